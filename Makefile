@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/runtime
+	$(BIN)/tatonne run race-to-the-bottom --out runs/demo/race-to-the-bottom --force
+	$(BIN)/tatonne run fair-gateway --out runs/demo/fair-gateway --force
+	$(BIN)/tatonne report runs/demo/race-to-the-bottom runs/demo/fair-gateway --out runs/demo/report.html --force
+
+test: .venv/dev
+	$(BIN)/pytest -q -n auto --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev
+	$(BIN)/python -m benchmarks
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@ .venv/runtime

@@ -1,0 +1,20 @@
+"""Design, stress-test and run prices and economic policies with learning agents."""
+
+from tatonne.core.lazy import exports
+
+__getattr__, __all__ = exports(
+    __name__,
+    {
+        "api": "init run save",
+        "core.checks": "Check",
+        "core.contracts": "Agent Continuous Discrete Experience Outcome Role Totals World",
+        "core.errors": "InputError",
+        "core.folders": "load",
+        "core.plan": "Group Record",
+        "core.result": "Result",
+        "engine.conformance": "check_agent check_world",
+        "pricing": "pricing",
+        "report.page": "write_report",
+        "scenario.bundled": "scenarios",
+    },
+)

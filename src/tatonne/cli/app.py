@@ -1,0 +1,40 @@
+"""The `tatonne` program. Each module under `commands` is a command, and each package a group of them."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from types import ModuleType
+
+import typer
+
+from tatonne.cli import commands
+from tatonne.core.errors import InputError
+
+
+def _group(package: ModuleType) -> typer.Typer:
+    app = typer.Typer(
+        help=package.__doc__,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        # Pretty tracebacks would print local variables, and so perhaps a password.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(lambda: None)
+    for entry in pkgutil.iter_modules(package.__path__):
+        module = import_module(f"{package.__name__}.{entry.name}")
+        if entry.ispkg:
+            app.add_typer(_group(module), name=entry.name)
+        else:
+            app.command(entry.name)(module.main)
+    return app
+
+
+def main() -> None:
+    """Exit with 0; 1 when a check does not pass; 2 for bad input; 130 on Ctrl-C."""
+    try:
+        _group(commands)(prog_name="tatonne")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Design, stress-test and run prices and economic policies with learning agents."""

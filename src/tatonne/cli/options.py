@@ -1,0 +1,18 @@
+"""Options that several commands share, so that their names and help agree."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Scenario = Annotated[str, Argument(metavar="NAME_OR_FILE", help="A bundled scenario or a TOML file.")]
+Seeds = Annotated[int | None, Option(help="How many seeds to run.")]
+Seed = Annotated[int | None, Option(help="The first seed.")]
+Steps = Annotated[int | None, Option(help="How many steps to run.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="PATH=VALUE", help="Change a field, as in world.budget=2e-6.")
+]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. By default a new one under runs/.")]
+Force = Annotated[bool, Option("--force", help="Replace what is there already.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Workers = Annotated[int | None, Option(min=1, max=1024, help="How many cores to use. By default all.")]

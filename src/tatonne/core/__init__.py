@@ -1,0 +1,1 @@
+"""Contracts, results and checks. Only `params`, `contracts` and `compiling` import JAX."""

@@ -1,0 +1,116 @@
+"""A check states a property of a metric. Its verdict comes from an interval across seeds."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from tatonne.core.errors import InputError, suggest
+from tatonne.core.spec import Spec
+from tatonne.core.statistics import Statistic, estimate_or_exact
+
+if TYPE_CHECKING:
+    from tatonne.core.result import Result
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a check came out, in the case where it fared worst."""
+
+    name: str
+    verdict: Literal["pass", "inconclusive", "fail"]
+    metric: str
+    claim: str
+    value: float
+    low: float
+    high: float
+    worst_seed: int | None
+    case: str
+
+
+class Check(Spec):
+    """Pass if the whole interval is within the bounds, fail if none of it is, otherwise inconclusive."""
+
+    name: str
+    metric: str
+    at_least: float | None = None
+    at_most: float | None = None
+    statistic: Statistic = "mean"
+    """With "every", one seed out of bounds fails the check."""
+    case: str = "*"
+    """The cases in which it must hold; `*` is a wildcard."""
+    minus: str | None = None
+    """A metric to subtract, seed by seed."""
+    minus_case: str | None = None
+    """A case whose value to subtract, seed by seed."""
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if self.at_least is None and self.at_most is None:
+            raise InputError("a check needs at_least, at_most or both")
+        if self._bounds[0] > self._bounds[1]:
+            raise InputError(f"at_least = {self.at_least} is above at_most = {self.at_most}. Swap them")
+        return self
+
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        return (-np.inf if self.at_least is None else self.at_least, np.inf if self.at_most is None else self.at_most)
+
+    def cases_among(self, cases: Collection[str]) -> list[str]:
+        """The cases that this check covers."""
+        if self.minus_case is not None and self.minus_case not in cases:
+            raise InputError(f"check {self.name!r}: no case {self.minus_case!r}. {suggest(self.minus_case, cases)}")
+        matching = [case for case in cases if case == self.case or fnmatchcase(case, self.case)]
+        covered = [case for case in matching if self.minus or case != self.minus_case]
+        if not covered:
+            raise InputError(f"check {self.name!r}: no case {self.case!r}. {suggest(self.case, cases)}")
+        return covered
+
+    def require_metrics(self, metrics: Collection[str]) -> None:
+        """Refuse a metric that the world does not give."""
+        for metric in filter(None, (self.metric, self.minus)):
+            if metric not in metrics:
+                raise InputError(f"check {self.name!r}: unknown metric {metric!r}. {suggest(metric, metrics)}")
+
+    def judge(self, result: "Result") -> Verdict:
+        """The verdict on a result."""
+        self.require_metrics(result.metric_names)
+        verdicts = [self._judge_case(result, case) for case in self.cases_among(result.cases)]
+        order = ["fail", "inconclusive", "pass"]
+        return min(verdicts, key=lambda v: (order.index(v.verdict), self._margin(np.array(v.value))))
+
+    def _margin(self, values: np.ndarray) -> np.ndarray:
+        low, high = self._bounds
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num(np.minimum(values - low, high - values), nan=-np.inf)
+
+    def _judge_case(self, result: "Result", case: str) -> Verdict:
+        samples = result.samples(self.metric, case)
+        if self.minus or self.minus_case:
+            samples = samples - result.samples(self.minus or self.metric, self.minus_case or case)
+        found = estimate_or_exact(samples, result.exact, self.statistic)
+        low, high = self._bounds
+        verdict: Literal["pass", "inconclusive", "fail"] = "inconclusive"
+        if np.isfinite(found.value):
+            if low <= found.low and found.high <= high:
+                verdict = "pass"
+            elif self.statistic == "every" or found.high < low or found.low > high:
+                verdict = "fail"
+        worst = None if result.exact else int(result.samples("seed", case)[self._margin(samples).argmin()])
+        return Verdict(self.name, verdict, self.metric, self.claim, found.value, found.low, found.high, worst, case)
+
+    @property
+    def claim(self) -> str:
+        """The property in words."""
+        subject = self.metric
+        if self.minus or self.minus_case:
+            subject += f" minus {self.minus or 'that'}" + (f" of {self.minus_case}" if self.minus_case else "")
+        subject = f"{subject} in every seed" if self.statistic == "every" else f"{self.statistic} {subject}"
+        if self.at_least is None:
+            return f"{subject} is at most {self.at_most:g}"
+        if self.at_most is None:
+            return f"{subject} is at least {self.at_least:g}"
+        return f"{subject} is between {self.at_least:g} and {self.at_most:g}"

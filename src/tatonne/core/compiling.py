@@ -1,0 +1,92 @@
+"""What every compiled path shares: the disk cache, and two ways to keep small loops fast on a CPU."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import Jaxpr, jaxprs_in_params
+from jax.stages import Compiled
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Primitives that XLA's single-kernel emitter is known to lower. Sorting, scattering, matrix products and
+# calls into libraries are not among them.
+_SIMPLE = frozenset(
+    """abs add and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond
+    convert_element_type copy cos cummax cummin cumsum custom_jvp_call custom_vmap_call div dynamic_slice
+    dynamic_update_slice eq erf erf_inv erfc exp exp2 expm1 floor gather ge gt integer_pow iota is_finite jit
+    le le_to lgamma log log1p logistic lt lt_to max min mul ne neg nextafter not or pad pow random_bits
+    random_fold_in random_seed random_split random_unwrap random_wrap reduce_and reduce_max reduce_min
+    reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n shift_left
+    shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze stack stop_gradient
+    sub tanh threefry2x32 tile transpose unstack while xor""".split()  # noqa: SIM905
+)
+
+
+def use_disk_cache() -> None:
+    """Keep compiled programs between runs, unless the user has chosen a cache already."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("tatonne") / "jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, ...] = ()) -> Compiled:
+    """Compile `function` for arguments shaped like `args`: as one CPU kernel, if its operations allow that.
+
+    By default XLA makes each operation a task that may move between threads. On small arrays that costs
+    more than the arithmetic, and it takes cores from the other batches.
+    """
+    use_disk_cache()
+    inner = jax.jit(function)
+    # The marker is XLA's own and undocumented, so it is used only on releases that we have tested.
+    is_tested = jax.default_backend() == "cpu" and jax.__version__.startswith("0.10.")
+    if not (is_tested and _SIMPLE.issuperset(_primitives(inner.trace(*args).jaxpr.jaxpr))):
+        return jax.jit(inner, donate_argnums=donate).lower(*args).compile()
+
+    def kernel(*args: Any) -> Any:
+        leaves, structure = jax.tree.flatten(args)
+
+        # XLA aborts on a kernel with an unused input. So each input is also an output, kept alive by a
+        # barrier, and empty ones are not passed at all.
+        def body(inputs: list[Any]) -> Any:
+            filled = (
+                jnp.zeros_like(leaf) if given is None else given for leaf, given in zip(leaves, inputs, strict=True)
+            )
+            return inner(*jax.tree.unflatten(structure, filled)), inputs
+
+        outputs = jax.jit(body)([leaf if leaf.size else None for leaf in leaves])
+        return jax.lax.optimization_barrier(set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false"))[0]
+
+    # XLA marks small loops in the same way by itself, and cannot nest one such kernel in another.
+    options = {"xla_disable_hlo_passes": "small-while-loop-hoisting,cpu-parallel-task-assigner"}
+    return jax.jit(kernel, donate_argnums=donate).lower(*args).compile(options)  # type: ignore[arg-type]
+
+
+def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
+    for equation in jaxpr.eqns:
+        yield equation.primitive.name
+        for inner in jaxprs_in_params(equation.params):
+            yield from _primitives(inner)
+
+
+def batch_last(function: Function) -> Function:
+    """Batch `function` along trailing axes, which it must broadcast over.
+
+    `vmap` puts the batch first, so the CPU's vector unit works along a short buffer. With the batch last it
+    works across seeds, several times faster.
+    """
+    batchable = custom_vmap(function)
+
+    @batchable.def_vmap
+    def rule(size: int, batched: list[Any], *args: Any) -> tuple[Any, Any]:
+        def to_last(is_batched: bool, x: Any) -> Any:
+            return jnp.moveaxis(x, 0, -1) if is_batched else jnp.broadcast_to(x[..., None], (*x.shape, size))
+
+        outputs = batchable(*jax.tree.map(to_last, batched, list(args)))
+        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), outputs), jax.tree.map(lambda _: True, outputs)
+
+    return batchable  # type: ignore[return-value]

@@ -1,0 +1,154 @@
+"""What a world and an agent owe the engine. Both are written for one instance; the engine batches them."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from jaxtyping import Array, UInt32
+
+from tatonne.core.params import Params
+
+if TYPE_CHECKING:
+    from tatonne.core.plan import Group
+    from tatonne.core.result import Result
+
+Key = UInt32[Array, "2"]
+"""A raw JAX key. Plain Python code can pass it to `numpy.random.default_rng`."""
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """Real actions between two bounds."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    shape: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Discrete:
+    """Whole actions from 0 to `choices - 1`. An observation's `mask` field, if any, says which are legal."""
+
+    choices: int
+    shape: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Role:
+    """A kind of seat in a world. A planner is a role that acts only `every` so many steps."""
+
+    name: str
+    count: int = 1
+    actions: Continuous | Discrete = Continuous()
+    every: int = 1
+
+
+class Outcome(NamedTuple):
+    """What one step produced."""
+
+    rewards: Mapping[str, Any]
+    """By role, one value for each agent."""
+    metrics: Mapping[str, Any] = {}
+    """Flows to sum over time: each a scalar, or one value for each agent of the first role."""
+
+
+class Experience(NamedTuple):
+    """One decision and what came of it."""
+
+    observation: Any
+    action: Any
+    memo: Any
+    reward: Any
+    next_observation: Any
+    step: Any
+    """Decisions before this one. It is the same in every seed, so `lax.cond` on it really skips work."""
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What the engine accumulated, as float64 arrays whose first axis is the seed."""
+
+    steps: int
+    whole: Mapping[str, np.ndarray]
+    """Each metric, and `reward` for every agent, summed over the run."""
+    end_steps: int
+    end: Mapping[str, np.ndarray]
+    """The same over the last `end_steps` steps."""
+    final: Mapping[str, np.ndarray]
+    """What the world and its agents `describe` after the last step."""
+    groups: Mapping[str, slice]
+    """Where each named group stands on the agent axis."""
+
+
+class Agent(Params):
+    """A fixed rule, a learner or a controller."""
+
+    compiled: ClassVar[bool] = True
+    """Set to False if the methods use Python control flow on their arguments."""
+    family: ClassVar[str] = "agent"
+
+    def init(self, key: Key, role: Role) -> Any:
+        """The state before any experience."""
+        return ()
+
+    @abstractmethod
+    def act(self, key: Key, state: Any, observation: Any) -> tuple[Any, Any]:
+        """An action, and a memo that comes back in the experience."""
+
+    def learn(self, key: Key, state: Any, experience: Experience) -> Any:
+        """The state after one more experience."""
+        return state
+
+    def describe(self, state: Any) -> Mapping[str, Any]:
+        """Scalars worth plotting, read only at the recorded moments."""
+        return {}
+
+
+class World(Params):
+    """Immutable rules. Observations, actions and rewards are keyed by role, with a leading agent axis."""
+
+    compiled: ClassVar[bool] = True
+    """Set to False if the methods use Python control flow on their arguments."""
+    double: ClassVar[bool] = False
+    """Whether to run in float64."""
+    family: ClassVar[str] = "world"
+    agent_family: ClassVar[str] = "agent"
+    """The catalog in which `[[agents]]` kinds are looked up."""
+    traits: ClassVar[type[Params] | None] = None
+    """What the world needs to know of each group, such as a seller's cost."""
+
+    def seat(self, groups: Sequence["Group"]) -> "World":
+        """The world set up for these agents. Refuse an impossible cast here."""
+        return self
+
+    @abstractmethod
+    def roles(self) -> Sequence[Role]:
+        """The seats to fill."""
+
+    @abstractmethod
+    def init(self, key: Key) -> Any:
+        """The state before the first step."""
+
+    @abstractmethod
+    def observe(self, state: Any) -> Mapping[str, Any]:
+        """What each role sees."""
+
+    @abstractmethod
+    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+        """The next state and what the step produced."""
+
+    def describe(self, state: Any) -> Mapping[str, Any]:
+        """Levels worth plotting, read only at the recorded moments. Shaped like `Outcome.metrics`."""
+        return {}
+
+    def summarise(self, totals: Totals) -> Mapping[str, np.ndarray]:
+        """The metrics that checks can name, one value a seed. By default, each flow's mean per step."""
+        means = {name: total / totals.steps for name, total in totals.whole.items()}
+        rewards = {f"reward.{name}": means["reward"][:, seats] for name, seats in totals.groups.items()}
+        return {name: mean.reshape(len(mean), -1).mean(axis=1) for name, mean in (means | rewards).items()}
+
+    def present(self, result: "Result") -> "Result":
+        """Add the report's panels, their tables and the metrics' meanings. By default, a line per series."""
+        return result.with_default_panels()

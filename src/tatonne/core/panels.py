@@ -1,0 +1,115 @@
+"""How a domain declares its report: data that names tables and columns. `tatonne.report` draws it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from tatonne.core.spec import Spec
+
+
+class Metric(Spec):
+    """What a metric means. The unit "fraction" is shown as a percentage."""
+
+    meaning: str
+    unit: str = ""
+
+
+class _Titled(Spec):
+    title: str
+    note: str = ""
+    wide: bool = False
+    case: str = ""
+    """Filled in when cases are combined."""
+
+
+class _Chart(_Titled):
+    table: str
+    x: str
+    x_label: str
+    y_label: str
+    """With the unit."""
+    log_x: bool = False
+    log_y: bool = False
+    percent: bool = False
+
+
+class Lines(_Chart):
+    """A line for each `y` column and each value of `by`. Rows that share an x give a mean and a band."""
+
+    shape: Literal["lines"] = "lines"
+    y: dict[str, str]
+    """Columns, with their legend labels."""
+    by: str | None = None
+    band: tuple[str, str] | None = None
+    """Columns that hold a ready-made band."""
+    cumulative: bool = False
+    """Treat y as a rate and add it up along x."""
+    style: Literal["line", "steps", "points", "path"] = "line"
+    """Points and paths show each row as it stands."""
+
+
+class Bars(_Chart):
+    """A bar for each value of `x` and `by`, with an interval where rows repeat."""
+
+    shape: Literal["bars"] = "bars"
+    y: str
+    by: str | None = None
+
+
+class HeatMap(_Chart):
+    """The mean of `z` for each pair of `x` and `y`."""
+
+    shape: Literal["heat-map"] = "heat-map"
+    y: str
+    z: str
+    z_label: str
+
+
+class Stroke(Spec):
+    """The look of one curve of an animation. A colour is a place in the palette, or CSS."""
+
+    colour: int | str = 0
+    dash: Literal["solid", "dash", "dot"] = "solid"
+    fill: bool = False
+    marker: str | None = None
+    """A plotly symbol; the curve is then drawn as points."""
+    size: float = 10
+    legend: bool = True
+
+
+class Animation(_Chart):
+    """Curves that change with `frame`, beside lines that share its clock. Rows with a null frame stand still."""
+
+    shape: Literal["animation"] = "animation"
+    y: str
+    frame: str = "step"
+    by: str = "curve"
+    strokes: dict[str, Stroke]
+    """By curve, in drawing order."""
+    beside: tuple[Lines, ...] = ()
+    square: bool = False
+
+
+class Table(_Titled):
+    """A small table, shown as it stands."""
+
+    shape: Literal["table"] = "table"
+    table: str
+
+
+class Text(_Titled):
+    """A finding or a warning in words, given as `note`; `code` is shown verbatim."""
+
+    shape: Literal["text"] = "text"
+    code: str = ""
+
+
+class Figure(_Titled):
+    """Plotly traces and layout, for a picture that no other panel draws. Its strings are shown as text."""
+
+    shape: Literal["figure"] = "figure"
+    traces: tuple[dict[str, Any], ...]
+    layout: dict[str, Any] = Field(default_factory=dict)
+
+
+Panel = Annotated[Lines | Bars | HeatMap | Animation | Table | Text | Figure, Field(discriminator="shape")]

@@ -1,0 +1,91 @@
+"""A plan says who plays in which world, for how long, and what is kept."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from tatonne.core.errors import InputError
+from tatonne.core.kinds import name_of
+from tatonne.core.spec import Spec
+
+if TYPE_CHECKING:
+    from tatonne.core.result import Result
+
+Steps = Annotated[int, Field(ge=1, le=10**9)]
+Seeds = Annotated[int, Field(ge=1, le=10**6)]
+FirstSeed = Annotated[int, Field(ge=0, le=2 * 10**9)]
+Count = Annotated[int, Field(ge=1, le=100_000)]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Identical agents that each learn alone. `traits` is what the world knows of them."""
+
+    agent: Any
+    count: int = 1
+    name: str = ""
+    role: str = ""
+    traits: Any = field(default_factory=dict)
+
+
+class Record(Spec):
+    """What is kept over time. Summaries always cover every step, seed and agent."""
+
+    points: Annotated[int, Field(ge=0, le=100_000)] = 100
+    """How many moments; each holds the mean since the one before. 0 keeps no series."""
+    seeds: Seeds = 64
+    """Series are kept for this many seeds, from the first."""
+    agents: Count = 12
+    """Series are kept for this many agents, from the first."""
+    signals: tuple[str, ...] | None = None
+    """The columns to keep; all by default."""
+    end_steps: Steps = 200
+    """The length of the closing stretch that `_end` metrics cover."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One case of a scenario, ready to run. Seeds are numbered from `seed`."""
+
+    world: Any
+    agents: tuple[Group, ...] = ()
+    steps: int = 1000
+    seeds: int = 16
+    seed: int = 0
+    record: Record = field(default_factory=Record)
+
+
+class Experiment(Spec):
+    """A `[world]` that runs itself: a solver, a tight tabular loop, or training followed by a simulation."""
+
+    family: ClassVar[str] = "world"
+    agent_family: ClassVar[str] = "agent"
+
+    @abstractmethod
+    def run(self, plan: Plan) -> "Result":
+        """Tables and panels for this plan. The caller adds the scenario and judges the checks."""
+
+    def metric_names(self, plan: Plan) -> Sequence[str] | None:
+        """Refuse a plan that cannot work and name its metrics, so that a misspelt check fails before the run."""
+        return None
+
+
+def named(groups: Sequence[Group]) -> tuple[Group, ...]:
+    """Name each unnamed group after its kind, numbered where kinds repeat."""
+    kinds = [g.name or name_of(type(g.agent)).rpartition(":")[2] for g in groups]
+    names = [
+        kind if group.name or kinds.count(kind) == 1 else f"{kind}-{kinds[: i + 1].count(kind)}"
+        for i, (group, kind) in enumerate(zip(groups, kinds, strict=True))
+    ]
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"agents: two groups are named {repeated[0]!r}. Give each its own name.")
+    return tuple(replace(group, name=name) for group, name in zip(groups, names, strict=True))
+
+
+def members(groups: Sequence[Group]) -> list[str]:
+    """A label for every agent, in seating order."""
+    return [g.name if g.count == 1 else f"{g.name} {i + 1}" for g in groups for i in range(g.count)]

@@ -1,0 +1,22 @@
+"""Progress bars on standard error, shown only on a terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from rich.console import Console
+from rich.progress import Progress
+
+
+@cache
+def _console() -> Console:
+    return Console(stderr=True)
+
+
+@contextmanager
+def progress(label: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """Show a bar while the block runs. It yields a function, safe in threads, that takes the work done."""
+    console = _console()
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label.replace("[", r"\["), total=total)
+        yield lambda done: bar.advance(task, done)

@@ -1,0 +1,145 @@
+"""What every run gives back: tidy tables, verdicts, and the panels that show them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.checks import Check, Verdict
+from tatonne.core.errors import InputError, suggest
+from tatonne.core.panels import Lines, Metric, Panel
+from tatonne.core.statistics import Estimate, estimate_or_exact
+
+KEYS = ("case", "seed", "step", "agent")
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """The `metrics` table has a row for each seed, or one row and no `seed` column when it is exact.
+
+    When a scenario compares cases, every table has a `case` column.
+    """
+
+    tables: Mapping[str, pl.DataFrame]
+    title: str = ""
+    description: str = ""
+    panels: tuple[Panel, ...] = ()
+    meanings: Mapping[str, Metric] = field(default_factory=dict)
+    checks: tuple[Verdict, ...] = ()
+    scenario: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that produced it, with defaults filled in."""
+    seconds: Mapping[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def _by_case(self) -> dict[str, pl.DataFrame]:
+        table = self.tables["metrics"]
+        if "case" not in table.columns:
+            return {"": table}
+        return {str(case): rows for (case,), rows in table.partition_by("case", as_dict=True).items()}
+
+    @property
+    def cases(self) -> list[str]:
+        """The cases' names; one empty name if nothing is compared."""
+        return list(self._by_case)
+
+    @property
+    def exact(self) -> bool:
+        """Whether the metrics were solved for, and so have no sampling error."""
+        return "seed" not in self.tables["metrics"].columns
+
+    @property
+    def metric_names(self) -> list[str]:
+        return [name for name in self.tables["metrics"].columns if name not in KEYS]
+
+    @property
+    def metrics(self) -> dict[str, Estimate]:
+        """Each metric's mean and 95% interval, in the first case."""
+        return self.metrics_of(self.cases[0])
+
+    def metrics_of(self, case: str) -> dict[str, Estimate]:
+        """Each metric's mean and 95% interval in one case."""
+        given = [name for name in self.metric_names if self._rows(case)[name].count()]
+        return {name: estimate_or_exact(self.samples(name, case), self.exact) for name in given}
+
+    def samples(self, metric: str, case: str | None = None) -> np.ndarray:
+        """A metric's value in every seed of a case, by default the first."""
+        rows = self._rows(self.cases[0] if case is None else case)
+        if metric not in rows.columns:
+            raise InputError(f"unknown metric {metric!r}. {suggest(metric, self.metric_names)}")
+        return rows[metric].cast(pl.Float64).to_numpy()
+
+    def _rows(self, case: str) -> pl.DataFrame:
+        if case not in self._by_case:
+            raise InputError(f"no case {case!r}. {suggest(case, self.cases)}")
+        return self._by_case[case]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.verdict == "pass" for check in self.checks)
+
+    def checked(self, checks: Sequence[Check]) -> "Result":
+        """This result with the verdicts of more checks."""
+        return replace(self, checks=(*self.checks, *(check.judge(self) for check in checks)))
+
+    def with_panels(self, *panels: Panel, **tables: pl.DataFrame) -> "Result":
+        """This result with more panels, and the tables that they read."""
+        return replace(self, panels=(*self.panels, *panels), tables={**self.tables, **tables})
+
+    def with_default_panels(self) -> "Result":
+        """This result with a line chart of each recorded series."""
+        return self.with_panels(
+            *(
+                Lines(title=name, table=table, x="step", y={name: name}, by=by, x_label="step", y_label=name)
+                for table, by in (("series", None), ("agent_series", "agent"))
+                if table in self.tables
+                for name in self.tables[table].columns
+                if name not in KEYS
+            )
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """The object that `--json` prints. What is not finite becomes null."""
+
+        def metrics(case: str) -> dict[str, Any]:
+            return {
+                name: {"mean": e.value, "low": e.low, "high": e.high, "median": np.median(self.samples(name, case))}
+                for name, e in self.metrics_of(case).items()
+            }
+
+        cases = {case: {"metrics": metrics(case)} for case in self.cases}
+        summary = {**cases[self.cases[0]], "checks": list(map(asdict, self.checks)), "seconds": dict(self.seconds)}
+        return _finite(summary | ({"cases": cases} if self.cases != [""] else {}))
+
+    def __repr__(self) -> str:
+        verdicts = {check.name: check.verdict for check in self.checks}
+        return f"Result({self.title!r}, tables={list(self.tables)}, checks={verdicts})"
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value
+
+
+def combine(cases: Mapping[str, Result]) -> Result:
+    """One result from several, told apart by a `case` column."""
+    parts: dict[str, list[pl.DataFrame]] = {}
+    seconds: dict[str, float] = {}
+    for case, result in cases.items():
+        for name, table in result.tables.items():
+            parts.setdefault(name, []).append(table.select(pl.lit(case).alias("case"), pl.all()))
+        for phase, spent in result.seconds.items():
+            seconds[phase] = seconds.get(phase, 0) + spent
+    return Result(
+        tables={name: pl.concat(tables, how="diagonal_relaxed") for name, tables in parts.items()},
+        panels=tuple(panel.replace(case=case) for case, result in cases.items() for panel in result.panels),
+        meanings={name: meaning for result in cases.values() for name, meaning in result.meanings.items()},
+        checks=tuple(replace(check, case=case) for case, result in cases.items() for check in result.checks),
+        seconds=seconds,
+    )

@@ -1,0 +1,130 @@
+"""Settings that are validated once and never change. One class is a part's constructor and its TOML schema."""
+
+import inspect
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from tatonne.core import kinds
+from tatonne.core.errors import InputError, brief, suggest
+
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+DataPath = Annotated[Path, AfterValidator(kinds.locate)]
+
+
+class Leftover:
+    """A setting written for another kind. It is kept where the new kind has it, and otherwise dropped."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class Spec(BaseModel):
+    """Immutable settings. Unknown keys, NaN and infinities are errors.
+
+    A class that sets `family` is abstract: a field of that type takes an instance, a kind's name or a
+    table with a `kind`.
+    """
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
+    )
+    family: ClassVar[str] = ""
+
+    @classmethod
+    def shorthand(cls, value: Any) -> Any:
+        """Expand a short way of writing a member of the family into its table."""
+        return {"kind": value} if isinstance(value, str) else value
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_settings(cls, value: Any, handler: Any) -> Self:
+        if isinstance(value, cls):
+            return value
+        if "family" in vars(cls):
+            part = build(cls.family, cls.shorthand(value))
+            if not isinstance(part, cls):
+                raise InputError(f"{type(part).__name__} must be a subclass of {cls.__name__}")
+            return part
+        return handler(cls._screen(value) if isinstance(value, Mapping) else value)
+
+    @classmethod
+    def _screen(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        settings = _known(table, set(cls.model_fields))
+        for key, value in settings.items():
+            field = cls.model_fields[key]
+            if isinstance(value, bool) and not any(word in str(field.annotation) for word in ("bool", "Any")):
+                raise InputError(f"{key} = {str(value).lower()}, but {key} is not a switch. Give it a value")
+            if isinstance(value, Mapping) and isinstance(field.default, Spec) and field.default.family:
+                settings[key] = {"kind": kinds.name_of(type(field.default)), **value}
+        return settings
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some settings changed."""
+        return type(self)(**{**dict(self), **changes})
+
+
+def _known(table: Mapping[str, Any], keys: set[str], siblings: Collection[str] = ()) -> dict[str, Any]:
+    for key, value in table.items():
+        if key not in keys and not isinstance(value, Leftover):
+            raise InputError(f"unknown key {brief(key)} (set to {brief(value)}). {suggest(key, {*keys, *siblings})}")
+    return {k: v.value if isinstance(v, Leftover) else v for k, v in table.items() if k in keys}
+
+
+def build(family: str, table: Any, siblings: Collection[str] = ()) -> Any:
+    """Make the object that a table with a `kind` describes. The class may be a plain Python one.
+
+    `siblings` are keys that the caller has taken out of the table, for suggestions.
+    """
+    if not isinstance(table, Mapping) or "kind" not in table:
+        raise InputError(f'{brief(table)} does not say which {family} to use. Give kind = "..."')
+    cls = kinds.find(family, table["kind"])
+    settings = {key: value for key, value in table.items() if key != "kind"}
+    if issubclass(cls, Spec):
+        return cls.model_validate(_known(settings, set(cls.model_fields), siblings))
+    signature = inspect.signature(cls)
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+    settings = _known(settings, set(settings if takes_any else signature.parameters), siblings)
+    try:
+        signature.bind(**settings)
+    except TypeError as error:
+        raise InputError(f"{table['kind']}: {error}") from error
+    return cls(**settings)
+
+
+def as_data(value: Any) -> Any:
+    """Settings as tables, lists and scalars, with defaults filled in. `build` reads them back."""
+    if isinstance(value, Spec):
+        kind = {"kind": kinds.name_of(type(value))} if value.family else {}
+        fields = type(value).model_fields
+        return kind | as_data({key: item for key, item in value if not fields[key].exclude})
+    if isinstance(value, Mapping):
+        return {str(key): as_data(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [as_data(item) for item in value]
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+@contextmanager
+def explained(*place: str | int) -> Iterator[None]:
+    """Turn a validation failure under `place` into one message with the field, the value and the remedy."""
+    try:
+        yield
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        field = ".".join(map(str, (*place, *error["loc"])))
+        if error["type"] == "missing":
+            raise InputError(f"{field} is missing. Add it.") from None
+        cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not isinstance(error["input"], Mapping | Spec):
+            field = f"{field} = {brief(error['input'])}"
+        raise InputError(f"{field}: {cause}" if field else cause) from None
+    except InputError as error:
+        raise InputError(f"{'.'.join(map(str, place))}: {error}" if place else str(error)) from None

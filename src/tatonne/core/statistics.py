@@ -1,0 +1,42 @@
+"""Intervals across seeds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import bdtr, stdtrit
+
+CONFIDENCE = 0.95
+Statistic = Literal["mean", "median", "every"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval. A bound is infinite when there are too few seeds to give one."""
+
+    value: float
+    low: float
+    high: float
+
+
+def estimate(samples: np.ndarray, statistic: Statistic = "mean") -> Estimate:
+    """Student's interval for a mean, the order-statistic one for a median, or the range of every seed."""
+    count = len(samples)
+    if not np.isfinite(samples).all():
+        return Estimate(np.nan, -np.inf, np.inf)
+    if statistic == "every":
+        return Estimate(float(samples.mean()), float(samples.min()), float(samples.max()))
+    if statistic == "median":
+        ordered = np.concatenate([[-np.inf], np.sort(samples), [np.inf]])
+        rank = int((bdtr(np.arange(count), count, 0.5) <= (1 - CONFIDENCE) / 2).sum())
+        return Estimate(float(np.median(samples)), float(ordered[rank]), float(ordered[-1 - rank]))
+    if count > 1 and (samples == samples[0]).all():
+        return Estimate(*[float(samples[0])] * 3)
+    mean = float(samples.mean())
+    half = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * samples.std(ddof=1) / count**0.5 if count > 1 else np.inf
+    return Estimate(mean, float(mean - half), float(mean + half))
+
+
+def estimate_or_exact(samples: np.ndarray, exact: bool, statistic: Statistic = "mean") -> Estimate:
+    """A solver's one answer has no sampling error; one seed of a simulation has an unknown one."""
+    return estimate(samples, "every" if exact else statistic)

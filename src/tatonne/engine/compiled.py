@@ -1,0 +1,144 @@
+"""The compiled driver. A lane is one seed of one plan; a batch of lanes is one XLA program."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil
+from time import perf_counter
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.core.compiling import compile_kernel
+from tatonne.core.errors import InputError
+from tatonne.engine import schedule
+from tatonne.engine.ledger import Signals
+from tatonne.engine.schedule import Carry, Cast
+
+_SEGMENTS_PER_CALL = 32
+_SECONDS_PER_CALL = 0.25  # short enough for progress bars and Ctrl-C
+_WIDEST_BATCH = 128
+_BATCH_BYTES = 400_000  # a batch's state should stay in the core's own cache
+_LANE_BYTES = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that decides the compiled program. Casts of one shape differ only in their numbers."""
+
+    structure: Any
+    leaves: tuple[jax.ShapeDtypeStruct, ...]
+    double: bool
+
+    @classmethod
+    def of(cls, cast: Cast) -> "Shape":
+        leaves, structure = jax.tree.flatten(cast)
+        shapes = (jax.ShapeDtypeStruct(np.shape(leaf), np.result_type(leaf)) for leaf in leaves)
+        return cls(structure, tuple(shapes), cast.world.double)
+
+
+@jax.jit
+def _start(cast: Cast, seed: Any) -> Carry:
+    # A weakly typed start would make the first step trace differently from the rest.
+    return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), jax.tree.map(jnp.asarray, schedule.start(cast, seed)))
+
+
+@jax.jit
+def _step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
+    after, flows = schedule.step(cast, carry, now)
+    if jax.tree.map(jnp.shape, after) != jax.tree.map(jnp.shape, carry):
+        raise InputError("a state changed its structure or shape in a step. Return what `init` returns.")
+    return after, {name: jnp.asarray(flow, float) for name, flow in flows.items()}
+
+
+@lru_cache(maxsize=256)
+def preview(shape: Shape) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """The shapes of one lane's carry, flows and levels, found without compiling."""
+    cast = shape.structure.unflatten(shape.leaves)
+    seed, now = jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
+    with jax.enable_x64(shape.double):
+        try:
+            carry = _start.eval_shape(cast, seed)
+            flows = _step.eval_shape(cast, carry, now)[1]
+            levels = jax.eval_shape(schedule.describe, cast, carry)
+        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+            raise InputError(
+                "a world or agent uses Python or NumPy on a traced value. Use jax.numpy there, or set "
+                f"`compiled = False` on its class. JAX says: {' '.join(str(error).splitlines()[:2])}"
+            ) from error
+    return carry, flows, levels
+
+
+def batch_width(shape: Shape, lanes: int, workers: int) -> int:
+    """Lanes to a batch: as many as fit in the cache, while every core gets an equal share."""
+    lane_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(preview(shape)))
+    if lane_bytes > _LANE_BYTES:
+        raise InputError(f"one seed needs {lane_bytes / 1e9:.0f} GB of state; the limit is 2. Use fewer agents.")
+    if jax.default_backend() != "cpu":
+        return min(lanes, _LANE_BYTES // lane_bytes)
+    widest = min(_WIDEST_BATCH, max(1, _BATCH_BYTES // lane_bytes))
+    width = ceil(lanes / (workers * ceil(lanes / (widest * workers))))
+    return width if width < 8 else 8 * ceil(width / 8)
+
+
+@lru_cache(maxsize=256)
+def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[Callable[..., Any], ...]:
+    """Programs that start and advance a batch. Only the leaves in `varying` differ between lanes."""
+    flows, levels = preview(shape)[1:]
+
+    def advance(leaves: list[Any], carry: Carry, edges: Any, count: Any) -> Any:
+        cast = shape.structure.unflatten(leaves)
+
+        def one_step(now: Any, loop: Any) -> Any:
+            carry, flows = _step(cast, loop[0], now)
+            return carry, jax.tree.map(jnp.add, loop[1], flows)
+
+        def segment(index: Any, loop: Any) -> Any:
+            nothing = jax.tree.map(jnp.zeros_like, flows)
+            carry, sums = jax.lax.fori_loop(edges[index], edges[index + 1], one_step, (loop[0], nothing))
+            return carry, jax.tree.map(
+                lambda rows, row: jnp.where(_row_mask(index, rows), row, rows),
+                loop[1],
+                (sums, schedule.describe(cast, carry)),
+            )
+
+        rows = jax.tree.map(lambda leaf: jnp.zeros((_SEGMENTS_PER_CALL, *leaf.shape)), (flows, levels))
+        return jax.lax.fori_loop(0, count, segment, (carry, rows))
+
+    axes = [0 if varies else None for varies in varying]
+    leaves = [
+        jax.ShapeDtypeStruct((width, *leaf.shape), leaf.dtype) if varies else leaf
+        for leaf, varies in zip(shape.leaves, varying, strict=True)
+    ]
+    start = jax.vmap(lambda leaves, seed: _start(shape.structure.unflatten(leaves), seed), (axes, 0))
+    with jax.enable_x64(shape.double):
+        starting = compile_kernel(start, leaves, np.zeros(width, np.uint32))
+        edges = np.zeros(_SEGMENTS_PER_CALL + 1, np.int32)
+        batched = jax.vmap(advance, (axes, 0, None, None))
+        return starting, compile_kernel(batched, leaves, starting.out_info, edges, np.int32(0))
+
+
+def _row_mask(index: Any, rows: Any) -> Any:
+    # Under vmap an indexed write becomes a scatter, which `compile_kernel` cannot fuse.
+    return (jnp.arange(len(rows)) == index).reshape(-1, *[1] * (rows.ndim - 1))
+
+
+def play(
+    programs: Sequence[Callable[..., Any]], leaves: list[Any], seeds: np.ndarray, edges: np.ndarray
+) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
+    """Run one batch, yielding each stretch of segments: its edges, flows and levels."""
+    start, advance = programs
+    leaves = jax.device_put(leaves)
+    carry = start(leaves, seeds.astype(np.uint32))
+    done, stride = 0, 2
+    while done < len(edges) - 1:
+        stretch = edges[done : done + stride + 1]
+        padded = np.pad(stretch, (0, _SEGMENTS_PER_CALL + 1 - len(stretch))).astype(np.int32)
+        began = perf_counter()
+        carry, signals = advance(leaves, carry, padded, np.int32(len(stretch) - 1))
+        flows, levels = jax.device_get(signals)
+        done += len(stretch) - 1
+        stride = int(np.clip(stride * _SECONDS_PER_CALL / (perf_counter() - began), 1, _SEGMENTS_PER_CALL))
+        yield stretch, flows, levels

@@ -1,0 +1,126 @@
+"""The order of play, written once for the compiled engine and the host driver.
+
+Each step, every agent acts on what it last observed, the world steps, and every agent learns. A slow role
+holds its action for its whole period and then learns from the summed reward.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.core.contracts import Experience
+from tatonne.engine.teams import Team
+
+
+class Cast(NamedTuple):
+    """A world and the teams in it, in seating order."""
+
+    world: Any
+    teams: tuple[Team, ...]
+
+
+class Decision(NamedTuple):
+    observation: Any
+    action: Any
+    memo: Any
+    reward: Any
+
+
+class Carry(NamedTuple):
+    """All that passes from one step to the next."""
+
+    streams: Any
+    world: Any
+    agents: tuple[Any, ...]
+    held: tuple[Decision | None, ...]
+
+
+@partial(jax.jit, static_argnums=1)
+def _streams(seed: Any, counts: tuple[int, ...]) -> Any:
+    """A key for the world and one for each agent. The world's draws do not depend on who plays."""
+    world, agents = jax.random.split(jax.random.key_data(jax.random.key(seed, impl="threefry2x32")))
+    each = jax.vmap(jax.random.fold_in, (None, 0))(agents, jnp.arange(sum(counts)))
+    return world, jnp.split(each, np.cumsum(counts)[:-1])
+
+
+@jax.jit
+def _keys(streams: Any, moment: Any) -> Any:
+    world, teams = streams
+    return jax.random.fold_in(world, moment), [jax.vmap(jax.random.fold_in, (0, None))(t, moment) for t in teams]
+
+
+def _when(condition: Any, then: Callable[[], Any], otherwise: Any) -> Any:
+    if isinstance(condition, bool):
+        return then() if condition else otherwise
+    return jax.lax.cond(condition, then, lambda: otherwise)
+
+
+def _join(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    traced = any(isinstance(part, jax.core.Tracer) for part in parts)
+    return jnp.concatenate(parts) if traced else np.concatenate(parts)
+
+
+def _decide(team: Team, keys: Any, state: Any, observations: Any) -> Decision:
+    observation = team.mine(observations)
+    action, memo = team.act(keys, state, observation)
+    return Decision(observation, action, memo, np.zeros(team.count))
+
+
+def start(cast: Cast, seed: Any) -> Carry:
+    """Everything before the first step of one seed."""
+    streams = _streams(seed, tuple(team.count for team in cast.teams))
+    world_key, keys = _keys(streams, 0)
+    world = cast.world.init(world_key)
+    agents = tuple(team.init(key) for team, key in zip(cast.teams, keys, strict=True))
+    held = tuple(
+        _decide(team, key, state, cast.world.observe(world)) if team.role.every > 1 else None
+        for team, key, state in zip(cast.teams, _keys(streams, 1)[1], agents, strict=True)
+    )
+    return Carry(streams, world, agents, held)
+
+
+def step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
+    """Play step `now`, counted from 0. Also return the flows to record."""
+    world_key, act_keys = _keys(carry.streams, 2 * now + 1)
+    observations = cast.world.observe(carry.world)
+    decisions, by_role = [], dict[str, list[Any]]()
+    for team, keys, state, held in zip(cast.teams, act_keys, carry.agents, carry.held, strict=True):
+        is_due = held is None or (now % team.role.every == 0) & (now > 0)
+        decisions.append(_when(is_due, partial(_decide, team, keys, state, observations), held))
+        by_role.setdefault(team.role.name, []).append(decisions[-1].action)
+
+    world, outcome = cast.world.step(world_key, carry.world, {role: _join(a) for role, a in by_role.items()})
+
+    observations = cast.world.observe(world)
+    rewards = {role: _as_array(reward) for role, reward in outcome.rewards.items()}
+    agents, holding = [], []
+    learn_keys = _keys(carry.streams, 2 * now + 2)[1]
+    for team, keys, state, decision in zip(cast.teams, learn_keys, carry.agents, decisions, strict=True):
+        every = team.role.every
+        decision = decision._replace(reward=team.mine(rewards) + (decision.reward if every > 1 else 0))
+        experience = Experience._make((*decision, team.mine(observations), now // every))
+        is_over = every == 1 or (now + 1) % every == 0
+        agents.append(_when(is_over, partial(team.learn, keys, state, experience), state))
+        holding.append(decision if every > 1 else None)
+    flows = {**outcome.metrics, "reward": _join([rewards[role] for role in by_role])}
+    return Carry(carry.streams, world, tuple(agents), tuple(holding)), flows
+
+
+def _as_array(value: Any) -> Any:
+    return value if isinstance(value, jax.core.Tracer) else np.asarray(value)
+
+
+def describe(cast: Cast, carry: Carry) -> dict[str, Any]:
+    """The levels to record. An agent that lacks a signal gets NaN."""
+    described = [team.describe(state) for team, state in zip(cast.teams, carry.agents, strict=True)]
+    levels = {
+        name: _join([one.get(name, np.full(t.count, np.nan)) for t, one in zip(cast.teams, described, strict=True)])
+        for name in dict.fromkeys(name for one in described for name in one)
+    }
+    return {**levels, **cast.world.describe(carry.world)}

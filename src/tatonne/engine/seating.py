@@ -1,0 +1,92 @@
+"""From a plan to a cast: filling a world's roles, and refusing what cannot work before anything compiles."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import numpy as np
+
+from tatonne.core.contracts import World
+from tatonne.core.errors import InputError, suggest
+from tatonne.core.plan import Group, Plan, named
+from tatonne.core.spec import explained
+from tatonne.engine.schedule import Cast
+from tatonne.engine.teams import PlainTeam, Team, is_compiled
+
+
+def seat(plan: Plan) -> Plan:
+    """The plan with its groups named, given their traits and put in role order, and its world set up."""
+    if not plan.agents:
+        raise InputError("agents: there are none. Add an [[agents]] block with a kind.")
+    _require_methods(plan.world, "roles", "init", "observe", "step")
+    groups = [_with_traits(plan.world, group, i) for i, group in enumerate(named(plan.agents))]
+    world = plan.world.seat(groups) if hasattr(plan.world, "seat") else plan.world
+    roles = {role.name: role for role in world.roles()}
+    groups = [replace(group, role=group.role or next(iter(roles))) for group in groups]
+    for group in groups:
+        _require_methods(group.agent, "act")
+        if group.role not in roles:
+            raise InputError(f"agents: unknown role {group.role!r}. {suggest(group.role, roles)}")
+    for role in roles.values():
+        if (count := sum(group.count for group in groups if group.role == role.name)) != role.count:
+            raise InputError(f"agents: the role {role.name!r} takes {role.count}, not {count}. Change a count.")
+    return replace(plan, world=world, agents=tuple(sorted(groups, key=lambda g: list(roles).index(g.role))))
+
+
+def _require_methods(part: Any, *names: str) -> None:
+    if isinstance(part, type):
+        raise InputError(f"{part.__name__} is a class. Pass an instance: {part.__name__}().")
+    if missing := [name for name in names if not callable(getattr(part, name, None))]:
+        raise InputError(f"{type(part).__name__} has no method {missing[0]!r}. It needs: {', '.join(names)}.")
+
+
+def _with_traits(world: Any, group: Group, index: int) -> Group:
+    if (traits := getattr(world, "traits", None)) is None:
+        return group
+    with explained("agents", index):
+        return replace(group, traits=traits.model_validate(group.traits))
+
+
+def all_compiled(plan: Plan) -> bool:
+    return is_compiled(plan.world) and all(is_compiled(group.agent) for group in plan.agents)
+
+
+def teams_of(world: Any, groups: Sequence[Group]) -> tuple[Team, ...]:
+    roles = {role.name: role for role in world.roles()}
+    taken = dict.fromkeys(roles, 0)
+    teams = []
+    for group in groups:
+        team = Team if is_compiled(group.agent) else PlainTeam
+        teams.append(team(group.agent, roles[group.role], taken[group.role], group.count))
+        taken[group.role] += group.count
+    return tuple(teams)
+
+
+def method(world: Any, name: str) -> Callable[..., Any]:
+    """A world's optional method, or the default for a plain class that lacks it."""
+    return getattr(world, name, None) or partial(getattr(World, name), world)
+
+
+def host_cast(plan: Plan) -> Cast:
+    """A cast for the host driver. A compiled world's methods are each compiled alone."""
+    world = plan.world
+    if is_compiled(world):
+        world = jax.device_put(world)
+        methods: Mapping[str, Any] = {name: partial(_call, name, world) for name in ("init", "step", "describe")}
+        observe = lambda state: jax.tree.map(np.asarray, _call("observe", world, state))  # noqa: E731
+    else:
+        methods = {
+            "init": lambda key: world.init(np.asarray(key)),
+            "step": lambda key, state, actions: world.step(np.asarray(key), state, jax.device_get(actions)),
+            "describe": method(world, "describe"),
+        }
+        observe = world.observe
+    return Cast(SimpleNamespace(observe=observe, **methods), teams_of(plan.world, plan.agents))
+
+
+@partial(jax.jit, static_argnums=0)
+def _call(name: str, world: Any, *args: Any) -> Any:
+    return getattr(world, name)(*args)

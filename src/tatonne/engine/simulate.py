@@ -1,0 +1,164 @@
+"""Running plans: those of one shape share a compiled program, and their seeds are spread over the cores."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from threading import Event
+from time import perf_counter
+from typing import Any
+
+import jax
+import numpy as np
+
+from tatonne.core.compiling import use_disk_cache
+from tatonne.core.cores import core_count, spread
+from tatonne.core.errors import InputError, suggest
+from tatonne.core.plan import Plan
+from tatonne.core.progress import progress
+from tatonne.core.result import Result
+from tatonne.engine import compiled, host
+from tatonne.engine.compiled import Shape
+from tatonne.engine.ledger import Ledger, Signals, segment_edges
+from tatonne.engine.schedule import Cast
+from tatonne.engine.seating import all_compiled, host_cast, seat, teams_of
+from tatonne.engine.tabulate import Books, metrics_of, tabulate
+
+_MOST_AGENT_STEPS = 10**13
+_MOST_AGENT_SEEDS = 10**7
+_MOST_RECORDED_ROWS = 10**7
+
+Player = Callable[[np.ndarray], Iterator[tuple[np.ndarray, Signals, Signals]]]
+
+
+@dataclass(frozen=True)
+class _Batch:
+    plan: Plan
+    """Any of the batch's plans: they agree on steps and on what is recorded."""
+    owners: np.ndarray
+    """Each lane's plan, by index."""
+    offsets: np.ndarray
+    """Each lane's seed, counted from its plan's first."""
+    player: Player
+
+
+def simulate(plan: Plan, workers: int | None = None) -> Result:
+    """Run one plan."""
+    return simulate_all([plan], workers)[0]
+
+
+def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Result]:
+    """Run several plans together. Each result holds an equal share of the time taken."""
+    began = perf_counter()
+    use_disk_cache()
+    plans = [_within_limits(seat(plan)) for plan in plans]
+    casts = {i: _cast(plan) for i, plan in enumerate(plans) if all_compiled(plan)}
+    alike: dict[Any, list[int]] = {}
+    for index, cast in casts.items():
+        alike.setdefault((Shape.of(cast), plans[index].steps, plans[index].record), []).append(index)
+    workers = workers or core_count()
+    with progress("compiling", len(alike)) as advance:
+
+        def prepare(indices: list[int], stop: Event) -> list[_Batch]:
+            batches = _compiled_batches(plans, casts, indices, workers if len(alike) < 2 * workers else 1)
+            advance(1)
+            return batches
+
+        fast = [batch for batches in spread(prepare, list(alike.values()), workers) for batch in batches]
+    slow = [batch for i, plan in enumerate(plans) if i not in casts for batch in _host_batches(plan, i)]
+    ready = perf_counter()
+
+    with progress("simulating", sum(plan.steps * plan.seeds for plan in plans)) as advance:
+        ledgers = spread(partial(_run, advance), fast, workers) + [_run(advance, b, Event()) for b in slow]
+    pages: list[list[Books]] = [[] for _ in plans]
+    for batch, ledger in zip(fast + slow, ledgers, strict=True):
+        for owner in np.unique(batch.owners):
+            pages[owner].append(_page(batch, ledger, owner))
+    seconds = {"compile": (ready - began) / len(plans), "run": (perf_counter() - ready) / len(plans)}
+    return [tabulate(plan, _bind(own), seconds) for plan, own in zip(plans, pages, strict=True)]
+
+
+def metric_names(plan: Plan) -> list[str] | None:
+    """Validate a plan and name its metrics, without compiling. Plain Python must run to tell: None."""
+    plan = _within_limits(seat(plan))
+    if not all_compiled(plan):
+        return None
+    _, flows, levels = compiled.preview(Shape.of(_cast(plan)))
+    for signal in plan.record.signals or ():
+        if signal not in flows | levels:
+            raise InputError(f"record.signals: unknown signal {signal!r}. {suggest(signal, flows | levels)}")
+    sums, finals = jax.tree.map(lambda leaf: np.ones((1, *leaf.shape)), (flows, levels))
+    return list(metrics_of(plan, Books(sums, sums, finals, {})))
+
+
+def _cast(plan: Plan) -> Cast:
+    return Cast(plan.world, teams_of(plan.world, plan.agents))
+
+
+def _within_limits(plan: Plan) -> Plan:
+    agents, record = sum(group.count for group in plan.agents), plan.record
+    rows = min(record.points, plan.steps) * min(record.seeds, plan.seeds) * min(record.agents, agents)
+    for what, size, limit in (
+        ("steps × seeds × agents", plan.steps * plan.seeds * agents, _MOST_AGENT_STEPS),
+        ("seeds × agents", plan.seeds * agents, _MOST_AGENT_SEEDS),
+        ("record.points × record.seeds × record.agents", rows, _MOST_RECORDED_ROWS),
+    ):
+        if size > limit:
+            raise InputError(f"{what} = {size:.3g}, over the limit of {limit:.0e}. Reduce one of them.")
+    return plan
+
+
+def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[int], workers: int) -> list[_Batch]:
+    shape = Shape.of(casts[indices[0]])
+    columns = [np.stack(leaves) for leaves in zip(*(jax.tree.leaves(casts[i]) for i in indices), strict=True)]
+    varying = tuple(bool((column != column[0]).any()) for column in columns)
+    rows = np.repeat(np.arange(len(indices)), [plans[i].seeds for i in indices])
+    offsets = np.concatenate([np.arange(plans[i].seeds) for i in indices])
+    seeds = offsets + np.array([plans[i].seed for i in indices])[rows]
+    width = compiled.batch_width(shape, len(rows), workers)
+    programs = compiled.compile_batch(shape, varying, width)
+
+    def player(lanes: np.ndarray, edges: np.ndarray) -> Any:
+        lanes = np.resize(lanes, width)  # the last batch repeats lanes to fill up
+        leaves = [c[rows[lanes]] if varies else c[0] for c, varies in zip(columns, varying, strict=True)]
+        return compiled.play(programs, leaves, seeds[lanes], edges)
+
+    return [
+        _Batch(plans[indices[0]], np.array(indices)[rows[lanes]], offsets[lanes], partial(player, lanes))
+        for lanes in np.split(np.arange(len(rows)), range(width, len(rows), width))
+    ]
+
+
+def _host_batches(plan: Plan, index: int) -> list[_Batch]:
+    def player(seed: int, edges: np.ndarray) -> Any:
+        return host.play(host_cast(plan), seed, edges)
+
+    return [
+        _Batch(plan, np.array([index]), np.array([offset]), partial(player, plan.seed + offset))
+        for offset in range(plan.seeds)
+    ]
+
+
+def _run(advance: Callable[[float], None], batch: _Batch, stop: Event) -> Ledger:
+    plan = batch.plan
+    ledger = Ledger(plan.steps, plan.record, np.flatnonzero(batch.offsets < plan.record.seeds))
+    with jax.enable_x64(getattr(plan.world, "double", False)):
+        for edges, flows, levels in batch.player(segment_edges(plan.steps, plan.record)):
+            if stop.is_set():
+                break
+            ledger.add(edges, flows, levels)
+            advance((edges[-1] - edges[0]) * len(batch.owners))
+    return ledger
+
+
+def _page(batch: _Batch, ledger: Ledger, owner: int) -> Books:
+    lanes = np.flatnonzero(batch.owners == owner)
+    kept = batch.owners[batch.offsets < batch.plan.record.seeds] == owner
+    sums = ({name: values[lanes] for name, values in s.items()} for s in (ledger.whole, ledger.end, ledger.final))
+    return Books._make([*sums, {name: values[kept] for name, values in ledger.series.items()}])
+
+
+def _bind(pages: list[Books]) -> Books:
+    return Books._make(
+        {name: np.concatenate([part[name] for part in parts if name in part]) for name in parts[0]}
+        for parts in zip(*pages, strict=True)
+    )

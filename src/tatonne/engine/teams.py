@@ -1,0 +1,76 @@
+"""A team applies one agent's methods to every member of its group."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from tatonne.core.contracts import Experience, Role
+
+
+def is_compiled(part: Any) -> bool:
+    return bool(getattr(part, "compiled", False))
+
+
+@partial(jax.tree_util.register_dataclass, data_fields=["agent"], meta_fields=["role", "first", "count"])
+@dataclass(frozen=True)
+class Team:
+    """Members whose states are stacked in arrays. They hold seats `first` onwards of their role."""
+
+    agent: Any
+    role: Role
+    first: int
+    count: int
+
+    def mine(self, by_role: Mapping[str, Any]) -> Any:
+        """This team's rows of its role's observations or rewards."""
+        return jax.tree.map(lambda rows: rows[self.first : self.first + self.count], by_role[self.role.name])
+
+    @jax.jit
+    def init(self, keys: Any) -> Any:
+        return jax.vmap(lambda key: self.agent.init(key, self.role))(keys)
+
+    @jax.jit
+    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
+        return jax.vmap(self.agent.act)(keys, states, observations)
+
+    @jax.jit
+    def learn(self, keys: Any, states: Any, experience: Experience) -> Any:
+        return jax.vmap(self.agent.learn, (0, 0, Experience(0, 0, 0, 0, 0, step=None)))(keys, states, experience)
+
+    @jax.jit
+    def describe(self, states: Any) -> Mapping[str, Any]:
+        return jax.vmap(self.agent.describe, axis_size=self.count)(states)
+
+
+class PlainTeam(Team):
+    """Members written in plain Python. States and memos are any objects; all else arrives as NumPy."""
+
+    def init(self, keys: Any) -> list[Any]:  # type: ignore[override]
+        start = getattr(self.agent, "init", lambda key, role: ())
+        return [start(key, self.role) for key in np.asarray(keys)]
+
+    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:  # type: ignore[override]
+        actions, memos = zip(*map(self.agent.act, np.asarray(keys), states, self._each(observations)), strict=True)
+        return np.stack(actions), memos
+
+    def learn(self, keys: Any, states: Any, experience: Experience) -> list[Any]:  # type: ignore[override]
+        if not hasattr(self.agent, "learn"):
+            return states
+        shares = self._each(experience._replace(memo=None, step=None))
+        return [
+            self.agent.learn(key, state, share._replace(memo=memo, step=int(experience.step)))
+            for key, state, share, memo in zip(np.asarray(keys), states, shares, experience.memo, strict=True)
+        ]
+
+    def describe(self, states: Any) -> Mapping[str, Any]:  # type: ignore[override]
+        described: list[Any] = [getattr(self.agent, "describe", lambda state: {})(state) for state in states]
+        return {name: np.array([one[name] for one in described]) for name in described[0]}
+
+    def _each(self, stacked: Any) -> list[Any]:
+        leaves, structure = jax.tree.flatten(stacked)
+        arrays = list(map(np.asarray, leaves))
+        return [jax.tree.unflatten(structure, [array[i] for array in arrays]) for i in range(self.count)]

@@ -1,0 +1,153 @@
+"""AutoAgora's pricer: a Gaussian over log-price, moved by policy gradients.
+
+The rules are those of semiotic-ai/autoagora-agents v1.2.1. With z = (x − μ)/σ and cᵢ the clipped,
+importance-weighted advantage, the loss has gradients −mean(c·z)/σ in μ and −mean(c·(z² − 1)) in ln σ.
+"""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+from pydantic import Field
+
+from tatonne.core.compiling import batch_last
+from tatonne.core.contracts import Agent, Experience, Key, Role
+from tatonne.core.params import LEAF
+from tatonne.pricing.sellers import Price, Window
+
+_WIDEST = 2.0
+_CLIP, _ENTROPY, _PULL = 0.1, 0.1, 0.1
+_MOMENTUM, _SCALING = 0.9, 0.999  # Adam's two decay rates
+_PPO_PASSES = 10
+
+Pair = Float[Array, "2 ..."]
+
+
+class Adam(NamedTuple):
+    shift: Pair
+    """Of μ and ln σ, from where they started."""
+    momentum: Pair
+    scale: Pair
+    bias: Pair
+    """The two decay rates to the power of the steps taken."""
+
+
+class Samples(NamedTuple):
+    log_price: Float[Array, "buffer ..."]
+    log_density: Float[Array, "buffer ..."]
+    reward: Float[Array, "buffer ..."]
+
+
+class BanditState(NamedTuple):
+    adam: Adam
+    samples: Samples
+
+
+class GaussianBandit(Agent):
+    """Posts start_price · exp(x), with x ~ N(μ, σ)."""
+
+    update: Literal["vpg", "ppo", "rolling-ppo"] = "rolling-ppo"
+    """VPG and PPO learn when the buffer fills, then empty it. Rolling PPO learns at every step."""
+    start_price: Price = 1e-6
+    start_spread: Annotated[float, Field(ge=1e-4, le=_WIDEST)] = 0.1
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.001
+    pull: Annotated[bool, LEAF] = True
+    """Penalise distance from the initial policy, at all times. VPG has no pull."""
+    buffer: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """Samples to an update: 30 for PPO, otherwise 10."""
+    learns_from: Literal["asks", "fees"] = "asks"
+    """The reward a second: its own ask × queries, as AutoAgora assumed, or the fees really paid."""
+    ceiling: Price = 0.1
+    """On the policy's median."""
+
+    @property
+    def _size(self) -> int:
+        return self.buffer or (30 if self.update == "ppo" else 10)
+
+    def init(self, key: Key, role: Role) -> BanditState:
+        zeros = jnp.zeros(2)
+        return BanditState(Adam(zeros, zeros, zeros, jnp.ones(2)), Samples(*jnp.zeros((3, self._size))))
+
+    def _limits(self) -> Pair:
+        """The shifts beyond which the policy stops moving."""
+        return jnp.log(jnp.stack([self.ceiling / self.start_price, _WIDEST / self.start_spread]))
+
+    def _policy(self, state: BanditState) -> tuple[Any, Any]:
+        mean, widening = jnp.minimum(state.adam.shift, self._limits())
+        return mean, self.start_spread * jnp.exp(widening)
+
+    def act(self, key: Key, state: BanditState, observation: Window) -> tuple[Any, Any]:
+        mean, spread = self._policy(state)
+        log_price = mean + spread * jax.random.normal(key)
+        return self.start_price * jnp.exp(log_price), ()
+
+    def describe(self, state: BanditState) -> dict[str, Any]:
+        mean, spread = self._policy(state)
+        return {"policy_price": self.start_price * jnp.exp(mean), "policy_spread": spread}
+
+    def learn(self, key: Key, state: BanditState, experience: Experience) -> BanditState:
+        window, (mean, spread) = experience.next_observation, self._policy(state)
+        log_price = jnp.log(jnp.maximum(experience.action / self.start_price, 1e-30))
+        earned = experience.action * window.queries if self.learns_from == "asks" else window.fees
+        latest = Samples(log_price, _log_density((log_price - mean) / spread, spread), earned / window.seconds)
+        slot = jnp.arange(self._size) == experience.step % self._size
+        samples = jax.tree.map(lambda new, old: jnp.where(slot, new, old), latest, state.samples)
+
+        taken = experience.step + 1
+        is_due = taken >= self._size if self.update == "rolling-ppo" else taken % self._size == 0
+        settings = (self._limits(), *map(jnp.float32, (self.start_spread, self.learning_rate, self.pull)))
+        improve = batch_last(lambda *args: _improve(self.update == "vpg", *args))
+        return BanditState(
+            jax.lax.cond(is_due, improve, lambda adam, *_: adam, state.adam, samples, *settings), samples
+        )
+
+
+def _log_density(z: Any, spread: Any) -> Any:
+    return -0.5 * z * z - jnp.log(spread)
+
+
+def _total(rows: Any) -> Any:
+    # XLA vectorises a short sum written out across the batch, which it does not do for a reduction.
+    return sum(rows[1:], rows[0]) if len(rows) <= 32 else rows.sum(axis=0)
+
+
+def _advantages(rewards: Any) -> Any:
+    """Standardised rewards. A window that was not measured has no say."""
+    measured = jnp.isfinite(rewards)
+    rewards, count = jnp.where(measured, rewards, 0), _total(measured * 1.0)
+    if len(rewards) == 1:
+        return rewards
+    centred = measured * (rewards - _total(rewards) / jnp.maximum(count, 1))
+    return centred / (jnp.sqrt(_total(centred**2) / jnp.maximum(count - 1, 1)) + 1e-10)
+
+
+def _improve(
+    vanilla: bool, adam: Adam, samples: Samples, limits: Pair, start_spread: Any, rate: Any, pull: Any
+) -> Adam:
+    advantage, log_start = _advantages(samples.reward), jnp.log(start_spread)
+    decay = np.reshape([_MOMENTUM, _SCALING], (2, *[1] * rate.ndim))
+
+    def descend(_: Any, adam: Adam) -> Adam:
+        mean, widening = jnp.minimum(adam.shift, limits)
+        log_spread = log_start + widening
+        precision = jnp.exp(-log_spread)
+        z, weight = (samples.log_price - mean) * precision, advantage
+        if vanilla:
+            entropy, penalty = 0.0, jnp.stack([0 * mean, -jnp.exp(-log_start - adam.shift[1] - 5)])
+        else:
+            ratio = jnp.exp(jnp.minimum(-0.5 * z * z - log_spread - samples.log_density, 30))
+            is_clipped = jnp.where(advantage > 0, ratio > 1 + _CLIP, ratio < 1 - _CLIP)
+            weight = jnp.where(is_clipped, 0, ratio * advantage)
+            entropy, penalty = (_ENTROPY, _PULL * pull * jnp.stack([jnp.sign(adam.shift[0]), adam.shift[1] > 0]))
+        gain = jnp.stack([_total(weight * z) * precision / len(z), _total(weight * (z * z - 1)) / len(z) + entropy])
+        gradient = penalty - jnp.where(adam.shift <= limits, gain, 0)
+
+        momentum = _MOMENTUM * adam.momentum + (1 - _MOMENTUM) * gradient
+        scale = _SCALING * adam.scale + (1 - _SCALING) * gradient**2
+        bias = adam.bias * decay
+        move = momentum / ((1 - bias[0]) * (jnp.sqrt(scale / (1 - bias[1])) + 1e-8))
+        return Adam(adam.shift - rate * move, momentum, scale, bias)
+
+    return jax.lax.fori_loop(0, 1 if vanilla else _PPO_PASSES, descend, adam)

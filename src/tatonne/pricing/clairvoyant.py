@@ -1,0 +1,112 @@
+"""The yardstick: what the learning sellers would earn by posting the best common price at every step.
+
+The clairvoyant knows the budget, the traffic, the rules and each fixed rival's distribution, but not the
+rival's draws. Its earnings are tabulated once over the budgets and traffic that can occur.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.ndimage import map_coordinates
+from jaxtyping import Array, Float
+from scipy.special import ndtri
+
+from tatonne.core.params import Numbers, Params
+from tatonne.core.plan import Group
+from tatonne.pricing.fixed import FixedLogNormal, FixedPrice
+from tatonne.pricing.schedules import Constant, Schedule
+from tatonne.pricing.sellers import UNLIMITED
+
+_GRID = np.geomspace(1e-3, 1e2, 60)
+_ZOOMS, _ZOOM = 6, np.linspace(-1, 1, 8)
+_KNOTS = 49
+_DRAWS = 512
+
+Earnings = Callable[[Float[Array, " sellers"], Any, Any], Float[Array, "2 sellers"]]
+"""Asks, budget and traffic to each seller's revenue and profit for each query offered."""
+
+
+class Clairvoyant(Params):
+    """It stands in for the subjects: the sellers who learn or, if none does, the first group."""
+
+    is_subject: Numbers
+    rival_asks: Numbers
+    """Stratified draws of every seller's ask, shaped (draws, sellers)."""
+    rival_medians: Numbers
+    objectives: int
+    """2 when profit differs from revenue."""
+    knots: tuple[int, int]
+    """Over budgets and over traffic; 1 where earnings simply scale."""
+
+    @classmethod
+    def facing(cls, groups: Sequence[Group], budget: Schedule, traffic: Schedule) -> "Clairvoyant":
+        is_rival = np.array([isinstance(group.agent, FixedPrice | FixedLogNormal) for group in groups])
+        is_rival[0] &= not is_rival.all()
+        agents = [group.agent if rival else None for group, rival in zip(groups, is_rival, strict=True)]
+        medians, spreads = (np.array([getattr(a, name, 0.0) for a in agents]) for name in ("price", "spread"))
+        counts = [group.count for group in groups]
+        draws = max(_DRAWS * 16 // max(sum(counts), 16), 16) if spreads.any() else 1
+        strata = np.tile(ndtri((np.arange(draws) + 0.5) / draws)[:, None], sum(counts))
+        normals = np.random.default_rng(0).permuted(strata, axis=0)
+        has_cost = any(group.traits.cost for group in groups)
+        by_budget = (is_rival.any() or has_cost) and not isinstance(budget, Constant)
+        by_traffic = any(group.traits.capacity < UNLIMITED for group in groups) and not isinstance(traffic, Constant)
+        return cls(
+            is_subject=np.repeat(~is_rival, counts),
+            rival_asks=np.repeat(medians, counts) * np.exp(np.repeat(spreads, counts) * normals),
+            rival_medians=medians[is_rival],
+            objectives=1 + has_cost,
+            knots=(_KNOTS if by_budget else 1, _KNOTS if by_traffic else 1),
+        )
+
+    def tabulate(self, earnings: Earnings, cliffs: Sequence[Any], *spans: tuple[Any, Any]) -> Float[Array, "..."]:
+        """The best revenue and profit a query, in units of the budget, shaped (objective, budget, traffic)."""
+
+        def best(knot: Any) -> Any:
+            objective, budget, traffic = knot
+
+            def value(ask: Any) -> Any:
+                asks = jnp.where(self.is_subject > 0, ask * budget, self.rival_asks)
+                earned = jax.vmap(earnings, (0, None, None))(asks, budget, traffic)
+                return (earned[:, objective] * self.is_subject).sum() / (len(asks) * budget)
+
+            just_under = jnp.concatenate([jnp.array(cliffs), self.rival_medians / budget]) * (1 - 1e-6)
+            return _maximise(value, jnp.concatenate([_GRID, just_under, jnp.zeros(1)]))
+
+        levels = [jnp.geomspace(*_positive(span)[::-1], knots) for span, knots in zip(spans, self.knots, strict=True)]
+        grid = jnp.meshgrid(jnp.arange(self.objectives), *levels, indexing="ij")
+        return jax.lax.map(best, [axis.ravel() for axis in grid]).reshape(grid[0].shape)
+
+    def look_up(self, table: Any, levels: Sequence[Any], *spans: tuple[Any, Any]) -> tuple[Any, Any]:
+        """The best revenue and profit at a budget and a traffic."""
+        if self.knots == (1, 1):
+            return table[0, 0, 0], table[-1, 0, 0]
+        places = [
+            (knots - 1) * jnp.log(high / jnp.maximum(level, low)) / jnp.maximum(jnp.log(high / low), 1e-6)
+            for level, (low, high), knots in zip(levels, map(_positive, spans), self.knots, strict=True)
+        ]
+        revenue, profit = (map_coordinates(table[row], places, order=1, mode="nearest") for row in (0, -1))
+        return revenue, profit
+
+
+def _positive(span: tuple[Any, Any]) -> tuple[Any, Any]:
+    high = jnp.maximum(span[1], 1e-20)
+    return jnp.where(span[0] > 0, span[0], high / 1000), high
+
+
+def _maximise(value: Callable[[Any], Any], candidates: Float[Array, " asks"]) -> Any:
+    """Take the best candidate, then look ever closer around the best so far."""
+
+    def attempt(index: Any, search: Any) -> Any:
+        best, best_ask, centre = search
+        zoom, place = jnp.divmod(index - len(candidates), len(_ZOOM))
+        centre = jnp.where(place == 0, best_ask, centre)
+        nearby = centre * jnp.exp(np.log(_GRID[1] / _GRID[0]) * 0.25**zoom * jnp.asarray(_ZOOM)[place])
+        ask = jnp.where(zoom < 0, candidates[index], nearby)
+        found = value(ask)
+        return jnp.maximum(found, best), jnp.where(found > best, ask, best_ask), centre
+
+    return jax.lax.fori_loop(0, len(candidates) + _ZOOMS * len(_ZOOM), attempt, tuple(jnp.zeros(3)))[0]

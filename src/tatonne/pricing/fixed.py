@@ -1,0 +1,33 @@
+"""Sellers who do not learn."""
+
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+from pydantic import Field
+
+from tatonne.core.contracts import Agent, Key
+from tatonne.pricing.sellers import Amount, Price, Window
+
+
+class FixedPrice(Agent):
+    price: Amount
+
+    def act(self, key: Key, state: Any, observation: Window) -> tuple[Any, Any]:
+        return jnp.asarray(self.price), ()
+
+    def describe(self, state: Any) -> dict[str, Any]:
+        return {"policy_price": self.price, "policy_spread": 0.0}
+
+
+class FixedLogNormal(Agent):
+    """Asks price · exp(spread · N(0, 1)), drawn afresh each step."""
+
+    price: Price
+    spread: Annotated[float, Field(ge=0, le=5)] = 0.1
+
+    def act(self, key: Key, state: Any, observation: Window) -> tuple[Any, Any]:
+        return self.price * jnp.exp(self.spread * jax.random.normal(key)), ()
+
+    def describe(self, state: Any) -> dict[str, Any]:
+        return {"policy_price": self.price, "policy_spread": self.spread}

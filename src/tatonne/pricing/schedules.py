@@ -1,0 +1,140 @@
+"""How a level moves over time. Both the budget and the traffic follow one of these."""
+
+from abc import abstractmethod
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+from pydantic import Field, model_validator
+
+from tatonne.core.contracts import Key
+from tatonne.core.errors import InputError
+from tatonne.core.params import LEAF, Params
+from tatonne.core.spec import Fraction
+from tatonne.pricing.sellers import Amount
+
+Step = Annotated[int, Field(ge=0, le=10**9)]
+Period = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class Schedule(Params):
+    """A bare number stands for a constant."""
+
+    family: ClassVar[str] = "schedule"
+
+    @classmethod
+    def shorthand(cls, value: Any) -> Any:
+        is_table = isinstance(value, dict) or (isinstance(value, str) and value[:1].isalpha())
+        return super().shorthand(value) if is_table else {"kind": "constant", "level": value}
+
+    @abstractmethod
+    def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
+        """The level at a step. The key is the same throughout a run."""
+
+    @abstractmethod
+    def span(self) -> tuple[Any, Any]:
+        """The lowest and highest levels."""
+
+    def last_jump(self) -> int | None:
+        """The last step at which the level jumps, if that is known beforehand."""
+        return None
+
+
+class Constant(Schedule):
+    level: Amount
+
+    def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
+        return jnp.asarray(self.level)
+
+    def span(self) -> tuple[Any, Any]:
+        return self.level, self.level
+
+
+class Stepped(Schedule):
+    """`levels[i]` from step `starts[i]` on. With a `period`, the pattern repeats."""
+
+    levels: Annotated[tuple[Amount, ...], Field(min_length=1, max_length=500)]
+    starts: Annotated[tuple[Step, ...], LEAF]
+    period: Annotated[Period | None, LEAF] = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if len(self.starts) != len(self.levels) or self.starts[0] or any(a >= b for a, b in pairwise(self.starts)):
+            raise InputError(f"starts = {list(self.starts)} must rise from 0, one for each of the levels")
+        return self
+
+    def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
+        step = step if self.period is None else step % self.period
+        return jnp.array(self.levels)[(jnp.array(self.starts) <= step).sum() - 1]
+
+    def span(self) -> tuple[Any, Any]:
+        return _extreme(jnp.min, min, self.levels), _extreme(jnp.max, max, self.levels)
+
+    def last_jump(self) -> int | None:
+        return self.starts[-1] or None
+
+
+def _extreme(traced: Any, plain: Any, levels: tuple[Any, ...]) -> Any:
+    # Validation reads the span too, and must not compile anything.
+    return plain(levels) if isinstance(levels[0], float) else traced(jnp.array(levels))
+
+
+class Cyclic(Schedule):
+    """A smooth cycle, level · swing^(sin(2πt / period) / 2), whose peak is `swing` times its trough."""
+
+    level: Amount
+    swing: Annotated[float, Field(ge=1, le=1e6)] = 2.0
+    period: Annotated[Period, LEAF] = 720
+
+    def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
+        return self.level * self.swing ** (0.5 * jnp.sin(2 * jnp.pi * (step % self.period) / self.period))
+
+    def span(self) -> tuple[Any, Any]:
+        return self.level / self.swing**0.5, self.level * self.swing**0.5
+
+
+class Random(Schedule):
+    """Each period, a new uniform draw; or with probability `absent`, zero."""
+
+    low: Amount
+    high: Amount
+    period: Annotated[Period, LEAF] = 200
+    absent: Fraction = 0.0
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.low > self.high:
+            raise InputError(f"low = {self.low} is above high = {self.high}. Swap them")
+        return self
+
+    def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
+        where, whether = jax.random.uniform(jax.random.fold_in(key, step // self.period), (2,))
+        return (self.low + where * (self.high - self.low)) * (whether >= self.absent)
+
+    def span(self) -> tuple[Any, Any]:
+        return self.low * (self.absent == 0), self.high
+
+
+class Absent(Schedule):
+    """Zero from step `start` until just before `stop`, and otherwise `level`."""
+
+    level: Amount = 1.0
+    start: Annotated[Step, LEAF] = 0
+    stop: Annotated[Step, LEAF] = 10**9
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.start >= self.stop:
+            raise InputError(f"start = {self.start} must come before stop = {self.stop}")
+        return self
+
+    def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
+        return jnp.where((self.start <= step) & (step < self.stop), 0.0, self.level)
+
+    def span(self) -> tuple[Any, Any]:
+        return 0.0, self.level
+
+    def last_jump(self) -> int | None:
+        return self.stop

@@ -1,0 +1,1 @@
+"""From saved or fresh Results to one offline HTML file."""

@@ -1,0 +1,1 @@
+"""From TOML to plans, and from plans to one checked Result."""

@@ -1,0 +1,150 @@
+"""Reading a scenario: a name, a file, a dict or a world becomes one validated plan for each case."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from tatonne.core import kinds
+from tatonne.core.checks import Check
+from tatonne.core.errors import InputError, located, suggest
+from tatonne.core.files import read_text
+from tatonne.core.plan import Count, FirstSeed, Group, Plan, Record, Seeds, Steps
+from tatonne.core.spec import Leftover, Spec, as_data, build, explained
+from tatonne.scenario import bundled, overrides
+
+_FILE_BYTES = 10_000_000
+_MOST_CASES = 2000
+
+
+class Document(Spec):
+    """The top level of a scenario file."""
+
+    title: str = ""
+    description: str = ""
+    steps: Steps = 1000
+    seeds: Seeds = 16
+    seed: FirstSeed = 0
+    world: Any
+    agents: Annotated[list[Any], Field(max_length=200)] = Field(default_factory=list)
+    record: Record = Field(default_factory=Record)
+    checks: list[Check] = Field(default_factory=list)
+    compare: dict[str, Annotated[dict[str, dict[str, Any]], Field(min_length=1)]] = Field(default_factory=dict)
+    """Axes, each with named sets of changes. Every combination is a case."""
+
+
+class _Seats(Spec):
+    count: Count = 1
+    name: str = ""
+    role: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    choices: Mapping[str, str]
+    """By axis."""
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Scenario:
+    source: str
+    """What to call it in a message."""
+    document: Document
+    cases: tuple[Case, ...]
+
+    def resolved(self) -> dict[str, Any]:
+        """The settings with every default filled in."""
+        shared = as_data({key: getattr(self.document, key) for key in ("title", "description", "checks")})
+        plans = {case.name: _plan_as_data(case.plan) for case in self.cases}
+        return shared | plans.get("", {"cases": plans})
+
+
+def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
+    """Validate a scenario with `changes` applied. They win over the changes that its cases make."""
+    source, folder, written = open_scenario(scenario)
+    with located(source), kinds.relative_to(folder):
+        with explained():
+            document = Document.model_validate(overrides.apply(written, changes or {}))
+        if (count := prod(map(len, document.compare.values()))) > _MOST_CASES:
+            raise InputError(f"compare makes {count:,} cases; the limit is {_MOST_CASES:,}.")
+        cases = []
+        for names in product(*document.compare.values()):
+            choices, settings = dict(zip(document.compare, names, strict=True)), written
+            for axis, name in choices.items():
+                settings = overrides.apply(settings, document.compare[axis][name])
+            with located("/".join(names)):
+                cases.append(Case("/".join(names), choices, plan_of(overrides.apply(settings, changes or {}))))
+    return Scenario(source, document, tuple(cases))
+
+
+def open_scenario(scenario: Any) -> tuple[str, Path, dict[str, Any]]:
+    """A scenario's name for messages, the folder that its paths start from, and its settings."""
+    if isinstance(scenario, Mapping):
+        return "", Path(), dict(scenario)
+    if not isinstance(scenario, str | Path):
+        return "", Path(), {"world": scenario}
+    path, known = Path(scenario), bundled.paths()
+    if isinstance(scenario, str) and scenario in known:
+        path = known[scenario]
+    elif not path.exists():
+        raise InputError(f"{scenario}: no such file or bundled scenario. {suggest(scenario, known)}")
+    text = read_text(path, _FILE_BYTES)
+    try:
+        return str(scenario), path.parent, {"title": path.stem} | tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{scenario}: this is not valid TOML: {error}.") from error
+
+
+def plan_of(settings: Mapping[str, Any]) -> Plan:
+    """Build the world and agents that a scenario's settings describe."""
+    with explained():
+        document = Document.model_validate(settings)
+    with explained("world"):
+        world = document.world
+        if isinstance(world, Mapping | str | int | float | list):
+            world = build("world", Spec.shorthand(world))
+    groups = []
+    for index, entry in enumerate(document.agents):
+        with explained("agents", index):
+            groups.append(_group(world, entry))
+    return Plan(world, tuple(groups), document.steps, document.seeds, document.seed, document.record)
+
+
+def _group(world: Any, entry: Any) -> Group:
+    if isinstance(entry, Group):
+        _Seats(count=entry.count, name=entry.name, role=entry.role)
+        return entry
+    if not isinstance(entry, Mapping | str):
+        return Group(entry)
+    table = dict(Spec.shorthand(entry))
+    seats = _Seats.model_validate({key: table.pop(key) for key in _Seats.model_fields if key in table})
+    trait_names = set(world.traits.model_fields if getattr(world, "traits", None) else ())
+    traits = {key: table.pop(key) for key in trait_names if key in table}
+    traits = {key: value.value if isinstance(value, Leftover) else value for key, value in traits.items()}
+    agent = build(getattr(world, "agent_family", "agent"), table, siblings={*_Seats.model_fields, *trait_names})
+    return Group(agent, seats.count, seats.name, seats.role, traits)
+
+
+def _plan_as_data(plan: Plan) -> dict[str, Any]:
+    def part(value: Any) -> dict[str, Any]:
+        return as_data(value) if isinstance(value, Spec) else {"kind": kinds.name_of(type(value))}
+
+    def group(g: Group) -> dict[str, Any]:
+        labels = {key: value for key in _Seats.model_fields if (value := getattr(g, key))}
+        return part(g.agent) | labels | as_data(g.traits)
+
+    return {
+        "steps": plan.steps,
+        "seeds": plan.seeds,
+        "seed": plan.seed,
+        "world": part(plan.world),
+        "agents": [group(g) for g in plan.agents],
+        "record": as_data(plan.record),
+    }

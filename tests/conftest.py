@@ -1,0 +1,84 @@
+"""Real parts that many tests share: the program, a browser, and third-party data."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tatonne.cli.app import main
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("quick")
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        lacking("third-party data is not in ../shared/data")
+    return folder
+
+
+class Finished(subprocess.CompletedProcess):
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    def refused(self, *words):
+        """Whether it exited with 2 and one message that has all these words."""
+        assert (self.returncode, self.stdout, self.stderr.count("\n")) == (2, "", 1), self
+        return all(word in self.stderr for word in words) or pytest.fail(self.stderr)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run `tatonne ...` in an empty folder. It stays in this process, which saves a second of imports."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tatonne", *map(str, arguments)])
+        with redirect_stdout(StringIO()) as out, redirect_stderr(StringIO()) as err, pytest.raises(SystemExit) as end:
+            main()
+        return Finished(arguments, end.value.code, out.getvalue(), err.getvalue())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or lacking("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def open_report(browser):
+    """Open a report once it is drawn. A script error, a request or a sideways scroll fails the test."""
+    faults = []
+
+    def open_(path, width=1300):
+        page = browser.new_page(viewport={"width": width, "height": 900})
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
+        page.goto(Path(path).resolve().as_uri())
+        page.wait_for_selector("body[data-drawn]", state="attached", timeout=60_000)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        return page
+
+    yield open_
+    assert not faults
