@@ -19,12 +19,17 @@ _SIMPLE = frozenset(
     """abs add and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond
     convert_element_type copy cos cummax cummin cumsum custom_jvp_call custom_vmap_call div dynamic_slice
     dynamic_update_slice eq erf erf_inv erfc exp exp2 expm1 floor gather ge gt integer_pow iota is_finite jit
-    le le_to lgamma log log1p logistic lt lt_to max min mul ne neg nextafter not or pad pow random_bits
+    le le_to lgamma log log1p logistic lt lt_to max min mul ne neg nextafter not optimization_barrier or pad pow random_bits
     random_fold_in random_seed random_split random_unwrap random_wrap reduce_and reduce_max reduce_min
     reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n shift_left
     shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze stack stop_gradient
     sub tanh threefry2x32 tile transpose unstack while xor""".split()  # noqa: SIM905
 )
+# Nothing inside a kernel may become a kernel, a thread's task or a library call of its own.
+_KERNEL_OPTIONS: dict[str, str | bool] = {
+    "xla_disable_hlo_passes": "small-while-loop-hoisting,cpu-parallel-task-assigner,tree_reduction_rewriter",
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
 
 
 def use_disk_cache() -> None:
@@ -61,9 +66,7 @@ def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, 
         outputs = jax.jit(body)([leaf if leaf.size else None for leaf in leaves])
         return jax.lax.optimization_barrier(set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false"))[0]
 
-    # XLA marks small loops in the same way by itself, and cannot nest one such kernel in another.
-    options = {"xla_disable_hlo_passes": "small-while-loop-hoisting,cpu-parallel-task-assigner"}
-    return jax.jit(kernel, donate_argnums=donate).lower(*args).compile(options)  # type: ignore[arg-type]
+    return jax.jit(kernel, donate_argnums=donate).lower(*args).compile(_KERNEL_OPTIONS)
 
 
 def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
