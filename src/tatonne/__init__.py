@@ -5,6 +5,7 @@ from tatonne.core.lazy import exports
 __getattr__, __all__ = exports(
     __name__,
     {
+        "agora": "agora",
         "api": "init run save",
         "core.checks": "Check",
         "core.contracts": "Agent Continuous Discrete Experience Outcome Role Totals World",
