@@ -39,7 +39,8 @@ def flat_model(price_grt: float) -> str:
         return "default => 0;"
     while True:
         whole, part = divmod(wei - 1, WEI_PER_GRT)
-        text = f"default => {whole}.{part:018d}{'9' * 12};"
+        nines = "9" * max(12, 21 - len(str(wei)))  # More digits in all than a float holds.
+        text = f"default => {whole}.{part:018d}{nines};"
         if gateway_fee(text) >= wei:
             return text
         wei += max(1, int(math.ulp(wei)))

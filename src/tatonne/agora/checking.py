@@ -1,0 +1,128 @@
+"""Reviewing a model: its errors, its surprises, and what today's agent and gateway would make of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from tatonne.agora.arithmetic import Name, Program, evaluate
+from tatonne.agora.errors import AgoraError, Fault, line_and_column
+from tatonne.agora.flat import agent_accepts, gateway_fee
+from tatonne.agora.matching import Matcher
+from tatonne.agora.model import Model
+from tatonne.agora.request import Request
+from tatonne.agora.statements import MOST_SERVICE_BYTES, Statement
+from tatonne.agora.syntax import Field, Fragment, Selection
+from tatonne.agora.values import Enum
+
+MOST_SURPRISES = 200
+
+
+class Finding(NamedTuple):
+    topic: Literal["precedence", "unreachable", "fails", "globals", "no default", "size"]
+    line: int
+    column: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Review:
+    error: AgoraError | None
+    """Why the model does not compile, if it does not."""
+    findings: tuple[Finding, ...]
+    statements: int
+    agent_accepts: bool
+    gateway_fee: int
+    """Wei per request."""
+
+
+def check(model: str, globals: str = "") -> Review:
+    """Review a model's text. One that does not compile still gets the agent's and the gateway's reading."""
+    today = agent_accepts(model), gateway_fee(model)
+    try:
+        compiled = Model(model, globals)
+    except AgoraError as error:
+        return Review(error, (), 0, *today)
+    findings = [*_surprises(compiled), *unreachable(compiled), *_failures(compiled), *_whole_model(compiled)]
+    return Review(None, tuple(sorted(findings, key=lambda found: found[1:3])), len(compiled.statements), *today)
+
+
+def _surprises(model: Model) -> Iterator[Finding]:
+    surprises = [surprise for statement in model.statements for surprise in statement.surprises]
+    for offset, message in surprises[:MOST_SURPRISES]:
+        yield Finding("precedence", *line_and_column(model.text, offset), message)
+
+
+def _constant(program: Program | None) -> bool | None:
+    """A condition's value, if it depends on no capture and no global."""
+    try:
+        return True if program is None else evaluate(program, {}, {})
+    except Fault:
+        return None
+
+
+def unreachable(model: Model) -> Iterator[Finding]:
+    """Statements that never price anything, whatever the globals."""
+    holds = [_constant(statement.condition) for statement in model.statements]
+    first_alike: dict[str, int] = {}
+    for place, statement in enumerate(model.statements):
+        twin = first_alike.setdefault(repr((statement.pattern, statement.condition)), place)
+        if holds[place] is False:
+            yield Finding("unreachable", statement.line, statement.column, "never used: its condition is always false")
+        elif (cover := twin if twin < place else _cover(model, place, holds)) is not None:
+            message = f"never used: the statement on line {model.statements[cover].line} takes all its queries first"
+            yield Finding("unreachable", statement.line, statement.column, message)
+
+
+def _cover(model: Model, place: int, holds: list[bool | None]) -> int | None:
+    """Run the pattern as a query, with a value for each capture that only another capture can match."""
+    request = Request("{ _ }")
+    request.variables = dict.fromkeys(model.captures[place], Enum(""))
+    field = model.statements[place].pattern or Field("", (), (), ())
+    for earlier in model.index.candidates(field, request):
+        if earlier >= place:
+            break
+        pattern = model.statements[earlier].pattern
+        try:
+            if holds[earlier] and (pattern is None or Matcher(request).field(pattern, field)):
+                return earlier
+        except Fault:
+            continue
+    return None
+
+
+def _failures(model: Model) -> Iterator[Finding]:
+    reported: set[Name] = set()
+    for statement, captures in zip(model.statements, model.captures, strict=True):
+        if statement.pattern and _cannot_match(statement.pattern):
+            message = "a directive or an inline fragment with no type in a pattern fails every query that reaches it"
+            yield Finding("fails", statement.line, statement.column, message)
+        names = [step for step in (*(statement.condition or ()), *statement.price) if isinstance(step, Name)]
+        for name in names:
+            if name.name not in captures and name not in reported:
+                reported.add(name)
+                yield from _attempt((name,), statement, model, "globals")
+        if not any(isinstance(step, Name) for step in statement.price):
+            yield from _attempt(statement.price, statement, model, "fails")
+
+
+def _attempt(
+    program: Program, statement: Statement, model: Model, topic: Literal["globals", "fails"]
+) -> Iterator[Finding]:
+    try:
+        if isinstance(evaluate(program, {}, model.globals), float):
+            raise Fault("the price divides by zero")
+    except Fault as fault:
+        yield Finding(topic, statement.line, statement.column, str(fault))
+
+
+def _cannot_match(selection: Selection) -> bool:
+    untyped = isinstance(selection, Fragment) and selection.on is None
+    return untyped or bool(selection.directives) or any(map(_cannot_match, getattr(selection, "selections", ())))
+
+
+def _whole_model(model: Model) -> Iterator[Finding]:
+    end = line_and_column(model.text, len(model.text.rstrip()))
+    if not any(statement.pattern is None and _constant(statement.condition) for statement in model.statements):
+        yield Finding("no default", *end, "there is no unconditional `default`, so some queries may have no price")
+    if (size := len(model.text.encode(errors="replace"))) > MOST_SERVICE_BYTES:
+        yield Finding("size", *end, f"it has {size:,} bytes, and indexer-service refuses over {MOST_SERVICE_BYTES:,}")

@@ -1,0 +1,145 @@
+"""Reading query logs as a stream: graph-node's timing lines, and AutoAgora's JSON messages or table."""
+
+import gzip
+import json
+import os
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from io import TextIOWrapper
+from pathlib import Path
+
+from pydantic_core import from_json, to_json
+
+from tatonne.core.errors import InputError
+
+MOST_LINE = 4_000_000
+_TIMING = "Query timing (GraphQL)"
+_PAID = "Done executing paid query"
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_LEVEL = re.compile(r"\b(?:TRCE|DEBG|INFO|WARN|ERRO|CRIT) ")
+_DEPLOYMENT = re.compile(r"[0-9A-Za-z][-\w]{0,99}", re.ASCII)
+_MOST_MS = 1e9
+
+Entry = tuple[str, str, str, float | None]
+"""Deployment, query, variables, and milliseconds if it was timed. A plain tuple, as there are millions."""
+Source = str | Path
+
+
+class Log:
+    """The queries in some files or databases. Iterating fills in the counts."""
+
+    def __init__(self, sources: Source | Sequence[Source]) -> None:
+        self.sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+        self.other_lines = 0
+        self.unreadable: Counter[str] = Counter()
+        self.first_unreadable: dict[str, str] = {}
+        self._name, self._line = "", 0
+        self._deployments: set[str] = set()
+
+    def __iter__(self) -> Iterator[Entry]:
+        for source in self.sources:
+            yield from self._table(str(source)) if "://" in str(source) else self._file(Path(source))
+
+    def reject(self, reason: str) -> None:
+        """Count the line in hand as unreadable."""
+        self.unreadable[reason] += 1
+        self.first_unreadable.setdefault(reason, f"{self._name}:{self._line}")
+
+    def problems(self) -> list[str]:
+        return [
+            f"{lines:,} unreadable: {reason} (first at {self.first_unreadable[reason]})"
+            for reason, lines in self.unreadable.most_common()
+        ]
+
+    def nothing_found(self) -> InputError:
+        found = "; ".join([f"{self.other_lines:,} lines of other messages", *self.problems()])
+        return InputError(
+            f"{self._name or 'the log'}: no timed queries ({found}). "
+            "Give UTF-8 output of graph-node run with GRAPH_LOG_QUERY_TIMING=gql, or AutoAgora's messages."
+        )
+
+    def _table(self, url: str) -> Iterator[Entry]:
+        from tatonne.agora.log_table import read_table
+
+        self._name = "query_logs"
+        for self._line, entry in enumerate(read_table(url), 1):
+            if entry and self._plausible(entry):
+                yield entry
+            else:
+                self.reject("a row with bad variables, deployment or time")
+
+    def _file(self, path: Path) -> Iterator[Entry]:
+        self._name, self._line = str(path), 0
+        try:
+            with path.open("rb") as raw:
+                stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+                yield from self._lines(TextIOWrapper(stream, "utf-8-sig", errors="replace"))
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            self.reject("the rest of a gzip file that is cut short or damaged")
+        except OSError as error:
+            raise InputError(f"{path}: cannot read it: {error.strerror}.") from error
+
+    def _lines(self, text: TextIOWrapper) -> Iterator[Entry]:
+        pieces = iter(partial(text.readline, MOST_LINE), "")
+        for self._line, line in enumerate(pieces, 1):
+            if len(line) == MOST_LINE and not line.endswith("\n"):
+                next((piece for piece in pieces if piece.endswith("\n")), None)
+                self.reject(f"a line of over {MOST_LINE:,} characters")
+                continue
+            try:
+                entry = _read_line(line)
+            except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+                self.reject("not a whole timing line or message")
+                continue
+            if entry is None:
+                self.other_lines += not line.isspace()
+            elif self._plausible(entry):
+                yield entry
+            else:
+                self.reject("a bad deployment or time")
+
+    def _plausible(self, entry: Entry) -> bool:
+        deployment, _, _, ms = entry
+        if deployment not in self._deployments:
+            if not _DEPLOYMENT.fullmatch(deployment):
+                return False
+            self._deployments.add(deployment)
+        return ms is None or 0 <= ms <= _MOST_MS
+
+
+def _read_line(line: str) -> Entry | None:
+    """None for some other message."""
+    line = line.lstrip()
+    if line.startswith("{"):
+        return _read_message(line)
+    if "\x1b" in line:
+        line = _COLOUR.sub("", line)
+    head, _, rest = line.partition(", variables: ")
+    if _TIMING not in head:
+        if line and not _LEVEL.search(head):
+            raise ValueError
+        return None
+    variables, _, tail = rest.partition(", query: ")
+    if "\\" in variables or variables.count('"') % 2:  # The separator may have been inside a string.
+        end = json.JSONDecoder().raw_decode(rest)[1]
+        variables, tail = rest[:end], rest[end:].removeprefix(", query: ")
+    query, _, tail = tail.rpartition(", query_id: ")
+    deployment, _, _ = tail.partition("subgraph_id: ")[2].partition(",")
+    if not query:
+        raise ValueError
+    return deployment.rstrip(), query, variables, float(head.partition("query_time_ms: ")[2].partition(",")[0])
+
+
+def _read_message(line: str) -> Entry | None:
+    message = from_json(line)
+    if message.get("msg") != _PAID:
+        return _read_line(message["log"]) if "log" in message else None  # Docker's log files wrap each line.
+    body, ms = from_json(message["query"]), message["responseTime"]
+    deployment, query, variables = message["deployment"], body["query"], body.get("variables")
+    if not (isinstance(deployment, str) and isinstance(query, str)):
+        raise TypeError
+    variables = variables if isinstance(variables, str) else to_json(variables).decode()
+    return deployment, query, variables, None if ms is None else float(str(ms))

@@ -1,0 +1,61 @@
+"""Whether a statement's pattern matches a field of a query."""
+
+from typing import Any
+
+from tatonne.agora.errors import Fault
+from tatonne.agora.request import Request
+from tatonne.agora.syntax import Field, Fragment, Selection, Spread
+from tatonne.agora.values import Variable
+
+
+class Matcher:
+    """One attempt to match. The order of the steps decides which errors are met, so it follows upstream."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.captures: dict[str, Any] = {}
+
+    def field(self, pattern: Field, field: Field) -> bool:
+        if pattern.name != field.name:
+            return False
+        if pattern.directives:
+            raise Fault("a pattern's field cannot have a directive")
+        if self.request.excludes(field.directives):
+            return False
+        for name, wanted in pattern.arguments:
+            if not any(key == name and self._value(wanted, value) for key, value in field.arguments):
+                return False
+        return self._all(pattern.selections, field.selections)
+
+    def _all(self, patterns: tuple[Selection, ...], selections: tuple[Selection, ...]) -> bool:
+        return all(self._any(pattern, selections) for pattern in patterns)
+
+    def _any(self, pattern: Selection, selections: tuple[Selection, ...]) -> bool:
+        return any(self._selection(pattern, selection) for selection in selections)
+
+    def _selection(self, pattern: Selection, selection: Selection) -> bool:
+        if isinstance(selection, Field):
+            if isinstance(pattern, Fragment) and pattern.on is None:
+                raise Fault("a pattern's inline fragment needs a type")
+            return isinstance(pattern, Field) and self.field(pattern, selection)
+        if self.request.excludes(selection.directives):
+            return False
+        if isinstance(selection, Spread):
+            return self._any(pattern, self.request.contents(selection))
+        if selection.on is None:
+            return self._any(pattern, selection.selections)
+        same_type = isinstance(pattern, Fragment) and pattern.on == selection.on
+        return same_type and self._all(pattern.selections, selection.selections)  # type: ignore[union-attr]
+
+    def _value(self, wanted: Any, value: Any) -> bool:
+        value = self.request.resolved(value)
+        if type(wanted) is Variable:
+            self.captures[wanted.name] = value
+            return True
+        if type(wanted) is not type(value):
+            return False
+        if type(wanted) is list:
+            return len(wanted) == len(value) and all(map(self._value, wanted, value))
+        if type(wanted) is dict:
+            return all(key in value and self._value(item, value[key]) for key, item in wanted.items())
+        return wanted == value

@@ -1,0 +1,97 @@
+"""Shapes: root fields without their values, aliases, order or named fragments.
+
+A shape's pattern matches a query just when the shape is `within` the query's own. Shapes are made of GraphQL names
+alone, so no text from a query can break out of a model.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count, groupby
+from typing import Any, NamedTuple
+
+from tatonne.agora.errors import AgoraError, Fault
+from tatonne.agora.request import Request
+from tatonne.agora.syntax import MOST_NESTING, NAME, Field, Selection, Spread
+
+_MOST_NAMESAKES = 100
+
+
+class Shape(NamedTuple):
+    label: str
+    """`name` for a field, `name:` for an argument or an object's key, `... on Type` for an inline fragment."""
+    parts: tuple["Shape", ...]
+
+    def within(self, other: "Shape") -> bool:
+        return self.label == other.label and all(any(map(part.within, other.parts)) for part in self.parts)
+
+    def paths(self, parent: str = "") -> Iterator[str]:
+        yield (path := f"{parent}/{self.label}")
+        for part in self.parts:
+            yield from part.paths(path)
+
+    def size(self) -> int:
+        return 1 + sum(part.size() for part in self.parts)
+
+    def pattern(self) -> str:
+        return f"query {{ {self._written(count())} }}"
+
+    def _written(self, captures: Iterator[int]) -> str:
+        arguments = ", ".join(part._written(captures) for part in self.parts if part.label.endswith(":"))
+        if self.label.endswith(":"):
+            return f"{self.label} {{{arguments}}}" if arguments else f"{self.label} $_{next(captures)}"
+        fields = " ".join(part._written(captures) for part in self.parts if not part.label.endswith(":"))
+        return self.label + (f"({arguments})" if arguments else "") + (f" {{ {fields} }}" if fields else "")
+
+
+def shapes_of(query: str, variables: str = "") -> tuple[Shape, ...]:
+    """The shape of each root field, sorted."""
+    request = Request(query, variables)
+    try:
+        return tuple(sorted(_selections(request.root_fields(), request, MOST_NESTING)))
+    except Fault as fault:
+        raise AgoraError("QueryInvalid", str(fault)) from None
+
+
+def _selections(selections: Iterable[Selection], request: Request, room: int) -> Iterator[Shape]:
+    """`room` counts the brackets that a pattern may still open. Fragments and variables can reach deeper."""
+    for selection in selections if room else ():
+        if request.excludes(selection.directives):
+            continue
+        if isinstance(selection, Field):
+            arguments = _pairs(dict(reversed(selection.arguments)), request, room - 1)
+            yield Shape(selection.name, arguments + _distinct(_selections(selection.selections, request, room - 1)))
+        elif isinstance(selection, Spread):
+            yield from _selections(request.contents(selection), request, room)
+        elif selection.on is None:
+            yield from _selections(selection.selections, request, room)
+        elif inside := _distinct(_selections(selection.selections, request, room - 1)):
+            yield Shape(f"... on {selection.on}", inside)
+
+
+def _pairs(value: Any, request: Request, room: int) -> tuple[Shape, ...]:
+    if type(value) is not dict or not room:
+        return ()
+    keys = sorted(key for key, item in value.items() if NAME.fullmatch(key) and request.supplies(item))
+    return tuple(Shape(f"{key}:", _pairs(request.resolved(value[key]), request, room - 1)) for key in keys)
+
+
+def _distinct(siblings: Iterable[Shape]) -> tuple[Shape, ...]:
+    """Agora does not merge repeated fields, so they stay apart, less those that add nothing to a pattern."""
+    kept = []
+    for _, group in groupby(sorted(set(siblings)), lambda shape: shape.label):
+        namesakes = list(group)[:_MOST_NAMESAKES]
+        kept += [shape for shape in namesakes if not any(shape is not it and shape.within(it) for it in namesakes)]
+    return tuple(kept)
+
+
+def specific_first(shapes: Iterable[Shape]) -> list[Shape]:
+    """An order in which no shape hides a later one. A shape within another has fewer paths, or the same ones."""
+    paths = {shape: frozenset(shape.paths()) for shape in shapes}
+    alike = defaultdict(list)
+    for shape, its_paths in paths.items():
+        alike[its_paths].append(shape)
+
+    def rank(shape: Shape) -> tuple[str, int, int, Shape]:
+        return shape.label, -len(paths[shape]), -sum(other.within(shape) for other in alike[paths[shape]]), shape
+
+    return sorted(paths, key=rank)

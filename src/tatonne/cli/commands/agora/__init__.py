@@ -1,0 +1,1 @@
+"""Price queries with Agora cost models, and measure what they cost to serve."""
