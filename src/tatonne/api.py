@@ -45,9 +45,9 @@ def run(
     return result
 
 
-def save(result: Result, folder: str | Path, *, overwrite: bool = False) -> Path:
-    """Write a run folder, and return the path of its report."""
-    folders.write(result, Path(folder), {"report.html": render([result])}, overwrite)
+def save(result: Result, folder: str | Path, *, overwrite: bool = False, files: Mapping[str, str] = {}) -> Path:
+    """Write a run folder, with any more text `files` by name, and return the path of its report."""
+    folders.write(result, Path(folder), {**files, "report.html": render([result])}, overwrite)
     return Path(folder, "report.html")
 
 

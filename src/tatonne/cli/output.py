@@ -28,9 +28,16 @@ def run_folder(out: Path | None, name: str, force: bool) -> Path:
     return folder
 
 
-def finish(result: Result, folder: Path, force: bool, as_json: bool, extra: Mapping[str, Any] = {}) -> None:
+def finish(
+    result: Result,
+    folder: Path,
+    force: bool,
+    as_json: bool,
+    extra: Mapping[str, Any] = {},
+    files: Mapping[str, str] = {},
+) -> None:
     """Save the run, print it, and exit with 1 unless every check passed. `extra` joins the JSON object."""
-    report = save(result, folder, overwrite=force)
+    report = save(result, folder, overwrite=force, files=files)
     if as_json:
         print(json.dumps({**extra, **result.summary()}))
     else:
