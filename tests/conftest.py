@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -28,6 +30,28 @@ def shared_data():
     if not folder.is_dir():
         lacking("third-party data is not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """A throwaway PostgreSQL server on loopback, with a password. Tests share its one database."""
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or lacking("no PostgreSQL server")
+    user = "postgres" if os.geteuid() == 0 else None  # It will not run as root.
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(program, *arguments):
+            command = [programs.with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        Path(folder, "password").write_text("throwaway-secret")
+        if user:
+            shutil.chown(folder, user)
+        run("initdb", "-U", "tatonne", "--pwfile=password", "--auth=scram-sha-256", "-E", "UTF8", "--no-locale", "-N")
+        run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
+        yield f"postgresql://tatonne:throwaway-secret@127.0.0.1:{port}/postgres"
+        run("pg_ctl", "stop", "-m", "immediate")
 
 
 class Finished(subprocess.CompletedProcess):
