@@ -44,7 +44,9 @@ def _show_quote(quote: "Quote", as_json: bool) -> None:
     from tatonne.agora.inputs import in_grt, one_line
 
     if as_json:
-        fields = [{"field": it.field, "line": it.statement.line, "statement": it.statement.text} for it in quote.charges]
+        fields = [
+            {"field": it.field, "line": it.statement.line, "statement": it.statement.text} for it in quote.charges
+        ]
         print(json.dumps({"wei": quote.wei, "grt": in_grt(quote.wei), "fields": fields}))
         return
     print(f"{quote.wei} wei ({in_grt(quote.wei)} GRT)")

@@ -1,0 +1,127 @@
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sql
+
+from tatonne.agora import Model, build, price_log, traffic
+from tatonne.agora.logs import MOST_LINE, Log
+from tests.agora.samples import DOCKS, FERRIES, GRT, message_line, timing_line
+
+QUERIES = [
+    ("query Q($n: Int) { ferries(first: $n) { id } }", 30, '{"n":5}', FERRIES),
+    ('{ ferries(name: ", query_id: x, subgraph_id: y") { id } }', 10, '{"s":", query: \\" {"}', DOCKS),
+]
+TEXT = "".join(timing_line(*query) for query in QUERIES)
+FORMS = {
+    "plain": TEXT.encode(),
+    "gzip": gzip.compress(TEXT.encode()),
+    "windows": ("\ufeff" + TEXT.replace("\n", "\r\n\r\n")).encode(),
+    "colour": TEXT.replace("query_time_ms", "\x1b[35mquery_time_ms\x1b[0m").encode(),
+    "compose": TEXT.replace("Mar 04", "graph-node-1  | Mar 04").encode(),
+    "docker": "".join(json.dumps({"log": line}) + "\n" for line in TEXT.splitlines(True)).encode(),
+    "messages": "".join(message_line(*query) for query in QUERIES).encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_alike(form, tmp_path):
+    (tmp_path / "log").write_bytes(FORMS[form])
+    log = Log(tmp_path / "log")
+    assert [(query.strip(), ms, variables, name) for name, query, variables, ms in log] == QUERIES
+    assert not log.unreadable and not log.other_lines
+
+
+def test_unreadable_lines_are_counted_and_reported(cli):
+    good = timing_line("{ a }")
+    bad = ["\0\1 noise\n", good[:120] + "\n", '{"msg": \n', "x" * (2 * MOST_LINE + 5) + "\n", timing_line("{ a")]
+    bad += [timing_line("{ a }", ms) for ms in ("nan", -1, "soon")] + [timing_line("{ a }", deployment="../up")]
+    Path("log").write_text("".join([good, *bad, "Mar 04 09:15:27.310 INFO Syncing, block: 1\n", good]))
+    finished = cli("agora", "build", "log", "--json")
+    counts = [finished.json["metrics"][name]["mean"] for name in ("queries", "unreadable_lines", "other_lines")]
+    assert counts == [2, len(bad), 1]
+    assert "1 unreadable: a query that Agora cannot read, FailedToParseQuery (first at log:6)" in finished.stderr
+
+
+def test_a_cut_gzip_keeps_what_came_before(tmp_path):
+    whole = gzip.compress("".join(timing_line("{ a }", ms) for ms in range(5000)).encode())
+    (tmp_path / "log").write_bytes(whole[: len(whole) // 2])
+    built = build(tmp_path / "log")
+    assert 2000 < built.deployments[FERRIES].queries < 5000
+    assert "cut short" in built.notes[0]
+
+
+def test_repeated_shapes_are_parsed_once(tmp_path, monkeypatch):
+    parsed, shapes_of = [], traffic.shapes_of
+    monkeypatch.setattr(traffic, "shapes_of", lambda *query: parsed.append(query) or shapes_of(*query))
+    lines = (timing_line(f'{{ a(x: {n}, y: ["{n}"], z: $z) }}', 1, f'{{"z":{{"k":"{n}"}}}}') for n in range(100))
+    (tmp_path / "log").write_text("".join(lines))
+    assert (build(tmp_path / "log").deployments[FERRIES].queries, len(parsed)) == (100, 1)
+
+
+def test_blanking_values_merges_no_shapes(tmp_path):
+    queries = [("{ token0 }", "null"), ("{ token1 }", "null"), ('{ a(x: ["p:"], y: ["q"]) }', "null")]
+    queries += [('{ a(x: ["p:"], z: ["q"]) }', "null"), ('{ a #"\n b #"\n }', "null"), ('{ a #"\n c #"\n }', "null")]
+    queries += [("{ b(w: $w) }", '{"w": {"k1": 1}}'), ("{ b(w: $w) }", '{"w": {"k2": 1}}')]
+    queries += [("{ d { e @skip(if: $s) } }", f'{{"s": {switch}}}') for switch in ("true", "false")]
+    (tmp_path / "log").write_text("".join(message_line(query, 1, variables) for query, variables in queries))
+    assert len(build(tmp_path / "log").deployments[FERRIES].shapes) == 11
+
+
+def test_pricing_a_log(cli):
+    Path("log").write_text(TEXT + timing_line("{ docks }") + "noise\n")
+    model = "query { ferries(first: $n) } => $n;\nquery { ferries } => 1;"
+    finished = cli("agora", "cost", model, "--log", "log", "--json")
+    found = [finished.json[key] for key in ("wei", "priced", "failures", "unreadable_lines")]
+    assert (finished.returncode, found) == (1, [6 * GRT, 2, {"QueryNotCosted": 1}, 1])
+    assert (
+        "line 2: query { ferries } => 1;" in cli("agora", "cost", model, "--log", "log", "--deployment", DOCKS).stdout
+    )
+    assert cli("agora", "cost", model, "--log", "log", "--deployment", "QmNone").refused("QmNone", "no timed queries")
+
+
+def test_pricing_a_query(cli):
+    Path("q.graphql").write_text("query($k: Int) { a(x: $k) b }")
+    model = "query { a(x: $x) } => $x;\ndefault => $D;"
+    found = cli("agora", "cost", model, "q.graphql", "--variables", '{"k": 2}', "--globals", '{"D": 1}', "--json").json
+    assert (found["wei"], [(it["field"], it["line"]) for it in found["fields"]]) == (3 * GRT, [("a", 1), ("b", 2)])
+    assert cli("agora", "cost", model, "q.graphql").refused("q.graphql", "line 1", "'k'", "CostModelFail")
+    assert cli("agora", "cost", "absent.agora", "{ a }").refused("absent.agora", "cannot read")
+    assert cli("agora", "cost", model).refused("--log")
+
+
+TABLES = f"""
+CREATE TABLE query_skeletons (hash bytea PRIMARY KEY, query text NOT NULL);
+CREATE TABLE query_logs (
+    id uuid PRIMARY KEY DEFAULT gen_random_uuid(), subgraph char(46) NOT NULL,
+    query_hash bytea REFERENCES query_skeletons, timestamp timestamptz NOT NULL,
+    query_time_ms integer, query_variables text);
+INSERT INTO query_skeletons VALUES ('a', 'query($_0:Int){{a(first:$_0){{id}}}}'), ('b', 'query($_0:Int){{b(x:$_0)}}');
+INSERT INTO query_logs (subgraph, query_hash, timestamp, query_time_ms, query_variables) VALUES
+    ('{FERRIES}', 'a', '2024-01-01', 10, '[1]'), ('{FERRIES}', 'a', '2024-01-02', 30, '[2]'),
+    ('{FERRIES}', 'b', '2024-01-03', 60, 'null'), ('{FERRIES}', 'b', '2024-01-04', 60, '[oops'),
+    ('{FERRIES}', 'a', '2024-01-05', NULL, '[4]'), ('{FERRIES}', 'b', '2024-01-05', NULL, '[8]')
+"""
+
+
+def test_autoagoras_table(postgres_url, cli):
+    assert cli("agora", "build", postgres_url).refused("query_logs", "does not exist", "***")
+    engine = sql.create_engine(postgres_url.replace("://", "+psycopg://"), poolclass=sql.NullPool)
+    with engine.begin() as connection:
+        connection.exec_driver_sql(TABLES)
+    finished = cli("agora", "build", postgres_url, "--out", "out", "--json")
+    found = finished.json["deployments"][FERRIES]
+    assert (found["queries"], found["several_roots"], found["mean_ms"]) == (4, 0.25, (10 + 30 + 60 + 80) / 4)
+    assert finished.json["metrics"]["unreadable_lines"]["mean"] == 1
+    assert "query { a(first: $_0) { id } } => 20 *" in Path("out", f"{FERRIES}.agora").read_text()
+    assert not any(b"throwaway-secret" in file.read_bytes() for file in Path("out").iterdir())
+    model = Model("query { a(first: $n) } => $n; query { b(x: $n) } => $n;")
+    assert price_log(model, postgres_url).wei == 15 * GRT
+
+
+@pytest.mark.parametrize("password", ["hunter2", "x@hunter2"])
+def test_a_wrong_password_is_not_shown(postgres_url, cli, password):
+    finished = cli("agora", "build", postgres_url.replace("throwaway-secret", password))
+    assert finished.refused("password")
+    assert "hunter2" not in finished.stderr
