@@ -24,12 +24,13 @@ def test_each_query_meets_its_own_statement(seed):
     values, extras = ["1", '"s"', "$o", "$n", "{k: 1}", "{j: $o}", "{}", "[1]"], ["@skip(if: true)", "...F"]
     roots = [[random_field(random, 2, values, extras) for _ in range(random.choice((1, 1, 2)))] for _ in range(40)]
     queries = [f"{{ {' '.join(fields)} }} fragment F on T {{ a b(x: 1) }}" for fields in roots]
-    variables = '{"o":{"k":1,"j":2},"n":null}'
+    variables = random.choice(['{"o":{"k":1,"j":2},"n":null}', '{"o":{"k":1}}', '{"n":1}'])
     text = built(timing_line(query, random.randint(0, 99), variables) for query in queries).model
     model = Model(text, GLOBALS)
+    unsupplied = {path for query in queries for shape in shapes_of(query, variables) for path in shape.unsupplied()}
     for query in queries:
         used = sorted(charge.statement.text.partition(" =>")[0] for charge in model.quote(query, variables).charges)
-        assert used == sorted(shape.pattern() for shape in shapes_of(query, variables))
+        assert used == sorted(shape.without(unsupplied).pattern() for shape in shapes_of(query, variables))
     assert check(text, GLOBALS).findings == ()
 
 
@@ -37,6 +38,13 @@ def test_shapes_with_the_same_paths_are_ordered_too():
     times = {"{ a { x { p } x { q } } }": 1, "{ a { x { p q } } }": 2, "{ a { x { p } } }": 3, "{ a }": 4}
     model = Model(built(timing_line(*pair) for pair in times.items()).model, GLOBALS)
     assert {query: model.cost(query) / GRT for query in times} == times
+
+
+def test_an_argument_left_to_its_default_is_in_no_pattern():
+    times = {"query($n: Int = 5) { a(first: $n, skip: 1) }": 10, "{ a(first: 5, skip: 1) }": 30, "{ b(first: 1) }": 7}
+    text = built(timing_line(*pair) for pair in times.items()).model
+    assert [Model(text, GLOBALS).cost(query) / GRT for query in times] == [20, 20, 7]
+    assert "{ a(skip: $_0) }" in text and "{ b(first: $_0) }" in text
 
 
 def test_spellings_of_one_shape():

@@ -108,7 +108,9 @@ CHAIN = "{ ...F0 }" + "".join(f"fragment F{n} on T {{ ...F{n + 1} }}" for n in r
     [
         ("default => 1;", "{ ...F } fragment F on T { ...G } fragment G on T { ...F }", "", "cyclic"),
         ("default => 1;", "{ a { ...F } } fragment F on T { b { ...F } }", "", "cyclic"),
-        ("default => 1;", BOMB, "", "expand past the limit"),
+        ("default => 1;", BOMB, "", "expands past the limit"),
+        ("default => 1;", "{" + "a(x: $x) " * 5000 + "}", json.dumps({"x": [1] * 5000}), "expands past the limit"),
+        ("query { a {" + " b" * 9000 + "} } => 1;", "{ a { b" + " c" * 9000 + "} }", "", "comparisons"),
         ("default => 1;", CHAIN, "", "nest deeper"),
         ("default => 1;", "{ a(x: " + "[" * 100_000, "", "nest deeper"),
         ("default => 1;", "{ a }", '{"x": ' + "[" * 100_000, "cannot be read as JSON"),

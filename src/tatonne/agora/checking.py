@@ -1,12 +1,14 @@
 """Reviewing a model: its errors, its surprises, and what today's agent and gateway would make of it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from tatonne.agora.arithmetic import Name, Program, evaluate
 from tatonne.agora.errors import AgoraError, Fault, line_and_column
 from tatonne.agora.flat import agent_accepts, gateway_fee
+from tatonne.agora.index import Index
 from tatonne.agora.matching import Matcher
 from tatonne.agora.model import Model
 from tatonne.agora.request import Request
@@ -62,31 +64,29 @@ def _constant(program: Program | None) -> bool | None:
 
 def unreachable(model: Model) -> Iterator[Finding]:
     """Statements that never price anything, whatever the globals."""
-    holds = [_constant(statement.condition) for statement in model.statements]
-    first_alike: dict[str, int] = {}
-    for place, statement in enumerate(model.statements):
-        twin = first_alike.setdefault(repr((statement.pattern, statement.condition)), place)
-        if holds[place] is False:
+    certain = [statement for statement in model.statements if _constant(statement.condition)]
+    index = Index([statement.pattern for statement in certain])
+    first_alike: dict[str, Statement] = {}
+    for statement, captures in zip(model.statements, model.captures, strict=True):
+        twin = first_alike.setdefault(repr((statement.pattern, statement.condition)), statement)
+        if _constant(statement.condition) is False:
             yield Finding("unreachable", statement.line, statement.column, "never used: its condition is always false")
-        elif (cover := twin if twin < place else _cover(model, place, holds)) is not None:
-            message = f"never used: the statement on line {model.statements[cover].line} takes all its queries first"
+        elif cover := _cover(statement, captures, certain, index) if twin is statement else twin:
+            message = f"never used: the statement on line {cover.line} takes all its queries first"
             yield Finding("unreachable", statement.line, statement.column, message)
 
 
-def _cover(model: Model, place: int, holds: list[bool | None]) -> int | None:
+def _cover(statement: Statement, captures: set[str], certain: list[Statement], index: Index) -> Statement | None:
     """Run the pattern as a query, with a value for each capture that only another capture can match."""
     request = Request("{ _ }")
-    request.variables = dict.fromkeys(model.captures[place], Enum(""))
-    field = model.statements[place].pattern or Field("", (), (), ())
-    for earlier in model.index.candidates(field, request):
-        if earlier >= place:
+    request.variables = dict.fromkeys(captures, Enum(""))
+    field = statement.pattern or Field("", (), (), ())
+    for earlier in map(certain.__getitem__, index.candidates(field, request)):
+        if (earlier.line, earlier.column) >= (statement.line, statement.column):
             break
-        pattern = model.statements[earlier].pattern
-        try:
-            if holds[earlier] and (pattern is None or Matcher(request).field(pattern, field)):
+        with suppress(Fault):
+            if earlier.pattern is None or Matcher(request).field(earlier.pattern, field):
                 return earlier
-        except Fault:
-            continue
     return None
 
 

@@ -64,7 +64,8 @@ def _renamed(skeleton: str, part: int) -> tuple[str, list[int]]:
 
 
 def _entry(rows: Sequence[Any]) -> Entry | None:
-    operations, variables = [], {}
+    operations = []
+    variables: dict[str, Any] = {}
     try:
         for part, row in enumerate(rows):
             operation, places = _renamed(row[1], part)

@@ -23,6 +23,7 @@ class Matcher:
         if self.request.excludes(field.directives):
             return False
         for name, wanted in pattern.arguments:
+            self.request.spend(len(field.arguments))
             if not any(key == name and self._value(wanted, value) for key, value in field.arguments):
                 return False
         return self._all(pattern.selections, field.selections)
@@ -31,6 +32,7 @@ class Matcher:
         return all(self._any(pattern, selections) for pattern in patterns)
 
     def _any(self, pattern: Selection, selections: tuple[Selection, ...]) -> bool:
+        self.request.spend(len(selections))
         return any(self._selection(pattern, selection) for selection in selections)
 
     def _selection(self, pattern: Selection, selection: Selection) -> bool:

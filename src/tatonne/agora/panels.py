@@ -60,8 +60,8 @@ def as_result(build: "Build") -> Result:
         panels.append(Bars.model_validate({"title": "Time to serve a query", "table": "times", "wide": True} | labels))
     for place, name in enumerate(deployments["deployment"].head(_DEPLOYMENTS_SHOWN), 1):
         tables[f"costly-{place}"] = _costly(shapes.filter(deployment=name))
-        title = f"Costly shapes of {name[:8]}"
-        panels.append(Table(title=title, note="By share of serving time.", table=f"costly-{place}", wide=True))
+        note = f"Deployment {place}, {name}, by share of its serving time."
+        panels.append(Table(title=f"Costly shapes of {name[:8]}", note=note, table=f"costly-{place}", wide=True))
     return Result(
         tables,
         title="What queries cost to serve",

@@ -10,10 +10,12 @@ from tatonne.core.errors import brief
 
 MOST_SELECTIONS = 100_000
 MOST_DEPTH = 150
+MOST_COMPARISONS = 5_000_000
+_VALUE_SIZE = 0.1  # As a share of a selection.
 
 
 class Request:
-    """A parsed query. Its fragments are known to expand to a finite tree of bounded size."""
+    """A parsed query. Its fragments and variables are known to expand to a finite tree of bounded size."""
 
     def __init__(self, query: str, variables: str = "") -> None:
         self.variables = read_object(variables, "variables", "FailedToParseVariables")
@@ -23,7 +25,9 @@ class Request:
             self.operations, self.fragments = Parser(query).document()
         except Fault as fault:
             raise fault.placed("FailedToParseQuery", query) from None
-        if self.fragments:
+        self._comparisons = 0
+        if self.fragments or len(query) * (1 + len(variables)) > MOST_SELECTIONS:
+            self._variable_sizes = {name: _size(value, {}) for name, value in self.variables.items()}
             self._measure(tuple(item for operation in self.operations for item in operation.selections), 0, {})
 
     def root_fields(self) -> Iterator[Field]:
@@ -77,11 +81,17 @@ class Request:
             raise Fault(f"the variable {brief(value.name)} was not supplied, and Agora ignores default values")
         return self.variables[value.name] if type(value) is Variable else value
 
+    def spend(self, comparisons: int) -> None:
+        """Matching takes the product of two widths, so the limits on size alone do not bound it."""
+        self._comparisons += comparisons
+        if self._comparisons > MOST_COMPARISONS:
+            raise Fault(f"matching passed the limit of {MOST_COMPARISONS:,} comparisons")
+
     def _measure(
-        self, selections: tuple[Selection, ...], depth: int, known: dict[str, tuple[int, int] | None]
-    ) -> tuple[int, int]:
+        self, selections: tuple[Selection, ...], depth: int, known: dict[str, tuple[float, int] | None]
+    ) -> tuple[float, int]:
         """The size and height that these selections expand to, without expanding them."""
-        size = height = 0
+        size, height = 0.0, 0
         for selection in selections if depth <= MOST_DEPTH else ():
             if not isinstance(selection, Spread):
                 below = self._measure(selection.selections, depth + 1, known)
@@ -93,12 +103,23 @@ class Request:
                 below = measured
             else:
                 raise AgoraError("QueryInvalid", f"the fragment {brief(selection.name)} is cyclic: it spreads itself")
+            size += sum(_size(value, self._variable_sizes) for _, value in getattr(selection, "arguments", ()))
+            size += len(selection.directives)
             size, height = size + 1 + below[0], max(height, 1 + below[1])
         if depth + height > MOST_DEPTH:
             raise AgoraError("QueryInvalid", f"fragments nest deeper than the limit of {MOST_DEPTH}")
         if size > MOST_SELECTIONS:
-            raise AgoraError("QueryInvalid", f"fragments expand past the limit of {MOST_SELECTIONS:,} selections")
+            raise AgoraError("QueryInvalid", f"the query expands past the limit of {MOST_SELECTIONS:,} selections")
         return size, height
+
+
+def _size(value: Any, variable_sizes: dict[str, float]) -> float:
+    if type(value) in (dict, list):
+        items = value.values() if type(value) is dict else value
+        return _VALUE_SIZE + sum(_size(item, variable_sizes) for item in items)
+    if type(value) is Variable:
+        return variable_sizes.get(value.name, _VALUE_SIZE)
+    return _VALUE_SIZE * (1 + len(value) // 100 if type(value) is str else 1)
 
 
 def root_fields(query: str, variables: str = "") -> int:

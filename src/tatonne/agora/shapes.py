@@ -4,9 +4,11 @@ A shape's pattern matches a query just when the shape is `within` the query's ow
 alone, so no text from a query can break out of a model.
 """
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import count, groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tatonne.agora.errors import AgoraError, Fault
@@ -14,15 +16,30 @@ from tatonne.agora.request import Request
 from tatonne.agora.syntax import MOST_NESTING, NAME, Field, Selection, Spread
 
 _MOST_NAMESAKES = 100
+_UNSUPPLIED = "?"
+_LABEL = attrgetter("label")
 
 
 class Shape(NamedTuple):
     label: str
     """`name` for a field, `name:` for an argument or an object's key, `... on Type` for an inline fragment."""
     parts: tuple["Shape", ...]
+    """Sorted."""
 
     def within(self, other: "Shape") -> bool:
-        return self.label == other.label and all(any(map(part.within, other.parts)) for part in self.parts)
+        return self.label == other.label and all(any(map(it.within, other._named(it.label))) for it in self.parts)
+
+    def _named(self, label: str) -> tuple["Shape", ...]:
+        return self.parts[bisect_left(self.parts, label, key=_LABEL) : bisect_right(self.parts, label, key=_LABEL)]
+
+    def unsupplied(self) -> set[str]:
+        """The paths of arguments whose variable had no value. Agora fails if a pattern so much as names one."""
+        return {path.rpartition("/")[0] for path in self.paths() if path.endswith(_UNSUPPLIED)}
+
+    def without(self, paths: set[str], parent: str = "") -> "Shape":
+        path = f"{parent}/{self.label}"
+        kept = (part.without(paths, path) for part in self.parts if f"{path}/{part.label}" not in paths)
+        return Shape(self.label, _distinct(kept))
 
     def paths(self, parent: str = "") -> Iterator[str]:
         yield (path := f"{parent}/{self.label}")
@@ -30,7 +47,7 @@ class Shape(NamedTuple):
             yield from part.paths(path)
 
     def size(self) -> int:
-        return 1 + sum(part.size() for part in self.parts)
+        return 1 + len(self.label) // 64 + sum(part.size() for part in self.parts)
 
     def pattern(self) -> str:
         return f"query {{ {self._written(count())} }}"
@@ -59,7 +76,7 @@ def _selections(selections: Iterable[Selection], request: Request, room: int) ->
             continue
         if isinstance(selection, Field):
             arguments = _pairs(dict(reversed(selection.arguments)), request, room - 1)
-            yield Shape(selection.name, arguments + _distinct(_selections(selection.selections, request, room - 1)))
+            yield Shape(selection.name, _distinct((*arguments, *_selections(selection.selections, request, room - 1))))
         elif isinstance(selection, Spread):
             yield from _selections(request.contents(selection), request, room)
         elif selection.on is None:
@@ -69,16 +86,18 @@ def _selections(selections: Iterable[Selection], request: Request, room: int) ->
 
 
 def _pairs(value: Any, request: Request, room: int) -> tuple[Shape, ...]:
+    if not request.supplies(value):
+        return (Shape(_UNSUPPLIED, ()),)
+    value = request.resolved(value)
     if type(value) is not dict or not room:
         return ()
-    keys = sorted(key for key, item in value.items() if NAME.fullmatch(key) and request.supplies(item))
-    return tuple(Shape(f"{key}:", _pairs(request.resolved(value[key]), request, room - 1)) for key in keys)
+    return _distinct(Shape(f"{key}:", _pairs(value[key], request, room - 1)) for key in value if NAME.fullmatch(key))
 
 
 def _distinct(siblings: Iterable[Shape]) -> tuple[Shape, ...]:
     """Agora does not merge repeated fields, so they stay apart, less those that add nothing to a pattern."""
     kept = []
-    for _, group in groupby(sorted(set(siblings)), lambda shape: shape.label):
+    for _, group in groupby(sorted(set(siblings)), _LABEL):
         namesakes = list(group)[:_MOST_NAMESAKES]
         kept += [shape for shape in namesakes if not any(shape is not it and shape.within(it) for it in namesakes)]
     return tuple(kept)

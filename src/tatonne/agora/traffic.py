@@ -66,7 +66,23 @@ def tally_log(log: Log) -> dict[str, Tallies]:
             tally.total_ms += ms
             if ms > tally.most_ms:
                 tally.most_ms = ms
-    return dict(ledger.deployments)
+    return {deployment: _without_unsupplied(tallies) for deployment, tallies in ledger.deployments.items()}
+
+
+def _without_unsupplied(tallies: Tallies) -> Tallies:
+    """Leave an argument out of every shape if some query gave it no value, or the model would fail on that query."""
+    paths = {path for roots in tallies if isinstance(roots, tuple) for shape in roots for path in shape.unsupplied()}
+    if not paths:
+        return tallies
+    merged: Tallies = {}
+    for roots, tally in tallies.items():
+        key = tuple(sorted(shape.without(paths) for shape in roots)) if isinstance(roots, tuple) else roots
+        total = merged.setdefault(key, Tally(tally.roots))
+        total.queries += tally.queries
+        total.timed += tally.timed
+        total.total_ms += tally.total_ms
+        total.most_ms = max(total.most_ms, tally.most_ms)
+    return merged
 
 
 class _Ledger:
