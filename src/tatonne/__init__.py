@@ -15,6 +15,8 @@ __getattr__, __all__ = exports(
         "core.result": "Result",
         "engine.conformance": "check_agent check_world",
         "pricing": "pricing",
+        "pricing.backtest": "backtest",
+        "pricing.pricer": "Pricer",
         "report.page": "write_report",
         "scenario.bundled": "scenarios",
     },

@@ -36,13 +36,15 @@ class Clairvoyant(Params):
     rival_asks: Numbers
     """Stratified draws of every seller's ask, shaped (draws, sellers)."""
     rival_medians: Numbers
+    unit: Numbers
+    """Each seller's price when it asks just the budget of what it sells."""
     objectives: int
     """2 when profit differs from revenue."""
     knots: tuple[int, int]
     """Over budgets and over traffic; 1 where earnings simply scale."""
 
     @classmethod
-    def facing(cls, groups: Sequence[Group], budget: Schedule, traffic: Schedule) -> "Clairvoyant":
+    def facing(cls, groups: Sequence[Group], budget: Schedule, traffic: Schedule, unit: np.ndarray) -> "Clairvoyant":
         is_rival = np.array([isinstance(group.agent, FixedPrice | FixedLogNormal) for group in groups])
         is_rival[0] &= not is_rival.all()
         agents = [group.agent if rival else None for group, rival in zip(groups, is_rival, strict=True)]
@@ -58,6 +60,7 @@ class Clairvoyant(Params):
             is_subject=np.repeat(~is_rival, counts),
             rival_asks=np.repeat(medians, counts) * np.exp(np.repeat(spreads, counts) * normals),
             rival_medians=medians[is_rival],
+            unit=unit,
             objectives=1 + has_cost,
             knots=(_KNOTS if by_budget else 1, _KNOTS if by_traffic else 1),
         )
@@ -69,11 +72,13 @@ class Clairvoyant(Params):
             objective, budget, traffic = knot
 
             def value(ask: Any) -> Any:
-                asks = jnp.where(self.is_subject > 0, ask * budget, self.rival_asks)
+                asks = jnp.where(self.is_subject > 0, ask * budget * self.unit, self.rival_asks)
                 earned = jax.vmap(earnings, (0, None, None))(asks, budget, traffic)
                 return (earned[:, objective] * self.is_subject).sum() / (len(asks) * budget)
 
-            just_under = jnp.concatenate([jnp.array(cliffs), self.rival_medians / budget]) * (1 - 1e-6)
+            just_under = jnp.concatenate(
+                [jnp.concatenate([jnp.ravel(cliff) for cliff in (*cliffs, 1.0)]), self.rival_medians / budget]
+            ) * (1 - 1e-6)
             return _maximise(value, jnp.concatenate([_GRID, just_under, jnp.zeros(1)]))
 
         levels = [jnp.geomspace(*_positive(span)[::-1], knots) for span, knots in zip(spans, self.knots, strict=True)]

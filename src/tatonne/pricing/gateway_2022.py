@@ -51,7 +51,7 @@ class Gateway2022(SplitRouter):
         return security * freshness * performance * sellers.quality**2
 
     def weights(self, offers: Offers) -> BySeller:
-        eligible = (offers.ask <= 1) & (offers.demand.share(offers.ask) > 0)
+        eligible = (offers.ask <= 1) & offers.acceptable
         cheapness = jnp.maximum(1 / (self.fee(offers.ask) + _GOLDEN) - _GOLDEN, 1e-18) ** self.price_weight
         utility = eligible * jnp.maximum(cheapness * self._merit(offers.sellers), 1e-30)
         # The draw u at which each seller enters. Between entries, those inside share by tickets.

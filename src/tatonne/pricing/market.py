@@ -2,36 +2,40 @@
 
 from collections.abc import Mapping, Sequence
 from math import ceil
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from tatonne.core.contracts import Continuous, Key, Outcome, Role, Totals, World
 from tatonne.core.errors import InputError
 from tatonne.core.params import LEAF, STATIC, Params
 from tatonne.core.plan import Group
 from tatonne.core.result import Result
+from tatonne.core.spec import Fraction
 from tatonne.pricing import measures, panels
 from tatonne.pricing.clairvoyant import Clairvoyant
+from tatonne.pricing.clearing import Floor, Trade
 from tatonne.pricing.demand import Cliff, Demand
+from tatonne.pricing.gateway_2026 import Gateway2026
 from tatonne.pricing.noise import Gaussian, Noise
-from tatonne.pricing.routers import BySeller, Cheapest, Offers, Router, Routing
+from tatonne.pricing.routers import BySeller, Cheapest, Router
 from tatonne.pricing.schedules import Constant, Schedule, Step
+from tatonne.pricing.segments import NO_BID, Buyers, Product
 from tatonne.pricing.sellers import Seller, Window
 from tatonne.pricing.stopwatch import Stopwatch
 
 _NEVER = 2 * 10**9
-_NO_BID = 1e15
 
 
 class MarketState(NamedTuple):
     step: Any
     schedule_keys: Any
     posted: Any
-    """Recent asks, newest first."""
+    """Recent prices, newest first."""
+    routing: Any
     burst: Any
     window: Window
     optimum: Any
@@ -41,7 +45,7 @@ class MarketState(NamedTuple):
 class Seating(Params):
     """What follows from who plays."""
 
-    sellers: Seller
+    floor: Floor
     clairvoyant: Clairvoyant
     recovery: Annotated[tuple[int, int], LEAF]
 
@@ -59,10 +63,16 @@ class QueryMarket(World):
     seconds: Annotated[float, Field(ge=1e-3, le=1e7)] = 60.0
     """The length of a step."""
     demand: Demand = Cliff()
+    buyers: tuple[Buyers, ...] = ()
+    products: tuple[Product, ...] = ()
     router: Router = Cheapest()
     noise: Noise = Gaussian()
     delay: Annotated[float, Field(ge=0, le=100), STATIC] = 0.0
     """Steps until a posted price takes effect; sellers are not told. A fraction splits the window."""
+    missing: Fraction | None = None
+    """The odds that a seller's window goes unmeasured."""
+    show_fees: bool = True
+    show_rivals: bool = False
     recovery: tuple[Step, Step] | None = None
     """The steps over which recovery is timed. By default, from the last jump in budget or traffic."""
     seating: Seating | None = Field(default=None, exclude=True, repr=False)
@@ -74,16 +84,25 @@ class QueryMarket(World):
             raise InputError("the budget must stay above 0. For a time with no buyers, set the traffic to 0")
         return budget
 
+    @model_validator(mode="after")
+    def _has_one_account_of_demand(self) -> Self:
+        has_curve, is_today = not isinstance(self.demand, Cliff), isinstance(self.router, Gateway2026)
+        if has_curve and self.buyers:
+            raise InputError("buyers take the place of a demand curve. Give one or the other")
+        if is_today and (has_curve or self.buyers):
+            raise InputError("gateway-2026 has one budget for all requests. Remove the demand curve or the buyers")
+        return self
+
     def seat(self, groups: Sequence[Group]) -> "QueryMarket":
-        traits = [group.traits for group in groups]
-        counts = [group.count for group in groups]
+        floor = Floor.of(self.products, self.buyers, groups)
         jumps = [jump for level in (self.budget, self.traffic) if (jump := level.last_jump()) is not None]
         seating = Seating(
-            sellers=jax.tree.map(lambda *values: np.repeat(values, counts), *traits),
-            clairvoyant=Clairvoyant.facing(groups, self.budget, self.traffic),
+            floor=floor,
+            clairvoyant=Clairvoyant.facing(groups, self.budget, self.traffic, floor.price_unit()),
             recovery=self.recovery or (max(jumps, default=_NEVER), _NEVER),
         )
-        return self.model_copy(update={"seating": seating, "recovery": None})
+        # These are now arrays in the seating. Left in place, each new value would compile again.
+        return self.model_copy(update={"seating": seating, "recovery": None, "buyers": (), "products": ()})
 
     @property
     def _seated(self) -> Seating:
@@ -92,81 +111,101 @@ class QueryMarket(World):
         return self.seating
 
     def roles(self) -> Sequence[Role]:
-        return [Role("seller", len(self._seated.sellers.cost), Continuous(0, np.inf))]  # type: ignore[arg-type]
+        return [Role("seller", len(self._seated.clairvoyant.is_subject), Continuous(0, np.inf))]
+
+    def _clear(self, memory: Any, prices: BySeller, budget: Any, traffic: Any, part: float = 1) -> tuple[Any, Trade]:
+        return self._seated.floor.clear(self.router, self.demand, memory, prices, budget, traffic, part * self.seconds)
 
     def init(self, key: Key) -> MarketState:
-        cost = jnp.asarray(self._seated.sellers.cost)
+        floor = self._seated.floor
+        memory, cost = floor.fresh_memory(self.router), jnp.asarray(floor.usual_cost())
         unmeasured = jnp.full_like(cost, jnp.nan)
 
-        def earnings(asks: BySeller, budget: Any, traffic: Any) -> Any:
-            routing = self._clear(asks, budget, traffic)
-            return jnp.stack([routing.fees * budget, routing.fees * budget - routing.queries * cost])
+        def earnings(prices: BySeller, budget: Any, traffic: Any) -> Any:
+            def settle(memory: Any, _: Any) -> tuple[Any, Trade]:
+                return self._clear(memory, prices, budget, traffic)
 
-        cliffs = (*self.demand.cliffs(), *self.router.cliffs())
+            trades = jax.lax.scan(settle, memory, length=self.router.settling_steps)[1]
+            return jnp.stack([trades.fees[-1], trades.fees[-1] - trades.cost[-1]])
+
+        cliffs = (*self.demand.cliffs(), *self.router.cliffs(), floor.cliffs())
         return MarketState(
             step=jnp.int32(0),
             schedule_keys=jax.random.split(key),
             posted=jnp.zeros((ceil(self.delay) + 1, len(cost))),
+            routing=memory,
             burst=jnp.zeros(()),
-            window=Window(unmeasured, unmeasured, jnp.full_like(cost, self.seconds), cost),
+            window=Window(unmeasured, unmeasured, jnp.full_like(cost, self.seconds), cost, self._rivals(unmeasured)),
             optimum=self._seated.clairvoyant.tabulate(earnings, cliffs, self.budget.span(), self.traffic.span()),
             stopwatch=Stopwatch.ready(),
         )
 
+    def _rivals(self, prices: BySeller) -> Any:
+        return jnp.where(self._seated.floor.compete(), prices, jnp.nan) if self.show_rivals else None
+
     def observe(self, state: MarketState) -> Mapping[str, Window]:
         return {"seller": state.window}
 
-    def _clear(self, asks: BySeller, budget: Any, traffic: Any) -> Routing:
-        sellers = self._seated.sellers
-        routing = self.router.route(Offers(jnp.minimum(asks / budget, _NO_BID), sellers, self.demand))
-        room = jnp.minimum(1, sellers.capacity / jnp.maximum(routing.queries * traffic, 1e-15))
-        return jax.tree.map(lambda flow: flow * room, routing)
-
     def step(self, key: Key, state: MarketState, actions: Mapping[str, Any]) -> tuple[MarketState, Outcome]:
-        sellers, clairvoyant = self._seated.sellers, self._seated.clairvoyant
+        clairvoyant = self._seated.clairvoyant
         budget = self.budget.at(state.schedule_keys[0], state.step)
         traffic = self.traffic.at(state.schedule_keys[1], state.step)
-        asks = jnp.nan_to_num(jnp.maximum(actions["seller"], 0.0), nan=_NO_BID, posinf=_NO_BID)
-        posted = jnp.where(state.step == 0, asks, jnp.concatenate([asks[None], state.posted[:-1]]))
+        prices = jnp.nan_to_num(jnp.maximum(actions["seller"], 0.0), nan=NO_BID, posinf=NO_BID)
+        posted = jnp.where(state.step == 0, prices, jnp.concatenate([prices[None], state.posted[:-1]]))
 
         whole, part = divmod(self.delay, 1)
-        routing = self._clear(posted[int(whole)], budget, traffic)
+        memory, trade = self._clear(state.routing, posted[-1], budget, traffic, part or 1)
         if part:
-            older = self._clear(posted[-1], budget, traffic)
-            routing = jax.tree.map(lambda new, old: (1 - part) * new + part * old, routing, older)
-
+            memory, newer = self._clear(memory, posted[int(whole)], budget, traffic, 1 - part)
+            trade = jax.tree.map(lambda old, new: part * old + (1 - part) * new, trade, newer)
         offered = traffic * self.seconds
-        served, revenue = routing.queries * offered, routing.fees * budget * offered
-        burst, counts = self.noise.draw(key, state.burst, served)
-        counts = jnp.minimum(counts, sellers.capacity * self.seconds)
-        fees = counts * revenue / jnp.maximum(served, 1e-20)
+        dropped = offered * jnp.maximum(1 - trade.delivered.sum(), 0)
+        trade = jax.tree.map(lambda each: each * offered, trade)
+        burst, window, reward = self._measure(key, state, trade)
 
         best = clairvoyant.look_up(state.optimum, (budget, traffic), self.budget.span(), self.traffic.span())
-        earned, profit = (revenue * clairvoyant.is_subject).sum(), revenue - served * sellers.cost
+        earned, profit = (trade.fees * clairvoyant.is_subject).sum(), trade.fees - trade.cost
         flows = {
             "budget": budget,
             "offered": offered,
-            "dropped": offered * jnp.maximum(1 - routing.queries.sum(), 0),
-            "spendable": budget * offered,
-            "fees": revenue.sum(),
-            "buyer_surplus": routing.surplus.sum() * budget * offered,
+            "dropped": dropped,
+            "refused": trade.refused.sum(),
+            "spendable": budget * offered * self._seated.floor.mean_budget(),
+            "fees": trade.fees.sum(),
+            "buyer_surplus": trade.surplus.sum(),
             "learners_revenue": earned,
             "learners_profit": (profit * clairvoyant.is_subject).sum(),
             "best_revenue": best[0] * budget * offered,
             "best_profit": best[1] * budget * offered,
-            "ask": asks,
-            "served": served,
-            "revenue": revenue,
+            "ask": prices,
+            "served": trade.queries,
+            "revenue": trade.fees,
             "profit": profit,
         }
         state = state._replace(
             step=state.step + 1,
             posted=posted,
+            routing=memory,
             burst=burst,
-            window=state.window._replace(queries=counts, fees=fees),
+            window=window._replace(rivals=self._rivals(prices)),
             stopwatch=state.stopwatch.tick(state.step, earned, flows["best_revenue"], self._seated.recovery),
         )
-        return state, Outcome({"seller": fees - counts * sellers.cost}, flows)
+        return state, Outcome({"seller": reward}, flows)
+
+    def _measure(self, key: Key, state: MarketState, trade: Trade) -> tuple[Any, Window, BySeller]:
+        """The noise's memory, what each seller sees of its expected trade, and its profit."""
+        burst, counts = self.noise.draw(key, state.burst, trade.queries)
+        luck = counts / jnp.maximum(trade.queries, 1e-20)
+        luck = jnp.minimum(luck, self._seated.floor.sellers.capacity * self.seconds / jnp.maximum(trade.load, 1e-20))
+        seen = luck
+        if self.missing is not None:
+            seen = jnp.where(jax.random.uniform(jax.random.fold_in(key, 1), luck.shape) < self.missing, jnp.nan, luck)
+        window = state.window._replace(
+            queries=seen * trade.units,
+            fees=seen * trade.fees * (1 if self.show_fees else jnp.nan),
+            cost=jnp.where(trade.units > 1e-6, trade.cost / trade.units, state.window.cost),
+        )
+        return burst, window, luck * (trade.fees - trade.cost)
 
     def describe(self, state: MarketState) -> Mapping[str, Any]:
         elapsed, met = state.stopwatch.elapsed, state.stopwatch.met
@@ -176,4 +215,4 @@ class QueryMarket(World):
         return measures.summarise(totals, timed_recovery=self._seated.recovery[0] < totals.steps)
 
     def present(self, result: Result) -> Result:
-        return panels.present(measures.explain(result), self.demand)
+        return panels.present(measures.explain(result), self._seated.floor.segments.curve(self.demand))

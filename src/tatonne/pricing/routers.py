@@ -20,23 +20,41 @@ class Offers(NamedTuple):
     """In units of the budget."""
     sellers: Seller
     demand: Demand
+    listed: BySeller
+    """Whether each seller offers this product at all."""
+    worth: BySeller
+    """Of a query from each seller to this buyer, in units of the budget."""
+    traffic: Any
+    seconds: Any
+    acceptable: BySeller
+    """Whether a seller is listed, and some buyer would pay its ask."""
 
 
 class Routing(NamedTuple):
     """For each query offered, in expectation. Money is in units of the budget."""
 
     queries: BySeller
-    """Served and paid for."""
+    """Served and paid for. A gateway that asks several sellers at once pays for more than one."""
+    delivered: BySeller
+    """Those whose answer reached the buyer."""
     fees: BySeller
     surplus: BySeller
     """What buyers keep from each seller's queries."""
+    refused: BySeller
+    """Receipts that the seller turned down because of its own price."""
 
 
 class Router(Params):
     family: ClassVar[str] = "router"
+    settling_steps: ClassVar[int] = 1
+    """Steps at a fixed ask after which its memory hardly changes."""
+
+    def init(self, sellers: Seller) -> Any:
+        """What it remembers between steps."""
+        return ()
 
     @abstractmethod
-    def route(self, offers: Offers) -> Routing:
+    def route(self, memory: Any, offers: Offers) -> tuple[Any, Routing]:
         """Serve one step's queries."""
 
     def cliffs(self) -> tuple[Any, ...]:
@@ -49,25 +67,34 @@ class SplitRouter(Router):
 
     @abstractmethod
     def weights(self, offers: Offers) -> BySeller:
-        """Non-negative. An ask that no buyer would pay is left out, whatever its weight."""
+        """Non-negative. An offer that is not acceptable is left out, whatever its weight."""
 
     def fee(self, ask: BySeller) -> BySeller:
         """What a query pays."""
         return ask
 
-    def route(self, offers: Offers) -> Routing:
+    def route(self, memory: Any, offers: Offers) -> tuple[Any, Routing]:
         fee = self.fee(offers.ask)
-        weights = jnp.where(offers.demand.share(offers.ask) > 0, self.weights(offers), 0)
+        weights = jnp.where(offers.acceptable, self.weights(offers), 0)
         answered = offers.sellers.quality * weights / jnp.maximum(weights.sum(), 1e-30)
         queries = answered * offers.demand.share(fee)
-        return Routing(queries, queries * fee, answered * offers.demand.surplus(fee))
+        surplus = answered * offers.demand.surplus(fee) + queries * (offers.worth - 1)
+        return memory, Routing(queries, queries, queries * fee, surplus, jnp.zeros_like(queries))
 
 
 class Cheapest(SplitRouter):
     """The lowest ask takes everything. Ties share."""
 
     def weights(self, offers: Offers) -> BySeller:
-        return jnp.where(offers.ask == offers.ask.min(), 1.0, 0.0)
+        return jnp.where(offers.ask == jnp.where(offers.acceptable, offers.ask, jnp.inf).min(), 1.0, 0.0)
+
+
+class BestValue(SplitRouter):
+    """No gateway: each buyer takes the seller who leaves it most. Ties share."""
+
+    def weights(self, offers: Offers) -> BySeller:
+        gain = jnp.where(offers.acceptable, offers.worth - offers.ask, -jnp.inf)
+        return jnp.where(gain == gain.max(), 1.0, 0.0)
 
 
 class InversePrice(SplitRouter):

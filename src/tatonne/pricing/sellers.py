@@ -27,15 +27,23 @@ class Seller(Params):
     latency_ms: Annotated[float, Field(ge=1, le=60_000)] = 100.0
     seconds_behind: Amount = 0.0
     """Behind the chain's head."""
+    product: str = ""
+    """The one product that it sells; by default all, at one price."""
+    operator: str = ""
+    """Groups with one operator share capacity: first member with first, second with second."""
+    model: str = ""
+    """An Agora model. The seller then bids its price times the model's cost of each product's query."""
 
 
 class Window(NamedTuple):
     """A seller's observation: its own last window. What was not measured is NaN."""
 
     queries: Any
-    """Served and paid for."""
+    """Served and paid for. Under an Agora model, each counts as what the model says it costs."""
     fees: Any
     """Received in all."""
     seconds: Any
     cost: Any
     """Of serving one query."""
+    rivals: Any = None
+    """Where the market shows them, every seller's last ask, with NaN for its own and for other products'."""

@@ -1,0 +1,30 @@
+"""What every pricer that is safe to run live shares: a start, a floor and a ceiling."""
+
+from typing import Any, Self
+
+import jax.numpy as jnp
+from pydantic import model_validator
+
+from tatonne.core.contracts import Agent
+from tatonne.core.errors import InputError
+from tatonne.pricing.sellers import Amount, Price
+
+RANGE = 1e6
+"""Without bounds, prices stay within this factor of the start."""
+
+
+class BoundedSeller(Agent):
+    start_price: Price = 1e-6
+    floor: Amount = 0.0
+    ceiling: Price | None = None
+
+    @model_validator(mode="after")
+    def _starts_within_bounds(self) -> Self:
+        if not self.floor <= self.start_price <= (self.ceiling or self.start_price):
+            raise InputError(f"start_price = {self.start_price} must lie between the floor and the ceiling")
+        return self
+
+    def bounds(self, cost: Any) -> tuple[Any, Any]:
+        """It never asks less than its cost, unless that is above the ceiling."""
+        high = self.start_price * RANGE if self.ceiling is None else self.ceiling
+        return jnp.minimum(jnp.maximum(jnp.maximum(self.floor, cost), self.start_price / RANGE), high), high

@@ -1,0 +1,196 @@
+"""A learning price for any Python service. It calls the very `act` and `learn` that the simulator calls."""
+
+import json
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from io import BytesIO
+from numbers import Real
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+
+from tatonne.core.compiling import compile_kernel
+from tatonne.core.contracts import Agent, Continuous, Experience, Role
+from tatonne.core.errors import InputError, brief, located
+from tatonne.core.files import draft_of
+from tatonne.core.spec import as_data, build, explained
+from tatonne.pricing.sellers import Window
+from tatonne.pricing.tracker.agent import DemandTracker
+
+FORMAT = 1
+_ROLE = Role("seller", 1, Continuous(0, np.inf))
+_MOST = 1e18
+
+
+class Pricer:
+    """Ask `propose` for a price, use it for a window, then tell `observe` what it sold.
+
+    Keywords are the demand tracker's; or pass any other compiled seller as `agent`. `cost` is that of serving
+    one query, and may be changed later. A pricer is not safe to share between threads.
+    """
+
+    def __init__(self, *, agent: Agent | None = None, cost: float = 0.0, seed: int = 0, **settings: Any) -> None:
+        with explained():
+            self.agent = DemandTracker(**settings) if agent is None else agent.replace(**settings)
+        if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
+            raise InputError(f"seed = {brief(seed)}: it should be a whole number from 0 to 2³² − 1.")
+        self.cost, self.seed, self.windows = _amount("cost", cost), int(seed), 0
+        leaves, structure = jax.tree.flatten(self.agent)
+        self._program = _program(structure, tuple(np.result_type(leaf) for leaf in leaves))
+        self._settings = jax.device_put(np.array(leaves, np.float32))
+        self._last = Window(math.nan, math.nan, 60.0, self.cost)
+        self._state, price = self._program.start(self._settings, self._clock(), self._numbers(0.0, self._last))
+        self._price = float(price)
+
+    def propose(self) -> float:
+        """The price for the coming window. It stays the same until `observe` is called."""
+        return self._bounded(self._price)
+
+    def _bounded(self, price: float) -> float:
+        """The learner rounds to float32, which must not carry a price past a bound."""
+        low, high = max(getattr(self.agent, "floor", 0.0), self.cost), getattr(self.agent, "ceiling", None)
+        return min(max(float(f"{price:.7g}"), low), high or math.inf)
+
+    def observe(
+        self, queries: float | None, seconds: float = 60.0, *, fees: float | None = None, price: float | None = None
+    ) -> None:
+        """Learn from one window. `queries` is None if it was not measured.
+
+        `fees` is all that was paid, where that is known. `price` is the one really in force, if not the proposal.
+        """
+        window = Window(
+            math.nan if queries is None else _amount("queries", queries),
+            math.nan if fees is None else _amount("fees", fees),
+            _amount("seconds", seconds, least=1e-6),
+            _amount("cost", self.cost),
+        )
+        numbers = self._numbers(self.propose() if price is None else _amount("price", price), window)
+        self._state, proposal = self._program.advance(self._settings, self._clock(), numbers, self._state)
+        self._price, self._last, self.windows = float(proposal), window, self.windows + 1
+
+    def _clock(self) -> np.ndarray:
+        return np.array([self.seed, self.windows], np.uint32)
+
+    def _numbers(self, price: float, window: Window) -> np.ndarray:
+        return np.array([price, *self._last[:4], *window[:4]], np.float32)
+
+    def describe(self) -> dict[str, float]:
+        """`policy_price` is the best known price, without any probing; `policy_spread` is the doubt about its log."""
+        return {name: float(value) for name, value in self._program.describe(self._settings, self._state).items()}
+
+    @property
+    def best_price(self) -> float:
+        """The price to leave in place when learning stops."""
+        return self._bounded(self.describe().get("policy_price", self._price))
+
+    def belief(self, prices: Any = None) -> pl.DataFrame:
+        """The tracker's demand curve: queries a second at each price, as a median and an 80% interval."""
+        if not isinstance(self.agent, DemandTracker):
+            raise InputError("only the demand tracker has a belief about the demand curve.")
+        state = jax.tree.map(np.asarray, self._program.unpack(self._state))
+        return self.agent.demand_curve(state, self.best_price * np.geomspace(0.5, 2, 41) if prices is None else prices)
+
+    def to_bytes(self) -> bytes:
+        """The whole state, as NumPy arrays and JSON."""
+        header = {"format": FORMAT, "agent": as_data(self.agent), "cost": self.cost, "seed": self.seed}
+        header |= {"windows": self.windows, "price": self._price, "last": self._last[:4]}
+        np.savez(buffer := BytesIO(), header=np.frombuffer(json.dumps(header).encode(), np.uint8), state=self._state)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, saved: bytes, agent: Agent | None = None) -> "Pricer":
+        """Carry on exactly where `to_bytes` left off.
+
+        `agent` replaces the saved settings, with new bounds for example. One of your own must be given this way,
+        because loading imports nothing that a file names.
+        """
+        try:
+            with np.load(BytesIO(saved), allow_pickle=False) as arrays:
+                header, state = json.loads(arrays["header"].tobytes()), arrays["state"]
+            if header["format"] > FORMAT:
+                raise InputError(f"format {header['format']} is newer than this release reads. Upgrade tatonne.")
+            if agent is None and ":" in header["agent"]["kind"]:
+                raise InputError(f"it holds a {header['agent']['kind']}. Pass one as agent=.")
+            with explained("agent"):
+                pricer = cls(agent=agent or build("seller", header["agent"]), cost=header["cost"], seed=header["seed"])
+            pricer.windows, pricer._price, pricer._last = header["windows"], header["price"], Window(*header["last"])
+        except InputError:
+            raise
+        except (BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError) as error:
+            raise InputError("this is not a saved pricer, or it is damaged.") from error
+        if (state.shape, state.dtype) != (pricer._state.shape, pricer._state.dtype):
+            raise InputError("the saved state does not fit this agent's kind and sizes.")
+        pricer._state = jax.device_put(state)
+        return pricer
+
+    def save(self, path: str | Path) -> None:
+        """Write the state to a file, whole or not at all."""
+        with draft_of(Path(path)) as draft:
+            draft.write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | Path, agent: Agent | None = None) -> "Pricer":
+        with located(path):
+            if not Path(path).is_file():
+                raise InputError("no such file.")
+            return cls.from_bytes(Path(path).read_bytes(), agent)
+
+
+def _amount(name: str, value: Any, least: float = 0) -> float:
+    if isinstance(value, bool) or not isinstance(value, float | int | Real) or not least <= value <= _MOST:
+        raise InputError(f"{name} = {brief(value)}: it should be a finite number from {least:g} up.")
+    return float(value)
+
+
+class _Program:
+    """An agent's methods, compiled once for all its settings. State travels as one array, which makes calls cheap."""
+
+    def __init__(self, structure: Any, types: tuple[np.dtype, ...]) -> None:
+        self._structure, self._types = structure, [jax.dtypes.canonicalize_dtype(dtype) for dtype in types]
+        settings, clock, numbers = np.ones(len(types), np.float32), np.zeros(2, np.uint32), np.zeros(9, np.float32)
+        self._like = jax.eval_shape(lambda settings: self._agent(settings).init(clock, _ROLE), settings)
+        self.start: Callable[..., Any] = compile_kernel(self._start, settings, clock, numbers)
+        state = self.start.out_info[0]  # type: ignore[attr-defined]
+        self.advance = compile_kernel(self._advance, settings, clock, numbers, state)
+        self.describe = jax.jit(lambda settings, state: self._agent(settings).describe(self.unpack(state)))
+
+    def _agent(self, settings: Any) -> Any:
+        return jax.tree.unflatten(self._structure, [settings[i].astype(dtype) for i, dtype in enumerate(self._types)])
+
+    def _pack(self, state: Any) -> Any:
+        parts = zip(jax.tree.leaves(state), jax.tree.leaves(self._like), strict=True)
+        wide = (jnp.ravel(part).astype(like.dtype if like.dtype.itemsize == 4 else np.int32) for part, like in parts)
+        return jnp.concatenate([jnp.zeros(1, np.float32), *(part.view(np.float32) for part in wide)])
+
+    def unpack(self, packed: Any) -> Any:
+        likes, structure = jax.tree.flatten(self._like)
+        parts = jnp.split(packed, np.cumsum([1, *(like.size for like in likes)])[:-1])[1:]
+        leaves = (
+            part.view(like.dtype if like.dtype.itemsize == 4 else np.int32).astype(like.dtype).reshape(like.shape)
+            for part, like in zip(parts, likes, strict=True)
+        )
+        return jax.tree.unflatten(structure, leaves)
+
+    def _start(self, settings: Any, clock: Any, numbers: Any) -> tuple[Any, Any]:
+        agent, keys = self._agent(settings), jax.random.split(clock, 4)
+        state = agent.init(keys[0], _ROLE)
+        return self._pack(state), agent.act(keys[1], state, Window(*numbers[1:5]))[0]
+
+    def _advance(self, settings: Any, clock: Any, numbers: Any, packed: Any) -> tuple[Any, Any]:
+        agent, keys, state = self._agent(settings), jax.random.split(clock, 4), self.unpack(packed)
+        price, before, after = numbers[0], Window(*numbers[1:5]), Window(*numbers[5:9])
+        # The memo is recomputed from the key that made the proposal, so that it need not be stored.
+        earlier = jax.random.split(clock - np.array([0, 1], np.uint32) * (clock[1] > 0), 4)
+        memo = agent.act(jnp.where(clock[1] > 0, earlier[3], keys[1]), state, before)[1]
+        reward = jnp.where(jnp.isnan(after.fees), price * after.queries, after.fees) - after.cost * after.queries
+        state = agent.learn(keys[2], state, Experience(before, price, memo, reward, after, clock[1].astype(np.int32)))
+        return self._pack(state), agent.act(keys[3], state, after)[0]
+
+
+_program = lru_cache(maxsize=None)(_Program)

@@ -1,0 +1,72 @@
+"""What the tracker thinks demand could be: a shape, a way of moving, and where its best price lies.
+
+Prices are in logs. Positions are cells of a window that stays centred on the price thought best, and each
+shape is scaled to 1 at its own best price.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+CELL = 0.018
+POSITIONS = (np.arange(128) - 64) * CELL
+
+
+class Kind(NamedTuple):
+    prior: float
+    steepness: float = 0.0
+    """Of a logit; 0 for an edge."""
+    remainder: float = 0.0
+    """The share that is left just past an edge."""
+    velocity: float = 0.0
+    """Of the best log-price, a window."""
+    wander: float = 0.0
+    """Its standard deviation, a window."""
+    hazard: float = 0.002
+    """Of a jump, a window."""
+    blur: float = 0.0
+    """The odds, a window, of turning into each neighbouring kind of the same family."""
+    patience: float = 3.0
+    """How many windows' gain a probe for this kind may cost."""
+
+
+_FAMILIES = [
+    [Kind(0.3, hazard=0.0007)],
+    [Kind(0.02, velocity=0.0028 * v, wander=0.003 if v else 0.013, blur=0.012, patience=0.6) for v in range(-2, 3)],
+    [Kind(0.05, remainder=r, wander=0.002, blur=0.003) for r in (0.2, 0.42, 0.68)],
+    [Kind(0.09, steepness=k, wander=0.004, hazard=0.0007, blur=0.002, patience=8) for k in (1.6, 2.5, 4.2, 8, 20)],
+]
+KINDS = Kind(*np.array([kind for family in _FAMILIES for kind in family], np.float32).T[..., None])
+"""Each field is a column, shaped (kind, 1)."""
+HAS_NEXT = np.array([[i + 1 < len(family)] for family in _FAMILIES for i in range(len(family))])
+
+_IS_EDGE = KINDS.steepness == 0
+_STEEPNESS = np.where(_IS_EDGE, 1.5, KINDS.steepness)
+_ODDS = (np.exp(-_STEEPNESS * POSITIONS) / np.where(_IS_EDGE, 0.9, _STEEPNESS)).astype(np.float32)
+SATURATION = np.where(_IS_EDGE, 1, _STEEPNESS / (_STEEPNESS - 1)).astype(np.float32)
+"""Demand at a very low price."""
+
+LAGS = np.array([0, 0.15, 0.35, 0.55, 0.78, 1, 2])
+"""Windows until a posted price takes effect."""
+LAG_PRIOR = np.array([0.45, 0.1, 0.08, 0.08, 0.06, 0.15, 0.08], np.float32)
+LAG_WEIGHTS = np.maximum(1 - abs(LAGS[:, None] - np.arange(3)), 0).astype(np.float32)
+"""For each lag, the part of a window that runs at each of the last three prices."""
+
+
+def demand_at(offset: Any, xp: Any = jnp) -> Any:
+    """Every hypothesis's demand at a log-price measured from the window's centre, shaped (kind, position).
+
+    A logit of steepness k, at distance d from its best price, is k / (k − 1 + e^(kd)). Past an edge, the
+    remainder fades soon enough that the edge stays the best price.
+    """
+    smooth = 1 / (~_IS_EDGE / SATURATION + xp.exp(xp.clip(_STEEPNESS * offset, -60, 40)) * _ODDS)
+    edge = xp.where(offset < POSITIONS.astype(np.float32) + 0.9 * CELL, 1.0, xp.minimum(KINDS.remainder, smooth))
+    return xp.where(_IS_EDGE, edge, smooth)
+
+
+def spread_over_positions(*parts: tuple[float, float]) -> np.ndarray:
+    """A mixture of Laplace distributions, given as (weight, scale). The end cells hold the tails."""
+    edges = POSITIONS[:-1] + CELL / 2
+    below = sum(weight * (0.5 - 0.5 * np.sign(edges) * np.expm1(-abs(edges) / scale)) for weight, scale in parts)
+    return np.diff(below, prepend=0, append=1).astype(np.float32)

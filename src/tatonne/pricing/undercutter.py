@@ -1,0 +1,35 @@
+"""A baseline that reacts to rivals."""
+
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+from pydantic import Field
+
+from tatonne.core.contracts import Experience, Key, Role
+from tatonne.pricing.bounded import BoundedSeller
+from tatonne.pricing.sellers import Window
+
+
+class Undercutter(BoundedSeller):
+    """Asks just under the cheapest rival that it can see. Seeing none, it raises after a sale and cuts after none."""
+
+    cut: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    """The mean cut, as a part of the price. Each is drawn at random, so that copies do not move in step."""
+    rise: Annotated[float, Field(ge=0, le=1)] = 0.01
+
+    def init(self, key: Key, role: Role) -> Any:
+        return jnp.asarray(self.start_price)
+
+    def act(self, key: Key, last_price: Any, observation: Window) -> tuple[Any, Any]:
+        cut = (1 - self.cut) ** (2 * jax.random.uniform(key))
+        price = last_price * jnp.where(
+            observation.queries > 0, 1 + self.rise, jnp.where(observation.queries == 0, cut, 1)
+        )
+        if observation.rivals is not None:
+            cheapest = jnp.nanmin(observation.rivals)
+            price = jnp.where(jnp.isnan(cheapest), price, cheapest * cut)
+        return jnp.clip(price, *self.bounds(observation.cost)), ()
+
+    def learn(self, key: Key, last_price: Any, experience: Experience) -> Any:
+        return experience.action
