@@ -14,6 +14,7 @@ __getattr__, __all__ = exports(
         "core.plan": "Group Record",
         "core.result": "Result",
         "engine.conformance": "check_agent check_world",
+        "games": "games",
         "pricing": "pricing",
         "pricing.backtest": "backtest",
         "pricing.pricer": "Pricer",

@@ -1,0 +1,1 @@
+"""Solve finite games, and set learners against each other in them."""

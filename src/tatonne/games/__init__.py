@@ -1,0 +1,40 @@
+"""Finite games: direct solvers, and the classical learners that they judge."""
+
+from tatonne.core.lazy import exports
+
+__getattr__, __all__ = exports(
+    __name__,
+    {
+        "answers": "solve",
+        "criteria": "criterion_checks",
+        "extensive_form": "ExtensiveForm",
+        "gambit.efg": "parse_efg",
+        "gambit.nfg": "format_nfg parse_nfg write_nfg",
+        "learners.contract": "MIXED Learner Round Seat",
+        "learners.equilibrium_q": "CorrelatedQ",
+        "learners.fictitious": "DiscountedFictitiousPlay ExponentialFictitiousPlay FictitiousPlay SmoothFictitiousPlay",
+        "learners.fixed": "Adversary Fixed Teacher TitForTat",
+        "learners.minimax_q": "FoeQ MinimaxQ",
+        "learners.nash_q": "NashQ",
+        "learners.no_regret": "HartMasColell RegretMatching",
+        "learners.q_learning": "FriendQ JointActionLearning QLearning",
+        "learners.rational": "RationalLearning",
+        "learners.replicator": "ContinuousReplicator Replicator",
+        "learning": "GameLearning",
+        "library": "load",
+        "match": "Lineup Match",
+        "normal_form": "NormalForm",
+        "solution": "GameSolution",
+        "solvers.bimatrix": "TooLarge extreme_equilibria lemke_howson",
+        "solvers.commitment": "stackelberg",
+        "solvers.correlated": "correlated_equilibrium",
+        "solvers.decisions": "best_policy evaluate joint_policy policy_iteration policy_regrets value_iteration",
+        "solvers.many_players": "pure_equilibria traced_equilibrium",
+        "solvers.markov": "markov_equilibria shapley_iteration",
+        "solvers.nash": "nash_equilibria one_equilibrium",
+        "solvers.regret": "Equilibrium Unsolved best_response exploitability regrets",
+        "solvers.zero_sum": "saddle_point safety",
+        "stochastic": "StochasticGame mdp repeated",
+        "tournament": "Tournament",
+    },
+)

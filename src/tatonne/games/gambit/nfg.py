@@ -1,0 +1,69 @@
+"""Gambit's strategic format, in which the first player's strategy varies fastest."""
+
+from fractions import Fraction
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from tatonne.core.files import write_text
+from tatonne.games.gambit.tokens import Tokens
+from tatonne.games.normal_form import MOST_PAYOFFS, NormalForm
+
+
+def parse_nfg(text: str) -> NormalForm:
+    """Read the payoff form or the outcome form."""
+    tokens = Tokens(text)
+    title, players = tokens.header("NFG", "1")
+    names: list[list[str]] = []
+
+    def strategies() -> int:
+        if tokens.next != "{":
+            return tokens.count("a number of strategies", low=1)
+        names.append(tokens.braced("a player's strategies", lambda: tokens.string("'}' or a strategy's name")))
+        return len(names[-1]) or tokens.fail("a player has no strategies", tokens.position - 1)
+
+    start = tokens.position
+    shape = tokens.braced("the strategies", strategies)
+    if len(shape) != len(players) or len(names) not in (0, len(players)):
+        tokens.fail(f"give a count of strategies, or a list of their names, to each of {len(players)} players", start)
+    if (count := prod(shape) * len(players)) > MOST_PAYOFFS:
+        tokens.fail(f"the game has {count:,} payoffs; the limit is {MOST_PAYOFFS:,}", start)
+    tokens.optional_string()
+    if tokens.next == "{":
+        payoffs = _by_outcome(tokens, len(players), prod(shape))
+    else:
+        payoffs = [tokens.number("a payoff") for _ in range(min(count, tokens.left))]
+        if len(payoffs) < count:
+            tokens.fail(f"the file ends after {len(payoffs):,} of the game's {count:,} payoffs")
+    tokens.end(f"the last of {prod(shape):,} profiles")
+    table = np.fromiter(payoffs, object, count).reshape((len(players), *shape), order="F")
+    return NormalForm(table, players, names, title)
+
+
+def _by_outcome(tokens: Tokens, players: int, profiles: int) -> list[Fraction]:
+    def outcome() -> tuple[Fraction, ...]:
+        tokens.word("'{' to open an outcome, or '}' to close the list", "{")
+        tokens.optional_string()
+        return tokens.payoffs(players)
+
+    outcomes = [(Fraction(0),) * players, *tokens.braced("the outcomes", outcome)]
+    what = f"an outcome for each of {profiles:,} profiles"
+    return [payoff for _ in range(profiles) for payoff in outcomes[tokens.count(what, high=len(outcomes) - 1)]]
+
+
+def format_nfg(game: NormalForm) -> str:
+    """The game with its names and exact payoffs, one profile a line."""
+
+    def quoted(*names: str) -> str:
+        return " ".join('"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"' for name in names)
+
+    strategies = " ".join(f"{{ {quoted(*names)} }}" for names in game.actions)
+    profiles = game.exact.reshape(len(game.players), -1, order="F").T
+    head = f'NFG 1 R {quoted(game.title)} {{ {quoted(*game.players)} }}\n{{ {strategies} }}\n""\n\n'
+    return head + "".join(" ".join(map(str, payoffs)) + "\n" for payoffs in profiles)
+
+
+def write_nfg(game: NormalForm, path: str | Path, *, overwrite: bool = False) -> None:
+    """Write a `.nfg` file. One that exists is kept, unless `overwrite` is given."""
+    write_text(Path(path), format_nfg(game), overwrite=overwrite)

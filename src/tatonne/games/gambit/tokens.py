@@ -1,0 +1,111 @@
+"""What `.nfg` and `.efg` share: words, strings and exact numbers, with the line of any fault."""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from functools import lru_cache
+from itertools import islice
+from typing import NoReturn, TypeVar
+
+from tatonne.core.errors import InputError, brief
+from tatonne.games.normal_form import MOST_PLAYERS
+
+Item = TypeVar("Item")
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}"]|[^\s{}",]+', re.DOTALL)
+_NUMBER = re.compile(r"[+-]?(\d+/0*[1-9]\d*|(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?)", re.ASCII)
+
+
+@lru_cache(4096)
+def _number(word: str) -> Fraction | None:
+    return Fraction(word) if len(word) <= 400 and _NUMBER.fullmatch(word) else None
+
+
+class Tokens:
+    def __init__(self, text: str) -> None:
+        self._text, self._words, self.position = text, _TOKEN.findall(text), 0
+
+    @property
+    def next(self) -> str:
+        """The next token, or nothing at the end."""
+        return self._words[self.position] if self.position < len(self._words) else ""
+
+    @property
+    def left(self) -> int:
+        return len(self._words) - self.position
+
+    def fail(self, cause: str, position: int | None = None) -> NoReturn:
+        position = min(self.position if position is None else position, len(self._words) - 1)
+        token = next(islice(_TOKEN.finditer(self._text), max(position, 0), None), None)
+        line = self._text.count("\n", 0, token.start() if token else 0) + 1
+        raise InputError(f"line {line}: {cause}.")
+
+    def _expected(self, what: str) -> NoReturn:
+        # A string that lost its closing quote swallows text up to the next one, and the fault shows there.
+        spanning = (i for i, word in enumerate(self._words[: self.position + 1]) if word[0] == '"' and "\n" in word)
+        if '"' in self._words:
+            self.fail("a string has no closing quote", next(spanning, self._words.index('"')))
+        self.fail(f"expected {what}, but " + (f"found {brief(self.next)}" if self.next else "the file ends"))
+
+    def word(self, what: str, *allowed: str) -> str:
+        if (word := self.next.upper()) not in allowed:
+            self._expected(what)
+        self.position += 1
+        return word
+
+    @property
+    def at_string(self) -> bool:
+        return len(self.next) > 1 and self.next[0] == '"'
+
+    def string(self, what: str) -> str:
+        if not self.at_string:
+            self._expected(f"{what} in double quotes")
+        self.position += 1
+        return re.sub(r'\\(["\\])', r"\1", self._words[self.position - 1][1:-1])
+
+    def optional_string(self) -> str:
+        return self.string("") if self.at_string else ""
+
+    def number(self, what: str) -> Fraction:
+        if (number := _number(self.next)) is None:
+            self._expected(f"{what} (a number such as 2, 0.5 or 1/3)")
+        self.position += 1
+        return number
+
+    def count(self, what: str, low: int = 0, high: int = 10**9) -> int:
+        number = _number(self.next)
+        if number is None or number.denominator != 1 or not low <= number <= high:
+            self._expected(f"{what} (a whole number from {low}" + (f" to {high})" if high < 10**9 else ")"))
+        self.position += 1
+        return int(number)
+
+    def braced(self, what: str, item: Callable[[], Item]) -> list[Item]:
+        self.word(f"'{{' to open {what}", "{")
+        items = []
+        while self.next not in ("}", ""):
+            items.append(item())
+        self.word(f"'}}' to close {what}", "}")
+        return items
+
+    def header(self, kind: str, version: str) -> tuple[str, tuple[str, ...]]:
+        """The title and the players."""
+        for allowed in ((kind,), (version,), ("R", "D")):
+            self.word(f"the header '{kind} {version} R'", *allowed)
+        title = self.string("the title")
+        players = self.braced("the list of players", lambda: self.string("'}' or a player's name"))
+        if not 1 <= len(players) <= MOST_PLAYERS:
+            self.fail(f"the game has {len(players)} players; give 1 to {MOST_PLAYERS}", self.position - 1)
+        return title, tuple(name or f"Player {i + 1}" for i, name in enumerate(players))
+
+    def payoffs(self, players: int) -> tuple[Fraction, ...]:
+        """One payoff a player, and the brace that closes them."""
+        start, payoffs = self.position, []
+        while self.next != "}":
+            payoffs.append(self.number("'}' or a payoff"))
+        if len(payoffs) != players:
+            self.fail(f"this outcome has {len(payoffs)} payoffs for {players} players", start)
+        self.position += 1
+        return tuple(payoffs)
+
+    def end(self, after: str) -> None:
+        if self.next:
+            self._expected(f"the file to end after {after}")

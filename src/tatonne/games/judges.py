@@ -1,0 +1,187 @@
+"""Measuring a match against exact solutions. A measure is one number, or an array with one for each player."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from tatonne.core.panels import Metric
+from tatonne.games.criteria import CRITERIA
+from tatonne.games.match import Lineup, Match
+from tatonne.games.normal_form import NormalForm
+from tatonne.games.solvers.decisions import best_policy, evaluate, joint_policy, policy_regrets
+from tatonne.games.solvers.many_players import pure_equilibria
+from tatonne.games.solvers.markov import shapley_iteration
+from tatonne.games.solvers.nash import nash_equilibria
+from tatonne.games.solvers.regret import payoffs_and_regrets, swap_gains
+from tatonne.games.solvers.zero_sum import safety
+from tatonne.games.stochastic import StochasticGame
+
+Measures = dict[str, Any]
+_LATE_SAMPLES = 24
+_STEPS_A_CALL = 100_000
+_MOST_CELLS_TO_ENUMERATE = 100
+
+MEANINGS = {
+    "payoff": Metric(meaning="Mean reward", unit="per round"),
+    "payoff_end": Metric(meaning="Mean reward in the second half of the run", unit="per round"),
+    "regret": Metric(meaning="Gain from having always played the best single action", unit="per round"),
+    "swap_regret": Metric(meaning="Largest gain from having replaced one action by another", unit="per round"),
+    "exploitability": Metric(
+        meaning="Most that one player gains by deviating from the frequencies of play or, in a stochastic game, "
+        "from the learnt policies"
+    ),
+    "unsolved": Metric(meaning="Updates whose stage game had no verified answer; the last answer was kept"),
+    "value": Metric(meaning="Exact discounted value of the learnt policies, from the start"),
+    "estimate": Metric(meaning="The learner's own estimate of that value"),
+    "opening_value": Metric(meaning="The game's exact value to this player, in its first state"),
+    "worst_case": Metric(meaning="Value of the learnt policy against its challenger, an exact best response"),
+    "wins_vs_random": Metric(meaning="Share of decided episodes won against random play", unit="fraction"),
+    "wins_vs_challenger": Metric(meaning="Share of decided episodes won against the challenger", unit="fraction"),
+} | {each.metric: Metric(meaning=each.meaning, unit="fraction") for each in CRITERIA.values()}
+
+
+def marginals(joint: np.ndarray, leading: int = 0) -> list[np.ndarray]:
+    """Each player's part of a joint distribution, whose first `leading` axes are kept."""
+    axes = set(range(leading, joint.ndim))
+    return [joint.sum(axis=tuple(axes - {axis})) for axis in sorted(axes)]
+
+
+def flattened(measures: Mapping[str, Any], names: Sequence[str]) -> dict[str, float]:
+    """As metrics: `payoff.NAME` for a measure by player, leaving out the players that it does not apply to."""
+    metrics = {}
+    for measure, found in measures.items():
+        if np.ndim(found):
+            pairs = zip(names, found, strict=True)
+            metrics |= {f"{measure}.{name}": float(value) for name, value in pairs if value is not None}
+        else:
+            metrics[measure] = float(found)
+    return metrics
+
+
+def pausing(match: Match, moments: Sequence[int], stop: Event, advance: Callable[[float], None]) -> Iterator[int]:
+    """Play up to each moment in turn, in calls short enough for Ctrl-C."""
+    for moment in sorted(set(moments)):
+        while match.steps < moment and not stop.is_set():
+            advance(steps := min(moment - match.steps, _STEPS_A_CALL))
+            match.play(steps)
+        yield moment
+
+
+class RepeatedJudge:
+    """Regret and the five criteria, in a repeated game."""
+
+    most_points = 1000
+
+    def __init__(self, stage: NormalForm) -> None:
+        self.stage, self.players = stage, range(len(stage.shape))
+        self.safety = np.array([float(safety(stage, player).level) for player in self.players])
+        is_small = stage.payoffs[0].size <= (_MOST_CELLS_TO_ENUMERATE if len(stage.shape) == 2 else 16)
+        known = nash_equilibria(stage).equilibria if is_small else pure_equilibria(stage)
+        self.nash_payoffs = np.array([each.payoffs for each in known], float).reshape(-1, len(stage.shape))
+
+    def samples(self, steps: int) -> list[int]:
+        """When to look at play: half way, at the end, and unevenly between so as not to fall in with a cycle."""
+        shares = (np.arange(1, _LATE_SAMPLES) * (5**0.5 - 1) / 2) % 1
+        return sorted({steps // 2, steps, *map(int, steps // 2 + shares * (steps - steps // 2))})
+
+    def sample(self, match: Match) -> tuple[np.ndarray, float]:
+        strategies = marginals(match.policy([max(match.state, 0)])[0])
+        return match.counts, max(payoffs_and_regrets(self.stage, strategies)[1] / self.stage.ranges)
+
+    def _of_counts(self, counts: np.ndarray) -> Measures:
+        joint = counts / max(counts.sum(), 1)
+        gains = [swap_gains(self.stage, joint, player) for player in self.players]
+        return {
+            "payoff": self.stage.payoffs.reshape(len(gains), -1) @ joint.ravel(),
+            "regret": np.array([gain.sum(axis=0).max() for gain in gains]),
+            "swap_regret": np.array([gain.max() for gain in gains]),
+            "exploitability": max(payoffs_and_regrets(self.stage, marginals(joint))[1]),
+        }
+
+    def point(self, match: Match) -> Measures:
+        return self._of_counts(match.counts)
+
+    def verdict(self, match: Match, samples: Sequence[tuple[np.ndarray, float]]) -> Measures:
+        late_counts, ranges = match.counts - samples[0][0], self.stage.ranges
+        whole, late = self.point(match), self._of_counts(late_counts)
+        # Late frequencies stand in for equilibria that are not listed, such as those inside a continuum.
+        payoffs, gains = payoffs_and_regrets(self.stage, marginals(late_counts / max(late_counts.sum(), 1)))
+        distances = np.vstack([abs(self.nash_payoffs - late["payoff"]), abs(payoffs - late["payoff"]) + gains])
+        return whole | {
+            "payoff_end": late["payoff"],
+            "play_gap": np.mean([gap for _, gap in samples]),
+            "payoff_gap": (distances / ranges).max(axis=1).min(),
+            "response_gap": np.maximum(late["regret"], 0) / ranges,
+            "safety_gap": np.maximum(self.safety - whole["payoff"], 0) / ranges,
+            "consistency_gap": np.maximum(whole["regret"], 0) / ranges,
+        }
+
+
+class StochasticJudge:
+    """Exact values of the learnt policies. Nothing is sampled, so testing adds no noise."""
+
+    most_points = 12
+
+    def __init__(self, game: StochasticGame) -> None:
+        self.game = game
+        self.value = shapley_iteration(game).values[:, game.start.argmax()] if game.is_zero_sum else None
+
+    def samples(self, steps: int) -> list[int]:
+        return [steps]
+
+    def sample(self, match: Match) -> np.ndarray:
+        return match.policy()
+
+    def point(self, match: Match) -> Measures:
+        game, joint = self.game, match.policy()
+        return {
+            "value": evaluate(game, joint.reshape(len(joint), -1)) @ game.start,
+            "estimate": match.estimates(),
+            "exploitability": (policy_regrets(game, marginals(joint, 1)) @ game.start).max(),
+        }
+
+    def verdict(self, match: Match, samples: Sequence[np.ndarray]) -> Measures:
+        measures = self.point(match) | {"payoff": match.arena.earned / max(match.steps, 1)}
+        if self.value is None:
+            return measures
+        policies = marginals(samples[-1], 1)
+        worst, random, challenged = zip(*(self._tested(policies, player) for player in (0, 1)), strict=True)
+        wins = {"wins_vs_random": random, "wins_vs_challenger": challenged}
+        return measures | {"opening_value": self.value, "worst_case": worst} | wins
+
+    def _tested(self, policies: list[np.ndarray], player: int) -> tuple[float, float, float]:
+        """Littman's test, in which each step ends the episode in a draw with probability 1 − discount."""
+        game, rival = self.game, 1 - player
+        values, actions = best_policy(game, policies, rival)
+        scoring = np.array([(game.probabilities * (game.rewards[..., i] > 0)).sum(axis=-1) for i in (player, rival)])
+        shares = []
+        for policy in (game.uniform(rival), np.eye(game.shape[rival])[actions]):
+            joint = joint_policy([policy if i == rival else policies[i] for i in (0, 1)])
+            won, lost = np.maximum(evaluate(game, joint, scoring) @ game.start, 0)
+            shares.append(won / (won + lost) if won > 1e-12 else 0.0)
+        return -values @ game.start, shares[0], shares[1]
+
+
+Judge = RepeatedJudge | StochasticJudge
+
+
+@lru_cache(16)
+def judge_of(game: StochasticGame) -> Judge:
+    return RepeatedJudge(game.stage) if game.stage else StochasticJudge(game)
+
+
+def judged(
+    lineup: Lineup, seed: int, steps: int, points: Sequence[int], stop: Event, advance: Callable[[float], None]
+) -> tuple[Measures, dict[int, Measures]]:
+    """Play one seed. Give its final measures, and those at each point."""
+    judge: Any = judge_of(lineup.game)
+    match, moments, samples, series = Match(lineup, seed), judge.samples(steps), [], {}
+    for moment in pausing(match, [*moments, *points], stop, advance):
+        if moment in moments:
+            samples.append(judge.sample(match))
+        if moment in points and not stop.is_set():
+            series[moment] = judge.point(match)
+    return judge.verdict(match, samples) | {"unsolved": match.arena.unsolved.sum()}, series

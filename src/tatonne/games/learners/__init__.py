@@ -1,0 +1,1 @@
+"""Learners for finite games. Each is a class of settings and two compiled functions."""

@@ -1,0 +1,159 @@
+"""Seating learners in a game, and playing them against each other."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from numba import typeof
+
+from tatonne.core.errors import InputError, located
+from tatonne.core.kinds import name_of
+from tatonne.games import loop
+from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable, Seat
+from tatonne.games.normal_form import NormalForm
+from tatonne.games.pointers import ACT, LEARN, function_pointer
+from tatonne.games.stochastic import END, StochasticGame, repeated
+
+_SIGNALS = 256
+"""A shared draw is averaged over this many evenly spaced values."""
+
+
+class Lineup:
+    """One learner for each player, validated against the game and what can be observed in it."""
+
+    def __init__(
+        self,
+        game: NormalForm | StochasticGame,
+        learners: Sequence[Learner],
+        observed: Collection[Observable] = tuple(OBSERVABLES),
+    ) -> None:
+        self.game = game = repeated(game) if isinstance(game, NormalForm) else game
+        self.learners = tuple(learners)
+        if len(learners) != len(game.shape):
+            raise InputError(f"the game has {len(game.shape)} players, so give that many learners, not {len(learners)}")
+        self.settings, self.memories = [], []
+        for player, learner in enumerate(learners):
+            with located(name_of(type(learner))):
+                _require_fit(learner, game, observed)
+                self.settings.append(np.array(learner.settings(game, player), float))
+                self.memories.append(np.array(learner.memory(game, player), float, order="C", ndmin=2))
+        if sum(learner.moves_last for learner in learners) > 1:
+            raise InputError("two learners each need to see the other's strategy first. Replace one of them")
+        self.is_compiled = all(learner.compiled for learner in learners)
+
+    @cached_property
+    def functions(self) -> tuple[Any, Any, Any, Any]:
+        """The loop, the tabulator, and each learner's `act` and `learn`. The first use compiles them."""
+        if not self.is_compiled:
+            acts, learns = zip(*((learner.act, learner.learn) for learner in self.learners), strict=True)
+            return loop.play, loop.tabulate, acts, learns
+        acts = tuple(function_pointer(learner.act, ACT, learner.allocates) for learner in self.learners)
+        learns = tuple(function_pointer(learner.learn, LEARN, learner.allocates) for learner in self.learners)
+        return loop.compiled_play(typeof(self.arena(0)), len(acts)), loop.compiled_tabulate(), acts, learns
+
+    def compile(self) -> None:
+        """Do it now, before threads race to."""
+        _ = self.functions
+
+    def arena(self, seed: int) -> loop.Arena:
+        game, learners, players = self.game, self.learners, len(self.learners)
+        traits = [
+            ["actions" in each.needs, "signal" in each.needs, each.explore, 1 / (each.explore_halves_at or np.inf)]
+            for each in learners
+        ]
+        return loop.Arena(
+            np.ascontiguousarray(np.vstack([game.choices, game.shape]), np.int64),
+            np.ascontiguousarray(game.successors, np.int64),
+            np.ascontiguousarray(game.probabilities, float),
+            np.ascontiguousarray(game.rewards, float),
+            np.ascontiguousarray(game.start, float),
+            np.array(traits, float),
+            np.argsort([each.moves_last for each in learners], kind="stable"),
+            any("strategies" in each.needs for each in learners),
+            np.random.SeedSequence(seed).generate_state(players + 2, np.uint64),
+            np.zeros(players, np.int64),
+            np.zeros(players),
+            np.zeros((players, max(game.shape))),
+            np.zeros(prod(game.shape), np.int64),
+            np.zeros(players),
+            np.zeros(players, np.int64),
+        )
+
+
+def _require_fit(learner: Learner, game: StochasticGame, observed: Collection[Observable]) -> None:
+    if not isinstance(learner, Learner) or learner.act is Learner.act:
+        raise InputError("a learner must be a subclass of tatonne.games.Learner, with its own act")
+    if learner.players not in (None, len(game.shape)):
+        raise InputError(f"it is for {learner.players} players, and this game has {len(game.shape)}")
+    for need in learner.needs:
+        if need not in OBSERVABLES:
+            raise InputError(f"it needs {need!r}, which is none of {', '.join(OBSERVABLES)}")
+        if need not in observed and not (need == "own-payoffs" and "payoffs" in observed):
+            raise InputError(
+                f"it must observe {OBSERVABLES[need]}. Add {need!r} to observed, or choose another learner"
+            )
+        if need.endswith("payoffs"):
+            game.require_stage()
+
+
+class Match:
+    """One seed of a lineup, in progress."""
+
+    def __init__(self, lineup: Lineup, seed: int = 0) -> None:
+        self.lineup, self.game, self.arena = lineup, lineup.game, lineup.arena(seed)
+        self.steps, self.state = 0, END
+        self.seats = tuple(self._seat(player, learner) for player, learner in enumerate(lineup.learners))
+
+    def _seat(self, player: int, learner: Learner) -> Seat:
+        game, arena, nothing = self.game, self.arena, np.zeros((0, 0))
+        knows_payoffs = any(need.endswith("payoffs") for need in learner.needs)
+        return Seat(
+            player,
+            float(game.discount),
+            self.lineup.settings[player],
+            self.lineup.memories[player].copy(),
+            arena.strategies[player, : game.shape[player]],
+            arena.shape,
+            game.require_stage().facing(player).T.copy() if knows_payoffs else nothing,
+            arena.rewards if "rewards" in learner.needs else nothing.ravel(),
+            arena.strategies if "strategies" in learner.needs else nothing,
+        )
+
+    def play(self, steps: int) -> "Match":
+        """Play this many more rounds. How a run is cut into calls changes no draw."""
+        play, _, acts, learns = self.lineup.functions
+        self.state = play(self.arena, self.seats, acts, learns, self.state, self.steps, self.steps + steps)
+        if self.state < END:
+            raise InputError(f"{name_of(type(self.lineup.learners[-2 - self.state]))}: act returned an illegal action")
+        self.steps += steps
+        return self
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How often each joint action has been played, with an axis for each player."""
+        return self.arena.counts.reshape(self.game.shape).copy()
+
+    def policy(self, states: Sequence[int] | None = None) -> np.ndarray:
+        """What would be played now, exploration aside: [state, a1, ..., an], for every state or for these."""
+        _, tabulate, acts, _ = self.lineup.functions
+        learners, players = self.lineup.learners, len(self.seats)
+        chosen = np.arange(len(self.game.start)) if states is None else np.array(states, np.int64)
+        operands: list[Any] = []
+        policies = {}
+        for player in self.arena.order:
+            count = _SIGNALS if "signal" in learners[player].needs else 1
+            policy = policies[player] = np.zeros((count, len(chosen), self.game.shape[player]))
+            tabulate(self.seats[player], acts[player], chosen, (np.arange(count) + 0.5) / count, policy)
+            if not (abs(policy.sum(axis=-1) - 1).max() < 1e-6 and policy.min() > -1e-9):
+                raise InputError(f"{name_of(type(learners[player]))}: its strategy's probabilities do not add up to 1")
+            self.seats[player].strategy[:] = policy[:, -1].mean(axis=0)  # for a learner that moves last
+            operands += [policy, [players, players + 1, player]]
+        joint = np.einsum(*operands, [players + 1, *range(players)])
+        return joint / max(map(len, policies.values()))
+
+    def estimates(self) -> list[float | None]:
+        """What each learner that keeps values thinks an episode is worth."""
+        values = (learner.estimate(seat) for learner, seat in zip(self.lineup.learners, self.seats, strict=True))
+        return [None if each is None else float(each @ self.game.start) for each in values]

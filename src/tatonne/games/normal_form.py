@@ -1,0 +1,134 @@
+"""A finite game as a table of payoffs, and the arithmetic of mixed strategies in it."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+from math import lcm
+from typing import Any
+
+import numpy as np
+
+from tatonne.core.errors import InputError, brief
+
+MOST_PLAYERS = 20
+MOST_PAYOFFS = 5_000_000
+Profile = Sequence[np.ndarray]
+"""One mixed strategy for each player: floats, or `Fraction`s in an object array."""
+
+
+def _fraction(number: Any) -> Fraction:
+    # Through the decimal spelling, so that 0.1 is a tenth and the ties that a user typed stay ties.
+    return number if isinstance(number, Fraction) else Fraction(str(number))
+
+
+def fractions(numbers: Any) -> np.ndarray:
+    """Whole numbers, decimals or strings such as "1/3" as an array of `Fraction`s."""
+    return np.asarray(np.frompyfunc(_fraction, 1, 1)(np.asarray(numbers, dtype=object)))
+
+
+def whole(numbers: np.ndarray) -> np.ndarray:
+    """An exact array times its common denominator, as Python integers."""
+    scale = lcm(*(number.denominator for number in numbers.flat))
+    return np.frompyfunc(lambda number: number.numerator * (scale // number.denominator), 1, 1)(numbers)
+
+
+class NormalForm:
+    """`payoffs[player][a1]...[an]`, so `NormalForm([A, B])` is a bimatrix game. Players maximise.
+
+    A game given in whole numbers, fractions or strings is `rational`, and small ones get exact answers.
+    """
+
+    def __init__(
+        self, payoffs: Any, players: Sequence[str] = (), actions: Sequence[Sequence[str]] = (), title: str = ""
+    ) -> None:
+        try:
+            given = np.array(payoffs)
+            self.rational = given.dtype.kind != "f"
+            self._given = given if given.dtype.kind in "fiu" else fractions(given)
+            self.payoffs = self._given.astype(float)
+        except (ValueError, TypeError, ArithmeticError) as error:
+            raise InputError(f"payoffs must be numbers, in one table of the same shape a player: {error}") from error
+        self.payoffs.flags.writeable = False
+        self.shape: tuple[int, ...] = given.shape[1:]
+        if not self.shape or len(given) != len(self.shape) or not given.size:
+            raise InputError(
+                f"payoffs have shape {given.shape}. Give one table for each player, with one axis for each player"
+            )
+        low, high = self.payoffs.min(), self.payoffs.max()
+        if not -1e100 < low <= high < 1e100:
+            raise InputError("payoffs must be finite, and below 1e100 in size")
+        self.title = title
+        self.players = tuple(players) or tuple(f"Player {i + 1}" for i in range(len(self.shape)))
+        self._actions = tuple(map(tuple, actions))
+        if len(self.players) != len(self.shape) or (self._actions and tuple(map(len, actions)) != self.shape):
+            raise InputError(f"the names of players and actions do not fit a game of shape {self.shape}")
+
+    @cached_property
+    def actions(self) -> tuple[tuple[str, ...], ...]:
+        """Each player's actions by name. One without a name has its number, from 1."""
+        given = self._actions or [[""] * count for count in self.shape]
+        return tuple(tuple(name or str(i + 1) for i, name in enumerate(names)) for names in given)
+
+    @cached_property
+    def exact(self) -> np.ndarray:
+        """The payoffs as `Fraction`s."""
+        return fractions(self._given)
+
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        """Each player's largest payoff less their smallest, or 1 if all are equal. Tolerances are shares of it."""
+        spread = np.ptp(self.payoffs.reshape(len(self.shape), -1), axis=1)
+        return np.where(spread > 0, spread, 1.0)
+
+    @cached_property
+    def is_constant_sum(self) -> bool:
+        return bool(np.ptp(self.payoffs.sum(axis=0)) <= 1e-12 * self.ranges.max())
+
+    @property
+    def size(self) -> str:
+        return "×".join(map(str, self.shape))
+
+    def table(self, exact: bool) -> np.ndarray:
+        return self.exact if exact else self.payoffs
+
+    def facing(self, player: int, exact: bool = False, payee: int | None = None) -> np.ndarray:
+        """A player's payoffs, or `payee`'s, as a matrix: the player's action by the others' joint action."""
+        if not 0 <= player < len(self.shape):
+            raise InputError(f"there is no player {player}: the game has {len(self.shape)}, counted from 0")
+        table = self.table(exact)[player if payee is None else payee]
+        return np.moveaxis(table, player, 0).reshape(self.shape[player], -1) if player or table.ndim != 2 else table
+
+    def require_two_players(self, task: str) -> None:
+        if len(self.shape) != 2:
+            raise InputError(f"{task} needs two players, and this game has {len(self.shape)}")
+
+    def profile(self, strategies: Sequence[Any]) -> list[np.ndarray]:
+        """Validate a user's mixed strategies. They stay exact unless one holds floats."""
+        if len(strategies) != len(self.shape):
+            raise InputError(f"the profile has {len(strategies)} strategies for {len(self.shape)} players")
+        mixed = [mixture(given, count) for given, count in zip(strategies, self.shape, strict=True)]
+        return mixed if all(x.dtype == object for x in mixed) else [x.astype(float) for x in mixed]
+
+    def action_values(self, profile: Profile, player: int) -> np.ndarray:
+        """What each of a player's actions earns against the others' strategies."""
+        values = self.table(profile[0].dtype == object)[player]
+        for other in range(len(profile) - 1, player, -1):
+            values = values @ profile[other]
+        for other in range(player):
+            values = profile[other] @ values.reshape(self.shape[other], -1)
+        return values
+
+    def __repr__(self) -> str:
+        return f"NormalForm({self.title!r}, {self.size})"
+
+
+def mixture(given: Any, count: int) -> np.ndarray:
+    """A user's probabilities for `count` actions."""
+    try:
+        strategy = np.asarray(given)
+        strategy = strategy if strategy.dtype.kind == "f" else fractions(strategy)
+        if strategy.shape == (count,) and strategy.min() >= 0 and abs(strategy.sum() - 1) <= 1e-6:
+            return strategy / strategy.sum()
+    except (ValueError, TypeError, ArithmeticError):
+        pass
+    raise InputError(f"{brief(given)} is not a mixed strategy. Give {count} probabilities that add up to 1")

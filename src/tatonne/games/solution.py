@@ -1,0 +1,57 @@
+"""A direct solution as an experiment, so that scenarios can check and sweep it."""
+
+from fractions import Fraction
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import Field
+
+from tatonne.core.errors import InputError
+from tatonne.core.panels import Metric, Text
+from tatonne.core.plan import Experiment, Plan
+from tatonne.core.result import Result
+from tatonne.games.answers import Method, solve
+from tatonne.games.library import load
+from tatonne.games.settings import GameSource
+from tatonne.games.solvers.correlated import Objective
+from tatonne.games.wording import in_words
+
+_MEANINGS = {
+    "equilibria": "How many equilibria were found",
+    "best_payoff": "This player's largest payoff in the solutions found",
+    "worst_payoff": "This player's smallest payoff in the solutions found",
+}
+
+
+class GameSolution(Experiment):
+    """The settings are those of `tatonne game solve`. Players are numbered from 1."""
+
+    game: GameSource
+    method: Method = "all"
+    objective: Objective = "utilitarian"
+    player: Annotated[int, Field(ge=1)] = 1
+
+    @staticmethod
+    def _metrics(answer: dict[str, Any]) -> dict[str, float]:
+        found = answer.get("equilibria", [answer])
+        rows = [each.get("payoffs") or [own["level"] for own in each["safety"]] for each in found]
+        metrics = {"equilibria": float(len(found))} if "equilibria" in answer else {}
+        for player, column in enumerate(zip(*rows, strict=True), 1):
+            payoffs = [float(Fraction(payoff)) for payoff in column]
+            metrics |= {f"best_payoff.{player}": max(payoffs), f"worst_payoff.{player}": min(payoffs)}
+        return metrics
+
+    def metric_names(self, plan: Plan) -> None:
+        if plan.agents:
+            raise InputError('a game-solution has no agents. Remove them, or use kind = "game-learning"')
+
+    def run(self, plan: Plan) -> Result:
+        game = load(self.game)
+        answer = solve(game, self.method, self.objective, self.player - 1)
+        metrics = self._metrics(answer)
+        return Result(
+            {"metrics": pl.DataFrame([metrics])},
+            title=game.title,
+            panels=(Text(title="Solution", code=in_words(game, answer), wide=True),),
+            meanings={name: Metric(meaning=_MEANINGS[name.partition(".")[0]]) for name in metrics},
+        )

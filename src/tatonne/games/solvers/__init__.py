@@ -1,0 +1,1 @@
+"""Direct solvers. Each verifies its answer before returning it."""

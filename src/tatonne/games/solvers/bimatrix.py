@@ -1,0 +1,149 @@
+"""Nash equilibria of two-player games, from the best-response polytopes (von Stengel, 2002).
+
+With payoffs made positive, P = {x ≥ 0 : Bᵀx ≤ 1} and Q = {y ≥ 0 : Ay ≤ 1}. A pair of vertices is an extreme
+equilibrium when every action is either unplayed or a best response.
+"""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from math import comb
+
+import numpy as np
+
+from tatonne.core.errors import InputError
+from tatonne.games.normal_form import NormalForm, whole
+from tatonne.games.solvers.regret import Equilibrium, Unsolved, insist, verified
+from tatonne.games.solvers.tableau import Tableau, normalised
+
+_MOST_BASES = comb(28, 14)
+_MOST_WORK = 20_000_000
+"""Tableau entries, summed over the vertices of one polytope."""
+_MOST_EQUILIBRIA = 20_000
+_MOST_EXACT_CELLS = 900
+_MOST_PIVOTS = 1_000_000
+
+
+class TooLarge(InputError):
+    def __init__(self, game: NormalForm) -> None:
+        super().__init__(
+            f"this {game.size} game is too large to list every equilibrium. "
+            "Use --method one (in Python, one_equilibrium) to find one quickly."
+        )
+
+
+def _polytopes(payoffs: np.ndarray) -> list[Tableau]:
+    matrices = [whole(payoffs[1].T), whole(payoffs[0])]
+    return [Tableau.at_origin(matrix - matrix.min() + 1, [1] * len(matrix)) for matrix in matrices]
+
+
+def _undominated(game: NormalForm) -> list[np.ndarray]:
+    """The actions that survive iterated strict dominance. Rounding keeps order, so floats remove none wrongly."""
+    kept = [np.arange(count) for count in game.shape]
+    for _ in range(50):
+        before = sum(map(len, kept))
+        for player in (0, 1):
+            table = game.facing(player)[np.ix_(kept[player], kept[1 - player])]
+            strongest = table[np.argsort(-table.sum(axis=1))[: 1 + 20_000_000 // table.size]]
+            kept[player] = kept[player][~np.any([(rival > table).all(axis=1) for rival in strongest], axis=0)]
+        if sum(map(len, kept)) == before:
+            break
+    return kept
+
+
+def _vertices(origin: Tableau, game: NormalForm) -> dict[int, list[int]]:
+    """Every vertex but the origin, keyed by the bit set of the variables that are positive there."""
+    first = sum(1 << variable for variable in origin.basic)
+    seen, stack, found = {first}, [(first, origin)], {}
+    most = _MOST_WORK // (len(origin.basic) * (len(origin.free) + 1))
+    while stack:
+        basis, tableau = stack.pop()
+        positive = sum(1 << variable for variable, row in zip(tableau.basic, tableau.rows, strict=True) if row[-1])
+        found[positive] = tableau.point()
+        for column, entering in enumerate(tableau.free):
+            row = tableau.leaving(column)
+            if (neighbour := basis ^ (1 << entering) ^ (1 << tableau.basic[row])) not in seen:
+                seen.add(neighbour)
+                stack.append((neighbour, tableau.pivot(row, column)))
+        if len(seen) > most:
+            raise TooLarge(game)
+    del found[first]
+    return found
+
+
+def _members(bits: int) -> Iterator[int]:
+    while bits:
+        yield (member := bits.bit_length() - 1)
+        bits ^= 1 << member
+
+
+def extreme_equilibria(game: NormalForm) -> list[Equilibrium]:
+    """Every extreme Nash equilibrium, exactly. Any other equilibrium is a mixture of some of these."""
+    game.require_two_players("listing every equilibrium")
+    kept = _undominated(game)
+    rows, columns = map(len, kept)
+    if comb(rows + columns, rows) > _MOST_BASES:
+        raise TooLarge(game)
+    xs, ys = (_vertices(origin, game) for origin in _polytopes(game.exact[np.ix_([0, 1], *kept)]))
+    y_points = list(ys.values())
+    # For each of P's variables, the bit set of Q's vertices at which its complement is zero.
+    allowed = [
+        int("".join("10"[positive >> complement & 1] for positive in reversed(ys)), 2)
+        for complement in (*range(columns, columns + rows), *range(columns))
+    ]
+    pairs: list[tuple[list[int], list[int]]] = []
+    for positive, x in xs.items():
+        partners = (1 << len(ys)) - 1
+        for variable in _members(positive):
+            partners &= allowed[variable]
+        pairs += [(x, y_points[partner]) for partner in _members(partners)]
+        if len(pairs) > _MOST_EQUILIBRIA:
+            raise TooLarge(game)
+    found = []
+    for pair in pairs:
+        profile = [np.full(count, Fraction(0)) for count in game.shape]
+        for strategy, actions, weights in zip(profile, kept, pair, strict=True):
+            strategy[actions] = normalised(weights)
+        found.append(insist(game, profile))
+    return sorted(found, key=lambda equilibrium: [list(x) for x in equilibrium.profile], reverse=True)
+
+
+def lemke_howson(game: NormalForm, label: int = 0) -> Equilibrium:
+    """One equilibrium, from the path that starts by dropping `label`: a row, or a column counted after the rows.
+
+    It is exact for a small rational game. Otherwise QuantEcon pivots in floating point, leaving long paths for
+    other labels.
+    """
+    game.require_two_players("Lemke-Howson")
+    rows, columns = game.shape
+    if not 0 <= label < rows + columns:
+        raise InputError(f"label = {label}: it should be from 0 to {rows + columns - 1}")
+    if game.rational and rows * columns <= _MOST_EXACT_CELLS:
+        return _exact_path(game, label)
+    from quantecon import game_theory
+
+    # Its pivoting tolerances are absolute, so payoffs go to a range of 1, away from 0.
+    tables = (game.facing(player) for player in (0, 1))
+    scaled = [(table - (table.flat[0] - 2 * size)) / size for table, size in zip(tables, game.ranges, strict=True)]
+    for attempt in range(3):
+        theirs = game_theory.NormalFormGame([game_theory.Player(table) for table in scaled])
+        profile = game_theory.lemke_howson(theirs, label, _MOST_PIVOTS, capping=10 * 10**attempt)
+        if found := verified(game, [np.maximum(x, 0) for x in profile]):
+            return found
+        # Ties are what defeat floating-point pivoting. Break them by less than the tolerance.
+        scaled = [table + np.random.default_rng(attempt).uniform(0, 1e-9, table.shape) for table in scaled]
+    if rows * columns > 100 * _MOST_EXACT_CELLS:
+        raise Unsolved("Lemke-Howson found no equilibrium that passes verification. Try --method correlated")
+    return _exact_path(game, label)
+
+
+def _exact_path(game: NormalForm, label: int) -> Equilibrium:
+    (rows, columns), sides = game.shape, _polytopes(game.exact)
+    side, entering = int(label >= rows), label
+    while True:
+        shift = side * columns  # Q numbers its variables from the first column
+        column = sides[side].free.index((entering + shift) % (rows + columns))
+        row = sides[side].leaving(column)
+        entering = (sides[side].basic[row] - shift) % (rows + columns)
+        sides[side], side = sides[side].pivot(row, column), 1 - side
+        if entering == label:
+            return insist(game, [normalised(tableau.point()) for tableau in sides])

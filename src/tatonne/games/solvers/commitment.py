@@ -1,0 +1,43 @@
+"""Stackelberg equilibria: the best mixed strategy to commit to (Conitzer and Sandholm, 2006)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tatonne.games.normal_form import NormalForm
+from tatonne.games.solvers.linear import best_mixture, is_exact
+from tatonne.games.solvers.regret import Number, Unsolved, allowance
+
+
+class Commitment(NamedTuple):
+    strategy: np.ndarray
+    response: int
+    payoffs: tuple[Number, ...]
+    """In the game's order of players."""
+
+
+def stackelberg(game: NormalForm, leader: int = 0, margin: float = 0.0) -> Commitment:
+    """The leader's best commitment, when the follower breaks ties in the leader's favour.
+
+    With a `margin`, the response must beat every distinct action by that share of the follower's payoff range.
+    """
+    game.require_two_players("a Stackelberg equilibrium")
+    exact, follower = not margin and is_exact(game, game.payoffs[0].size), 1 - leader
+    own, theirs = game.facing(leader, exact).T, game.facing(follower, exact)
+    scaled = theirs if exact else theirs / game.ranges[follower]
+    best, best_value = None, None
+    for response in np.argsort(-own.max(axis=1), kind="stable"):
+        if best_value is not None and own[response].max() <= best_value:
+            break
+        gains = scaled - scaled[response]
+        gains = gains[(gains != 0).any(axis=1)]
+        strategy = best_mixture(own[response][None], gains + margin if margin else gains)
+        if strategy is not None and (best_value is None or own[response] @ strategy > best_value):
+            best, best_value = (strategy, int(response)), own[response] @ strategy
+    if best is None or best_value is None:
+        raise Unsolved(f"no commitment leaves the follower a best response with a margin of {margin:g}. Lower it")
+    answers = theirs @ best[0]
+    if answers.max() - answers[best[1]] > allowance(game, follower, answers[best[1]]):
+        raise Unsolved("the Stackelberg equilibrium failed verification")
+    payoffs = (best_value, answers[best[1]])
+    return Commitment(*best, payoffs[::-1] if leader else payoffs)

@@ -1,0 +1,150 @@
+"""Nash equilibria for any number of players. Mixed ones may be irrational, so they are found in floating point."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from tatonne.games.normal_form import NormalForm
+from tatonne.games.solvers.regret import Equilibrium, Unsolved, verified
+
+_MOST_SUPPORTS = 400
+_STARTS = 8
+
+
+def pure_equilibria(game: NormalForm) -> list[Equilibrium]:
+    """Every equilibrium in pure strategies, exactly: the cells in which no player has a better action."""
+    stable = np.all([table == table.max(axis=i, keepdims=True) for i, table in enumerate(game.payoffs)], axis=0)
+    table, found = game.table(game.rational), []
+    if game.rational and stable.any():  # payoffs that differ can round to one float
+        stable = np.all([own == own.max(axis=i, keepdims=True) for i, own in enumerate(table)], axis=0)
+    zero = Fraction(0) if game.rational else 0.0
+    for cell in np.argwhere(stable):
+        profile = tuple(np.full(count, zero) for count in game.shape)
+        for strategy, action in zip(profile, cell, strict=True):
+            strategy[action] += 1
+        found.append(Equilibrium(profile, tuple(table[:, *cell])))
+    return found
+
+
+class _Field:
+    """Every action's payoff, scaled to a range of 1, as a function of all the strategies laid end to end."""
+
+    def __init__(self, game: NormalForm) -> None:
+        self.game = game
+        self.tables = [(table - table.min()) / size for table, size in zip(game.payoffs, game.ranges, strict=True)]
+        self.owner = np.repeat(np.arange(len(game.shape)), game.shape)
+        self.seats = [slice(end - count, end) for end, count in zip(np.cumsum(game.shape), game.shape, strict=True)]
+        self.membership = (self.owner[:, None] == np.arange(len(game.shape))).astype(float)
+
+    def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The payoffs and their Jacobian."""
+        slopes = np.zeros((len(x), len(x)))
+        for i, j in product(range(len(self.seats)), repeat=2):
+            if i != j:
+                table = self.tables[i]
+                for k in reversed(range(len(self.seats))):
+                    if k not in (i, j):
+                        table = x[self.seats[k]] @ table.reshape(prod(table.shape[:k]), table.shape[k], -1)
+                        table = table.reshape(*self.game.shape[:k], -1)
+                table = table.reshape(self.game.shape[min(i, j)], -1)
+                slopes[self.seats[i], self.seats[j]] = table if i < j else table.T
+        return slopes @ x / (len(self.seats) - 1), slopes
+
+    def settle(self, start: np.ndarray) -> tuple[Equilibrium | None, bool]:
+        """Newton's method for indifference on the start's support. Also, whether the root is isolated."""
+        support, players = np.flatnonzero(start), len(self.seats)
+        x, member = start / (self.membership.T @ start)[self.owner], self.membership[support]
+        system = np.block([[np.zeros((len(support),) * 2), -member], [member.T, np.zeros((players, players))]])
+        for _ in range(30):
+            payoffs, slopes = self(x)
+            system[: len(support), : len(support)] = slopes[np.ix_(support, support)]
+            gap = np.concatenate([payoffs[support], member.T @ x[support] - 1])
+            step, _, rank, _ = np.linalg.lstsq(system, -gap, rcond=1e-10)
+            x[support] += step[: len(support)]
+            if not 1e-13 < abs(step[: len(support)]).max() < 10:
+                break
+        x = np.where(x > 1e-11, x, 0.0)
+        return verified(self.game, [x[seat] for seat in self.seats]), rank == len(system)
+
+    def logit_path(self, prior: np.ndarray) -> Iterator[np.ndarray]:
+        """Logit equilibria x ∝ prior·exp(λ·payoff) as λ grows, followed by arc length (Turocy, 2005)."""
+        same = self.membership @ self.membership.T
+
+        def equations(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            logs, precision = point[:-1], point[-1]
+            payoffs, slopes = self(x := np.exp(np.minimum(logs, 1)))
+            scores = precision * payoffs + np.log(prior)
+            scores -= np.concatenate([scores[seat] * 0 + np.logaddexp.reduce(scores[seat]) for seat in self.seats])
+            centre = np.eye(len(x)) - same * np.exp(scores)
+            return logs - scores, np.column_stack([np.eye(len(x)) - precision * centre @ slopes * x, -centre @ payoffs])
+
+        point = np.append(np.log(prior / (same @ prior)), 0.0)
+        heading, length, milestone = np.eye(len(point))[-1], 0.1, 20.0
+        for _ in range(3000):
+            trial = point + length * heading
+            for _ in range(4):
+                gap, slopes = equations(trial)
+                inverse = np.linalg.pinv(np.vstack([slopes, heading]))
+                trial = trial - inverse[:, :-1] @ gap
+            tangent = inverse[:, -1] / np.linalg.norm(inverse[:, -1])
+            moved = abs(np.exp(np.minimum(trial[:-1], 1)) - np.exp(point[:-1])).max()
+            if abs(gap).max() < 1e-6 and tangent @ heading > 0.98 and moved < 0.1:
+                point, heading, length = trial, tangent, length * 1.5
+            else:
+                length /= 2
+            if point[-1] > milestone:
+                milestone = 2 * point[-1]
+                yield np.exp(point[:-1])
+            if length < 1e-9 or not 0 <= point[-1] < 1e10:
+                return
+
+
+def traced_equilibrium(game: NormalForm) -> Equilibrium:
+    """One equilibrium: the end of the logit path."""
+    if len(game.shape) == 1:
+        return pure_equilibria(game)[0]
+    field, random = _Field(game), np.random.default_rng(0)
+    for _ in range(_STARTS):  # an uneven prior keeps the path clear of the forks that symmetry makes
+        for x in field.logit_path(random.uniform(0.5, 1, sum(game.shape))):
+            for cut in (1e-3, 1e-7):
+                if found := field.settle(np.where(x > cut * min(1, 100 / max(game.shape)), x, 0))[0]:
+                    return found
+    raise Unsolved("no mixed equilibrium passed verification. Try --method pure or --method correlated")
+
+
+def some_equilibria(game: NormalForm) -> list[Equilibrium]:
+    """Every pure equilibrium, and the mixed ones that a search finds. The list is never empty.
+
+    A small game is searched on every support, keeping one point of a continuum.
+    """
+    found = pure_equilibria(game)
+    if len(game.shape) == 1:
+        return found
+    is_small = prod(2**count - 1 for count in game.shape) <= _MOST_SUPPORTS
+    points = [np.concatenate(equilibrium.profile).astype(float) for equilibrium in found]
+    for search in (_on_every_support(game) if is_small else (), None):
+        if search is None and is_small and found:
+            break
+        for equilibrium in [traced_equilibrium(game)] if search is None else search:
+            point = np.concatenate(equilibrium.profile).astype(float)
+            if all(abs(point - known).max() > 1e-5 for known in points):
+                found.append(equilibrium)
+                points.append(point)
+    return found
+
+
+def _on_every_support(game: NormalForm) -> Iterator[Equilibrium]:
+    field, random = _Field(game), np.random.default_rng(0)
+    subsets = [[used for used in product((1, 0), repeat=count) if any(used)] for count in game.shape]
+    for support in product(*subsets):
+        mixers = sum(sum(used) > 1 for used in support)
+        # With fewer than three players mixing the equations are linear, and one start finds an isolated root.
+        for _ in range(_STARTS if mixers > 2 else min(mixers, 1)):
+            found, isolated = field.settle(np.concatenate(support) * random.exponential(size=sum(game.shape)))
+            if found:
+                yield found
+                if not isolated:
+                    break

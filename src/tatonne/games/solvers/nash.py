@@ -1,0 +1,29 @@
+"""Nash equilibria of any finite game, by the method that suits it."""
+
+from typing import NamedTuple
+
+from tatonne.games.normal_form import NormalForm
+from tatonne.games.solvers.bimatrix import extreme_equilibria, lemke_howson
+from tatonne.games.solvers.many_players import pure_equilibria, some_equilibria, traced_equilibrium
+from tatonne.games.solvers.regret import Equilibrium
+from tatonne.games.solvers.zero_sum import saddle_point
+
+
+class Equilibria(NamedTuple):
+    equilibria: list[Equilibrium]
+    complete: bool
+    """Whether the list is known to hold every extreme equilibrium."""
+
+
+def nash_equilibria(game: NormalForm) -> Equilibria:
+    """For two players, every extreme equilibrium. For more, the pure ones and the mixed ones that a search finds."""
+    if len(game.shape) == 2:
+        return Equilibria(extreme_equilibria(game), True)
+    return Equilibria(some_equilibria(game), len(game.shape) == 1)
+
+
+def one_equilibrium(game: NormalForm) -> Equilibrium:
+    """One Nash equilibrium, quickly."""
+    if len(game.shape) == 2:
+        return saddle_point(game) if game.is_constant_sum else lemke_howson(game)
+    return next(iter(pure_equilibria(game)), None) or traced_equilibrium(game)

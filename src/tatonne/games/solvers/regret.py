@@ -1,0 +1,76 @@
+"""Best responses and regret: the one judge of every solver's answer."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tatonne.core.errors import InputError
+from tatonne.games.normal_form import NormalForm, Profile
+
+Number = Fraction | float
+TOLERANCE = 1e-8
+"""The regret allowed to a floating-point answer, as a share of the player's payoff range. An exact one has none."""
+
+
+class Unsolved(InputError):
+    """A method found no answer that passes verification."""
+
+
+class Equilibrium(NamedTuple):
+    profile: tuple[np.ndarray, ...]
+    payoffs: tuple[Number, ...]
+
+
+def best_response(game: NormalForm, strategies: Sequence[Any], player: int) -> tuple[int, Number]:
+    """The player's lowest-numbered best action against the others' strategies, and what it earns."""
+    values = game.action_values(game.profile(strategies), player)
+    return int(values.argmax()), values.max()
+
+
+def regrets(game: NormalForm, strategies: Sequence[Any]) -> list[Number]:
+    """What each player would gain by deviating alone."""
+    return payoffs_and_regrets(game, game.profile(strategies))[1]
+
+
+def exploitability(game: NormalForm, strategies: Sequence[Any]) -> Number:
+    """The most that any one player would gain by deviating. It is 0 exactly at a Nash equilibrium."""
+    return max(regrets(game, strategies))
+
+
+def payoffs_and_regrets(game: NormalForm, profile: Profile) -> tuple[list[Any], list[Any]]:
+    payoffs, gains = [], []
+    for player, strategy in enumerate(profile):
+        values = game.action_values(profile, player)
+        payoffs.append(values @ strategy)
+        gains.append(values[values.argmax()] - payoffs[-1])
+    return payoffs, gains
+
+
+def allowance(game: NormalForm, player: int, payoff: Number) -> float:
+    """The regret that rounding explains."""
+    return 0 if isinstance(payoff, Fraction) else TOLERANCE * game.ranges[player] + 1e-14 * abs(payoff)
+
+
+def verified(game: NormalForm, profile: Profile) -> Equilibrium | None:
+    """The profile with its payoffs, if it is a Nash equilibrium."""
+    if not all(x[x.argmin()] >= 0 and abs(x.sum() - 1) < 1e-9 for x in profile):
+        return None
+    payoffs, gains = payoffs_and_regrets(game, profile)
+    if all(gain <= allowance(game, player, payoffs[player]) for player, gain in enumerate(gains)):
+        return Equilibrium(tuple(profile), tuple(payoffs))
+    return None
+
+
+def insist(game: NormalForm, profile: Profile) -> Equilibrium:
+    if (found := verified(game, profile)) is None:
+        raise Unsolved("the solver's answer failed verification: a player can gain by deviating")
+    return found
+
+
+def swap_gains(game: NormalForm, joint: np.ndarray, player: int) -> np.ndarray:
+    """Hart and Mas-Colell's D[j, k]: the gain, under a joint distribution, from playing k whenever j is drawn."""
+    drawn = np.moveaxis(joint, player, 0).reshape(game.shape[player], -1)
+    earned = drawn @ game.facing(player, joint.dtype == object).T
+    return earned - earned.diagonal()[:, None]

@@ -1,0 +1,134 @@
+"""The table of learners against criteria. A learner's gap is its worst over every game and seat."""
+
+from collections.abc import Iterator
+from threading import Event
+from time import perf_counter
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from tatonne.core.checks import Check
+from tatonne.core.cores import spread
+from tatonne.core.errors import InputError, brief, located
+from tatonne.core.panels import HeatMap, Metric, Table
+from tatonne.core.plan import Experiment, Plan, named
+from tatonne.core.progress import progress
+from tatonne.core.result import Result
+from tatonne.core.spec import Fraction
+from tatonne.games.criteria import CRITERIA, TOLERANCE
+from tatonne.games.judges import judge_of, judged
+from tatonne.games.learners.contract import Learner
+from tatonne.games.learners.fixed import Adversary, Fixed
+from tatonne.games.library import load, tabular
+from tatonne.games.match import Lineup
+from tatonne.games.normal_form import NormalForm
+from tatonne.games.settings import GameSource
+from tatonne.games.stochastic import StochasticGame, repeated
+
+Trial = tuple[Lineup, int | None, tuple[str, ...]]
+"""Who plays, the learner's seat (None for both), and the criteria that the match tests."""
+
+
+def _trials(game: StochasticGame, learner: Learner) -> Iterator[Trial]:
+    yield Lineup(game, [learner, learner]), None, ("play", "payoffs", "safety", "consistency")
+    for seat in (0, 1):
+        weights = np.arange(1.0, game.shape[1 - seat] + 1) ** 2
+        stationary = Fixed(strategy=tuple(weights / weights.sum()))
+        for rival, criteria in ((stationary, ("opponent", "consistency")), (Adversary(), ("safety", "consistency"))):
+            yield Lineup(game, [rival, learner] if seat else [learner, rival]), seat, criteria
+
+
+class Tournament(Experiment):
+    """Each learner meets itself, a stationary opponent and an adversary, in both seats of each game."""
+
+    agent_family = "learner"
+    games: Annotated[tuple[GameSource, ...], Field(min_length=1)] = (
+        "dilemma",
+        "pennies",
+        "rock-paper-scissors",
+        "chicken",
+        "shapley",
+        "teaching",
+    )
+    tolerance: Fraction = TOLERANCE
+    """The gap that passes, as a share of the payoff range."""
+    discount: Annotated[float, Field(ge=0, lt=1)] = 0.5
+
+    def _schedule(self, plan: Plan) -> list[tuple[str, str, Trial]]:
+        if not plan.agents:
+            raise InputError("a tournament needs learners. Add an [[agents]] table for each")
+        schedule = []
+        for number, source in enumerate(self.games):
+            stage = tabular(load(source))
+            if not isinstance(stage, NormalForm) or len(stage.shape) != 2:
+                raise InputError(f"games: {brief(source)} is not a two-player game with one payoff table")
+            game, title = repeated(stage, self.discount), stage.title or f"game {number + 1}"
+            with located(title):
+                schedule += [(g.name, title, trial) for g in named(plan.agents) for trial in _trials(game, g.agent)]
+        return schedule
+
+    def metric_names(self, plan: Plan) -> list[str]:
+        learners = dict.fromkeys(name for name, _, _ in self._schedule(plan))
+        return [f"{criterion.metric}.{name}" for name in learners for criterion in CRITERIA.values()]
+
+    def run(self, plan: Plan) -> Result:
+        schedule, began = self._schedule(plan), perf_counter()
+        for _, _, (lineup, _, _) in schedule:
+            lineup.compile()
+            judge_of(lineup.game)
+        seconds = {"compile": perf_counter() - began}
+        with progress("Tournament", len(schedule) * plan.seeds * plan.steps) as advance:
+
+            def play(entry: tuple[str, str, Trial], stop: Event) -> list[tuple[int, str, str, str, float]]:
+                name, game, (lineup, seat, criteria) = entry
+                rows = []
+                for seed in range(plan.seed, plan.seed + plan.seeds):
+                    measures, _ = judged(lineup, seed, plan.steps, (), stop, advance)
+                    for criterion in criteria:
+                        gap = measures[CRITERIA[criterion].metric]
+                        rows.append((seed, name, criterion, game, float(np.max(gap) if seat is None else gap[seat])))
+                    if stop.is_set():
+                        break
+                return rows
+
+            rows = [row for found in spread(play, schedule) for row in found]
+        keys = ["seed", "learner", "criterion", "game"]
+        gaps = pl.DataFrame(rows, [*keys, "gap"], orient="row").group_by(keys, maintain_order=True).max()
+        metric = pl.col("criterion").replace({name: each.metric for name, each in CRITERIA.items()})
+        wide = gaps.with_columns(metric=metric + "." + pl.col("learner"))
+        metrics = wide.pivot("metric", index="seed", values="gap", aggregate_function="max")
+        meanings = {
+            f"{each.metric}.{name}": Metric(meaning=each.meaning, unit="fraction")
+            for name in gaps["learner"].unique()
+            for each in CRITERIA.values()
+        }
+        return self._present(Result({"metrics": metrics, "gaps": gaps}, meanings=meanings, seconds=seconds))
+
+    def _present(self, result: Result) -> Result:
+        gaps, verdicts, cells = result.tables["gaps"], [], []
+        means = gaps.group_by("learner", "criterion", "game").agg(pl.col("gap").mean()).sort("gap", "game")
+        worst = {(learner, criterion): game for learner, criterion, game, _ in means.rows()}
+        for name in gaps["learner"].unique(maintain_order=True):
+            row = {"learner": name}
+            for criterion, (metric, claim, _, _) in CRITERIA.items():
+                found = Check(name=claim, metric=f"{metric}.{name}", at_most=self.tolerance).judge(result)
+                row[claim] = found.verdict + ("" if found.verdict == "pass" else f": {worst[name, criterion]}")
+                cells.append({"learner": name, "criterion": claim, "gap": found.value})
+            verdicts.append(row)
+        note = f"A pass is a gap below {self.tolerance:.0%} of the payoff range in every game. Else the worst is named."
+        table = Table(title="Learners against criteria", note=note, table="verdicts", wide=True)
+        chart = HeatMap(
+            title="Worst gaps",
+            table="worst_gaps",
+            x="criterion",
+            y="learner",
+            z="gap",
+            x_label="",
+            y_label="",
+            z_label="share of the payoff range",
+            percent=True,
+            wide=True,
+        )
+        return result.with_panels(table, chart, verdicts=pl.DataFrame(verdicts), worst_gaps=pl.DataFrame(cells))
