@@ -36,7 +36,7 @@ def test_bundled_scenarios_pass(name, changes):
     ("name", "changes"),
     [
         ("teaching", {"agents.column.kind": "fixed", "agents.column.strategy": [1, 0], "steps": 100}),
-        ("shapley-cycle", {"world.game": "dilemma", "steps": 1000}),
+        ("shapley-cycle", {"world.game": "pennies", "steps": 1000}),
         ("soccer", {"steps": 100} | QUICK),
         ("greenwald-soccer", {"steps": 100} | QUICK),
         ("grid-games", {"steps": 10, "seeds": 8, "record.points": 0}),

@@ -136,11 +136,13 @@ class Spy(games.Learner):
 
     @staticmethod
     def act(seat, state, signal):
-        return int(seat.memory[0, 0] or signal > 0 or seat.payoffs.size + seat.rewards.size + seat.strategies.size > 0)
+        return int(
+            seat.memory[0, 0] > 0 or signal > 0 or seat.payoffs.size + seat.rewards.size + seat.strategies.size > 0
+        )
 
     @staticmethod
     def learn(seat, round):
-        seat.memory[0, 0] += round.others >= 0 or round.joint >= 0
+        seat.memory[0, 0] = round.others >= 0 or round.joint >= 0
         return True
 
 

@@ -51,7 +51,7 @@ def marginals(joint: np.ndarray, leading: int = 0) -> list[np.ndarray]:
 
 def flattened(measures: Mapping[str, Any], names: Sequence[str]) -> dict[str, float]:
     """As metrics: `payoff.NAME` for a measure by player, leaving out the players that it does not apply to."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for measure, found in measures.items():
         if np.ndim(found):
             pairs = zip(names, found, strict=True)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit, types
 
-from tatonne.games.learners.contract import MIXED, Round, Seat, pick, tight
+from tatonne.games.learners.contract import MIXED, UNCOUNTED, Round, Seat, pick, tight
 from tatonne.games.pointers import ACT, LEARN, SEAT, by_reference
 from tatonne.games.stochastic import END
 
@@ -112,7 +112,7 @@ def tabulate(seat: Seat, act: Any, states: np.ndarray, signals: np.ndarray, poli
 
 def _entry(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     # The entry point skips the dispatcher, which would work out these types again at every call.
-    return njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function).compile(arguments)
+    return njit(**UNCOUNTED)(function).compile(arguments)
 
 
 @cache

@@ -82,7 +82,10 @@ class NormalForm:
 
     @cached_property
     def is_constant_sum(self) -> bool:
-        return bool(np.ptp(self.payoffs.sum(axis=0)) <= 1e-12 * self.ranges.max())
+        if self._given.dtype == object:
+            totals = self._given.sum(axis=0)
+            return bool((totals == totals.flat[0]).all())
+        return bool(np.ptp(self._given.sum(axis=0)) <= (0 if self.rational else 1e-12 * self.ranges.min()))
 
     @property
     def size(self) -> str:

@@ -116,6 +116,8 @@ def _simplex(
         layout = {
             "xaxis": {"visible": False, "range": [-0.12, 1.12]},
             "yaxis": {"visible": False, "range": [-0.1, 0.97], "scaleanchor": "x"},
+            "height": 420,
+            "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
         }
     traces = [
         place(strategy, moments) | {"name": "strategy", "mode": "lines", "line": {"color": "#56b4e9", "width": 1}},

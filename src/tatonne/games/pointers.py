@@ -38,7 +38,7 @@ LEARN = types.boolean(_SeatPointer(), typeof(Round(0, 0, 0, 0.0, 0, 0, 0)))
 class _Attributes(AttributeTemplate):
     key = _SeatPointer
 
-    def generic_resolve(self, _: Any, name: str) -> Any:
+    def generic_resolve(self, _: Any, name: str) -> Any:  # type: ignore[override]
         return SEAT[SEAT.fields.index(name)] if name in SEAT.fields else None
 
 
@@ -67,9 +67,9 @@ def _make_references(context: Any, builder: Any, signature: Any, arguments: Any)
 @cache
 def function_pointer(function: Callable[..., Any], signature: Any, allocates: bool) -> Any:
     """A learner's function, compiled. Ours are kept on disk."""
-    ours = function.__module__.startswith("tatonne.")
+    options: dict[str, Any] = {"cache": function.__module__.startswith("tatonne."), "_nrt": allocates}
     try:
-        return cfunc(signature, cache=ours, _nrt=allocates, error_model="numpy", fastmath=FAST_MATH)(function)
+        return cfunc(signature, error_model="numpy", fastmath=FAST_MATH, **options)(function)
     except NumbaError as error:
         cause = next((line for line in str(error).splitlines() if line.strip() and "pipeline" not in line), "")
         raise InputError(

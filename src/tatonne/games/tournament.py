@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from threading import Event
 from time import perf_counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -119,16 +119,11 @@ class Tournament(Experiment):
             verdicts.append(row)
         note = f"A pass is a gap below {self.tolerance:.0%} of the payoff range in every game. Else the worst is named."
         table = Table(title="Learners against criteria", note=note, table="verdicts", wide=True)
-        chart = HeatMap(
-            title="Worst gaps",
-            table="worst_gaps",
-            x="criterion",
-            y="learner",
-            z="gap",
-            x_label="",
-            y_label="",
-            z_label="share of the payoff range",
-            percent=True,
-            wide=True,
-        )
-        return result.with_panels(table, chart, verdicts=pl.DataFrame(verdicts), worst_gaps=pl.DataFrame(cells))
+        look: dict[str, Any] = {"y": "learner", "z": "gap", "x_label": "", "y_label": "", "z_label": "gap"}
+        look |= {"percent": True, "wide": True}
+        charts = [HeatMap(title="Worst gaps", table="worst_gaps", x="criterion", **look)]
+        tables = {"verdicts": pl.DataFrame(verdicts), "worst_gaps": pl.DataFrame(cells)}
+        for criterion, (metric, claim, meaning, _) in CRITERIA.items():
+            charts.append(HeatMap(title=f"By game: {claim}", note=f"{meaning}.", table=metric, x="game", **look))
+            tables[metric] = gaps.filter(criterion=criterion)
+        return result.with_panels(table, *charts, **tables)

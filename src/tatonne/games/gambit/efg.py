@@ -60,7 +60,7 @@ class _NodeReader:
         listed = tokens.braced("the actions", action)
         if not listed:
             tokens.fail(f"information set {number} has no actions", start)
-        total = sum(weight for _, weight in listed)
+        total = sum((weight for _, weight in listed), Fraction(0))
         if any(weight < 0 for _, weight in listed):
             tokens.fail("a probability is negative", start)
         if player == CHANCE and abs(total - 1) > _ROUNDING:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -24,8 +24,9 @@ MIXED = -1
 FAST_MATH = {"reassoc", "nsz"}
 """Enough to vectorise sums. Infinities and NaN keep their meaning."""
 
-# Counting references to the seat's arrays would cost more than most learners' arithmetic, so these cannot allocate.
-tight = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, fastmath=FAST_MATH, forceinline=True)
+UNCOUNTED: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+"""Counting references to arrays would cost more than most learners' arithmetic. Such code cannot allocate."""
+tight = njit(fastmath=FAST_MATH, forceinline=True, **UNCOUNTED)
 
 
 class Seat(NamedTuple):

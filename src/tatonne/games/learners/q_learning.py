@@ -117,7 +117,7 @@ def update_joint(seat: Seat, round: Round) -> tuple[int, bool]:
 
 
 class JointActionLearning(_JointValues):
-    """Value each own action against the frequencies of the others' actions in this state (Claus and Boutilier, 1998)."""
+    """Value each own action against the others' frequencies in this state (Claus and Boutilier, 1998)."""
 
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:

@@ -83,7 +83,7 @@ def extreme_equilibria(game: NormalForm) -> list[Equilibrium]:
     rows, columns = map(len, kept)
     if comb(rows + columns, rows) > _MOST_BASES:
         raise TooLarge(game)
-    xs, ys = (_vertices(origin, game) for origin in _polytopes(game.exact[np.ix_([0, 1], *kept)]))
+    xs, ys = (_vertices(origin, game) for origin in _polytopes(game.exact[:, kept[0]][..., kept[1]]))
     y_points = list(ys.values())
     # For each of P's variables, the bit set of Q's vertices at which its complement is zero.
     allowed = [

@@ -22,7 +22,7 @@ def stackelberg(game: NormalForm, leader: int = 0, margin: float = 0.0) -> Commi
     With a `margin`, the response must beat every distinct action by that share of the follower's payoff range.
     """
     game.require_two_players("a Stackelberg equilibrium")
-    exact, follower = not margin and is_exact(game, game.payoffs[0].size), 1 - leader
+    exact, follower = not margin and is_exact(game, game.payoffs[0].size * max(game.shape) // 2), 1 - leader
     own, theirs = game.facing(leader, exact).T, game.facing(follower, exact)
     scaled = theirs if exact else theirs / game.ranges[follower]
     best, best_value = None, None

@@ -61,7 +61,8 @@ class _Field:
         for _ in range(30):
             payoffs, slopes = self(x)
             system[: len(support), : len(support)] = slopes[np.ix_(support, support)]
-            gap = np.concatenate([payoffs[support], member.T @ x[support] - 1])
+            means = self.membership.T @ (x * payoffs)
+            gap = np.concatenate([payoffs[support] - member @ means, member.T @ x[support] - 1])
             step, _, rank, _ = np.linalg.lstsq(system, -gap, rcond=1e-10)
             x[support] += step[: len(support)]
             if not 1e-13 < abs(step[: len(support)]).max() < 10:
@@ -77,12 +78,13 @@ class _Field:
             logs, precision = point[:-1], point[-1]
             payoffs, slopes = self(x := np.exp(np.minimum(logs, 1)))
             scores = precision * payoffs + np.log(prior)
-            scores -= np.concatenate([scores[seat] * 0 + np.logaddexp.reduce(scores[seat]) for seat in self.seats])
+            scores -= np.array([np.logaddexp.reduce(scores[seat]) for seat in self.seats])[self.owner]
             centre = np.eye(len(x)) - same * np.exp(scores)
             return logs - scores, np.column_stack([np.eye(len(x)) - precision * centre @ slopes * x, -centre @ payoffs])
 
         point = np.append(np.log(prior / (same @ prior)), 0.0)
-        heading, length, milestone = np.eye(len(point))[-1], 0.1, 20.0
+        heading = np.append(-equations(point)[1][:, -1], 1)
+        heading, length, milestone = heading / np.linalg.norm(heading), 0.1, 20.0
         for _ in range(3000):
             trial = point + length * heading
             for _ in range(4):
@@ -124,15 +126,19 @@ def some_equilibria(game: NormalForm) -> list[Equilibrium]:
     if len(game.shape) == 1:
         return found
     is_small = prod(2**count - 1 for count in game.shape) <= _MOST_SUPPORTS
+    mixed = list(_on_every_support(game)) if is_small else []
+    if not (is_small and found + mixed):
+        try:
+            mixed.append(traced_equilibrium(game))
+        except Unsolved:
+            if not found:
+                raise
     points = [np.concatenate(equilibrium.profile).astype(float) for equilibrium in found]
-    for search in (_on_every_support(game) if is_small else (), None):
-        if search is None and is_small and found:
-            break
-        for equilibrium in [traced_equilibrium(game)] if search is None else search:
-            point = np.concatenate(equilibrium.profile).astype(float)
-            if all(abs(point - known).max() > 1e-5 for known in points):
-                found.append(equilibrium)
-                points.append(point)
+    for equilibrium in mixed:
+        point = np.concatenate(equilibrium.profile)
+        if all(abs(point - known).max() > 1e-5 for known in points):
+            found.append(equilibrium)
+            points.append(point)
     return found
 
 

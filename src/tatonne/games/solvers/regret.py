@@ -50,7 +50,7 @@ def payoffs_and_regrets(game: NormalForm, profile: Profile) -> tuple[list[Any], 
 
 def allowance(game: NormalForm, player: int, payoff: Number) -> float:
     """The regret that rounding explains."""
-    return 0 if isinstance(payoff, Fraction) else TOLERANCE * game.ranges[player] + 1e-14 * abs(payoff)
+    return TOLERANCE * game.ranges.item(player) + 1e-14 * abs(payoff) if isinstance(payoff, float) else 0
 
 
 def verified(game: NormalForm, profile: Profile) -> Equilibrium | None:

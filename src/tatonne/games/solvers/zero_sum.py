@@ -1,5 +1,7 @@
 """Values of strictly competitive games, and what a player can guarantee in any game."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,32 +24,31 @@ class Safety(NamedTuple):
 
 
 def safety(game: NormalForm, player: int = 0) -> Safety:
-    """The player's maximin value, when the others may act together."""
-    exact = is_exact(game, game.payoffs[0].size)
+    """The player's maximin value, when the others may act together.
+
+    Each side's strategy bounds the value, so the answer is verified when the two bounds meet.
+    """
+    exact = is_exact(game, game.payoffs.size // len(game.shape))
     table = game.facing(player, exact)
     if not exact and len(table) <= _MOST_DENSE_ROWS:
-        from quantecon.optimize import minmax
-
-        scaled = np.ascontiguousarray(table / game.ranges[player])
-        _, strategy, punishment = minmax(scaled - scaled.flat[0], 50 * sum(table.shape))
-        if found := _bounded(game, player, table, strategy, punishment):
-            return found
-    if found := _bounded(game, player, table, best_mixture(table.T), best_mixture(-table)):
-        return found
+        mine, theirs = np.empty(table.shape[0]), np.empty(table.shape[1])
+        low, high = _bracket()(table.copy(), game.ranges[player], mine, theirs)
+        if high - low <= allowance(game, player, low):
+            return Safety(low, mine, theirs)
+    strategy, punishment = best_mixture(table.T), best_mixture(-table)
+    if strategy is not None and punishment is not None:
+        level = (strategy @ table).min()
+        if (table @ punishment).max() - level <= allowance(game, player, level):
+            return Safety(level, strategy, punishment)
     raise Unsolved("the safety level failed verification")
 
 
-def _bounded(
-    game: NormalForm, player: int, table: np.ndarray, strategy: np.ndarray | None, punishment: np.ndarray | None
-) -> Safety | None:
-    """Each side's strategy bounds the value, so it is proved when the bounds meet."""
-    if strategy is None or punishment is None:
-        return None
-    strategy, punishment = abs(strategy), abs(punishment)
-    if not abs(strategy.sum() - 1) + abs(punishment.sum() - 1) < 1e-10:
-        return None
-    low, high = (strategy @ table).min(), (table @ punishment).max()
-    return Safety(low, strategy, punishment) if high - low <= allowance(game, player, low) / 2 else None
+@cache
+def _bracket() -> Callable[..., tuple[float, float]]:
+    """Imported on first use, because exact games do without Numba."""
+    from tatonne.games.solvers.minmax import bracket
+
+    return bracket
 
 
 def saddle_point(game: NormalForm) -> Equilibrium:
@@ -55,4 +56,8 @@ def saddle_point(game: NormalForm) -> Equilibrium:
     game.require_two_players("a zero-sum solution")
     if not game.is_constant_sum:
         raise InputError("the payoffs do not add up to a constant. Use --method safety for what each can guarantee")
-    return insist(game, safety(game)[1:])
+    level, strategy, punishment = safety(game)
+    profile = strategy, punishment
+    if isinstance(level, float):  # the gap between its bounds is the two regrets added up
+        return Equilibrium(profile, (level, game.payoffs.item(0, 0, 0) + game.payoffs.item(1, 0, 0) - level))
+    return insist(game, profile)
