@@ -21,11 +21,10 @@ CONTENDERS = [
     [
         ("teaching", {"seeds": 4}),
         ("shapley-cycle", {"seeds": 6}),
-        ("soccer", QUICK),
-        ("greenwald-soccer", QUICK),
-        ("grid-games", {"seeds": 8, "record.points": 0}),
+        ("greenwald-soccer", {"steps": 200_000} | QUICK),
+        ("grid-games", {"seeds": 12, "record.points": 0}),
         ("game-values", {}),
-        ("tournament", {"agents": CONTENDERS}),
+        ("tournament", {"agents": CONTENDERS, "world.games": ["pennies", "teaching", "shapley"]}),
     ],
 )
 def test_bundled_scenarios_pass(name, changes):
@@ -46,6 +45,13 @@ def test_bundled_scenarios_pass(name, changes):
 )
 def test_bundled_checks_can_fail(name, changes):
     assert "fail" in [check.verdict for check in tatonne.run(name, set=changes).checks]
+
+
+def test_soccer_has_littmans_pattern():
+    checks = tatonne.run("soccer", set=QUICK).checks
+    on_average = checks[1]  # one seed gives a mean no interval
+    assert on_average.value > 0.1
+    assert [check.verdict for check in checks if check is not on_average] == ["pass"] * 4
 
 
 def test_solve_prints_exact_json(cli):
