@@ -15,6 +15,7 @@ __getattr__, __all__ = exports(
         "core.result": "Result",
         "engine.conformance": "check_agent check_world",
         "games": "games",
+        "live": "live",
         "pricing": "pricing",
         "pricing.backtest": "backtest",
         "pricing.pricer": "Pricer",

@@ -1,7 +1,7 @@
 """Options that several commands share, so that their names and help agree."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -16,3 +16,5 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. By defa
 Force = Annotated[bool, Option("--force", help="Replace what is there already.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Workers = Annotated[int | None, Option(min=1, max=1024, help="How many cores to use. By default all.")]
+Dates = Annotated[Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024, if unclear.")]
+Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, if unclear.")]

@@ -63,11 +63,13 @@ def print_result(result: Result) -> None:
 
 
 def _one_case(result: Result) -> Table:
-    table = Table("metric", *(["value"] if result.exact else ["mean", "95% interval"]), box=None)
+    is_certain = result.exact and "intervals" not in result.tables
+    table = Table("metric", "value" if result.exact else "mean", "" if is_certain else "95% interval", box=None)
     for name, found in result.metrics.items():
         meaning = result.meanings.get(name)
-        interval = [] if result.exact else [show_interval(found.low, found.high, meaning)]
-        table.add_row(name, show(found.value, meaning), *interval)
+        table.add_row(
+            name, show(found.value, meaning), "" if is_certain else show_interval(found.low, found.high, meaning)
+        )
     return table
 
 

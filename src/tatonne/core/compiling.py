@@ -17,18 +17,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # calls into libraries are not among them.
 _SIMPLE = frozenset(
     """abs add and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond
-    convert_element_type copy cos cummax cummin cumsum custom_jvp_call custom_vmap_call div dynamic_slice
-    dynamic_update_slice eq erf erf_inv erfc exp exp2 expm1 floor gather ge gt integer_pow iota is_finite jit
-    le le_to lgamma log log1p logistic lt lt_to max min mul ne neg nextafter not optimization_barrier or pad pow random_bits
-    random_fold_in random_seed random_split random_unwrap random_wrap reduce_and reduce_max reduce_min
-    reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n shift_left
-    shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze stack stop_gradient
-    sub tanh threefry2x32 tile transpose unstack while xor""".split()  # noqa: SIM905
+    convert_element_type copy cos cummax cummin cumsum custom_jvp_call custom_vmap_call div
+    dynamic_slice dynamic_update_slice eq erf erf_inv erfc exp exp2 expm1 floor gather ge gt
+    integer_pow iota is_finite jit le le_to lgamma log log1p logistic lt lt_to max min mul ne neg
+    nextafter not optimization_barrier or pad pow random_bits random_fold_in random_seed
+    random_split random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_prod
+    reduce_sum rem reshape rev round rsqrt scan select_n shift_left shift_right_arithmetic
+    shift_right_logical sign sin slice split sqrt square squeeze stack stop_gradient sub tanh
+    threefry2x32 tile transpose unstack while xor""".split()  # noqa: SIM905
 )
 # Nothing inside a kernel may become a kernel, a thread's task or a library call of its own.
-_KERNEL_OPTIONS: dict[str, str | bool] = {
+_KERNEL_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "small-while-loop-hoisting,cpu-parallel-task-assigner,tree_reduction_rewriter",
     "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_backend_optimization_level": 2,  # as fast as 3, in half the compile time
 }
 
 
@@ -37,6 +39,14 @@ def use_disk_cache() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("tatonne") / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def dispatch_inline() -> None:
+    """Run CPU programs on the calling thread. Handing a small one to another thread costs more than running it.
+
+    JAX reads this once, when it starts, and no result depends on it.
+    """
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, ...] = ()) -> Compiled:

@@ -21,6 +21,7 @@ KEYS = ("case", "seed", "step", "agent")
 class Result:
     """The `metrics` table has a row for each seed, or one row and no `seed` column when it is exact.
 
+    An exact result may give some metrics intervals of its own, in a table `intervals` (metric, low, high).
     When a scenario compares cases, every table has a `case` column.
     """
 
@@ -63,7 +64,11 @@ class Result:
     def metrics_of(self, case: str) -> dict[str, Estimate]:
         """Each metric's mean and 95% interval in one case."""
         given = [name for name in self.metric_names if self._rows(case)[name].count()]
-        return {name: estimate_or_exact(self.samples(name, case), self.exact) for name in given}
+        found = {name: estimate_or_exact(self.samples(name, case), self.exact) for name in given}
+        for row in self.tables.get("intervals", pl.DataFrame()).iter_rows(named=True):
+            if row.get("case", "") == case:
+                found[row["metric"]] = replace(found[row["metric"]], low=row["low"], high=row["high"])
+        return found
 
     def samples(self, metric: str, case: str | None = None) -> np.ndarray:
         """A metric's value in every seed of a case, by default the first."""

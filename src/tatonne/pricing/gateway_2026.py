@@ -63,7 +63,7 @@ def _score(sets: _Candidates, present: Any) -> Any:
 
 
 def select(candidates: _Candidates, available: Any, turn: Any = 0) -> Any:
-    """Up to three times, add whoever raises the set's score most for its fee. Ties rotate with `turn`."""
+    """Up to three times, add whoever raises the set's score most for its fee. Ties go to the last, rotated by `turn`."""
     places = jnp.arange(len(available))
     favour = 1 + 1e-4 * ((places + turn) % len(places)) / len(places)
     table, slots = jnp.stack(candidates), np.arange(_SELECTED)[:, None]
@@ -94,6 +94,8 @@ class Gateway2026(Router):
     """Whether it scores sellers on what it has seen of them, or on their traits."""
     least_floor: Fraction = 0.25
     """1e-5 USD, over a budget of 4e-5 USD."""
+    ties: Literal["last", "rotating"] = "last"
+    """The gateway gives a tie to the last in its list, whose order is arbitrary. Rotating shares ties evenly."""
     ticks: Annotated[int, Field(ge=1, le=600)] = 12
     """How often in a step it selects afresh."""
 
@@ -123,7 +125,7 @@ class Gateway2026(Router):
 
         def attempt(left: Any, _: Any) -> Any:
             available, waiting = left
-            chosen = select(candidates, available, memory.turn)
+            chosen = select(candidates, available, memory.turn if self.ties == "rotating" else 0)
             share = chosen / jnp.maximum(chosen.sum(), 1)
             fee = jnp.maximum(candidates.fee, memory.floor * share)
             accepts, sent = roots * required <= fee, waiting * chosen

@@ -1,7 +1,6 @@
 """The query market: sellers post prices, a router splits the traffic, and each seller sees its own window."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -11,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from tatonne.core.contracts import Continuous, Key, Outcome, Role, Totals, World
 from tatonne.core.errors import InputError
-from tatonne.core.params import LEAF, STATIC, Params
+from tatonne.core.params import LEAF, Params
 from tatonne.core.plan import Group
 from tatonne.core.result import Result
 from tatonne.core.spec import Fraction
@@ -48,6 +47,8 @@ class Seating(Params):
     floor: Floor
     clairvoyant: Clairvoyant
     recovery: Annotated[tuple[int, int], LEAF]
+    history: int
+    """How many posted prices to keep. Short delays share one length, and so one compiled program."""
 
 
 class QueryMarket(World):
@@ -67,11 +68,11 @@ class QueryMarket(World):
     products: tuple[Product, ...] = ()
     router: Router = Cheapest()
     noise: Noise = Gaussian()
-    delay: Annotated[float, Field(ge=0, le=100), STATIC] = 0.0
+    delay: Annotated[float, Field(ge=0, le=100)] = 0.0
     """Steps until a posted price takes effect; sellers are not told. A fraction splits the window."""
     missing: Fraction | None = None
     """The odds that a seller's window goes unmeasured."""
-    show_fees: bool = True
+    show_fees: Annotated[bool, LEAF] = True
     show_rivals: bool = False
     recovery: tuple[Step, Step] | None = None
     """The steps over which recovery is timed. By default, from the last jump in budget or traffic."""
@@ -100,6 +101,7 @@ class QueryMarket(World):
             floor=floor,
             clairvoyant=Clairvoyant.facing(groups, self.budget, self.traffic, floor.price_unit()),
             recovery=self.recovery or (max(jumps, default=_NEVER), _NEVER),
+            history=max(int(self.delay) + 2, 4) if self.delay else 1,
         )
         # These are now arrays in the seating. Left in place, each new value would compile again.
         return self.model_copy(update={"seating": seating, "recovery": None, "buyers": (), "products": ()})
@@ -132,7 +134,7 @@ class QueryMarket(World):
         return MarketState(
             step=jnp.int32(0),
             schedule_keys=jax.random.split(key),
-            posted=jnp.zeros((ceil(self.delay) + 1, len(cost))),
+            posted=jnp.zeros((self._seated.history, len(cost))),
             routing=memory,
             burst=jnp.zeros(()),
             window=Window(unmeasured, unmeasured, jnp.full_like(cost, self.seconds), cost, self._rivals(unmeasured)),
@@ -153,11 +155,13 @@ class QueryMarket(World):
         prices = jnp.nan_to_num(jnp.maximum(actions["seller"], 0.0), nan=NO_BID, posinf=NO_BID)
         posted = jnp.where(state.step == 0, prices, jnp.concatenate([prices[None], state.posted[:-1]]))
 
-        whole, part = divmod(self.delay, 1)
-        memory, trade = self._clear(state.routing, posted[-1], budget, traffic, part or 1)
-        if part:
-            memory, newer = self._clear(memory, posted[int(whole)], budget, traffic, 1 - part)
-            trade = jax.tree.map(lambda old, new: part * old + (1 - part) * new, trade, newer)
+        if len(posted) == 1:
+            memory, trade = self._clear(state.routing, prices, budget, traffic)
+        else:
+            whole, part = jnp.int32(self.delay), self.delay % 1
+            memory, older = self._clear(state.routing, posted[whole + 1], budget, traffic, part)
+            memory, newer = self._clear(memory, posted[whole], budget, traffic, 1 - part)
+            trade = jax.tree.map(lambda old, new: part * old + (1 - part) * new, older, newer)
         offered = traffic * self.seconds
         dropped = offered * jnp.maximum(1 - trade.delivered.sum(), 0)
         trade = jax.tree.map(lambda each: each * offered, trade)
@@ -202,7 +206,7 @@ class QueryMarket(World):
             seen = jnp.where(jax.random.uniform(jax.random.fold_in(key, 1), luck.shape) < self.missing, jnp.nan, luck)
         window = state.window._replace(
             queries=seen * trade.units,
-            fees=seen * trade.fees * (1 if self.show_fees else jnp.nan),
+            fees=jnp.where(self.show_fees, seen * trade.fees, jnp.nan),
             cost=jnp.where(trade.units > 1e-6, trade.cost / trade.units, state.window.cost),
         )
         return burst, window, luck * (trade.fees - trade.cost)

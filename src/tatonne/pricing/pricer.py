@@ -2,8 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
-from functools import lru_cache
+import struct
 from io import BytesIO
 from numbers import Real
 from pathlib import Path
@@ -11,20 +10,18 @@ from typing import Any
 from zipfile import BadZipFile
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import polars as pl
 
-from tatonne.core.compiling import compile_kernel
-from tatonne.core.contracts import Agent, Continuous, Experience, Role
+from tatonne.core.contracts import Agent
 from tatonne.core.errors import InputError, brief, located
 from tatonne.core.files import draft_of
 from tatonne.core.spec import as_data, build, explained
 from tatonne.pricing.sellers import Window
+from tatonne.pricing.stepping import program_for
 from tatonne.pricing.tracker.agent import DemandTracker
 
 FORMAT = 1
-_ROLE = Role("seller", 1, Continuous(0, np.inf))
 _MOST = 1e18
 
 
@@ -37,15 +34,17 @@ class Pricer:
 
     def __init__(self, *, agent: Agent | None = None, cost: float = 0.0, seed: int = 0, **settings: Any) -> None:
         with explained():
-            self.agent = DemandTracker(**settings) if agent is None else agent.replace(**settings)
+            self.agent = (
+                DemandTracker(**settings) if agent is None else agent.replace(**settings) if settings else agent
+            )
         if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
             raise InputError(f"seed = {brief(seed)}: it should be a whole number from 0 to 2³² − 1.")
         self.cost, self.seed, self.windows = _amount("cost", cost), int(seed), 0
         leaves, structure = jax.tree.flatten(self.agent)
-        self._program = _program(structure, tuple(np.result_type(leaf) for leaf in leaves))
-        self._settings = jax.device_put(np.array(leaves, np.float32))
+        self._program = program_for(structure, tuple(np.result_type(leaf) for leaf in leaves))
+        self._settings = [float(leaf) for leaf in leaves]
         self._last = Window(math.nan, math.nan, 60.0, self.cost)
-        self._state, price = self._program.start(self._settings, self._clock(), self._numbers(0.0, self._last))
+        self._state, price = self._program.start(self._message(0.0, self._last))
         self._price = float(price)
 
     def propose(self) -> float:
@@ -70,19 +69,19 @@ class Pricer:
             _amount("seconds", seconds, least=1e-6),
             _amount("cost", self.cost),
         )
-        numbers = self._numbers(self.propose() if price is None else _amount("price", price), window)
-        self._state, proposal = self._program.advance(self._settings, self._clock(), numbers, self._state)
-        self._price, self._last, self.windows = float(proposal), window, self.windows + 1
+        message = self._message(self.propose() if price is None else _amount("price", price), window)
+        self._state, proposal = self._program.advance(message, self._state)
+        self._price, self._last, self.windows = float(np.asarray(proposal)), window, self.windows + 1
 
-    def _clock(self) -> np.ndarray:
-        return np.array([self.seed, self.windows], np.uint32)
-
-    def _numbers(self, price: float, window: Window) -> np.ndarray:
-        return np.array([price, *self._last[:4], *window[:4]], np.float32)
+    def _message(self, price: float, window: Window) -> np.ndarray:
+        """Each argument of a compiled call costs microseconds, so all the scalars travel as one."""
+        numbers = (price, *self._last[:4], *window[:4], *self._settings)
+        return np.frombuffer(struct.pack(f"2I{len(numbers)}f", self.seed, self.windows, *numbers), np.uint32)
 
     def describe(self) -> dict[str, float]:
         """`policy_price` is the best known price, without any probing; `policy_spread` is the doubt about its log."""
-        return {name: float(value) for name, value in self._program.describe(self._settings, self._state).items()}
+        described = self._program.describe(self._message(0.0, self._last), self._state)
+        return {name: float(np.asarray(value)) for name, value in described.items()}
 
     @property
     def best_price(self) -> float:
@@ -146,51 +145,3 @@ def _amount(name: str, value: Any, least: float = 0) -> float:
     if isinstance(value, bool) or not isinstance(value, float | int | Real) or not least <= value <= _MOST:
         raise InputError(f"{name} = {brief(value)}: it should be a finite number from {least:g} up.")
     return float(value)
-
-
-class _Program:
-    """An agent's methods, compiled once for all its settings. State travels as one array, which makes calls cheap."""
-
-    def __init__(self, structure: Any, types: tuple[np.dtype, ...]) -> None:
-        self._structure, self._types = structure, [jax.dtypes.canonicalize_dtype(dtype) for dtype in types]
-        settings, clock, numbers = np.ones(len(types), np.float32), np.zeros(2, np.uint32), np.zeros(9, np.float32)
-        self._like = jax.eval_shape(lambda settings: self._agent(settings).init(clock, _ROLE), settings)
-        self.start: Callable[..., Any] = compile_kernel(self._start, settings, clock, numbers)
-        state = self.start.out_info[0]  # type: ignore[attr-defined]
-        self.advance = compile_kernel(self._advance, settings, clock, numbers, state)
-        self.describe = jax.jit(lambda settings, state: self._agent(settings).describe(self.unpack(state)))
-
-    def _agent(self, settings: Any) -> Any:
-        return jax.tree.unflatten(self._structure, [settings[i].astype(dtype) for i, dtype in enumerate(self._types)])
-
-    def _pack(self, state: Any) -> Any:
-        parts = zip(jax.tree.leaves(state), jax.tree.leaves(self._like), strict=True)
-        wide = (jnp.ravel(part).astype(like.dtype if like.dtype.itemsize == 4 else np.int32) for part, like in parts)
-        return jnp.concatenate([jnp.zeros(1, np.float32), *(part.view(np.float32) for part in wide)])
-
-    def unpack(self, packed: Any) -> Any:
-        likes, structure = jax.tree.flatten(self._like)
-        parts = jnp.split(packed, np.cumsum([1, *(like.size for like in likes)])[:-1])[1:]
-        leaves = (
-            part.view(like.dtype if like.dtype.itemsize == 4 else np.int32).astype(like.dtype).reshape(like.shape)
-            for part, like in zip(parts, likes, strict=True)
-        )
-        return jax.tree.unflatten(structure, leaves)
-
-    def _start(self, settings: Any, clock: Any, numbers: Any) -> tuple[Any, Any]:
-        agent, keys = self._agent(settings), jax.random.split(clock, 4)
-        state = agent.init(keys[0], _ROLE)
-        return self._pack(state), agent.act(keys[1], state, Window(*numbers[1:5]))[0]
-
-    def _advance(self, settings: Any, clock: Any, numbers: Any, packed: Any) -> tuple[Any, Any]:
-        agent, keys, state = self._agent(settings), jax.random.split(clock, 4), self.unpack(packed)
-        price, before, after = numbers[0], Window(*numbers[1:5]), Window(*numbers[5:9])
-        # The memo is recomputed from the key that made the proposal, so that it need not be stored.
-        earlier = jax.random.split(clock - np.array([0, 1], np.uint32) * (clock[1] > 0), 4)
-        memo = agent.act(jnp.where(clock[1] > 0, earlier[3], keys[1]), state, before)[1]
-        reward = jnp.where(jnp.isnan(after.fees), price * after.queries, after.fees) - after.cost * after.queries
-        state = agent.learn(keys[2], state, Experience(before, price, memo, reward, after, clock[1].astype(np.int32)))
-        return self._pack(state), agent.act(keys[3], state, after)[0]
-
-
-_program = lru_cache(maxsize=None)(_Program)

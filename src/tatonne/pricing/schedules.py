@@ -84,15 +84,21 @@ def _extreme(traced: Any, plain: Any, levels: tuple[Any, ...]) -> Any:
 class Cyclic(Schedule):
     """A smooth cycle, level · swing^(sin(2πt / period) / 2), whose peak is `swing` times its trough."""
 
-    level: Amount
+    level: Schedule
+    """A number, or another schedule to lay the cycle over."""
     swing: Annotated[float, Field(ge=1, le=1e6)] = 2.0
     period: Annotated[Period, LEAF] = 720
 
     def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
-        return self.level * self.swing ** (0.5 * jnp.sin(2 * jnp.pi * (step % self.period) / self.period))
+        phase = 2 * jnp.pi * (step % self.period) / self.period
+        return self.level.at(key, step) * self.swing ** (0.5 * jnp.sin(phase))
 
     def span(self) -> tuple[Any, Any]:
-        return self.level / self.swing**0.5, self.level * self.swing**0.5
+        low, high = self.level.span()
+        return low / self.swing**0.5, high * self.swing**0.5
+
+    def last_jump(self) -> int | None:
+        return self.level.last_jump()
 
 
 class Random(Schedule):

@@ -28,7 +28,8 @@ def parse(assignment: str) -> tuple[str, Any]:
 def apply(document: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy with each dotted path set. Tables merge; all else replaces.
 
-    In a list, a step is a position, a `name`, or else a key to set in every item.
+    In a list, a step is a position, a `name`, or else a key to set in every item. The position after the
+    last adds an item.
     """
     changed = dict(document)
     for path, value in changes.items():
@@ -50,6 +51,7 @@ def _set(node: Any, steps: list[str], value: Any, above: tuple[str, ...]) -> Any
     node = _plain(node)
     step, here = steps[0], (*above, steps[0])
     if isinstance(node, list | tuple):
+        node = [*node, None] if step == str(len(node)) else node
         chosen = _choose(node, step, here)
         rest = steps if chosen is None else steps[1:]
         return [_set(item, rest, value, here) if chosen in (None, i) else item for i, item in enumerate(node)]

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import polars as pl
+from jax.custom_batching import sequential_vmap
 from pydantic import Field
 
 from tatonne.core.contracts import Experience, Key, Role
@@ -88,13 +89,18 @@ class DemandTracker(BoundedSeller):
         return jnp.clip(self.start_price * jnp.exp(log_price), *self.bounds(observation.cost)), ()
 
     def learn(self, key: Key, state: TrackerState, experience: Experience) -> TrackerState:
+        # One tracker already fills the vector unit, so a batch of them is quickest one at a time.
+        return sequential_vmap(DemandTracker._learn)(self, key, state, experience)
+
+    def _learn(self, key: Key, state: TrackerState, experience: Experience) -> TrackerState:
         window, terms = experience.next_observation, self._terms(state, experience.observation)
         count, is_measured = jnp.clip(jnp.nan_to_num(window.queries), 0, 1e12), window.queries >= 0
         posted = jnp.log(jnp.maximum(experience.action / self.start_price, 1e-3 / RANGE))
         home = self._home(state)
         target = state.scout.target(home, terms)
-        is_returning = (state.away[0] > 0) & (abs(posted - home) > 0.3) & (state.scout.wait > 0)
-        away = jnp.where(self._is_looking(state), 1 + (abs(posted - target) < 0.02), is_returning)
+        is_looking = self._is_looking(state)
+        is_travelling = (is_looking | (state.away[0] > 0)) & (abs(posted - home) > 0.2)
+        away = jnp.where(is_looking & (abs(posted - target) < 0.02), 2.0, is_travelling)
         state = state._replace(
             belief=filtering.recentre(state.belief, jnp.asarray(SHIFTS)[state.value.argmax()]),
             recent=jnp.where(state.windows > 0, jnp.append(posted, state.recent[:-1]), posted),
@@ -121,9 +127,11 @@ class DemandTracker(BoundedSeller):
             terms.margin(price) + terms.drop_penalty * terms.scale(belief.centre) for price in (looked, belief.centre)
         ]
         has_won = is_judged & (sold * worth[0] > usual * worth[1] * (1.05 + _SURE * noise)) & (count > 3)
-        at_limit = looked >= terms.high - 0.02
+        # Whoever posts our prices may not go as far as we ask, and the sweep must then end.
+        is_stuck = scout.wait < -30
+        at_limit = is_stuck | (looked >= terms.high - 0.02)
         scout = _either(
-            is_judged, scout.after_look(key, sold / usual, noise, at_limit), scout._replace(wait=scout.wait - 1)
+            is_judged | is_stuck, scout.after_look(key, sold / usual, noise, at_limit), scout._replace(wait=scout.wait - 1)
         )
         scout = _either(has_won, Scout.ready(), scout)
 

@@ -1,0 +1,13 @@
+"""Live pricing: a daemon that posts prices at a venue, measures what they sell, and learns."""
+
+from tatonne.core.lazy import exports
+
+__getattr__, __all__ = exports(
+    __name__,
+    {
+        "journal": "history_of replay status",
+        "program": "restore serve",
+        "sandbox.trial": "try_sandbox",
+        "settings": "Settings",
+    },
+)

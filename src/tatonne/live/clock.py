@@ -1,0 +1,34 @@
+"""Time, as something that the sandbox can speed up."""
+
+import asyncio
+import time
+
+
+class Clock:
+    def now(self) -> float:
+        """Seconds that never jump."""
+        return time.monotonic()
+
+    def date(self) -> float:
+        """Seconds since 1970."""
+        return time.time()
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+
+class SimulatedClock(Clock):
+    """Moves only while someone sleeps on it, `speed` times faster than real time. Runs on it repeat exactly."""
+
+    def __init__(self, speed: float = float("inf")) -> None:
+        self.speed, self.elapsed, self.epoch = speed, 0.0, time.time()
+
+    def now(self) -> float:
+        return self.elapsed
+
+    def date(self) -> float:
+        return self.epoch + self.elapsed
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds / self.speed)
+        self.elapsed += seconds

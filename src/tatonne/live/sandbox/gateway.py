@@ -1,0 +1,70 @@
+"""The sandbox's markets: the `gateway-2026` router, ticking for every deployment at once."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.core.compiling import compile_kernel
+from tatonne.pricing.demand import Cliff
+from tatonne.pricing.gateway_2026 import Gateway2026
+from tatonne.pricing.routers import Offers
+from tatonne.pricing.sellers import Seller
+
+TICK = 5.0
+_RIVALS_MS = (150, 200, 250)
+
+
+class Market(NamedTuple):
+    """One deployment: our latency against three rivals, whose asks are in units of the budget."""
+
+    latency_ms: float = 80.0
+    rival_ask: float = 0.3
+    traffic: float = 10.0
+    several_roots: float = 0.0
+
+
+MARKETS = (Market(), Market(rival_ask=0.2, traffic=3), Market(latency_ms=120, several_roots=0.2, traffic=20))
+
+
+def _tick(market: Any, memory: Any, ask: Any, required: Any) -> tuple[Any, Any]:
+    market, ones = Market(*market), jnp.ones(1 + len(_RIVALS_MS))
+    sellers = jax.tree.map(lambda trait: trait * ones, Seller())
+    sellers = sellers.model_copy(update={"latency_ms": jnp.array([market.latency_ms, *_RIVALS_MS])})
+    asks = jnp.append(ask, market.rival_ask * ones[1:])
+    # Rivals are taken to keep their own checks off, so only we refuse receipts.
+    offers = Offers(asks, sellers, Cliff(), ones > 0, ones, market.traffic, TICK, ones > 0)
+    router = Gateway2026().model_copy(update={"several_roots": market.several_roots})
+    memory, routing = router.tick(memory, offers, jnp.append(required, 0 * ones[1:]))
+    return memory, jnp.stack([routing.queries[0], routing.refused[0], routing.fees[0]]) * market.traffic * TICK
+
+
+def _run(markets: Any, memory: Any, asks: Any, required: Any, ticks: Any) -> tuple[Any, Any]:
+    def tick(_: Any, loop: Any) -> Any:
+        memory, flows = jax.vmap(_tick)(markets, loop[0], asks, required)
+        return memory, loop[1] + flows
+
+    return jax.lax.fori_loop(0, ticks, tick, (memory, jnp.zeros((len(markets), 3))))
+
+
+class Gateway:
+    def __init__(self, markets: Sequence[Market]) -> None:
+        self._markets = np.array(markets, np.float32)
+        fresh = Gateway2026().init(Seller.model_construct(quality=np.ones(1 + len(_RIVALS_MS))))
+        self._fresh = jax.tree.map(lambda part: np.repeat(np.asarray(part)[None], len(markets), axis=0), fresh)
+        self._memory, zeros = self._fresh, np.zeros(len(markets), np.float32)
+        self._program = compile_kernel(_run, self._markets, self._fresh, zeros, zeros, np.int32(0))
+
+    def advance(self, asks: np.ndarray, required: np.ndarray, ticks: int) -> np.ndarray:
+        """Expected queries served, receipts refused and fees, by deployment. Money is in units of the budget."""
+        asks, required = asks.astype(np.float32), required.astype(np.float32)
+        self._memory, flows = self._program(self._markets, self._memory, asks, required, np.int32(ticks))
+        return np.asarray(flows, float)
+
+    def steady_fees(self, asks: np.ndarray) -> np.ndarray:
+        """Fees a second from asking this for ever, measured over the second of two half-hours."""
+        asks, ticks = np.broadcast_to(asks, len(self._markets)).astype(np.float32), np.int32(1800 / TICK)
+        memory = self._program(self._markets, self._fresh, asks, asks, ticks)[0]
+        return np.asarray(self._program(self._markets, memory, asks, asks, ticks)[1], float)[:, 2] / 1800

@@ -1,0 +1,156 @@
+"""indexer-service as the sandbox plays it: receipt checks with their grace period, `/cost`, metrics and receipts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+from aiohttp import web
+from graphql import GraphQLError, build_schema
+from sqlalchemy import BigInteger, Column, Integer, MetaData, Numeric, String, Table, delete, insert
+
+from tatonne import agora
+from tatonne.agora.flat import WEI_PER_GRT, gateway_fee
+from tatonne.live.clock import Clock
+from tatonne.live.databases import connect
+from tatonne.live.deployments import as_hex, as_qm
+from tatonne.live.graph import REFUSED, SERVED
+from tatonne.live.sandbox.agent import Agent, answer
+from tatonne.live.sandbox.gateway import TICK, Gateway, Market
+
+_GRACE, _REFRESH = 60, 30
+_RECEIPT_CAP = WEI_PER_GRT // 1000
+_SENDER = "0x" + "5e" * 20
+_RECEIPTS_KEPT = 5000
+_COST_SCHEMA = build_schema("""
+    type CostModel { deployment: String! model: String variables: String }
+    type Query { costModel(deployment: String!): CostModel  costModels(deployments: [String!]!): [CostModel!]! }
+""")
+_receipts = Table(
+    "tap_horizon_receipts",
+    MetaData(),
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("collection_id", String(64)),
+    Column("value", Numeric(39, asdecimal=False)),
+)
+
+
+class Stack:
+    """The simulation catches up with the clock whenever anything is asked of it."""
+
+    def __init__(
+        self, markets: Sequence[Market], clock: Clock, speed: float = 1, budget: float = 4e-4, database: str = ""
+    ) -> None:
+        self.names = [as_qm("0x" + sha256(b"sandbox %d" % i).hexdigest()) for i in range(len(markets))]
+        self.keys = list(map(as_hex, self.names))
+        self.agent = Agent({"0x" + key[-40:].upper(): as_qm(key) for key in self.keys}, self._notified)
+        self.gateway, self.budget = Gateway(markets), round(budget * WEI_PER_GRT)
+        self.cost_batch = 200
+        self.fees = np.zeros(len(markets))
+        """Earned so far, in GRT."""
+        self._clock, self._speed, self._began, self._ticks = clock, speed, clock.now(), 0
+        self._asks = np.zeros(len(markets), object)
+        self._random = np.random.default_rng(0)
+        self._database, self._receipt_count = connect(database) if database else None, 0
+        if self._database:
+            _receipts.create(self._database)
+        self.restart_service()
+
+    def restart_service(self) -> None:
+        self._counts: Counter[tuple[str, str, str]] = Counter()
+        self._grace_until, self._is_listening = self._ticks + _GRACE / TICK, True
+        self._enforced = {key: _exact_cost(model) for key, model in self.agent.models.items()}
+
+    def _notified(self, key: str, model: str | None) -> None:
+        self.catch_up()
+        if self._is_listening:
+            # A model that Agora cannot compile kills the listener, and enforcement stays on stale prices.
+            self._is_listening = model is None or _exact_cost(model) is not None
+            self._enforced[key.lower()] = _exact_cost(model) if self._is_listening else self._enforced.get(key)
+            self._grace_until = self._ticks + _GRACE / TICK
+
+    def _required(self, key: str, ask: int) -> float:
+        """In units of the budget, for the router: above the ask only if the receipt would fall short, to the wei."""
+        paid = int(min(ask / self.budget, 1) * self.budget)
+        if paid >= _RECEIPT_CAP:
+            return np.inf
+        needed = 0 if self._ticks < self._grace_until else self._enforced.get(key) or self._enforced.get("global") or 0
+        return needed / self.budget * 1.00001 if needed > paid else min(needed, ask) / self.budget
+
+    def catch_up(self) -> None:
+        due, period = int((self._clock.now() - self._began) * self._speed / TICK), int(_REFRESH / TICK)
+        while self._ticks < due:
+            if self._ticks % period == 0:
+                # Past the service's batch limit the gateway's one request fails, and it takes every price as 0.
+                is_read = len(set(self.agent.active.values())) <= self.cost_batch
+                self._asks = np.array([is_read * gateway_fee(self._model(key) or "") for key in self.keys], object)
+            ends = [due, self._ticks + period - self._ticks % period, int(self._grace_until)]
+            ticks = min(end for end in ends if end > self._ticks) - self._ticks
+            required = np.array([self._required(key, ask) for key, ask in zip(self.keys, self._asks, strict=True)])
+            self._record(self.gateway.advance((self._asks / self.budget).astype(float), required, ticks))
+            self._ticks += ticks
+
+    def _record(self, flows: np.ndarray) -> None:
+        allocations = {name: address for address, name in self.agent.active.items()}
+        counts, receipts = self._random.poisson(flows[:, :2]).tolist(), []
+        for index, (name, (served, refused)) in enumerate(zip(self.names, counts, strict=True)):
+            if address := allocations.get(name):
+                self._counts.update({(name, address, "200"): served, (name, address, "400"): refused})
+                self.fees[index] += flows[index, 2] * self.budget / WEI_PER_GRT
+                wei = flows[index, 2] / max(flows[index, 0], 1e-9) * self.budget
+                receipts += [{"collection_id": address[2:].lower().zfill(64), "value": round(wei)}] * served
+        if self._database and receipts:
+            self._receipt_count += len(receipts)
+            with self._database.begin() as connection:
+                connection.execute(insert(_receipts), receipts)
+                # Older receipts are folded into vouchers, and deleted.
+                connection.execute(delete(_receipts).where(_receipts.c.id < self._receipt_count - _RECEIPTS_KEPT))
+
+    def _model(self, key: str) -> str | None:
+        return self.agent.models.get(key) or self.agent.models.get("global")
+
+    def costModel(self, info: Any, deployment: str) -> Any:
+        model = self._model(as_hex(deployment))
+        return model and {"deployment": as_qm(deployment), "model": model}
+
+    def costModels(self, info: Any, deployments: list[str]) -> list[Any]:
+        if len(deployments) > self.cost_batch:
+            raise GraphQLError(f"Batch size {len(deployments)} exceeds maximum allowed ({self.cost_batch})")
+        keys = deployments or [key for key in self.agent.models if key != "global"]
+        return [model for key in keys if (model := self.costModel(info, key))]
+
+    def metrics(self) -> str:
+        """Series appear at first use. Free queries, with no sender, are there too."""
+        self.catch_up()
+        family = SERVED.removesuffix("_count")
+        free = f'allocation="no-allocation",deployment="{self.names[0]}",sender="no-sender",status_code="200"'
+        served, refused = (
+            [f"# TYPE {family} histogram", f"{SERVED}{{{free}}} {self._ticks}"],
+            [f"# TYPE {REFUSED} counter"],
+        )
+        for (name, address, code), count in (+self._counts).items():
+            labels = f'allocation="{address}",deployment="{name}",sender="{_SENDER}"'
+            coded = f'{labels},status_code="{code}"'
+            served += [f'{family}_bucket{{{coded},le="{edge}"}} {count}' for edge in ("0.1", "1", "+Inf")]
+            served += [f"{family}_sum{{{coded}}} {count * 0.08}", f"{SERVED}{{{coded}}} {count}"]
+            refused += [f"{REFUSED}{{{labels}}} {count}"] * (code == "400")
+        return "\n".join([*served, *refused, ""])
+
+    def application(self) -> web.Application:
+        async def metrics(request: web.Request) -> web.Response:
+            return web.Response(text=self.metrics())
+
+        async def cost(request: web.Request) -> web.Response:
+            return await answer(request, _COST_SCHEMA, self)
+
+        app = web.Application()
+        app.add_routes([web.get("/metrics", metrics), web.post("/cost", cost)])
+        return app
+
+
+def _exact_cost(model: str | None) -> int | None:
+    try:
+        return agora.cost(model, "{ field }") if model else None
+    except agora.AgoraError:
+        return None
