@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Primitives that XLA's single-kernel emitter is known to lower. Sorting, scattering, matrix products and
 # calls into libraries are not among them.
 _SIMPLE = frozenset(
-    """abs add and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond
+    """abs add add_any and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond
     convert_element_type copy cos cummax cummin cumsum custom_jvp_call custom_vmap_call div
     dynamic_slice dynamic_update_slice eq erf erf_inv erfc exp exp2 expm1 floor gather ge gt
     integer_pow iota is_finite jit le le_to lgamma log log1p logistic lt lt_to max min mul ne neg
