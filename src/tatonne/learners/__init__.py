@@ -1,0 +1,1 @@
+"""Learning algorithms that several domains share: PPO, DQN, Q-learning and evolution strategies."""

@@ -1,0 +1,45 @@
+"""Any tree of arrays as one `.npz` file, with notes in JSON. Nothing in it is unpickled."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+from zipfile import BadZipFile
+
+import jax
+import numpy as np
+
+from tatonne.core.errors import InputError, located
+from tatonne.core.files import draft_of
+
+FORMAT = 1
+Tree = TypeVar("Tree")
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    return {f"tree{jax.tree_util.keystr(path)}": leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def save(path: Path, tree: Any, notes: Mapping[str, Any] = {}) -> None:
+    """Write a checkpoint whole, in place of any earlier one."""
+    with draft_of(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, format=FORMAT, notes=json.dumps(dict(notes)), **_named(tree))
+
+
+def load(path: Path, like: Tree) -> tuple[Tree, dict[str, Any]]:
+    """The tree, which must have the structure and shapes of `like`, and the notes."""
+    with located(path):
+        try:
+            with path.open("rb") as file:
+                stored = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            version, notes = int(stored.pop("format")), json.loads(str(stored.pop("notes")))
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            raise InputError(f"this is not a whole checkpoint ({error}).") from error
+        if version > FORMAT:
+            raise InputError(f"format {version} is newer than this release reads. Upgrade tatonne.")
+        wanted = _named(like)
+        for name in sorted({*wanted, *stored}):
+            found, needed = (np.shape(side[name]) if name in side else "absent" for side in (stored, wanted))
+            if found != needed:
+                raise InputError(f"it was saved with other settings: {name} is {found} there and {needed} here.")
+    return jax.tree.structure(like).unflatten([stored[name][()] for name in wanted]), notes
