@@ -7,6 +7,7 @@ __getattr__, __all__ = exports(
     {
         "agora": "agora",
         "api": "init run save",
+        "control": "control",
         "core.checks": "Check",
         "core.contracts": "Agent Continuous Discrete Experience Outcome Role Totals World",
         "core.errors": "InputError",
@@ -16,10 +17,12 @@ __getattr__, __all__ = exports(
         "engine.conformance": "check_agent check_world",
         "games": "games",
         "live": "live",
+        "learners": "learners",
         "pricing": "pricing",
         "pricing.backtest": "backtest",
         "pricing.pricer": "Pricer",
         "report.page": "write_report",
         "scenario.bundled": "scenarios",
+        "treasury": "treasury",
     },
 )

@@ -1,0 +1,1 @@
+"""Fit models to your own data."""

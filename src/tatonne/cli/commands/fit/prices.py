@@ -1,0 +1,33 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from tatonne.cli import options
+
+
+def main(
+    file: Annotated[Path, Argument(metavar="FILE", help="Dates and closes: CSV, Parquet, or an exchange's JSON.")],
+    martingale: Annotated[bool, Option("--martingale", help="Save samplers whose expected price is level.")] = False,
+    held_out: Annotated[float, Option(metavar="SHARE", help="The newest returns to compare the models on.")] = 0.2,
+    column: Annotated[str | None, Option(metavar="NAME", help="The header of the closes.")] = None,
+    dates: Annotated[Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024.")] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, Option(help="How to read 1,234.")] = None,
+    out: options.Out = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Fit samplers of log returns to a price history, and compare them on held-out data."""
+    from tatonne.cli.output import finish, run_folder
+    from tatonne.core.progress import progress
+    from tatonne.treasury.comparison import fit_prices
+
+    folder = run_folder(out, "prices", force)
+    with progress("Fitting"):
+        fitted = fit_prices(file, martingale=martingale, held_out=held_out, column=column, dates=dates, decimal=decimal)
+    finish(fitted.result, folder, force, as_json, fitted.summary(), fitted.files())
+    if not as_json:
+        print(f"{fitted.result.description}\nSamplers: {', '.join(fitted.files())}, in {folder}")
+    for note in fitted.prices.notes:
+        print(f"note: {note}", file=sys.stderr)

@@ -1,0 +1,46 @@
+"""Fitted value iteration: dynamic programming by regression, for continuous states."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tatonne.core.errors import InputError
+
+
+def quadratic_values(form: Any, states: Any, choices: Any) -> Any:
+    """Q(s, a) = z' form z, where z = (1, s, a), for each row of `choices`. It works on NumPy and JAX arrays."""
+    cut = 1 + states.shape[-1]
+    own = form[0, 0] + ((2 * form[0, 1:cut] + states @ form[1:cut, 1:cut]) * states).sum(-1)
+    cross = 2 * (form[0, cut:] + states @ form[1:cut, cut:]) @ choices.T
+    return own[..., None] + cross + ((choices @ form[cut:, cut:]) * choices).sum(-1)
+
+
+def fitted_value_iteration(
+    states: ArrayLike,
+    actions: ArrayLike,
+    rewards: ArrayLike,
+    next_states: ArrayLike,
+    choices: ArrayLike,
+    discount: float = 0.9,
+    iterations: int = 50,
+) -> np.ndarray:
+    """Regress r + γ max Q(s', ·) on the squares and products of (1, s, a), over and over.
+
+    The first four arguments have a row for each sampled transition. The answer goes to `quadratic_values`.
+    """
+    here, taken, there, options = (
+        np.asarray(rows, float).reshape(np.shape(rows)[0], -1) for rows in (states, actions, next_states, choices)
+    )
+    gains, terms = np.asarray(rewards, float), np.hstack([np.ones((len(here), 1)), here, taken])
+    rows, columns = np.triu_indices(terms.shape[1])
+    regress = np.linalg.pinv(terms[:, rows] * terms[:, columns], rcond=1e-6)
+    form = np.zeros((terms.shape[1],) * 2)
+    for count in range(1, iterations + 1):
+        targets = gains + discount * quadratic_values(form, there, options).max(-1)
+        if not np.abs(targets).max() <= 100 * count * np.abs(gains).max():
+            raise InputError("fitted value iteration diverged. Lower the discount, or sample more states.")
+        upper = np.zeros_like(form)
+        upper[rows, columns] = regress @ targets
+        form = (upper + upper.T) / 2
+    return form

@@ -1,0 +1,193 @@
+"""Augmented-Lagrangian iLQR with exact second derivatives, over scenarios that share their first control.
+
+Arrays are shaped (step, scenario, ...). All of it can be traced and batched, and it needs float64. Matrix
+algebra is spelt out as sums, so that a whole solve compiles to one kernel.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from tatonne.control.problem import Problem
+
+TOLERANCE = 1e-8
+"""How far a solution may break a limit."""
+_MOST_ITERATIONS = 1000
+_FIRST_PENALTY, _LAST_PENALTY = 30.0, 1e14
+
+
+class Guess(NamedTuple):
+    controls: Any
+    multipliers: Any
+
+    def shifted(self) -> "Guess":
+        """The warm start for one step later."""
+        return jax.tree.map(lambda rows: jnp.concatenate([rows[1:], rows[-1:]]), self)
+
+
+class Solution(NamedTuple):
+    guess: Guess
+    states: Any
+    """After each step."""
+    cost: Any
+    violation: Any
+    solved: Any
+    iterations: Any
+
+
+class _Path(NamedTuple):
+    origins: Any
+    """The state before each step."""
+    controls: Any
+    last: Any
+    cost: Any
+    excess: Any
+
+
+class _Search(NamedTuple):
+    path: _Path
+    multipliers: Any
+    penalty: Any
+    damping: Any
+    iterations: Any
+    solved: Any
+
+
+def cold_guess(problem: Problem, state: Any, forecast: Any, control: Any = 0.0) -> Guess:
+    """The same control at every step. The forecast has one more row than the plan has steps."""
+    shape = (len(forecast) - 1, forecast.shape[1])
+    controls = problem.clip(jnp.zeros((*shape, problem.controls)) + control)
+    limits = jax.eval_shape(problem.excess, state, controls[0, 0], forecast[0, 0])
+    return Guess(controls, jnp.zeros((*shape, *limits.shape)))
+
+
+def solve(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Guess) -> Solution:
+    """Minimise the weighted cost of the scenarios. Check `solved` before using the answer."""
+
+    def roll(control_at: Callable[[Any, Any], Any], inputs: Any) -> _Path:
+        def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
+            (states, cost), (own, rows) = carry, inputs
+            arguments = states, control_at(states, own), rows
+            cost += jax.vmap(problem.stage_cost)(*arguments)
+            return (jax.vmap(problem.dynamics)(*arguments), cost), (
+                *arguments[:2],
+                jax.vmap(problem.excess)(*arguments),
+            )
+
+        first = jnp.broadcast_to(state, (len(weights), len(state))), jnp.zeros(len(weights))
+        (last, cost), (origins, controls, excess) = jax.lax.scan(step, first, (inputs, forecast[:-1]))
+        cost += jax.vmap(problem.final_cost)(last, forecast[-1])
+        return _Path(origins, controls, last, (weights * cost).sum(), excess)
+
+    def iterate(search: _Search) -> _Search:
+        old, multipliers, penalty = search.path, search.multipliers, search.penalty
+        offsets, gains, slope, is_convex = _backward(problem, search, forecast, weights)
+
+        def merit(path: _Path) -> Any:
+            return path.cost + (weights[:, None] * _penalties(path.excess, multipliers, penalty)).sum()
+
+        before = merit(old)
+        size = jnp.abs(before) + 1e-6
+
+        def attempt(trial: Any) -> Any:
+            length = trial[0] * 0.4
+            inputs = old.controls + length * offsets, gains, old.origins
+            path = roll(lambda states, own: own[0] + (own[1] * (states - own[2])[:, None]).sum(-1), inputs)
+            return length, path, merit(path) <= before + 1e-4 * length * slope + 1e-13 * size
+
+        trial = (jnp.array(2.5), old, jnp.array(False))
+        _, path, is_better = jax.lax.while_loop(lambda t: is_convex & ~t[2] & (t[0] > 1e-6), attempt, trial)
+        path = jax.tree.map(lambda new, kept: jnp.where(is_better, new, kept), path, old)
+        gain = -slope * (1 + search.damping) / size
+        # Multipliers move once the inner problem is solved about as well as the limits are met.
+        slack = jnp.abs(jnp.maximum(path.excess, -multipliers / penalty)).max()
+        is_settled = is_convex & (gain < jnp.clip(1e-3 * slack, 1e-9, 1e-4))
+        return _Search(
+            path,
+            jnp.where(is_settled, jnp.maximum(multipliers + penalty * path.excess, 0), multipliers),
+            jnp.where(is_settled, 10 * penalty, penalty),
+            jnp.where(is_better, search.damping / 5, jnp.maximum(10 * search.damping, 1e-2)),
+            search.iterations + 1,
+            is_settled & (slack < TOLERANCE),
+        )
+
+    def is_running(search: _Search) -> Any:
+        has_hope = (search.penalty < _LAST_PENALTY) & (search.damping < 1e20)
+        return ~search.solved & has_hope & (search.iterations < _MOST_ITERATIONS)
+
+    shared = (weights[:, None] * guess.controls[0]).sum(0)
+    path = roll(lambda states, own: own, jnp.where(_is_first(guess.controls)[:, None, None], shared, guess.controls))
+    first = _Search(path, guess.multipliers, jnp.array(_FIRST_PENALTY), jnp.zeros(()), jnp.int32(0), jnp.array(False))
+    found = jax.lax.while_loop(is_running, iterate, first)
+    path = found.path
+    states = jnp.concatenate([path.origins[1:], path.last[None]])
+    guess = Guess(problem.clip(path.controls), found.multipliers)
+    return Solution(guess, states, path.cost, jnp.maximum(path.excess.max(), 0), found.solved, found.iterations)
+
+
+def _is_first(rows: Any) -> Any:
+    return jnp.arange(len(rows)) == 0
+
+
+def _penalties(excess: Any, multipliers: Any, penalty: Any) -> Any:
+    is_active = multipliers + penalty * excess > 0
+    return jnp.where(is_active, excess * (multipliers + penalty * excess / 2), -(multipliers**2) / (2 * penalty))
+
+
+def _backward(problem: Problem, search: _Search, forecast: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
+    """The Newton step as offsets and feedback gains, the merit's slope along it, and whether it is a descent."""
+    path = search.path
+    size = path.last.shape[-1]
+
+    def expand(point: Any, row: Any, multipliers: Any, slope: Any, curve: Any) -> Any:
+        """The Hessian of the cost-to-go by (state, control), with its gradient as a last column."""
+
+        def hamiltonian(point: Any) -> tuple[Any, Any]:
+            arguments = point[:size], point[size:], row
+            following = problem.dynamics(*arguments)
+            penalties = _penalties(problem.excess(*arguments), multipliers, search.penalty)
+            return problem.stage_cost(*arguments) + penalties.sum() + (slope * following).sum(), following
+
+        def first_order(point: Any) -> Any:
+            gradient, following = jax.grad(hamiltonian, has_aux=True)(point)
+            return (gradient, following), gradient
+
+        (hessian, jacobian), gradient = jax.jacfwd(first_order, has_aux=True)(point)
+        return jnp.concatenate([hessian + _product(jacobian.T, _product(curve, jacobian)), gradient[:, None]], 1)
+
+    def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
+        (slope, curve), (points, rows, multipliers, is_first) = carry, inputs
+        model = jax.vmap(expand)(points, rows, multipliers, slope, curve)
+        model = jnp.where(is_first, (weights[:, None, None] * model).sum(0), model)
+        solved, is_convex = jax.vmap(_eliminate, (0, None, None))(model[:, size:], size, search.damping)
+        reduced = model[:, :size] - jax.vmap(_product)(model[:, :size, size:-1], solved)
+        descent = -(weights[:, None] * model[:, size:, -1] * solved[..., -1]).sum()
+        curve = (reduced[..., :size] + reduced[..., :size].mT) / 2
+        return (reduced[..., -1], curve), (-solved[..., -1], -solved[..., :size], descent, is_convex.all())
+
+    def final(state: Any, row: Any) -> Any:
+        return jnp.asarray(problem.final_cost(state, row), float)
+
+    last = tuple(jax.vmap(order(final))(path.last, forecast[-1]) for order in (jax.grad, jax.hessian))
+    points = jnp.concatenate([path.origins, path.controls], -1)
+    inputs = points, forecast[:-1], search.multipliers, _is_first(points)
+    offsets, gains, descents, is_convex = jax.lax.scan(step, last, inputs, reverse=True)[1]
+    return offsets, gains, descents.sum(), is_convex.all()
+
+
+def _product(left: Any, right: Any) -> Any:
+    return (left[:, :, None] * right[None]).sum(1)
+
+
+def _eliminate(rows: Any, first: int, damping: Any) -> tuple[Any, Any]:
+    """Gauss-Jordan on the square block from column `first`. Its pivots are positive only if it is definite."""
+    rows += damping * jnp.eye(*rows.shape, k=first)
+    is_definite = jnp.array(True)
+    for index in range(len(rows)):
+        column = rows[:, first + index]
+        is_definite &= column[index] > 0
+        unit = rows[index] / column[index]
+        rows = jnp.where((jnp.arange(len(rows)) == index)[:, None], unit, rows - column[:, None] * unit)
+    return rows, is_definite

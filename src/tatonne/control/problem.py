@@ -1,0 +1,41 @@
+"""A constrained optimal-control problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+_OPEN = 1e30
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Functions are written in `jax.numpy`. Their last argument is that step's row of the forecast."""
+
+    dynamics: Callable[[Any, Any, Any], Any]
+    """(state, control, row) to the next state."""
+    stage_cost: Callable[[Any, Any, Any], Any]
+    """(state, control, row) to a number."""
+    controls: int
+    final_cost: Callable[[Any, Any], Any] = lambda state, row: 0.0
+    control_low: Any = -np.inf
+    control_high: Any = np.inf
+    state_low: Any = None
+    """State bounds hold from step 1 to the end."""
+    state_high: Any = None
+    constraints: Callable[[Any, Any, Any], Any] | None = None
+    """(state, control, row) to a vector that must be at most 0."""
+
+    def excess(self, state: Any, control: Any, row: Any) -> Any:
+        """By how much each limit is broken; negative where it holds."""
+        following = self.dynamics(state, control, row)
+        parts = [self.control_low - control, control - self.control_high]
+        parts += [] if self.state_low is None else [self.state_low - following]
+        parts += [] if self.state_high is None else [following - self.state_high]
+        parts += [] if self.constraints is None else [jnp.atleast_1d(self.constraints(state, control, row))]
+        return jnp.maximum(jnp.concatenate(parts), -_OPEN)
+
+    def clip(self, control: Any) -> Any:
+        return jnp.clip(control, self.control_low, self.control_high)

@@ -1,0 +1,196 @@
+"""What a treasury controller owes, and the controllers that fit in one formula."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from pydantic import Field, model_validator
+
+from tatonne.control.pid import PID
+from tatonne.control.riccati import linearise, lqr
+from tatonne.core.compiling import compile_kernel
+from tatonne.core.contracts import Agent, Experience, Key, Role
+from tatonne.core.errors import InputError
+from tatonne.core.params import Numbers
+from tatonne.core.spec import Fraction, Positive
+from tatonne.learners import evolution
+from tatonne.treasury import signals
+from tatonne.treasury.economy import cambridge_supply
+from tatonne.treasury.rollouts import training_paths
+from tatonne.treasury.world import Books, Treasury, View
+
+Paths = Annotated[int, Field(ge=1, le=10_000)]
+_FIRST_PID_GUESS = np.array([0.2, 0.1, 0.4])
+
+
+class Controller(Agent):
+    family: ClassVar[str] = "controller"
+    shapes: ClassVar[dict[str, tuple[int, ...]]] = {}
+    """The arrays that fitting fills in."""
+
+    @model_validator(mode="after")
+    def _has_its_shapes(self) -> Self:
+        for name, shape in self.shapes.items():
+            if (array := getattr(self, name)) is not None and array.shape != shape:
+                raise InputError(f"{name} must be shaped {shape}, not {array.shape}")
+        return self
+
+    @property
+    def is_fitted(self) -> bool:
+        return all(getattr(self, name) is not None for name in self.shapes)
+
+    def fitted(self, world: Treasury, steps: int, seed: int = 0) -> "Controller":
+        """This controller tuned, trained or given its model. One that is ready comes back as it is."""
+        return self if self.is_fitted else self._fit(world, steps, seed)
+
+    def _fit(self, world: Treasury, steps: int, seed: int) -> "Controller":
+        raise NotImplementedError
+
+    @abstractmethod
+    def formula(self) -> str:
+        """The policy in symbols, for a white paper."""
+
+
+def tuned(build: Any, first: np.ndarray, world: Treasury, steps: int, paths: int, seed: int, rounds: int) -> np.ndarray:
+    """The numbers for which `build(numbers)` does best on training paths, by CMA-ES."""
+    population = 24
+    with jax.enable_x64(True):
+        score = training_paths(world, steps, paths, seed)
+        program = compile_kernel(jax.vmap(lambda numbers: score(build(numbers))), np.zeros((population, len(first))))
+
+        def losses(candidates: np.ndarray) -> np.ndarray:
+            found = jax.device_get(program(candidates))
+            return found["cost"].mean(1) - world.weights.wealth * world.preference.certainty_equivalent(found["value"])
+
+        return evolution.minimise(losses, first, 0.2, generations=rounds, population=population, seed=seed)[0]
+
+
+class IncomeClearing(Controller):
+    """No control: all income buys tokens back, and providers are paid as many."""
+
+    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+        return jnp.stack([observation.income, observation.income / observation.price, 0]), ()
+
+    def formula(self) -> str:
+        return "buy-back = income\npayout = income / price\npremium = 0"
+
+
+class Pid(Controller):
+    """Leans against the price's error. Gains that are left out are 0; if all are left out, they are tuned."""
+
+    proportional: float | None = None
+    integral: float | None = None
+    derivative: float | None = None
+    leak: Fraction = 0.9
+    anti_windup: bool = False
+    """Stop integrating while the buy-back is at its limit, or the output at the same size the other way."""
+    paths: Paths = 128
+
+    @property
+    def _gains(self) -> dict[str, Any]:
+        return {name: gain for name in ("proportional", "integral", "derivative") if (gain := getattr(self, name)) is not None}
+
+    @property
+    def _pid(self) -> PID:
+        return PID.model_construct(leak=self.leak, anti_windup=self.anti_windup, **self._gains)
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self._gains)
+
+    def _fit(self, world: Treasury, steps: int, seed: int) -> "Pid":
+        def gains(roots: Any) -> dict[str, Any]:
+            # Squares keep the gains from going negative. The supply is their natural unit.
+            return dict(zip(("proportional", "integral", "derivative"), world.supply * roots**2, strict=True))
+
+        best = tuned(lambda x: self.model_copy(update=gains(x)), _FIRST_PID_GUESS, world, steps, self.paths, seed, 40)
+        return self.replace(**{name: round(float(gain / world.supply), 5) * world.supply for name, gain in gains(best).items()})
+
+    def init(self, key: Key, role: Role) -> Any:
+        return self._pid.start()
+
+    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+        seen, limits = observation, ()
+        if self.anti_windup:
+            limits = (seen.income - jnp.minimum(seen.most_buy_back, seen.dollars + seen.income), seen.most_buy_back)
+        memory, tilt = self._pid.step(state, seen.price - seen.target, *limits)
+        return jnp.stack([seen.income - tilt, seen.income / seen.price + tilt / seen.opening_target, 0]), memory
+
+    def learn(self, key: Key, state: Any, experience: Experience) -> Any:
+        return experience.memo
+
+    def formula(self) -> str:
+        pid = self._pid
+        limited = "v stays between income - the largest affordable buy-back, and the buy-back limit; z stops there\n"
+        return (
+            f"e = price - target\nz = {pid.leak:.6g} * previous z + e\n"
+            f"v = {pid.proportional:.6g} * e + {pid.integral:.6g} * z + {pid.derivative:.6g} * (e - previous e)\n"
+            f"{limited * self.anti_windup}buy-back = income - v\n"
+            "payout = income / price + v / opening target\npremium = 0"
+        )
+
+
+class Lqr(Controller):
+    """The regulator about the opening steady state, with the forecast's change of supply fed forward.
+
+    The token reserve is left out of the state: with it, the system cannot be stabilised.
+    """
+
+    shapes: ClassVar[dict[str, tuple[int, ...]]] = {"gain": (3, 3)}
+
+    dollar_weight: Positive = 0.01
+    gain: Numbers | None = None
+
+    def _fit(self, world: Treasury, steps: int, seed: int) -> "Lqr":
+        with jax.enable_x64(True):
+            terms = world.terms(0)._replace(next_turnover=world.demand.at(0), unlocked=0.0)
+            supply = cambridge_supply(terms.next_turnover, world.holding_time, terms.target)
+
+        def dynamics(state: Any, control: Any) -> Any:
+            books = world.move(Books(state[0], state[1], 0.0, state[2]), control, terms)
+            return jnp.stack([books.supply, books.dollars, books.price])
+
+        income, target, weights = float(terms.income), float(terms.target), world.weights
+        slopes = linearise(dynamics, [supply, world.dollars, target], [income, income / target, 0])
+        costs = np.diag([0, self.dollar_weight, weights.price]), np.diag([weights.buy_back, weights.payout, weights.premium])
+        return self.replace(gain=lqr(*slopes, *costs).gain)
+
+    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+        seen = observation
+        excess = seen.supply * (1 - seen.price / seen.target)
+        growth = (seen.shortfalls[0] + excess) / 2
+        steady = jnp.stack([seen.income - growth * seen.target, seen.income / seen.target + growth, 0])
+        deviation = jnp.stack([excess, seen.dollars - seen.opening_dollars, seen.price - seen.target])
+        return steady - (self.gain * deviation).sum(1), ()
+
+    def formula(self) -> str:
+        assert self.gain is not None
+        steady = ("buy-back = income - g * target", "payout = income / target + g", "premium = 0")
+        rows = (f"{start} {signals.as_sum(-row, 'xue')}" for start, row in zip(steady, self.gain, strict=True))
+        terms = "x = supply * (1 - price / target)\nu = dollars - opening dollars\ne = price - target"
+        return "\n".join([terms, "g = (shortfall(1) + x) / 2", signals.SHORTFALL, *rows])
+
+
+class LinearRule(Controller):
+    """A weighted sum of the signals, found by evolution strategies: a learnt policy that can be read."""
+
+    shapes: ClassVar[dict[str, tuple[int, ...]]] = {"weights": (1 + len(signals.NAMES),)}
+
+    paths: Paths = 256
+    rounds: Annotated[int, Field(ge=1, le=100_000)] = 80
+    weights: Numbers | None = None
+
+    def _fit(self, world: Treasury, steps: int, seed: int) -> "LinearRule":
+        first = np.zeros(self.shapes["weights"])
+        best = tuned(lambda x: self.model_copy(update={"weights": x}), first, world, steps, self.paths, seed, self.rounds)
+        return self.replace(weights=best.round(5))
+
+    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+        weights = jnp.asarray(self.weights)
+        return signals.control(observation, weights[0] + (weights[1:] * signals.read(observation)).sum()), ()
+
+    def formula(self) -> str:
+        assert self.weights is not None
+        return signals.explained(f"a = {self.weights[0]:.6g} {signals.as_sum(self.weights[1:], signals.NAMES)}")

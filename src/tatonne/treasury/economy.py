@@ -1,0 +1,99 @@
+"""What a treasury faces: the Cambridge equation, forecasts, unlock schedules and a liquidity pool."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import jax.numpy as jnp
+from pydantic import Field, field_validator, model_validator
+
+from tatonne.core.errors import InputError
+from tatonne.core.kinds import locate
+from tatonne.core.params import Numbers, Params
+from tatonne.core.spec import Fraction, NonNegative, Positive
+from tatonne.tables import Column, read_table
+
+
+def cambridge_price(turnover: Any, holding_time: Any, supply: Any) -> Any:
+    """M = kPQ with M = price × supply. The holding time k is 1 / velocity, in the turnover's unit of time."""
+    return holding_time * turnover / supply
+
+
+def cambridge_supply(turnover: Any, holding_time: Any, price: Any) -> Any:
+    """The circulating supply at which the token trades at `price`."""
+    return cambridge_price(turnover, holding_time, price)
+
+
+class Forecast(Params):
+    """level · (1 + growth)^t · (1 + season · sin(2πt / period)), or else `values`, whose last one is held."""
+
+    level: Positive = 1.0
+    growth: Annotated[float, Field(gt=-1, le=10)] = 0.0
+    season: Annotated[float, Field(gt=-1, lt=1)] = 0.0
+    period: Positive = 12.0
+    values: Numbers | None = None
+    """One for each step, or the path of a table with a column `value`, `demand` or `forecast`."""
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _from_table(cls, values: Any) -> Any:
+        if isinstance(values, str | Path):
+            column = Column("value", also=("demand", "forecast", "turnover", "target"))
+            return read_table(locate(Path(values)), [column])["value"].to_numpy()
+        return values
+
+    @model_validator(mode="after")
+    def _stays_positive(self) -> Self:
+        if self.values is not None and not (self.values.ndim == 1 and self.values.size and (self.values > 0).all()):
+            raise InputError("values must be a list of numbers above 0")
+        return self
+
+    def at(self, step: Any) -> Any:
+        if self.values is not None:
+            return jnp.asarray(self.values)[jnp.minimum(step, len(self.values) - 1)]
+        time = jnp.asarray(step, float)
+        wave = 1 + self.season * jnp.sin(2 * jnp.pi * time / self.period)
+        return self.level * jnp.exp(time * jnp.log1p(self.growth)) * wave
+
+
+class Allocation(Params):
+    """Locked tokens that join the circulating supply. What accrued before the cliff unlocks at the cliff."""
+
+    name: str = ""
+    tokens: Positive
+    schedule: Literal["cliff", "linear", "stepped"] = "linear"
+    start: float = 0.0
+    """The step from which `cliff` and `duration` count. What unlocked by step 0 is part of the opening supply."""
+    cliff: NonNegative = 0.0
+    duration: Positive | None = None
+    every: Positive = 3.0
+    """Steps between the tranches of a stepped schedule."""
+    sold: Fraction = 1.0
+    """The share of unlocked tokens that reaches the market."""
+
+    @model_validator(mode="after")
+    def _has_a_length(self) -> Self:
+        if self.schedule != "cliff" and self.duration is None:
+            raise InputError(f"a {self.schedule} schedule needs a duration, in steps")
+        if self.schedule == "cliff" and self.start + self.cliff <= 0:
+            raise InputError("a cliff schedule needs a cliff after step 0")
+        return self
+
+    def unlocked(self, step: Any) -> Any:
+        """Tokens unlocked up to and including `step`."""
+        elapsed, share = step - self.start, jnp.ones(())
+        if self.schedule != "cliff":
+            accrued = elapsed // self.every * self.every if self.schedule == "stepped" else elapsed
+            share = jnp.where(elapsed >= self.duration, 1, accrued / self.duration)
+        return self.tokens * jnp.where(elapsed >= self.cliff, share, 0)
+
+
+class Pool(Params):
+    """A constant-product pool through which buy-backs go. Arbitrage returns it to the market price every step."""
+
+    dollars: Positive
+    """Its dollar side, at the opening price."""
+    fee: Annotated[float, Field(ge=0, lt=1)] = 0.003
+
+    def tokens_for(self, spent: Any, price: Any, opening_price: Any) -> Any:
+        depth, net = self.dollars * jnp.sqrt(price / opening_price), spent * (1 - self.fee)
+        return depth / price * net / (depth + net)

@@ -1,0 +1,82 @@
+"""What strategic holders can take from a controller by trading against its reactions.
+
+They have `stake` tokens to dump and the dollars to corner as many, they know the policy, and they end with what
+they began with. Their trades move the price along the Cambridge curve. The gain is what the trades earn, less what
+the same trades would earn from a treasury that did not react: so a bet on the forecast's trend does not count.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.optimize import minimize
+
+from tatonne.core.compiling import compile_kernel
+from tatonne.core.errors import InputError
+from tatonne.treasury.rollouts import advance, begin
+from tatonne.treasury.world import Treasury
+
+_MOST_PROBES = 36
+_PERIODS = (2, 3, 4, 6, 8, 12, 18)
+
+
+class Attack(NamedTuple):
+    gain: float
+    """In dollars. It is the best that the search found, so the true figure may be higher."""
+    sold: np.ndarray
+    """Tokens that the holders have sold, net, when the treasury acts at each step."""
+
+
+def extraction(world: Treasury, controller: Any, steps: int, stake: float) -> Attack:
+    """Search the forecast path, without shocks, for the most profitable round trip."""
+    if not 0 < stake < world.supply / 2:
+        raise InputError(f"stake = {stake:g}: it must be above 0 and below half the supply of {world.supply:g}.")
+    with jax.enable_x64(True):
+        parts = jax.device_put((world.replace(shocks=None), controller))
+        program = compile_kernel(_floats, *parts, np.zeros(steps + 1))
+        calm, caps = map(np.asarray, program(*parts, np.zeros(steps + 1)))
+
+        def reaction(sold: np.ndarray) -> np.ndarray:
+            return np.asarray(program(*parts, sold)[0]) - calm
+
+        def gain(sold: np.ndarray, issued: np.ndarray) -> float:
+            earned = _proceeds(sold, calm + issued, caps) - _proceeds(sold, calm, caps)
+            return float(np.nan_to_num(earned, nan=-np.inf))
+
+        # Positions are held over blocks of steps, and are closed at the end.
+        blocks = np.arange(steps) * min(steps, _MOST_PROBES) // steps
+        basis = stake * np.vstack([np.eye(blocks[-1] + 1)[blocks], np.zeros(blocks[-1] + 1)])
+        response = np.column_stack([(reaction(column) - reaction(-column)) / 2 for column in basis.T])
+        # To first order, a token sold gains -price / supply for each token that the treasury has issued.
+        form = -np.diff(basis, axis=0, prepend=0).T @ ((caps / calm**2)[:, None] * response)
+        waves = [np.where(np.arange(len(form)) % period < period / 2, 1.0, -1.0) for period in _PERIODS]
+        polished = [_climb(form + form.T, wave) for wave in waves]
+        trials = [basis @ (sign * shape) for shape in (*waves, *polished) for sign in (1, -1)]
+        attacks = [Attack(gain(sold, reaction(sold)), sold) for sold in trials]
+    return max([Attack(0.0, np.zeros(steps + 1)), *attacks], key=lambda attack: attack.gain)
+
+
+def _climb(form: np.ndarray, first: np.ndarray) -> np.ndarray:
+    form = form / max(np.abs(form).max(), 1e-300)
+    bounds = [(-1, 1)] * len(first)
+    return minimize(lambda x: (-x @ form @ x / 2, -form @ x), first, jac=True, bounds=bounds, method="TNC").x
+
+
+def _proceeds(sold: np.ndarray, supply: np.ndarray, caps: np.ndarray) -> float:
+    """Selling from supply S to S' at the price cap / S brings in cap · log(S' / S)."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float((caps * np.log((supply + sold) / (supply + np.append(0, sold[:-1])))).sum())
+
+
+def _floats(world: Treasury, agent: Any, sold: Any) -> tuple[Any, Any]:
+    """At each step, the supply without the holders' own sales, and the market's capitalisation."""
+    key = jax.random.PRNGKey(0)
+
+    def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
+        (state, memory), (position, trade) = carry, inputs
+        cap, supply = state.books.supply * state.books.price, state.books.supply + trade
+        state = state._replace(books=state.books._replace(supply=supply, price=cap / supply))
+        return advance(world, agent, jax.random.fold_in(key, state.step), state, memory)[:2], (supply - position, cap)
+
+    return jax.lax.scan(step, begin(world, agent, key), (sold, jnp.diff(sold, prepend=0.0)))[1]

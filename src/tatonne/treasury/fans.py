@@ -1,0 +1,34 @@
+"""Fan charts: the median of many paths, inside their 50% and 90% bands."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.panels import Figure
+
+_PERCENTILES = (5, 25, 50, 75, 95)
+
+
+def fan_table(steps: np.ndarray, paths: np.ndarray) -> pl.DataFrame:
+    """Percentiles at each step, from a row for each path."""
+    bands = np.percentile(paths, _PERCENTILES, axis=0)
+    return pl.DataFrame({"step": steps} | {f"p{p}": band for p, band in zip(_PERCENTILES, bands, strict=True)})
+
+
+def fan_panel(title: str, fan: pl.DataFrame, label: str, log_y: bool = False) -> Figure:
+    """A `target` column, if the table has one, is drawn dashed."""
+
+    def trace(column: str, name: str, **look: Any) -> dict[str, Any]:
+        points = {"x": fan["step"].to_list(), "y": fan[column].round_sig_figs(5).to_list()}
+        return {**points, "name": name, "mode": "lines", "line": {"width": 0}, "showlegend": bool(name), **look}
+
+    traces = []
+    if (fan["p5"] != fan["p95"]).any():
+        for low, high, name, tint in (("p5", "p95", "90% of paths", "#0072b226"), ("p25", "p75", "50%", "#0072b244")):
+            traces += [trace(low, ""), trace(high, name, fill="tonexty", fillcolor=tint)]
+    traces.append(trace("p50", "median" if traces else label, line={"color": "#0072b2", "width": 2}))
+    if "target" in fan.columns:
+        traces.append(trace("target", "target", line={"color": "#d55e00", "dash": "dash", "width": 1.5}))
+    axes = {"xaxis": {"title": {"text": "step"}}, "yaxis": {"title": {"text": label}, "type": "log" if log_y else "-"}}
+    return Figure(title=title, traces=tuple(traces), layout=axes | {"showlegend": len(traces) > 1})

@@ -1,0 +1,166 @@
+"""The treasury as a Markov decision process: tables, regression and networks that choose the tilt."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from pydantic import Field
+
+from tatonne.control.dynamic_programming import policy_iteration, value_iteration
+from tatonne.control.fitted_values import fitted_value_iteration, quadratic_values
+from tatonne.core.contracts import Key
+from tatonne.core.params import Numbers
+from tatonne.learners import dqn, ppo, q_learning
+from tatonne.learners.networks import forward
+from tatonne.learners.policies import Gaussian
+from tatonne.learners.tasks import Transitions, collect
+from tatonne.treasury import signals
+from tatonne.treasury.controllers import Controller
+from tatonne.treasury.rollouts import training_key
+from tatonne.treasury.world import Treasury, View
+
+Effort = Annotated[int, Field(ge=1, le=10**6)]
+TILTS = np.linspace(-0.8, 0.8, 17)
+# The table's axes are the signals n1 and n4.
+_NEEDS, _TRENDS = np.linspace(-2, 2, 21), np.linspace(-0.8, 0.8, 9)
+_CELLS = len(_NEEDS) * len(_TRENDS)
+
+
+def _nearest(grid: np.ndarray, value: Any) -> Any:
+    return jnp.clip(jnp.round((value - grid[0]) / (grid[1] - grid[0])), 0, len(grid) - 1).astype(jnp.int32)
+
+
+def _cell(seen: Any) -> Any:
+    return _nearest(_NEEDS, seen[..., 0]) * len(_TRENDS) + _nearest(_TRENDS, seen[..., 2])
+
+
+def _explore(world: Treasury, steps: int, episodes: int, seed: int) -> Transitions:
+    """Transitions under a rule that closes half the shortfall, with wide noise."""
+
+    def choose(key: Key, seen: Any) -> Any:
+        return _nearest(TILTS, seen[0] / 4 + 0.35 * jax.random.normal(key))
+
+    task = signals.task(world, steps, TILTS)
+    return jax.device_get(jax.jit(lambda key: collect(task, choose, key, episodes))(training_key(seed)))
+
+
+class _Learnt(Controller):
+    discount: Annotated[float, Field(ge=0, lt=1)] = 0.9
+
+    @abstractmethod
+    def tilt(self, seen: Any) -> Any: ...
+
+    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+        return signals.control(observation, self.tilt(signals.read(observation))), ()
+
+
+class _Tabular(_Learnt):
+    shapes: ClassVar[dict[str, tuple[int, ...]]] = {"table": (len(_NEEDS), len(_TRENDS))}
+
+    table: Numbers | None = None
+
+    def _with_choices(self, choices: np.ndarray, is_known: np.ndarray) -> Controller:
+        """A cell that training never reached closes half the shortfall."""
+        fallback = np.repeat(_NEEDS / 4, len(_TRENDS))
+        return self.replace(table=np.where(is_known, TILTS[choices], fallback).reshape(self.shapes["table"]).round(6))
+
+    def tilt(self, seen: Any) -> Any:
+        return jnp.asarray(self.table).ravel()[_cell(seen)]
+
+    def formula(self) -> str:
+        assert self.table is not None
+        lines = ["a = the entry in the row nearest to n1 and the column nearest to n4:"]
+        lines.append(" " * 7 + "".join(f"{trend:6.1f}" for trend in _TRENDS))
+        lines += [f"{n:6.1f}:" + "".join(f"{a:6.2f}" for a in row) for n, row in zip(_NEEDS, self.table, strict=True)]
+        return signals.explained("\n".join(lines))
+
+
+class ValueIteration(_Tabular):
+    """Solves the finite process that is estimated from simulated transitions."""
+
+    solver: ClassVar[Any] = staticmethod(value_iteration)
+
+    episodes: Effort = 4000
+
+    def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
+        seen = _explore(world, steps, self.episodes, seed)
+        here, there = np.asarray(_cell(seen.observation)), np.asarray(_cell(seen.next_observation))
+        counts, totals = np.zeros((_CELLS, len(TILTS), _CELLS)), np.zeros((_CELLS, len(TILTS)))
+        np.add.at(counts, (here, seen.action, there), 1)
+        np.add.at(totals, (here, seen.action), seen.reward)
+        visits = counts.sum(2)
+        is_known = visits.any(1)
+        rewards = np.where(visits > 0, totals / np.maximum(visits, 1), -np.inf)
+        # A cell with no data is made to look as bad as the worst one seen.
+        rewards[~is_known, 0], counts[~is_known, 0] = rewards.max(1)[is_known].min(), np.eye(_CELLS)[~is_known]
+        solved = self.solver(counts / np.maximum(counts.sum(2, keepdims=True), 1), rewards, self.discount)
+        return self._with_choices(solved.policy, is_known)
+
+
+class PolicyIteration(ValueIteration):
+    solver: ClassVar[Any] = staticmethod(policy_iteration)
+
+
+class QLearning(_Tabular):
+    rounds: Effort = 600
+
+    def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
+        task = signals.task(world, steps, TILTS)
+        values = np.asarray(
+            q_learning.train(training_key(seed), task, _cell, _CELLS, len(TILTS), self.discount, self.rounds)
+        )
+        return self._with_choices(values.argmax(1), np.isfinite(values).any(1))
+
+
+class FittedValues(_Learnt):
+    shapes: ClassVar[dict[str, tuple[int, ...]]] = {"form": (len(signals.NAMES) + 2,) * 2}
+
+    episodes: Effort = 500
+    form: Numbers | None = None
+
+    def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
+        seen = _explore(world, steps, self.episodes, seed)
+        rows = seen.observation, TILTS[seen.action], seen.reward, seen.next_observation
+        return self.replace(form=fitted_value_iteration(*rows, TILTS, self.discount, iterations=20))
+
+    def tilt(self, seen: Any) -> Any:
+        return jnp.asarray(TILTS)[quadratic_values(self.form, seen, TILTS[:, None]).argmax()]
+
+    def formula(self) -> str:
+        assert self.form is not None
+        slope = f"{2 * self.form[0, -1]:.6g} {signals.as_sum(2 * self.form[1:-1, -1], signals.NAMES)}"
+        return signals.explained(f"a = that of -0.8, -0.7, ..., 0.8 which maximises {self.form[-1, -1]:.6g} * a^2 + a * ({slope})")
+
+
+class _Network(_Learnt):
+    rounds: Effort = 200
+    layers: tuple[Numbers, ...] = ()
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.layers)
+
+    def formula(self) -> str:
+        sizes = "-".join(str(len(layer)) for layer in (self.layers[0], *self.layers[1::2]))
+        return signals.explained(f"a = the choice of a {sizes} network of the signals; its weights are in the JSON form")
+
+
+class Dqn(_Network):
+    def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
+        task = signals.task(world, steps, TILTS)
+        return self.replace(layers=dqn.train(training_key(seed), task, len(TILTS), self.discount, self.rounds))
+
+    def tilt(self, seen: Any) -> Any:
+        return jnp.asarray(TILTS)[dqn.q_values(self.layers, seen).argmax()]
+
+
+class Ppo(_Network):
+    def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
+        settings = ppo.Settings(discount=self.discount, trace_decay=0.8)
+        policy, _ = ppo.train(training_key(seed), signals.task(world, steps), Gaussian(), settings, self.rounds)
+        return self.replace(layers=policy.actor)
+
+    def tilt(self, seen: Any) -> Any:
+        return forward(self.layers, seen)[0]

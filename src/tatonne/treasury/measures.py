@@ -1,0 +1,76 @@
+"""The treasury's metrics, and the panels of one run."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.errors import InputError
+from tatonne.core.panels import Lines, Metric, Panel
+from tatonne.core.result import Result
+from tatonne.treasury.fans import fan_panel, fan_table
+
+MEANINGS = {
+    "cost": Metric(meaning="Weighted squares of the price's misses and of effort, over the whole run."),
+    "price_error": Metric(meaning="Root mean square of the price's distance from its target.", unit="fraction"),
+    "exhausted": Metric(meaning="Paths on which a reserve ran out.", unit="fraction"),
+    "value": Metric(meaning="Both reserves at the end, at the closing price.", unit="dollars"),
+    "price_end": Metric(meaning="The closing price.", unit="dollars"),
+    "premium_paid": Metric(meaning="Paid to sellers above the market price.", unit="dollars"),
+    "dollars_drawn": Metric(meaning="The deepest fall of the dollar reserve below its start.", unit="dollars"),
+    "tokens_drawn": Metric(meaning="The deepest fall of the token reserve below its start.", unit="tokens"),
+}
+_FANS = {"price": "price (dollars)", "dollars": "dollar reserve", "tokens": "token reserve"}
+
+
+def metrics(sums: Mapping[str, Any], final: Mapping[str, Any], steps: int) -> dict[str, Any]:
+    """From the summed flows and the last levels."""
+    derived = {
+        "price_error": (sums["squared_error"] / steps) ** 0.5,
+        "value": final["dollars"] + final["tokens"] * final["price"],
+        "price_end": final["price"],
+    }
+    return {name: {**sums, **final, **derived}[name] for name in MEANINGS}
+
+
+def require_finite(costs: np.ndarray) -> None:
+    if failed := np.count_nonzero(~np.isfinite(costs)):
+        raise InputError(
+            f"on {failed:,} of {costs.size:,} paths the controller found no feasible plan, or the numbers overflowed. "
+            "Relax the limits, or lower the growth or the shocks."
+        )
+
+
+def summarise(sums: Mapping[str, np.ndarray], final: Mapping[str, np.ndarray], steps: int) -> dict[str, np.ndarray]:
+    require_finite(sums["cost"])
+    return metrics(sums, final, steps)
+
+
+def fans(series: pl.DataFrame, prefix: str = "") -> tuple[list[Panel], pl.DataFrame]:
+    """Fan charts of the price and both reserves, and their percentiles in one table."""
+    steps, tables = series["step"].unique().sort().to_numpy(), {}
+    for name in (name for name in _FANS if name in series.columns):
+        tables[name] = fan_table(steps, series[name].to_numpy().reshape(-1, len(steps))).with_columns(of=pl.lit(name))
+    if "price" in tables and "target" in series.columns:
+        tables["price"] = tables["price"].with_columns(series["target"].head(len(steps)))
+    panels: list[Panel] = [fan_panel(f"{prefix}{_FANS[name]}", table, _FANS[name]) for name, table in tables.items()]
+    return panels, pl.concat(tables.values(), how="diagonal") if tables else pl.DataFrame()
+
+
+def exhaustion_panel(by: str | None = None) -> Lines:
+    axes: dict[str, Any] = {"x": "step", "y": {"exhausted": "exhausted"}, "x_label": "step", "y_label": "share of paths"}
+    return Lines(title="Odds that a reserve has run out", table="exhaustion", by=by, percent=True, **axes)
+
+
+def present(result: Result) -> Result:
+    result = replace(result, meanings=MEANINGS)
+    if (series := result.tables.get("series")) is None:
+        return result
+    panels, table = fans(series)
+    result = result.with_panels(*panels, fans=table)
+    if "exhausted" not in series.columns:
+        return result
+    odds = series.group_by("step", maintain_order=True).agg(pl.col("exhausted").mean())
+    return result.with_panels(exhaustion_panel(), exhaustion=odds)

@@ -1,0 +1,75 @@
+"""The normal-inverse Gaussian distribution, in SciPy's parameters."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from pydantic import model_validator
+from scipy.optimize import minimize
+from scipy.special import k0e, k1e
+
+from tatonne.core.contracts import Key
+from tatonne.core.errors import InputError
+from tatonne.core.spec import Positive
+from tatonne.treasury.samplers import Sampler
+
+
+class NormalInverseGaussian(Sampler):
+    """location + scale · (b V + √V Z), with Z normal and V inverse Gaussian of mean 1 / √(a² - b²) and shape 1."""
+
+    a: Positive
+    b: float = 0.0
+    location: float = 0.0
+    scale: Positive
+
+    @model_validator(mode="after")
+    def _is_proper(self) -> Self:
+        if abs(self.b) >= self.a:
+            raise InputError(f"b = {self.b:g} must be smaller in size than a = {self.a:g}")
+        if self.martingale and abs(self.b + self.scale) >= self.a:
+            raise InputError("the right tail is so heavy that the price has no mean. Set martingale = false")
+        return self
+
+    @classmethod
+    def fit(cls, returns: np.ndarray) -> Self:
+        """Maximum likelihood on standardised returns, with exact gradients."""
+        centre, spread = returns.mean(), returns.std()
+        standard = (returns - centre) / spread
+        shape = 3 / max((standard**4).mean() - 3, 0.1)
+        first, bounds = [np.log(shape), 0, 0, np.log(shape) / 2], [(-9, 9), (-5, 5), (-50, 50), (-9, 9)]
+        found = minimize(_loss, first, (standard,), jac=True, bounds=bounds, method="SLSQP", tol=1e-12)
+        gamma, tilt, location, scale = np.exp(found.x[0]), *found.x[1:3], np.exp(found.x[3])
+        shapes = {"a": gamma * np.cosh(tilt), "b": gamma * np.sinh(tilt)}
+        return cls(**shapes, location=centre + spread * location, scale=spread * scale, martingale=False)
+
+    def log_densities(self, returns: np.ndarray) -> np.ndarray:
+        return _terms(self.a, self.b, (returns - self.location) / self.scale)[0] - np.log(self.scale)
+
+    def draw(self, key: Key, state: Any) -> tuple[Any, Any]:
+        gamma = jnp.sqrt(self.a**2 - self.b**2)
+        chi, coin, normal = jax.random.normal(key, (3,), jnp.float32).astype(float)
+        # Michael, Schucany and Haas's two roots, in a form that does not cancel.
+        half = chi**2 / (2 * gamma)
+        root = 1 + half + jnp.sqrt(half * (half + 2))
+        variance = jnp.where(jax.lax.erfc(coin / 2**0.5) / 2 * (1 + root) <= root, 1 / root, root) / gamma
+        drift = jnp.sqrt(self.a**2 - (self.b + self.scale) ** 2) - gamma if self.martingale else self.location
+        return state, drift + self.scale * (self.b * variance + jnp.sqrt(variance) * normal)
+
+
+def _terms(a: float, b: float, standard: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    radius = np.sqrt(1 + standard**2)
+    bessel = k1e(a * radius)
+    return np.log(a / np.pi * bessel / radius) - a * radius + b * standard + np.sqrt(a**2 - b**2), radius, bessel
+
+
+def _loss(point: np.ndarray, returns: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean negative log-density and its gradient, by (log γ, atanh(b / a), location, log scale)."""
+    gamma, scale = np.exp(point[[0, 3]])
+    a, b, standard = gamma * np.cosh(point[1]), gamma * np.sinh(point[1]), (returns - point[2]) / scale
+    densities, radius, bessel = _terms(a, b, standard)
+    ratio = k0e(a * radius) / bessel
+    by_a, by_b = -(ratio * radius).mean(), standard.mean()
+    by_return = b - standard * (a * ratio / radius + 2 / radius**2)
+    gradient = [gamma + a * by_a + b * by_b, b * by_a + a * by_b, -by_return.mean() / scale]
+    return point[3] - densities.mean(), -np.array([*gradient, -(by_return * standard).mean() - 1])

@@ -1,0 +1,105 @@
+"""A policy for a white paper: a formula, a table of what it does, and JSON that loads again."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+
+from tatonne.core import folders
+from tatonne.core.compiling import compile_kernel
+from tatonne.core.contracts import Key
+from tatonne.core.errors import InputError, suggest
+from tatonne.core.files import draft_of
+from tatonne.core.result import Result
+from tatonne.core.spec import DataPath
+from tatonne.treasury import stored
+from tatonne.treasury.controllers import Controller
+from tatonne.treasury.rollouts import begin
+from tatonne.treasury.world import Treasury, View
+
+_GAPS = np.array([-0.2, -0.1, -0.05, -0.02, -0.01, 0, 0.01, 0.02, 0.05, 0.1, 0.2])
+RESPONSE_NOTE = "What it does at the first step, when a surprise in demand has moved the price off its target."
+
+
+def load_policy(path: str | Path) -> Controller:
+    """The controller in a `policy.json`."""
+    return stored.load(Path(path), Controller)
+
+
+class Published(Controller):
+    """A policy that `tatonne publish` wrote."""
+
+    file: DataPath
+
+    @property
+    def is_fitted(self) -> bool:
+        return False
+
+    def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
+        return load_policy(self.file).fitted(world, steps, seed)
+
+    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+        return load_policy(self.file).act(key, state, observation)
+
+    def formula(self) -> str:
+        return load_policy(self.file).formula()
+
+
+def rules(world: Treasury, controller: Controller) -> str:
+    """The formula, with the limits that it works under."""
+    limits = world.limits
+    return (
+        f"{controller.formula()}\n\nThe buy-back stays between 0 and {limits.buy_back:g} dollars, the payout between 0 "
+        f"and {limits.payout:g} tokens,\nand the premium between 0 and {limits.premium:g}. No reserve goes below 0."
+    )
+
+
+def response(world: Treasury, controller: Controller) -> pl.DataFrame:
+    """The first action, at several distances of the price from its target."""
+
+    def first_action(world: Treasury, controller: Controller, gap: Any) -> Any:
+        key = jax.random.PRNGKey(0)
+        state, memory = begin(world, controller, key)
+        price = world.target.at(0) * (1 + gap)
+        state = state._replace(books=state.books._replace(price=price), surprise=price / state.books.price)
+        action = controller.act(key, memory, world.view(state))[0]
+        return jnp.stack([price, *world.affordable(state.books, action, world.terms(0, state.surprise))])
+
+    with jax.enable_x64(True):
+        parts = jax.device_put((world, controller))
+        program = compile_kernel(first_action, *parts, _GAPS[0])
+        rows = np.array([program(*parts, gap) for gap in _GAPS]).round(6) + 0.0
+    table = pl.DataFrame(rows, ["price", "buy-back (dollars)", "payout (tokens)", "premium"], orient="row")
+    return table.insert_column(0, pl.Series("against target", [f"{gap:+.0%}" for gap in _GAPS]))
+
+
+def publish(
+    run: Result | str | Path, folder: str | Path, controller: str | None = None, *, case: str | None = None
+) -> Path:
+    """Write `policy.md` and `policy.json` to a new folder, for a study's chosen controller or a named one."""
+    result, folder = run if isinstance(run, Result) else folders.load(run), Path(folder)
+    if "policies" not in result.tables:
+        raise InputError('the run holds no policies. Run a scenario whose world has kind = "treasury-study".')
+    policies, responses = result.tables["policies"], result.tables["responses"]
+    if result.cases != [""]:
+        if case not in result.cases:
+            raise InputError(f"the run compares cases: name one with --case. {suggest(case, result.cases)}")
+        policies, responses = (table.filter(case=case).drop("case") for table in (policies, responses))
+    name = controller or policies.sort("chosen")["controller"][-1]
+    if name not in policies["controller"]:
+        raise InputError(f"the run has no controller {name!r}. {suggest(name, policies['controller'])}")
+    if folder.exists():
+        raise InputError(f"{folder} exists already. Choose another folder.")
+    policy = policies.filter(controller=name).row(0, named=True)
+    table = responses.filter(controller=name).drop("controller")
+    cells = [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row] for row in table.rows()]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in (table.columns, ["---:"] * table.width, *cells))
+    page = f"# Treasury policy\n\n```text\n{policy['formula']}\n```\n\n{RESPONSE_NOTE}\n\n{lines}\n"
+    with draft_of(folder) as draft:
+        draft.mkdir()
+        (draft / "policy.md").write_text(page, "utf-8")
+        (draft / "policy.json").write_text(policy["json"], "utf-8")
+    return folder

@@ -1,0 +1,101 @@
+"""The smallest reserves that keep the odds of running out below a limit."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+from scipy.special import bdtr, betaincinv
+
+from tatonne.core.errors import InputError, located
+from tatonne.core.panels import Lines, Metric, Table
+from tatonne.core.plan import Experiment, Plan
+from tatonne.core.result import Result
+from tatonne.core.statistics import CONFIDENCE
+from tatonne.engine.teams import is_compiled
+from tatonne.treasury.rollouts import monte_carlo
+from tatonne.treasury.study import entrants, fit_all, stacked
+from tatonne.treasury.world import Treasury
+
+_GROWTH, _MOST_TRIES = 1.02, 60
+_MEANINGS = {
+    "dollars": Metric(meaning="The opening dollar reserve needed.", unit="dollars"),
+    "tokens": Metric(meaning="The opening token reserve needed.", unit="tokens"),
+    "worth": Metric(meaning="Both, at the opening price.", unit="dollars"),
+    "odds": Metric(meaning="Fresh paths on which those reserves ran out.", unit="fraction"),
+    "odds_high": Metric(meaning="The upper 95% bound on those odds.", unit="fraction"),
+}
+
+
+class TreasurySizing(Experiment):
+    """Sizes the reserves for each controller, from the scenario's `seeds` paths. The treasury's own are ignored."""
+
+    agent_family: ClassVar[str] = "controller"
+
+    treasury: Treasury = Treasury()
+    odds: Annotated[float, Field(gt=0, lt=1)] = 0.05
+
+    def metric_names(self, plan: Plan) -> Sequence[str]:
+        groups = entrants(plan)
+        if self.treasury.shocks and self._allowed(plan.seeds) < 0:
+            fewest = int(np.ceil(np.log(1 - CONFIDENCE) / np.log1p(-self.odds)))
+            raise InputError(f"seeds = {plan.seeds} cannot show odds below {self.odds:g}. Use {fewest:,} or far more.")
+        if not all(is_compiled(group.agent) for group in groups):
+            raise InputError("agents: sizing needs controllers that JAX can compile.")
+        return [f"{metric}_{group.name}" for metric in _MEANINGS for group in groups]
+
+    def _allowed(self, paths: int) -> int:
+        """The most paths that may run out, for the odds to be below the limit with 95% confidence."""
+        return int((bdtr(np.arange(paths), paths, self.odds) <= 1 - CONFIDENCE).sum()) - 1
+
+    def run(self, plan: Plan) -> Result:
+        world, limits = self.treasury, self.treasury.limits
+        ample = world.replace(dollars=limits.buy_back * (plan.steps + 1), tokens=limits.payout * (plan.steps + 1))
+        rows, frontiers = [], {}
+        for name, agent in fit_all(ample, plan, plan.seed).items():
+            with located(name):
+                sized, frontiers[name] = self._size(ample, agent, plan)
+            rows.append({"controller": name, **sized})
+        metrics = pl.DataFrame([{f"{metric}_{row['controller']}": row[metric] for metric in _MEANINGS for row in rows}])
+        axes: dict[str, Any] = {"x": "odds", "x_label": "odds of running out", "y_label": "dollars", "log_x": True}
+        panels = (
+            Table(title=f"Reserves for odds below {self.odds:.3g}", table="sizes", wide=True),
+            Lines(title="The price of safety", table="frontier", y={"worth": "worth"}, by="controller", **axes),
+        )
+        return Result(
+            {"metrics": metrics, "sizes": pl.DataFrame(rows), "frontier": stacked(frontiers)},
+            panels=panels,
+            meanings={f"{metric}_{name}": meaning for metric, meaning in _MEANINGS.items() for name in frontiers},
+        )
+
+    def _size(self, ample: Treasury, agent: Any, plan: Plan) -> tuple[dict[str, float], pl.DataFrame]:
+        """Cover the draw-downs seen with ample reserves; then grow the answer until fresh paths bear it out."""
+        paths, allowed = (plan.seeds, self._allowed(plan.seeds)) if ample.shocks else (1, 0)
+        price, limits = float(ample.opening().price), ample.limits
+        drawn = monte_carlo(ample, agent, plan.steps, paths, plan.seed)
+        needs = drawn.select("dollars_drawn", "tokens_drawn").to_numpy()
+        failures = np.unique((np.geomspace(min(10 / paths, 0.5), 0.5, 20) * paths).astype(int))
+        worths = [cheapest_cover(needs, price, count) @ [1, price] for count in failures]
+        frontier = pl.DataFrame({"odds": failures / paths, "worth": worths})
+
+        # A reserve that is drawn to exactly 0 has run out, so each keeps a little more.
+        reserves = cheapest_cover(needs, price, allowed) + 1e-4 * np.array([limits.buy_back, limits.payout])
+        for _ in range(_MOST_TRIES):
+            trial = ample.replace(dollars=reserves[0], tokens=reserves[1])
+            fresh = monte_carlo(trial, agent, plan.steps, paths, plan.seed + 1)
+            if (failed := int(fresh["exhausted"].sum())) <= allowed:
+                high = betaincinv(failed + 1, paths - failed, CONFIDENCE) if ample.shocks else 0
+                found = (*reserves, reserves @ [1, price], failed / paths, high)
+                return dict(zip(_MEANINGS, map(float, found), strict=True)), frontier
+            reserves = reserves * _GROWTH + 1e-3 * np.array([limits.buy_back, limits.payout])
+        raise InputError("it runs down whatever reserves it is given, so no size is safe. Choose another controller.")
+
+
+def cheapest_cover(needs: np.ndarray, price: float, failures: int) -> np.ndarray:
+    """The (dollars, tokens) of least worth that cover all rows of `needs` but `failures`."""
+    ordered = needs[np.argsort(-needs[:, 0])]
+    # Give up on the k paths that need most dollars, and on the rest of the allowance for tokens.
+    splits = np.unique(np.linspace(0, failures, 200).astype(int))
+    covers = np.array([(ordered[k, 0], -np.partition(-ordered[k:, 1], failures - k)[failures - k]) for k in splits])
+    return covers[(covers @ [1, price]).argmin()]

@@ -1,0 +1,123 @@
+"""The treasury as a Stackelberg leader: it offers a premium, and price-taking holders choose how much to sell.
+
+Holders weigh price + premium now against discount × next price. Their KKT conditions are
+
+    reluctance = discount × next price - (price + premium) ≥ 0,   buy-back ≥ 0,   reluctance × buy-back = 0.
+
+Saying at each step which of the two is zero leaves a smooth problem for iLQR. The leader searches over those choices.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from tatonne.control.mpc import Trajectory, plan
+from tatonne.core.errors import InputError
+from tatonne.core.panels import Lines, Metric, Table
+from tatonne.core.plan import Experiment, Plan
+from tatonne.core.result import Result
+from tatonne.treasury.planning import outlook, problem
+from tatonne.treasury.world import Treasury
+
+_EXHAUSTIVE_STEPS = 8
+_MOST_STEPS = 120
+_MEANINGS = {
+    "cost": Metric(meaning="The leader's cost, when holders sell only if it pays them."),
+    "cost_naive": Metric(meaning="The cost if holders sold whatever was asked for, at the market price."),
+    "premium_paid": Metric(meaning="Paid to holders above the market price.", unit="dollars"),
+    "payout": Metric(meaning="Paid to providers at the first step.", unit="tokens"),
+    "premium": Metric(meaning="Offered at the first step.", unit="dollars"),
+    "sold": Metric(meaning="Sold by holders at the first step.", unit="tokens"),
+    "next_price": Metric(meaning="The price after the first step.", unit="dollars"),
+}
+
+
+class TreasuryGame(Experiment):
+    """The horizon is the scenario's `steps`. Up to 8, every pattern of selling and holding is tried."""
+
+    treasury: Treasury = Treasury()
+    discount: Annotated[float, Field(gt=0, le=1)] = 0.99
+    """The holders', a step."""
+
+    def metric_names(self, plan: Plan) -> Sequence[str]:
+        if plan.agents or self.treasury.shocks:
+            raise InputError("the game is solved on the forecast. Remove the agents and the shocks.")
+        if plan.steps > _MOST_STEPS:
+            raise InputError(f"steps = {plan.steps}: the game looks at most {_MOST_STEPS} steps ahead.")
+        return list(_MEANINGS)
+
+    def solve(self, steps: int) -> tuple[Trajectory, Trajectory]:
+        """The leader's best plan, and the plan that it would make if holders had no say."""
+        with jax.enable_x64(True):
+            free, books = problem(self.treasury), np.asarray(self.treasury.opening())
+            rows = np.asarray(outlook(self.treasury, np.arange(steps + 1))[:, 0])
+
+        def followers(state: Any, control: Any, row: Any) -> Any:
+            reluctance = (self.discount * free.dynamics(state, control, row)[3] - state[3] - control[2]) * scale
+            return jnp.stack([-reluctance, jnp.where(row[-1] > 0, reluctance, control[0])])
+
+        scale, bound = books[0], replace(free, constraints=followers)
+        naive, plans = plan(free, books, steps, rows), dict[tuple[bool, ...], Trajectory | None]()
+
+        def cost(selling: tuple[bool, ...]) -> float:
+            if selling not in plans:
+                try:
+                    plans[selling] = plan(bound, books, steps, np.column_stack([rows, (*selling, False)]))
+                except InputError:
+                    plans[selling] = None
+            return found.cost if (found := plans[selling]) else np.inf
+
+        if steps <= _EXHAUSTIVE_STEPS:
+            best = min(product((True, False), repeat=steps), key=cost)
+        else:
+            rises = tuple((self.discount * naive.states[:, 3] >= np.append(books[3], naive.states[:-1, 3])).tolist())
+            best = min((_descend(cost, first) for first in ((True,) * steps, rises)), key=cost)
+        if (found := plans[best]) is None:
+            raise InputError(
+                f"no feasible plan was found: holders with discount = {self.discount:g} keep their tokens only if the "
+                f"price rises {1 / self.discount - 1:.2%} a step, and the treasury cannot buy enough for that. "
+                "Raise the discount, the dollar reserve or the buy-back limit."
+            )
+        return found, naive
+
+    def run(self, plan: Plan) -> Result:
+        found, naive = self.solve(plan.steps)
+        with jax.enable_x64(True):
+            prices = np.append(self.treasury.opening().price, found.states[:, 3])
+            targets = np.asarray(self.treasury.target.at(np.arange(1, plan.steps + 1)))
+            buy_back, payout, premium = found.controls.T
+            sold = np.asarray(self.treasury.bought(buy_back, prices[:-1] + premium))
+        moves = {"buy_back": buy_back, "payout": payout, "premium": premium, "sold": sold, "next_price": prices[1:]}
+        table = pl.DataFrame({"step": np.arange(plan.steps), **moves, "target": targets, "naive": naive.states[:, 3]})
+        paid = (buy_back * premium / (prices[:-1] + premium)).sum()
+        totals = {"cost": found.cost, "cost_naive": naive.cost, "premium_paid": paid} | table.row(0, named=True)
+        axes: dict[str, Any] = {"table": "plan", "x": "step", "x_label": "step"}
+        lines = {"next_price": "with strategic holders", "naive": "with obliging holders", "target": "target"}
+        panels = (
+            Lines(title="Price after each step", y=lines, y_label="dollars", **axes),
+            Lines(title="Premium", y={"premium": "premium"}, y_label="dollars a token", **axes),
+            Lines(title="Tokens", y={"sold": "bought back", "payout": "paid out"}, y_label="tokens", **axes),
+            Table(title="The leader's plan", table="plan", wide=True),
+        )
+        metrics = pl.DataFrame([{name: totals[name] for name in _MEANINGS}])
+        table = table.with_columns(pl.col(pl.Float64).round(7))
+        return Result({"metrics": metrics, "plan": table}, panels=panels, meanings=_MEANINGS)
+
+
+def _descend(cost: Any, pattern: tuple[bool, ...]) -> tuple[bool, ...]:
+    """Flip one step at a time, for as long as that helps."""
+    while True:
+        before = pattern
+        for step in range(len(pattern)):
+            flipped = (*pattern[:step], not pattern[step], *pattern[step + 1 :])
+            if cost(flipped) < cost(pattern) * (1 - 1e-7):
+                pattern = flipped
+        if pattern == before:
+            return pattern

@@ -1,0 +1,230 @@
+"""The buy-back-and-pay treasury (after Akcin et al., arXiv 2210.12881).
+
+Each step it earns dollars, spends some on buying tokens back at a premium, and pays providers in tokens.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from pydantic import Field, field_validator
+
+from tatonne.core.contracts import Continuous, Key, Outcome, Role, Totals, World
+from tatonne.core.errors import InputError
+from tatonne.core.params import Params
+from tatonne.core.plan import Group
+from tatonne.core.result import Result
+from tatonne.core.spec import NonNegative, Positive
+from tatonne.treasury import measures
+from tatonne.treasury.economy import Allocation, Forecast, Pool, cambridge_price, cambridge_supply
+from tatonne.treasury.preferences import Crra, Preference
+from tatonne.treasury.samplers import Sampler
+
+ROLE = "treasury"
+LOOK_AHEAD = np.array([1, 2, 4, 8])
+_EMPTY = 1e-6
+
+
+class Books(NamedTuple):
+    supply: Any
+    dollars: Any
+    tokens: Any
+    price: Any
+
+
+class Terms(NamedTuple):
+    """What one step brings from outside."""
+
+    income: Any
+    next_turnover: Any
+    unlocked: Any
+    budget: Any
+    """The income from which effort is measured."""
+    target: Any
+
+
+class View(NamedTuple):
+    """What a controller sees. It answers with [dollars to buy back, tokens to pay, premium]."""
+
+    step: Any
+    supply: Any
+    dollars: Any
+    tokens: Any
+    price: Any
+    target: Any
+    income: Any
+    surprise: Any
+    """Demand as a multiple of its forecast."""
+    shortfalls: Any
+    """Tokens to add to the supply for the price to be on target 1, 2, 4 and 8 steps from now."""
+    opening_dollars: Any
+    opening_target: Any
+    most_buy_back: Any
+
+
+class State(NamedTuple):
+    step: Any
+    books: Books
+    surprise: Any
+    shocks: Any
+    least_dollars: Any
+    least_tokens: Any
+
+
+class Weights(Params):
+    price: NonNegative = 1000.0
+    buy_back: Positive = 1.0
+    payout: Positive = 1.0
+    premium: Positive = 100.0
+    wealth: NonNegative = 0.0
+    """Tuned controllers also value the certainty equivalent of the closing reserves, by this much a dollar."""
+
+
+class Limits(Params):
+    buy_back: Positive = 6.0
+    payout: Positive = 8.0
+    premium: NonNegative = 0.2
+    least_supply: Positive = 1.0
+    least_price: Positive = 0.01
+    """For planners. Demand alone can take the price lower."""
+
+
+class Treasury(World):
+    """The defaults are the benchmark case: monthly steps, quantities in millions, and the price in dollars."""
+
+    double: ClassVar[bool] = True
+    agent_family: ClassVar[str] = "controller"
+
+    supply: Positive = 100.0
+    dollars: NonNegative = 5.0
+    tokens: NonNegative = 60.0
+    demand: Forecast = Forecast(level=100, growth=0.02, season=0.08)
+    """Dollar turnover a step."""
+    holding_time: Positive = 1.0
+    """Steps for which a token is held: the Cambridge k."""
+    income_share: NonNegative = 0.02
+    target: Forecast = Forecast(growth=0.01)
+    shocks: Sampler | None = None
+    """Log returns of demand about its forecast."""
+    draws_per_step: Annotated[int, Field(ge=1, le=100_000)] = 1
+    """30 for shocks fitted to daily prices, when a step is a month."""
+    vesting: Annotated[tuple[Allocation, ...], Field(max_length=100)] = ()
+    pool: Pool | None = None
+    weights: Weights = Weights()
+    limits: Limits = Limits()
+    preference: Preference = Crra(aversion=2)
+
+    @field_validator("demand", "target", mode="before")
+    @classmethod
+    def _as_forecast(cls, value: Any) -> Any:
+        if isinstance(value, int | float):
+            return {"level": value}
+        return {"values": value} if isinstance(value, list | str | np.ndarray) else value
+
+    def seat(self, groups: Sequence[Group]) -> "Treasury":
+        for group in groups:
+            if not getattr(group.agent, "is_fitted", True):
+                raise InputError(f'{group.name} must be fitted first. Use kind = "treasury-study", or call `fitted`.')
+        return self
+
+    def roles(self) -> Sequence[Role]:
+        return [Role(ROLE, 1, Continuous(0, np.inf, (3,)))]
+
+    def opening(self) -> Books:
+        price = cambridge_price(self.demand.at(0), self.holding_time, self.supply)
+        return Books._make(jnp.asarray(x, float) for x in (self.supply, self.dollars, self.tokens, price))
+
+    def unlocked(self, after: Any, until: Any) -> Any:
+        """Vested tokens that reach the market between two steps."""
+        sales = (part.sold * (part.unlocked(until) - part.unlocked(after)) for part in self.vesting)
+        return sum(sales, jnp.zeros(jnp.shape(until)))
+
+    def terms(self, step: Any, surprise: Any = 1.0) -> Terms:
+        """What `step` is expected to bring, if demand stays at this multiple of its forecast."""
+        income, turnover = self.income_share * self.demand.at(step) * surprise, self.demand.at(step + 1) * surprise
+        return Terms(income, turnover, self.unlocked(step, step + 1), income, self.target.at(step))
+
+    def bought(self, spent: Any, price: Any) -> Any:
+        return spent / price if self.pool is None else self.pool.tokens_for(spent, price, self.opening().price)
+
+    def move(self, books: Books, control: Any, terms: Terms) -> Books:
+        """The books after one step, whether or not the reserves can bear it."""
+        buy_back, payout, premium = control
+        issued = payout - self.bought(buy_back, books.price + premium)
+        supply = books.supply + issued + terms.unlocked
+        price = cambridge_price(terms.next_turnover, self.holding_time, supply)
+        return Books(supply, books.dollars + terms.income - buy_back, books.tokens - issued, price)
+
+    def affordable(self, books: Books, control: Any, terms: Terms) -> tuple[Any, Any, Any]:
+        """The control, cut to the limits and to what the reserves hold."""
+        limits = self.limits
+        payout, premium = jnp.clip(control[1], 0, limits.payout), jnp.clip(control[2], 0, limits.premium)
+        for_sale = books.supply + terms.unlocked + jnp.minimum(payout, books.tokens) - limits.least_supply
+        most = jnp.minimum(jnp.minimum(limits.buy_back, books.dollars + terms.income), for_sale * books.price)
+        buy_back = jnp.maximum(jnp.minimum(control[0], most), 0)
+        return buy_back, jnp.minimum(payout, books.tokens + self.bought(buy_back, books.price + premium)), premium
+
+    def effort(self, control: Any, terms: Terms) -> Any:
+        (buy_back, payout, premium), weights = control, self.weights
+        spending = weights.buy_back * (buy_back - terms.budget) ** 2 + weights.premium * premium**2
+        return spending + weights.payout * (payout - terms.budget / terms.target) ** 2
+
+    def miss(self, price: Any, target: Any) -> Any:
+        return self.weights.price * (price - target) ** 2
+
+    def init(self, key: Key) -> State:
+        books, shocks = self.opening(), self.shocks.start() if self.shocks else ()
+        return State(jnp.int32(0), books, jnp.ones(()), shocks, jnp.full((), jnp.inf), jnp.full((), jnp.inf))
+
+    def view(self, state: State) -> View:
+        terms, later = self.terms(state.step, state.surprise), state.step + LOOK_AHEAD.astype(np.int32)
+        wanted = cambridge_supply(self.demand.at(later) * state.surprise, self.holding_time, self.target.at(later))
+        shortfalls = wanted - state.books.supply - self.unlocked(state.step, later)
+        fixed = self.dollars, self.target.at(0), self.limits.buy_back
+        return View._make((state.step, *state.books, terms.target, terms.income, state.surprise, shortfalls, *fixed))
+
+    def observe(self, state: State) -> Mapping[str, View]:
+        return {ROLE: View._make(jnp.asarray(seen)[None] for seen in self.view(state))}
+
+    def step(self, key: Key, state: State, actions: Mapping[str, Any]) -> tuple[State, Outcome]:
+        shocks, change = state.shocks, 1.0
+        if self.shocks and self.draws_per_step == 1:
+            shocks, drawn = self.shocks.draw(key, shocks)
+            change = jnp.exp(drawn)
+        elif self.shocks:
+            shocks, drawn = self.shocks.walk(key, shocks, self.draws_per_step)
+            change = jnp.exp(drawn.sum())
+        terms = self.terms(state.step, state.surprise)
+        terms = terms._replace(next_turnover=terms.next_turnover * change)
+        control = self.affordable(state.books, actions[ROLE][0], terms)
+        books, target = self.move(state.books, control, terms), self.target.at(state.step + 1)
+        # The opening miss is charged at the first step, so that the costs add up to the whole.
+        opening = jnp.where(state.step == 0, self.miss(state.books.price, terms.target), 0)
+        cost = opening + self.effort(control, terms) + self.miss(books.price, target)
+        flows = {
+            "cost": cost,
+            "squared_error": (books.price / target - 1) ** 2,
+            "buy_back": control[0],
+            "payout": control[1],
+            "premium_paid": control[0] * control[2] / (state.books.price + control[2]),
+        }
+        least = jnp.minimum(state.least_dollars, books.dollars), jnp.minimum(state.least_tokens, books.tokens)
+        return State(state.step + 1, books, state.surprise * change, shocks, *least), Outcome({ROLE: -cost[None]}, flows)
+
+    def describe(self, state: State) -> Mapping[str, Any]:
+        has_run_out = (state.least_dollars < _EMPTY * self.limits.buy_back) | (
+            state.least_tokens < _EMPTY * self.limits.payout
+        )
+        return state.books._asdict() | {
+            "target": self.target.at(state.step),
+            "exhausted": has_run_out.astype(float),
+            "dollars_drawn": jnp.maximum(self.dollars - state.least_dollars, 0),
+            "tokens_drawn": jnp.maximum(self.tokens - state.least_tokens, 0),
+        }
+
+    def summarise(self, totals: Totals) -> Mapping[str, np.ndarray]:
+        return measures.summarise(totals.whole, totals.final, totals.steps)
+
+    def present(self, result: Result) -> Result:
+        return measures.present(result)
