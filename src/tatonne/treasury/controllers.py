@@ -90,7 +90,11 @@ class Pid(Controller):
 
     @property
     def _gains(self) -> dict[str, Any]:
-        return {name: gain for name in ("proportional", "integral", "derivative") if (gain := getattr(self, name)) is not None}
+        return {
+            name: gain
+            for name in ("proportional", "integral", "derivative")
+            if (gain := getattr(self, name)) is not None
+        }
 
     @property
     def _pid(self) -> PID:
@@ -106,7 +110,9 @@ class Pid(Controller):
             return dict(zip(("proportional", "integral", "derivative"), world.supply * roots**2, strict=True))
 
         best = tuned(lambda x: self.model_copy(update=gains(x)), _FIRST_PID_GUESS, world, steps, self.paths, seed, 40)
-        return self.replace(**{name: round(float(gain / world.supply), 5) * world.supply for name, gain in gains(best).items()})
+        return self.replace(
+            **{name: round(float(gain / world.supply), 5) * world.supply for name, gain in gains(best).items()}
+        )
 
     def init(self, key: Key, role: Role) -> Any:
         return self._pid.start()
@@ -154,7 +160,10 @@ class Lqr(Controller):
 
         income, target, weights = float(terms.income), float(terms.target), world.weights
         slopes = linearise(dynamics, [supply, world.dollars, target], [income, income / target, 0])
-        costs = np.diag([0, self.dollar_weight, weights.price]), np.diag([weights.buy_back, weights.payout, weights.premium])
+        costs = (
+            np.diag([0, self.dollar_weight, weights.price]),
+            np.diag([weights.buy_back, weights.payout, weights.premium]),
+        )
         return self.replace(gain=lqr(*slopes, *costs).gain)
 
     def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
@@ -184,7 +193,9 @@ class LinearRule(Controller):
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> "LinearRule":
         first = np.zeros(self.shapes["weights"])
-        best = tuned(lambda x: self.model_copy(update={"weights": x}), first, world, steps, self.paths, seed, self.rounds)
+        best = tuned(
+            lambda x: self.model_copy(update={"weights": x}), first, world, steps, self.paths, seed, self.rounds
+        )
         return self.replace(weights=best.round(5))
 
     def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:

@@ -1,8 +1,8 @@
 """What strategic holders can take from a controller by trading against its reactions.
 
-They have `stake` tokens to dump and the dollars to corner as many, they know the policy, and they end with what
-they began with. Their trades move the price along the Cambridge curve. The gain is what the trades earn, less what
-the same trades would earn from a treasury that did not react: so a bet on the forecast's trend does not count.
+They know the policy, and have `stake` tokens to dump and the dollars to corner as many. Their trades move the price
+along the Cambridge curve. The gain is what the trades earn, less what the same trades would earn from a treasury
+that did not react: so a bet on the forecast's trend does not count.
 """
 
 from typing import Any, NamedTuple
@@ -24,12 +24,14 @@ _PERIODS = (2, 3, 4, 6, 8, 12, 18)
 class Attack(NamedTuple):
     gain: float
     """In dollars. It is the best that the search found, so the true figure may be higher."""
+    round_trip: float
+    """The gain of holders who end with what they began with. Above 0, the controller is a money pump."""
     sold: np.ndarray
     """Tokens that the holders have sold, net, when the treasury acts at each step."""
 
 
 def extraction(world: Treasury, controller: Any, steps: int, stake: float) -> Attack:
-    """Search the forecast path, without shocks, for the most profitable round trip."""
+    """Search the forecast path, without shocks, for the most profitable trades."""
     if not 0 < stake < world.supply / 2:
         raise InputError(f"stake = {stake:g}: it must be above 0 and below half the supply of {world.supply:g}.")
     with jax.enable_x64(True):
@@ -44,17 +46,25 @@ def extraction(world: Treasury, controller: Any, steps: int, stake: float) -> At
             earned = _proceeds(sold, calm + issued, caps) - _proceeds(sold, calm, caps)
             return float(np.nan_to_num(earned, nan=-np.inf))
 
-        # Positions are held over blocks of steps, and are closed at the end.
-        blocks = np.arange(steps) * min(steps, _MOST_PROBES) // steps
-        basis = stake * np.vstack([np.eye(blocks[-1] + 1)[blocks], np.zeros(blocks[-1] + 1)])
+        # Positions are held over blocks of steps, and the last step is a block of its own.
+        count = min(steps, _MOST_PROBES)
+        basis = stake * np.eye(count + 1)[np.arange(steps + 1) * count // steps]
         response = np.column_stack([(reaction(column) - reaction(-column)) / 2 for column in basis.T])
         # To first order, a token sold gains -price / supply for each token that the treasury has issued.
         form = -np.diff(basis, axis=0, prepend=0).T @ ((caps / calm**2)[:, None] * response)
-        waves = [np.where(np.arange(len(form)) % period < period / 2, 1.0, -1.0) for period in _PERIODS]
-        polished = [_climb(form + form.T, wave) for wave in waves]
-        trials = [basis @ (sign * shape) for shape in (*waves, *polished) for sign in (1, -1)]
-        attacks = [Attack(gain(sold, reaction(sold)), sold) for sold in trials]
-    return max([Attack(0.0, np.zeros(steps + 1)), *attacks], key=lambda attack: attack.gain)
+
+        def best(free: int) -> tuple[float, np.ndarray]:
+            """Climb the first-order gain from several shapes, then play each out. Only `free` blocks may be open."""
+            blocks, own = np.arange(free), form[:free, :free]
+            shapes = [(blocks + 1) / free, *(np.where(blocks % n < n / 2, 1.0, -1.0) for n in _PERIODS)]
+            shapes += [_climb(own + own.T, shape) for shape in shapes]
+            trials = [basis[:, :free] @ (sign * shape) for shape in shapes for sign in (1, -1)]
+            found = [(gain(sold, reaction(sold)), sold) for sold in trials]
+            return max([(0.0, np.zeros(steps + 1)), *found], key=lambda pair: pair[0])
+
+        round_trip = best(count)
+        most, sold = max(round_trip, best(count + 1), key=lambda pair: pair[0])
+    return Attack(most, round_trip[0], sold)
 
 
 def _climb(form: np.ndarray, first: np.ndarray) -> np.ndarray:

@@ -1,16 +1,18 @@
 """The treasury as a Markov decision process: tables, regression and networks that choose the tilt."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tatonne.control.dynamic_programming import policy_iteration, value_iteration
 from tatonne.control.fitted_values import fitted_value_iteration, quadratic_values
 from tatonne.core.contracts import Key
+from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
 from tatonne.learners import dqn, ppo, q_learning
 from tatonne.learners.networks import forward
@@ -131,12 +133,23 @@ class FittedValues(_Learnt):
     def formula(self) -> str:
         assert self.form is not None
         slope = f"{2 * self.form[0, -1]:.6g} {signals.as_sum(2 * self.form[1:-1, -1], signals.NAMES)}"
-        return signals.explained(f"a = that of -0.8, -0.7, ..., 0.8 which maximises {self.form[-1, -1]:.6g} * a^2 + a * ({slope})")
+        return signals.explained(
+            f"a = that of -0.8, -0.7, ..., 0.8 which maximises {self.form[-1, -1]:.6g} * a^2 + a * ({slope})"
+        )
 
 
 class _Network(_Learnt):
     rounds: Effort = 200
     layers: tuple[Numbers, ...] = ()
+    outputs: ClassVar[int]
+
+    @model_validator(mode="after")
+    def _is_a_network(self) -> Self:
+        sizes = [len(signals.NAMES), *(bias.size for bias in self.layers[1:-1:2]), self.outputs]
+        shapes = [shape for pair in pairwise(sizes) for shape in (pair, pair[1:])]
+        if self.layers and [layer.shape for layer in self.layers] != shapes:
+            raise InputError(f"layers must be matrices and biases that lead from {sizes[0]} signals to {sizes[-1]}")
+        return self
 
     @property
     def is_fitted(self) -> bool:
@@ -144,10 +157,14 @@ class _Network(_Learnt):
 
     def formula(self) -> str:
         sizes = "-".join(str(len(layer)) for layer in (self.layers[0], *self.layers[1::2]))
-        return signals.explained(f"a = the choice of a {sizes} network of the signals; its weights are in the JSON form")
+        return signals.explained(
+            f"a = the choice of a {sizes} network of the signals; its weights are in the JSON form"
+        )
 
 
 class Dqn(_Network):
+    outputs: ClassVar[int] = 1 + len(TILTS)
+
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         task = signals.task(world, steps, TILTS)
         return self.replace(layers=dqn.train(training_key(seed), task, len(TILTS), self.discount, self.rounds))
@@ -157,6 +174,8 @@ class Dqn(_Network):
 
 
 class Ppo(_Network):
+    outputs: ClassVar[int] = 1
+
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         settings = ppo.Settings(discount=self.discount, trace_decay=0.8)
         policy, _ = ppo.train(training_key(seed), signals.task(world, steps), Gaussian(), settings, self.rounds)

@@ -60,7 +60,12 @@ def fans(series: pl.DataFrame, prefix: str = "") -> tuple[list[Panel], pl.DataFr
 
 
 def exhaustion_panel(by: str | None = None) -> Lines:
-    axes: dict[str, Any] = {"x": "step", "y": {"exhausted": "exhausted"}, "x_label": "step", "y_label": "share of paths"}
+    axes: dict[str, Any] = {
+        "x": "step",
+        "y": {"exhausted": "exhausted"},
+        "x_label": "step",
+        "y_label": "share of paths",
+    }
     return Lines(title="Odds that a reserve has run out", table="exhaustion", by=by, percent=True, **axes)
 
 

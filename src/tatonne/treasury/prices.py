@@ -96,12 +96,28 @@ def _closes(
         return table, ["The column 'close' is damaged, so the closes were read from 'close_price'."]
 
 
+def _with_points_restored(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """A spreadsheet that groups digits with points makes 955 of 0.955. Also give the dates that were mended."""
+    closes = table["close"].to_numpy().copy()
+    for index in np.flatnonzero(closes % 1 == 0):
+        neighbour = closes[index - 1] if index else closes[:4].min()
+        if 300 < closes[index] / neighbour < 3000:
+            closes[index] /= 1000
+    return table.with_columns(close=closes), table["date"].filter(table["close"] != closes)
+
+
 def _in_order(table: pl.DataFrame, notes: list[str]) -> Prices:
     close, date = pl.col("close"), pl.col("date")
     if blanks := table["close"].null_count():
         notes.append(f"Rows with no close were left out: {blanks:,}.")
     table = table.drop_nulls("close").sort("date", "close")
     refuse_rows(table, close <= 0, "a price must be above 0. Correct or remove the row", "close")
+    table, mended = _with_points_restored(table)
+    if len(mended):
+        notes.append(
+            f"Closes that had lost their decimal point, as 0.955 to 955, were divided by 1,000: {len(mended):,}, "
+            f"the first on {mended[0]}."
+        )
     conflict = "this date has another row with a different close. Keep one row a date, for one asset"
     refuse_rows(table, (close / close.min()).over("date") > 1 + _SAME_CLOSE, conflict, "date")
     repeated = table.filter(~date.is_first_distinct())["date"]

@@ -63,7 +63,7 @@ def monte_carlo(world: Treasury, controller: Any, steps: int, paths: int, seed: 
         raise InputError(f"paths must be from 1 to {_MOST_PATHS:,} and steps at least 1, not {paths:,} and {steps:,}.")
     if not getattr(controller, "is_fitted", True):
         controller = controller.fitted(world, steps, seed)
-    width = 1 if getattr(controller, "is_solver", False) else _WIDTH
+    width = 1 if getattr(controller, "is_solver", False) else min(_WIDTH, 1 << (paths - 1).bit_length())
     leaves, structure = jax.tree.flatten((world, controller))
     with jax.enable_x64(True):
         leaves = jax.device_put([np.asarray(leaf) for leaf in leaves])

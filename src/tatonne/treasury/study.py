@@ -15,8 +15,8 @@ from tatonne.core.panels import Bars, Lines, Metric, Panel, Table, Text
 from tatonne.core.plan import Experiment, Group, Plan, named
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
-from tatonne.engine.teams import is_compiled
 from tatonne.engine.simulate import simulate_all
+from tatonne.engine.teams import is_compiled
 from tatonne.treasury import measures, publishing, stored
 from tatonne.treasury.controllers import Controller
 from tatonne.treasury.extraction import extraction
@@ -24,7 +24,10 @@ from tatonne.treasury.world import Treasury
 
 MOST_STEPS = 10_000
 _COMPARED = ("cost", "price_error", "exhausted", "value")
-_EXTRACTION = Metric(meaning="What strategic holders can gain by trading against its reactions.", unit="dollars")
+_GAMED = {
+    "extraction": Metric(meaning="What strategic holders can gain by trading against its reactions.", unit="dollars"),
+    "round_trip": Metric(meaning="The same, for holders who end with what they began with.", unit="dollars"),
+}
 
 
 def entrants(plan: Plan) -> tuple[Group, ...]:
@@ -59,7 +62,7 @@ class TreasuryStudy(Experiment):
     agent_family: ClassVar[str] = "controller"
 
     treasury: Treasury = Treasury()
-    stake: Annotated[float, Field(ge=0, lt=0.5)] = 0.02
+    stake: Annotated[float, Field(ge=0, lt=0.5)] = 0.05
     """The share of the opening supply that strategic holders can trade. 0 leaves them out."""
     chosen: str | None = None
     """The controller to show in full and to publish. By default, the one that does best."""
@@ -69,7 +72,9 @@ class TreasuryStudy(Experiment):
         groups = entrants(plan)
         if self.chosen not in (None, *(names := [group.name for group in groups])):
             raise InputError(f"world.chosen = {self.chosen!r} is not a controller. {suggest(self.chosen, names)}")
-        probed = [f"extraction_{group.name}" for group in groups if self.stake and is_compiled(group.agent)]
+        probed = [
+            f"{metric}_{group.name}" for metric in _GAMED for group in groups if self.stake and is_compiled(group.agent)
+        ]
         return [f"{metric}_{name}" for metric in _COMPARED for name in names] + probed
 
     def run(self, plan: Plan) -> Result:
@@ -89,7 +94,8 @@ class TreasuryStudy(Experiment):
 
         columns = {f"{metric}_{name}": run.samples(metric) for metric in _COMPARED for name, run in runs.items()}
         columns |= {f"extraction_{name}": np.full(shared.seeds, attack.gain) for name, attack in attacks.items()}
-        meanings = {**measures.MEANINGS, "extraction": _EXTRACTION}
+        columns |= {f"round_trip_{name}": np.full(shared.seeds, attack.round_trip) for name, attack in attacks.items()}
+        meanings = measures.MEANINGS | _GAMED
         result = Result(
             {"metrics": pl.DataFrame(columns if is_exact else {"seed": plan.seed + np.arange(plan.seeds), **columns})},
             meanings={f"{metric}_{name}": meaning for metric, meaning in meanings.items() for name in runs},
@@ -108,6 +114,7 @@ class TreasuryStudy(Experiment):
             | {metric.replace("_", " "): run.samples(metric).mean() for metric in (*_COMPARED, "premium_paid")}
             | {"certainty equivalent": float(self.treasury.preference.certainty_equivalent(run.samples("value")))}
             | {"extraction": attacks[name].gain if name in attacks else None}
+            | {"round trip": attacks[name].round_trip if name in attacks else None}
             for name, run in runs.items()
         ]
         return pl.DataFrame(rows).sort(pl.col("cost") - self.treasury.weights.wealth * pl.col("certainty equivalent"))
@@ -118,12 +125,14 @@ def stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
 
 
 def _compare(result: Result, runs: dict[str, Result], ranking: pl.DataFrame, chosen: str) -> Result:
-    tables = {name: stacked({n: run.tables[name] for n, run in runs.items()}) for name in ("series", "exhaustion", "fans")}
+    tables = {
+        name: stacked({n: run.tables[name] for n, run in runs.items()}) for name in ("series", "exhaustion", "fans")
+    }
     tables["paths"] = stacked({name: runs[name].tables["metrics"] for name in ranking["controller"]})
     tables["one_path"] = tables["series"].filter(pl.col("seed") == pl.col("seed").min())
     path: dict[str, Any] = {"table": "one_path", "x": "step", "by": "controller", "x_label": "step"}
     cost: dict[str, Any] = {"x": "controller", "y": "cost", "x_label": "controller", "y_label": "cost", "log_y": True}
-    note = "Best first. Price error and exhausted are fractions; value, premium and extraction are in dollars."
+    note = "Best first. Price error and exhausted are fractions; those after them are in dollars."
     panels: list[Panel] = [
         Table(title="Controllers, on the same paths", table="ranking", note=note, wide=True),
         Bars(title="Cost", table="paths", **cost),

@@ -210,7 +210,9 @@ class Treasury(World):
             "premium_paid": control[0] * control[2] / (state.books.price + control[2]),
         }
         least = jnp.minimum(state.least_dollars, books.dollars), jnp.minimum(state.least_tokens, books.tokens)
-        return State(state.step + 1, books, state.surprise * change, shocks, *least), Outcome({ROLE: -cost[None]}, flows)
+        return State(state.step + 1, books, state.surprise * change, shocks, *least), Outcome(
+            {ROLE: -cost[None]}, flows
+        )
 
     def describe(self, state: State) -> Mapping[str, Any]:
         has_run_out = (state.least_dollars < _EMPTY * self.limits.buy_back) | (

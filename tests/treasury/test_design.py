@@ -1,0 +1,161 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tatonne
+from tatonne import InputError, treasury
+from tatonne.treasury import Allocation, Cara, Crra, Pid, Treasury, monte_carlo, stored
+from tatonne.treasury.sizing import cheapest_cover
+from tatonne.treasury.world import Books, Terms
+
+
+def test_the_cambridge_equation():
+    assert treasury.cambridge_price(50e6, 0.25, 125e6) == pytest.approx(0.1)
+    assert treasury.cambridge_supply(50e6, 0.25, 0.1) == pytest.approx(125e6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"schedule": "cliff", "cliff": 3}, [0, 0, 0, 60, 60, 60, 60]),
+        ({"duration": 6, "cliff": 2}, [0, 0, 20, 30, 40, 50, 60]),
+        ({"schedule": "stepped", "duration": 5, "every": 2}, [0, 0, 24, 24, 48, 60, 60]),
+        ({"duration": 6, "start": -3}, [30, 40, 50, 60, 60, 60, 60]),
+    ],
+)
+def test_vesting(settings, expected):
+    np.testing.assert_allclose(Allocation(tokens=60, **settings).unlocked(np.arange(7)), expected, rtol=1e-6)
+
+
+def test_the_pool_keeps_its_product():
+    bought = treasury.Pool(dollars=50, fee=0).tokens_for(10, 4.0, 1.0)
+    assert (100 + 10) * (25 - bought) == pytest.approx(50 * 50)
+
+
+@given(st.lists(st.floats(-50, 50), min_size=3, max_size=3), st.floats(0, 3), st.floats(0, 3), st.floats(1, 100))
+def test_no_action_overdraws_a_reserve_or_makes_tokens(action, dollars, tokens, supply):
+    world, books, terms = Treasury(pool={"dollars": 20}), Books(supply, dollars, tokens, 1.0), Terms(1, 100, 0.5, 1, 1)
+    after = world.move(books, world.affordable(books, action, terms), terms)
+    assert min(after.dollars, after.tokens, after.supply - 1) > -1e-5
+    assert after.supply + after.tokens == pytest.approx(supply + tokens + 0.5)
+
+
+def test_certainty_equivalents_match_their_closed_forms():
+    points = np.random.default_rng(0).standard_normal(200_000)
+    assert Cara(aversion=0.5).certainty_equivalent(3000 + 2 * points) == pytest.approx(3000 - 1, abs=0.02)
+    for aversion in (0, 1, 3):
+        crra, wealth = Crra(aversion=aversion), np.exp(0.3 * points)
+        sure = crra.certainty_equivalent(wealth)
+        assert sure == pytest.approx(np.exp((1 - aversion) * 0.045), abs=0.003)
+        assert crra.utility(sure) == pytest.approx(crra.utility(wealth).mean())
+    assert Crra(aversion=2).risky_share(0.04, 0.2) == pytest.approx(0.5)
+
+
+def test_the_world_keeps_the_contract():
+    tatonne.check_world(Treasury(shocks="laplace", draws_per_step=3, vesting=[{"tokens": 5, "duration": 9}]), steps=5)
+
+
+def test_the_base_case_is_reported_published_and_loaded_again(cli, open_report):
+    found = cli("run", "treasury-control", "--json", "--out", "run")
+    metrics = {name: value["mean"] for name, value in found.json["metrics"].items()}
+    assert found.returncode == 0
+    assert metrics["cost_mpc"] == pytest.approx(134.031645, abs=1e-4)
+    assert 158 < metrics["cost_pid"] < 159.428
+    assert metrics["extraction_mpc"] > 0.01 > metrics["extraction_income-clearing"]
+    assert "The policy: mpc" in open_report("run/report.html").inner_text("body")
+
+    assert cli("publish", "run").returncode == 0
+    assert "| +0% | 1 | 0.659334 | 3.35241 | 0.008763 |" in Path("policy/policy.md").read_text()
+    assert treasury.load_policy("policy/policy.json").model.tokens == 60
+    assert cli("publish", "run", "--out", "policy").refused("exists already")
+    assert cli("publish", "run", "--controller", "pdi").refused("'pid'")
+    cli("publish", "run", "--controller", "pid", "--out", "pid")
+    agents = [{"kind": "published", "file": "pid/policy.json", "name": "pid"}]
+    again = tatonne.run({"world": {"kind": "treasury-study", "stake": 0}, "agents": agents, "steps": 36})
+    assert again.metrics["cost_pid"].value == pytest.approx(metrics["cost_pid"], rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"format": 1, "controller": {"kind": "os:system"}}', "own kinds"),
+        ('{"format": 1, "controller": "os:system"}', "own kinds"),
+        ('{"format": 2}', "newer"),
+        ('{"format": 1, "controller": {"kind": "lqr", "gain": [1]}}', "shaped"),
+        ('{"format": 1, "controller": {"kind": "ppo", "layers": [[1]]}}', "layers"),
+        ("[1", "not a saved"),
+    ],
+)
+def test_bad_policy_files(tmp_path, text, cause):
+    (tmp_path / "p.json").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        treasury.load_policy(tmp_path / "p.json")
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        treasury.Ppo(rounds=40),
+        treasury.PolicyIteration(episodes=500),
+        treasury.FittedValues(),
+        treasury.LinearRule(rounds=20),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+def test_learners_drive_the_treasury_and_survive_saving(learner):
+    fitted = learner.fitted(Treasury(), 36)
+    loaded = stored.loads(stored.dumps(fitted), treasury.Controller)
+    assert json.loads(stored.dumps(loaded)) == json.loads(stored.dumps(fitted))
+    assert "buy-back = income - a * L" in loaded.formula()
+    assert 118.01 < monte_carlo(Treasury(), loaded, 36, 1)["cost"][0] < 300  # income clearing costs 3,547
+
+
+def test_an_overshooting_pid_is_a_money_pump():
+    world = Treasury(demand=100, target=1, dollars=50)
+    calm, wild = (treasury.extraction(world, Pid(proportional=5, integral=gain), 24, 2) for gain in (0, 10))
+    assert calm.round_trip < 1e-9 < calm.gain
+    assert wild.round_trip > 0.05
+
+
+def test_the_cheapest_cover_is_found():
+    needs = np.random.default_rng(0).exponential(size=(40, 2))
+    covers = [d + 3 * t for d in needs[:, 0] for t in needs[:, 1] if (needs > [d, t]).any(1).sum() <= 5]
+    assert cheapest_cover(needs, 3, 5) @ [1, 3] == pytest.approx(min(covers))
+
+
+def test_sized_reserves_are_safe_and_tight():
+    world, pid = Treasury(shocks="normal"), Pid(proportional=20)
+    found = tatonne.run(treasury.TreasurySizing(treasury=world, odds=0.05), [pid], steps=36, seeds=5000).metrics
+
+    def odds(share):
+        sized = world.replace(dollars=share * found["dollars_pid"].value, tokens=share * found["tokens_pid"].value)
+        return monte_carlo(sized, pid, 36, 20_000, seed=99)["exhausted"].mean()
+
+    assert odds(1) < 0.05 < odds(0.93)
+
+
+def test_the_game_over_a_horizon_meets_the_holders_conditions():
+    result = tatonne.run("treasury-game")
+    plan = result.tables["plan"]
+    reluctance = 0.99 * plan["next_price"] - plan["next_price"].shift(fill_value=1) - plan["premium"]
+    assert result.passed
+    assert reluctance.min() > -1e-6
+    assert (reluctance * plan["buy_back"]).abs().max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("treasury-sizing", "--seeds", 20), "59 or far more"),
+        (("treasury-control", "--set", "world.chosen=mcp"), "'mpc'"),
+        (("treasury-control", "--set", "world.treasury.vesting=[{tokens=1}]"), "needs a duration"),
+        (("treasury-control", "--set", "world.treasury.demand=[1, -1]"), "above 0"),
+        (("treasury-game", "--steps", 500), "at most 120"),
+    ],
+)
+def test_bad_scenarios(cli, arguments, cause):
+    assert cli("run", *arguments).refused(cause)

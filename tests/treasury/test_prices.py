@@ -1,0 +1,118 @@
+import json
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from tatonne import InputError, treasury
+
+RETURNS = {
+    "binance_klines_ethusdt_1d.csv": (1308, 0, ""),
+    "binance_klines_ethusdt_1h.json": (239, 0, ""),
+    "coingecko_btc_usd_1d.csv": (4277, 4, "Gaps"),
+    "coingecko_eth_usd_1d.csv": (3447, 1, "Gaps"),
+    "coinmarketcap_btc_usd_1d.csv": (399, 0, ""),
+    "cryptodatadownload_binance_ethusdt_1d.csv": (3141, 6, "Gaps"),
+    "cryptodatadownload_binance_ethusdt_1d_old.csv": (1231, 0, "Repeated dates"),
+    "messy_coinmarketcap_eth_usd_1d.csv": (199, 0, "close_price"),
+    "messy_spreadsheet_ethusdt_1d.csv": (199, 10, "Gaps"),
+    "yahoo_btc_usd_1d_tabs.csv": (3191, 9, "decimal point"),
+    "yahoo_eth_usd_1d.csv": (1349, 4, "decimal point"),
+}
+
+
+@pytest.mark.parametrize("name", RETURNS)
+def test_real_files(shared_data, name):
+    prices, (count, missing, note) = treasury.read_prices(shared_data / "prices" / name), RETURNS[name]
+    assert (len(prices.returns), prices.gaps["missing"].sum()) == (count, missing)
+    assert note in " ".join(prices.notes) if note else not prices.notes
+    assert np.abs(prices.returns).max() < 1.5
+
+
+def test_reference_fits(cli, shared_data):
+    file = shared_data / "prices/cryptodatadownload_binance_ethusdt_1d.csv"
+    found = cli("fit", "prices", file, "--json", "--martingale", "--out", "fit").json
+    fits = found["fits"]
+    assert found["returns"] == 3141
+    for name, expected in {"nig": 5551.2515, "laplace": 5549.4362, "normal": 5177.0194}.items():
+        assert fits[name]["log_likelihood"] == pytest.approx(expected, abs=1e-4)
+    expected = {"a": 0.433873, "b": -0.003567, "location": 0.00085766, "scale": 0.03072017}
+    assert fits["nig"]["parameters"] == pytest.approx(expected, rel=0.005)
+    assert fits["garch"]["clustering"] > 0.1 > 0.02 > fits["nig"]["clustering"]
+    assert fits["autoencoder"]["held_out_per_return"] > fits["normal"]["held_out_per_return"]
+    for name in fits:
+        assert treasury.Treasury(shocks=f"fit/{name}.json").shocks.martingale
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Date,Close\n2024-01-03,4\n2024-01-02,2\n2024-01-02,2\n2024-01-01,1\n2024-01-04,\n"),
+        ("a.csv", "".join(f"{1704067200000 + day * 86400000},9,9,9,{2**day}.0,1,1,1,1,1,1,0\n" for day in range(3))),
+        ("a.json", json.dumps({"prices": [[1704067200000 + day * 86400000, 2**day] for day in range(3)]})),
+        ("a.json", json.dumps([{"time": f"2024-01-0{day + 1}", "close": 2**day} for day in range(3)])),
+        ("a.csv", "date,price\n2024-01-01,0.2625\n2024-01-02,525\n2024-01-03,1.05\n"),
+    ],
+)
+def test_layouts(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    np.testing.assert_allclose(treasury.read_prices(tmp_path / name).returns, np.log([2, 2]))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "date,close\n2024-01-01,1\n2024-01-02,0\n", "row 3"),
+        ("a.csv", "date,close\n2024-01-01,1\n2024-01-01,2\n", "different close"),
+        ("a.csv", "date,close\n2024-01-01,25.713.354.950.049\n", "decimal point"),
+        ("a.csv", "date,volume\n2024-01-01,1\n", "'close'"),
+        ("a.csv", "date,close\n2024-01-01,1\n2024-01-02,2\n", "too few"),
+        ("a.csv", "date,close\n" + "".join(f"{date(2024, 1, 1) + timedelta(n)},1\n" for n in range(50)), "do not vary"),
+        ("a.json", "[[1, 2, 3]]", "not JSON with rows"),
+    ],
+)
+def test_bad_files(cli, tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    assert cli("fit", "prices", name).refused(name, cause)
+
+
+def test_a_data_frame_is_read():
+    frame = pl.DataFrame({"date": [date(2024, 1, 1), date(2024, 1, 2)], "mine": [1, np.e]})
+    assert treasury.read_prices(frame, column="mine").returns == pytest.approx([1])
+
+
+def test_nig_agrees_with_scipy():
+    model = treasury.NormalInverseGaussian(a=0.8, b=-0.3, location=0.01, scale=0.03, martingale=False)
+    peer, draws = stats.norminvgauss(0.8, -0.3, 0.01, 0.03), model.sample(16, 20_000).ravel()
+    np.testing.assert_allclose(model.log_densities(draws[:50]), peer.logpdf(draws[:50]))
+    odds = [0.01, 0.2, 0.5, 0.8, 0.99]
+    np.testing.assert_allclose(peer.cdf(np.quantile(draws, odds)), odds, atol=0.003)
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        treasury.Normal(location=0.01, scale=0.1),
+        treasury.Laplace(location=0.01, scale=0.07),
+        treasury.NormalInverseGaussian(a=1, b=0.2, scale=0.08),
+        treasury.Garch(volatility=0.1, reaction=0.1, memory=0.6),
+        treasury.Autoencoder(windows=[[0.1, 0], [-0.1, 0.05]], noise=[0.05, 0.1]),
+    ],
+    ids=lambda sampler: type(sampler).__name__,
+)
+def test_martingales_keep_the_expected_price(sampler):
+    prices = np.exp(sampler.sample(16, 20_000).sum(1))
+    assert prices.mean() == pytest.approx(1, abs=4 * stats.sem(prices))
+    assert 4 * stats.sem(prices) < 0.02  # without the correction, each of these drifts by 7% or more
+
+
+def test_garch_recovers_its_parameters():
+    found = treasury.Garch.fit(treasury.Garch(volatility=0.02, reaction=0.1, memory=0.8).sample(20_000)[0])
+    assert (found.reaction, found.memory) == pytest.approx((0.1, 0.8), abs=0.03)
+
+
+def test_a_tail_with_no_mean_cannot_be_a_martingale():
+    with pytest.raises((InputError, ValueError), match="no mean"):
+        treasury.NormalInverseGaussian(a=0.1, scale=0.2)
