@@ -51,7 +51,7 @@ def do_mpc() -> dict:
 
     model = peer.model.Model("discrete")
     x, u = ([model.set_variable(kind, name) for name in names] for kind, names in (("_x", "SURp"), ("_u", "bmd")))
-    income, following, target = (model.set_variable("_tvp", name) for name in ("income", "following", "target"))
+    income, following, _ = (model.set_variable("_tvp", name) for name in ("income", "following", "target"))
     for name, rule in zip("SURp", move(x, u, income, following), strict=True):
         model.set_rhs(name, rule)
     model.setup()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -54,8 +56,8 @@ def test_gaussian_scores_are_a_normal_density():
 
 
 def test_q_learning_finds_the_known_values():
-    table = q_learning.train(KEY, CORRIDOR, jnp.argmax, 3, 2, discount=0.6, rounds=300, epsilon=0.5)
-    np.testing.assert_allclose(table[:, 1], [0.9, 1.5, 2.5], rtol=0.15)  # episodes end, which shaves a little
+    table = q_learning.train(KEY, replace(CORRIDOR, steps=300), jnp.argmax, 3, 2, discount=0.6, episodes=4)
+    np.testing.assert_allclose(table[:, 1], [0.9, 1.5, 2.5], rtol=0.02)  # episodes end, which shaves a little
     assert (table.argmax(1) == 1).all()
 
 

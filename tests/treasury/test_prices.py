@@ -79,7 +79,7 @@ def test_bad_files(cli, tmp_path, name, text, cause):
 
 
 def test_a_data_frame_is_read():
-    frame = pl.DataFrame({"date": [date(2024, 1, 1), date(2024, 1, 2)], "mine": [1, np.e]})
+    frame = pl.DataFrame({"date": [date(2024, 1, 1), date(2024, 1, 2)], "mine": [1.0, np.e]})
     assert treasury.read_prices(frame, column="mine").returns == pytest.approx([1])
 
 

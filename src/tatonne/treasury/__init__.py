@@ -9,7 +9,7 @@ __getattr__, __all__ = exports(
         "comparison": "fit_prices",
         "controllers": "Controller IncomeClearing LinearRule Lqr Pid",
         "economy": "Allocation Forecast Pool cambridge_price cambridge_supply",
-        "extraction": "extraction",
+        "holders": "extraction",
         "garch": "Garch",
         "learnt": "Dqn FittedValues PolicyIteration Ppo QLearning ValueIteration",
         "nig": "NormalInverseGaussian",

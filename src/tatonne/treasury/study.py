@@ -19,7 +19,7 @@ from tatonne.engine.simulate import simulate_all
 from tatonne.engine.teams import is_compiled
 from tatonne.treasury import measures, publishing, stored
 from tatonne.treasury.controllers import Controller
-from tatonne.treasury.extraction import extraction
+from tatonne.treasury.holders import extraction
 from tatonne.treasury.world import Treasury
 
 MOST_STEPS = 10_000
