@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -38,8 +39,10 @@ def monte_carlo() -> None:
     for paths in (200, 100_000):
         rate = 360 * paths / measure(lambda paths=paths: treasury.monte_carlo(world, pid, 360, paths)).cpu
         show(f"`monte_carlo`, {paths:,} paths", f"{rate:,.0f}: {rate / theirs['rate']:.0f}×", "200×")
-    rate = 360 * 20_000 / measure(lambda: tatonne.run(world, [pid], steps=360, seeds=20_000), repeats=1).cpu
-    show("`tatonne.run`, 20,000 paths, with fan charts", f"{rate:,.0f}: {rate / theirs['rate']:.0f}×")
+    study = treasury.TreasuryStudy(treasury=world, stake=0)
+    for name, ran, paths in (("A study, with its fan charts", study, 100_000), ("The bare world", world, 20_000)):
+        rate = 360 * paths / measure(partial(tatonne.run, ran, [pid], steps=360, seeds=paths), repeats=1).cpu
+        show(f"{name}, {paths:,} paths", f"{rate:,.0f}: {rate / theirs['rate']:.0f}×")
 
 
 def mpc() -> None:

@@ -159,3 +159,27 @@ def test_the_game_over_a_horizon_meets_the_holders_conditions():
 )
 def test_bad_scenarios(cli, arguments, cause):
     assert cli("run", *arguments).refused(cause)
+
+
+class PlainRule:
+    def act(self, key, state, observation):
+        tilt = 20 * (observation.price - observation.target)
+        return [observation.income - tilt, observation.income / observation.price + tilt, 0], None
+
+
+def test_every_driver_plays_the_same_paths():
+    study, record = (
+        treasury.TreasuryStudy(treasury=Treasury(shocks="normal", tokens=8), stake=0),
+        tatonne.Record(seeds=2),
+    )
+    result = tatonne.run(study, [Pid(proportional=20), PlainRule()], steps=12, seeds=8, seed=5, record=record)
+    np.testing.assert_allclose(result.samples("cost_pid"), result.samples("cost_PlainRule"), rtol=1e-6)
+    assert 0 < result.tables["exhaustion"]["exhausted"][-1] == result.metrics["exhausted_pid"].value < 1
+
+
+@pytest.mark.parametrize("controller", [treasury.Mpc(), treasury.Lqr()])
+def test_units_do_not_matter(controller):
+    demand, target = {"level": 5e7, "growth": 0.02, "season": 0.08}, {"level": 0.002, "growth": 0.01}
+    raw = Treasury(supply=2.5e10, dollars=2.5e6, tokens=3.75e9, demand=demand, target=target)
+    costs = [monte_carlo(world, controller, 36, 1)["cost"][0] for world in (raw, Treasury(tokens=15))]
+    assert costs[0] == pytest.approx(costs[1] * 5e5**2, rel=1e-6)

@@ -86,7 +86,10 @@ def solve(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Gues
         offsets, gains, slope, is_convex = _backward(problem, search, forecast, weights)
 
         def merit(path: _Path) -> Any:
-            return path.cost + (weights[:, None] * _penalties(path.excess, multipliers, penalty)).sum()
+            return (
+                path.cost / problem.cost_scale
+                + (weights[:, None] * _penalties(path.excess, multipliers, penalty)).sum()
+            )
 
         before = merit(old)
         size = jnp.abs(before) + 1e-6
@@ -139,16 +142,16 @@ def _penalties(excess: Any, multipliers: Any, penalty: Any) -> Any:
 def _backward(problem: Problem, search: _Search, forecast: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
     """The Newton step as offsets and feedback gains, the merit's slope along it, and whether it is a descent."""
     path = search.path
-    size = path.last.shape[-1]
+    size, damping = path.last.shape[-1], search.damping / jnp.asarray(problem.control_scale) ** 2
 
     def expand(point: Any, row: Any, multipliers: Any, slope: Any, curve: Any) -> Any:
         """The Hessian of the cost-to-go by (state, control), with its gradient as a last column."""
 
         def hamiltonian(point: Any) -> tuple[Any, Any]:
             arguments = point[:size], point[size:], row
-            following = problem.dynamics(*arguments)
+            following, cost = problem.dynamics(*arguments), problem.stage_cost(*arguments) / problem.cost_scale
             penalties = _penalties(problem.excess(*arguments), multipliers, search.penalty)
-            return problem.stage_cost(*arguments) + penalties.sum() + (slope * following).sum(), following
+            return cost + penalties.sum() + (slope * following).sum(), following
 
         def first_order(point: Any) -> Any:
             gradient, following = jax.grad(hamiltonian, has_aux=True)(point)
@@ -161,14 +164,14 @@ def _backward(problem: Problem, search: _Search, forecast: Any, weights: Any) ->
         (slope, curve), (points, rows, multipliers, is_first) = carry, inputs
         model = jax.vmap(expand)(points, rows, multipliers, slope, curve)
         model = jnp.where(is_first, (weights[:, None, None] * model).sum(0), model)
-        solved, is_convex = jax.vmap(_eliminate, (0, None, None))(model[:, size:], size, search.damping)
+        solved, is_convex = jax.vmap(_eliminate, (0, None, None))(model[:, size:], size, damping)
         reduced = model[:, :size] - jax.vmap(_product)(model[:, :size, size:-1], solved)
         descent = -(weights[:, None] * model[:, size:, -1] * solved[..., -1]).sum()
         curve = (reduced[..., :size] + reduced[..., :size].mT) / 2
         return (reduced[..., -1], curve), (-solved[..., -1], -solved[..., :size], descent, is_convex.all())
 
     def final(state: Any, row: Any) -> Any:
-        return jnp.asarray(problem.final_cost(state, row), float)
+        return jnp.asarray(problem.final_cost(state, row) / problem.cost_scale, float)
 
     last = tuple(jax.vmap(order(final))(path.last, forecast[-1]) for order in (jax.grad, jax.hessian))
     points = jnp.concatenate([path.origins, path.controls], -1)
@@ -183,7 +186,7 @@ def _product(left: Any, right: Any) -> Any:
 
 def _eliminate(rows: Any, first: int, damping: Any) -> tuple[Any, Any]:
     """Gauss-Jordan on the square block from column `first`. Its pivots are positive only if it is definite."""
-    rows += damping * jnp.eye(*rows.shape, k=first)
+    rows += jnp.reshape(damping, (-1, 1)) * jnp.eye(len(rows), rows.shape[1], k=first)
     is_definite = jnp.array(True)
     for index in range(len(rows)):
         column = rows[:, first + index]

@@ -27,13 +27,17 @@ class Problem:
     state_high: Any = None
     constraints: Callable[[Any, Any, Any], Any] | None = None
     """(state, control, row) to a vector that must be at most 0."""
+    state_scale: Any = 1.0
+    """Typical sizes, for a problem whose numbers are far from 1. Limits are met to 1e-8 of them."""
+    control_scale: Any = 1.0
+    cost_scale: Any = 1.0
 
     def excess(self, state: Any, control: Any, row: Any) -> Any:
         """By how much each limit is broken; negative where it holds."""
         following = self.dynamics(state, control, row)
-        parts = [self.control_low - control, control - self.control_high]
-        parts += [] if self.state_low is None else [self.state_low - following]
-        parts += [] if self.state_high is None else [following - self.state_high]
+        parts = [x / self.control_scale for x in (self.control_low - control, control - self.control_high)]
+        parts += [] if self.state_low is None else [(self.state_low - following) / self.state_scale]
+        parts += [] if self.state_high is None else [(following - self.state_high) / self.state_scale]
         parts += [] if self.constraints is None else [jnp.atleast_1d(self.constraints(state, control, row))]
         return jnp.maximum(jnp.concatenate(parts), -_OPEN)
 

@@ -42,4 +42,4 @@ def load(path: Path, like: Tree) -> tuple[Tree, dict[str, Any]]:
             found, needed = (np.shape(side[name]) if name in side else "absent" for side in (stored, wanted))
             if found != needed:
                 raise InputError(f"it was saved with other settings: {name} is {found} there and {needed} here.")
-    return jax.tree.structure(like).unflatten([stored[name][()] for name in wanted]), notes
+    return jax.tree.unflatten(jax.tree.structure(like), [stored[name][()] for name in wanted]), notes

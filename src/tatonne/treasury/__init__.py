@@ -13,6 +13,7 @@ __getattr__, __all__ = exports(
         "garch": "Garch",
         "learnt": "Dqn FittedValues PolicyIteration Ppo QLearning ValueIteration",
         "nig": "NormalInverseGaussian",
+        "objective": "Limits Weights",
         "planning": "Ilqr Mpc",
         "preferences": "Cara Crra Preference",
         "prices": "read_prices",
@@ -22,6 +23,6 @@ __getattr__, __all__ = exports(
         "sizing": "TreasurySizing",
         "stackelberg": "TreasuryGame",
         "study": "TreasuryStudy",
-        "world": "Limits Treasury View Weights",
+        "world": "Treasury View",
     },
 )

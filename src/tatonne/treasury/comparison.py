@@ -1,6 +1,7 @@
 """Fitting every sampler to a price history, and comparing them on returns that they have not seen."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -82,7 +83,9 @@ def fit_prices(source: Source, *, martingale: bool = False, held_out: float = 0.
             scores["held_out_per_return"] = earlier.log_densities(returns)[cut:].mean()
             rows.append({"model": name, **scores, **_traits(draws[name])})
             draws[f"earlier {name}"] = earlier.sample(_STEPS, _PATHS)
-    result = _present(prices, pl.DataFrame(rows), draws, cut, f"Return models for {place or 'a price history'}")
+    result = _present(
+        prices, pl.DataFrame(rows), draws, cut, f"Return models for {Path(place).name or 'a price history'}"
+    )
     return Fitted(prices, samplers, Result(**result, seconds={"compile": 0.0, "run": perf_counter() - began}))
 
 

@@ -118,7 +118,8 @@ class Pid(Controller):
         return self._pid.start()
 
     def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
-        seen, limits = observation, ()
+        seen = observation
+        limits: tuple[Any, ...] = ()
         if self.anti_windup:
             limits = (seen.income - jnp.minimum(seen.most_buy_back, seen.dollars + seen.income), seen.most_buy_back)
         memory, tilt = self._pid.step(state, seen.price - seen.target, *limits)
@@ -158,13 +159,18 @@ class Lqr(Controller):
             books = world.move(Books(state[0], state[1], 0.0, state[2]), control, terms)
             return jnp.stack([books.supply, books.dollars, books.price])
 
-        income, target, weights = float(terms.income), float(terms.target), world.weights
-        slopes = linearise(dynamics, [supply, world.dollars, target], [income, income / target, 0])
-        costs = (
-            np.diag([0, self.dollar_weight, weights.price]),
-            np.diag([weights.buy_back, weights.payout, weights.premium]),
+        income, target, weights = float(terms.income), float(terms.target), world.costs
+        transition, influence = linearise(dynamics, [supply, world.dollars, target], [income, income / target, 0])
+        # Solved in the treasury's own units, since raw entries can span twenty orders of magnitude.
+        units = world.units
+        states, controls = np.array(units)[[2, 0, 1]], np.array(units)[[0, 2, 1]]
+        found = lqr(
+            transition * states / states[:, None],
+            influence * controls / states[:, None],
+            np.diag([0, self.dollar_weight, weights.price] * (states / units.dollars) ** 2),
+            np.diag([weights.buy_back, weights.payout, weights.premium] * (controls / units.dollars) ** 2),
         )
-        return self.replace(gain=lqr(*slopes, *costs).gain)
+        return self.replace(gain=found.gain * controls[:, None] / states)
 
     def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
         seen = observation
@@ -172,7 +178,7 @@ class Lqr(Controller):
         growth = (seen.shortfalls[0] + excess) / 2
         steady = jnp.stack([seen.income - growth * seen.target, seen.income / seen.target + growth, 0])
         deviation = jnp.stack([excess, seen.dollars - seen.opening_dollars, seen.price - seen.target])
-        return steady - (self.gain * deviation).sum(1), ()
+        return steady - (jnp.asarray(self.gain) * deviation).sum(1), ()
 
     def formula(self) -> str:
         assert self.gain is not None

@@ -47,6 +47,10 @@ class Forecast(Params):
             raise InputError("values must be a list of numbers above 0")
         return self
 
+    @property
+    def first(self) -> Any:
+        return self.level if self.values is None else self.values[0]
+
     def at(self, step: Any) -> Any:
         if self.values is not None:
             return jnp.asarray(self.values)[jnp.minimum(step, len(self.values) - 1)]

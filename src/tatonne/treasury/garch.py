@@ -36,7 +36,7 @@ class Garch(Sampler):
         """Maximum likelihood, with the long-run variance held at the sample's."""
         fixed = {"location": np.median(returns), "volatility": returns.std(), "martingale": False}
 
-        def model(point: np.ndarray) -> Self:
+        def model(point: np.ndarray) -> Any:
             return cls(reaction=point[0] * point[1], memory=point[0] * (1 - point[1]), **fixed)
 
         found = minimize(lambda x: -model(x).log_densities(returns).mean(), [0.95, 0.1], bounds=[(0, 0.999), (0, 1)])

@@ -14,7 +14,8 @@ from scipy.optimize import minimize
 
 from tatonne.core.compiling import compile_kernel
 from tatonne.core.errors import InputError
-from tatonne.treasury.rollouts import advance, begin
+from tatonne.engine import schedule
+from tatonne.treasury.rollouts import cast_of
 from tatonne.treasury.world import Treasury
 
 _MOST_PROBES = 36
@@ -81,12 +82,12 @@ def _proceeds(sold: np.ndarray, supply: np.ndarray, caps: np.ndarray) -> float:
 
 def _floats(world: Treasury, agent: Any, sold: Any) -> tuple[Any, Any]:
     """At each step, the supply without the holders' own sales, and the market's capitalisation."""
-    key = jax.random.PRNGKey(0)
+    cast = cast_of(world, agent)
 
-    def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
-        (state, memory), (position, trade) = carry, inputs
+    def step(carry: schedule.Carry, inputs: Any) -> tuple[Any, Any]:
+        state, (position, trade) = carry.world, inputs
         cap, supply = state.books.supply * state.books.price, state.books.supply + trade
-        state = state._replace(books=state.books._replace(supply=supply, price=cap / supply))
-        return advance(world, agent, jax.random.fold_in(key, state.step), state, memory)[:2], (supply - position, cap)
+        moved = state._replace(books=state.books._replace(supply=supply, price=cap / supply))
+        return schedule.step(cast, carry._replace(world=moved), state.step)[0], (supply - position, cap)
 
-    return jax.lax.scan(step, begin(world, agent, key), (sold, jnp.diff(sold, prepend=0.0)))[1]
+    return jax.lax.scan(step, schedule.start(cast, np.uint32(0)), (sold, jnp.diff(sold, prepend=0.0)))[1]

@@ -16,12 +16,14 @@ MEANINGS = {
     "cost": Metric(meaning="Weighted squares of the price's misses and of effort, over the whole run."),
     "price_error": Metric(meaning="Root mean square of the price's distance from its target.", unit="fraction"),
     "exhausted": Metric(meaning="Paths on which a reserve ran out.", unit="fraction"),
+    "runway": Metric(meaning="Steps completed before a reserve ran out, or all of them.", unit="steps"),
     "value": Metric(meaning="Both reserves at the end, at the closing price.", unit="dollars"),
     "price_end": Metric(meaning="The closing price.", unit="dollars"),
     "premium_paid": Metric(meaning="Paid to sellers above the market price.", unit="dollars"),
     "dollars_drawn": Metric(meaning="The deepest fall of the dollar reserve below its start.", unit="dollars"),
     "tokens_drawn": Metric(meaning="The deepest fall of the token reserve below its start.", unit="tokens"),
 }
+FLOWS = ("cost", "squared_error", "premium_paid", "runway")
 _FANS = {"price": "price (dollars)", "dollars": "dollar reserve", "tokens": "token reserve"}
 
 
@@ -59,6 +61,11 @@ def fans(series: pl.DataFrame, prefix: str = "") -> tuple[list[Panel], pl.DataFr
     return panels, pl.concat(tables.values(), how="diagonal") if tables else pl.DataFrame()
 
 
+def exhaustion(runways: np.ndarray, steps: np.ndarray) -> pl.DataFrame:
+    """The share of all paths that have run out by each step."""
+    return pl.DataFrame({"step": steps, "exhausted": np.searchsorted(np.sort(runways), steps) / len(runways)})
+
+
 def exhaustion_panel(by: str | None = None) -> Lines:
     axes: dict[str, Any] = {
         "x": "step",
@@ -74,8 +81,5 @@ def present(result: Result) -> Result:
     if (series := result.tables.get("series")) is None:
         return result
     panels, table = fans(series)
-    result = result.with_panels(*panels, fans=table)
-    if "exhausted" not in series.columns:
-        return result
-    odds = series.group_by("step", maintain_order=True).agg(pl.col("exhausted").mean())
-    return result.with_panels(exhaustion_panel(), exhaustion=odds)
+    odds = exhaustion(result.samples("runway"), series["step"].unique().sort().to_numpy())
+    return result.with_panels(*panels, exhaustion_panel(), fans=table, exhaustion=odds)

@@ -39,7 +39,7 @@ class NormalInverseGaussian(Sampler):
         shape = 3 / max((standard**4).mean() - 3, 0.1)
         first, bounds = [np.log(shape), 0, 0, np.log(shape) / 2], [(-9, 9), (-5, 5), (-50, 50), (-9, 9)]
         found = minimize(_loss, first, (standard,), jac=True, bounds=bounds, method="SLSQP", tol=1e-12)
-        gamma, tilt, location, scale = np.exp(found.x[0]), *found.x[1:3], np.exp(found.x[3])
+        (gamma, scale), (tilt, location) = np.exp(found.x[[0, 3]]), found.x[1:3]
         shapes = {"a": gamma * np.cosh(tilt), "b": gamma * np.sinh(tilt)}
         return cls(**shapes, location=centre + spread * location, scale=spread * scale, martingale=False)
 

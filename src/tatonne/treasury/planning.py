@@ -26,7 +26,7 @@ def terms_of(row: Any) -> Terms:
 
 def problem(world: Treasury) -> Problem:
     """The state is [supply, dollars, tokens, price], and the control [buy-back, payout, premium]."""
-    limits = world.limits
+    limits, units = world.bounds, world.units
 
     def miss(state: Any, row: Any) -> Any:
         return world.miss(state[3], terms_of(row).target)
@@ -39,6 +39,9 @@ def problem(world: Treasury) -> Problem:
         control_low=0.0,
         control_high=jnp.array([limits.buy_back, limits.payout, limits.premium]),
         state_low=jnp.array([limits.least_supply, 0, 0, limits.least_price]),
+        state_scale=jnp.array([units.tokens, units.dollars, units.tokens, units.price]),
+        control_scale=jnp.array([units.dollars, units.tokens, units.price]),
+        cost_scale=world.costs.buy_back * units.dollars**2,
     )
 
 
@@ -95,7 +98,7 @@ class Mpc(Controller):
 
     def formula(self) -> str:
         assert self.model is not None
-        weights, factors = self.model.weights, ", ".join(f"{factor:g}" for factor in self.scenarios)
+        weights, factors = self.model.costs, ", ".join(f"{factor:g}" for factor in self.scenarios)
         return (
             f"At every step, choose the controls of the next {self.horizon} steps that minimise the sum of\n"
             f"  {weights.price:g} * (price - target)^2 + {weights.buy_back:g} * (buy-back - income)^2\n"

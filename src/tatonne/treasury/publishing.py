@@ -17,7 +17,6 @@ from tatonne.core.result import Result
 from tatonne.core.spec import DataPath
 from tatonne.treasury import stored
 from tatonne.treasury.controllers import Controller
-from tatonne.treasury.rollouts import begin
 from tatonne.treasury.world import Treasury, View
 
 _GAPS = np.array([-0.2, -0.1, -0.05, -0.02, -0.01, 0, 0.01, 0.02, 0.05, 0.1, 0.2])
@@ -50,7 +49,7 @@ class Published(Controller):
 
 def rules(world: Treasury, controller: Controller) -> str:
     """The formula, with the limits that it works under."""
-    limits = world.limits
+    limits = world.bounds
     return (
         f"{controller.formula()}\n\nThe buy-back stays between 0 and {limits.buy_back:g} dollars, the payout between 0 "
         f"and {limits.payout:g} tokens,\nand the premium between 0 and {limits.premium:g}. No reserve goes below 0."
@@ -62,7 +61,7 @@ def response(world: Treasury, controller: Controller) -> pl.DataFrame:
 
     def first_action(world: Treasury, controller: Controller, gap: Any) -> Any:
         key = jax.random.PRNGKey(0)
-        state, memory = begin(world, controller, key)
+        state, memory = world.init(key), controller.init(key, world.roles()[0])
         price = world.target.at(0) * (1 + gap)
         state = state._replace(books=state.books._replace(price=price), surprise=price / state.books.price)
         action = controller.act(key, memory, world.view(state))[0]
@@ -71,7 +70,10 @@ def response(world: Treasury, controller: Controller) -> pl.DataFrame:
     with jax.enable_x64(True):
         parts = jax.device_put((world, controller))
         program = compile_kernel(first_action, *parts, _GAPS[0])
-        rows = np.array([program(*parts, gap) for gap in _GAPS]).round(6) + 0.0
+        rows = np.array([program(*parts, gap) for gap in _GAPS])
+    # Rounding in the treasury's own units clears a solver's dust, however small the price.
+    units = np.array([world.units.price, world.units.dollars, world.units.tokens, world.units.price])
+    rows = (rows / units).round(6) * units + 0.0
     table = pl.DataFrame(rows, ["price", "buy-back (dollars)", "payout (tokens)", "premium"], orient="row")
     return table.insert_column(0, pl.Series("against target", [f"{gap:+.0%}" for gap in _GAPS]))
 

@@ -33,7 +33,7 @@ def task(world: Treasury, steps: int, tilts: np.ndarray | None = None) -> Task:
     def decode(view: View, action: Any) -> Any:
         return control(view, action[0] if tilts is None else jnp.asarray(tilts)[action])
 
-    return Task.of(world, steps, read, decode, reward_scale=world.weights.buy_back * world.limits.buy_back**2)
+    return Task.of(world, steps, read, decode, reward_scale=world.costs.buy_back * world.bounds.buy_back**2)
 
 
 def as_sum(weights: Any, names: Sequence[str]) -> str:

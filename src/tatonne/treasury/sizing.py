@@ -50,7 +50,7 @@ class TreasurySizing(Experiment):
         return int((bdtr(np.arange(paths), paths, self.odds) <= 1 - CONFIDENCE).sum()) - 1
 
     def run(self, plan: Plan) -> Result:
-        world, limits = self.treasury, self.treasury.limits
+        world, limits = self.treasury, self.treasury.bounds
         ample = world.replace(dollars=limits.buy_back * (plan.steps + 1), tokens=limits.payout * (plan.steps + 1))
         rows, frontiers = [], {}
         for name, agent in fit_all(ample, plan, plan.seed).items():
@@ -72,7 +72,7 @@ class TreasurySizing(Experiment):
     def _size(self, ample: Treasury, agent: Any, plan: Plan) -> tuple[dict[str, float], pl.DataFrame]:
         """Cover the draw-downs seen with ample reserves; then grow the answer until fresh paths bear it out."""
         paths, allowed = (plan.seeds, self._allowed(plan.seeds)) if ample.shocks else (1, 0)
-        price, limits = float(ample.opening().price), ample.limits
+        price, limits = float(ample.opening().price), ample.bounds
         drawn = monte_carlo(ample, agent, plan.steps, paths, plan.seed)
         needs = drawn.select("dollars_drawn", "tokens_drawn").to_numpy()
         failures = np.unique((np.geomspace(min(10 / paths, 0.5), 0.5, 20) * paths).astype(int))
@@ -83,7 +83,7 @@ class TreasurySizing(Experiment):
         reserves = cheapest_cover(needs, price, allowed) + 1e-4 * np.array([limits.buy_back, limits.payout])
         for _ in range(_MOST_TRIES):
             trial = ample.replace(dollars=reserves[0], tokens=reserves[1])
-            fresh = monte_carlo(trial, agent, plan.steps, paths, plan.seed + 1)
+            fresh = monte_carlo(trial, agent, plan.steps, paths, plan.seed + paths)
             if (failed := int(fresh["exhausted"].sum())) <= allowed:
                 high = betaincinv(failed + 1, paths - failed, CONFIDENCE) if ample.shocks else 0
                 found = (*reserves, reserves @ [1, price], failed / paths, high)

@@ -60,10 +60,12 @@ class TreasuryGame(Experiment):
             rows = np.asarray(outlook(self.treasury, np.arange(steps + 1))[:, 0])
 
         def followers(state: Any, control: Any, row: Any) -> Any:
-            reluctance = (self.discount * free.dynamics(state, control, row)[3] - state[3] - control[2]) * scale
-            return jnp.stack([-reluctance, jnp.where(row[-1] > 0, reluctance, control[0])])
+            reluctance = (
+                (self.discount * free.dynamics(state, control, row)[3] - state[3] - control[2]) * 100 / units.price
+            )
+            return jnp.stack([-reluctance, jnp.where(row[-1] > 0, reluctance, control[0] / units.dollars)])
 
-        scale, bound = books[0], replace(free, constraints=followers)
+        units, bound = self.treasury.units, replace(free, constraints=followers)
         naive, plans = plan(free, books, steps, rows), dict[tuple[bool, ...], Trajectory | None]()
 
         def cost(selling: tuple[bool, ...]) -> float:
@@ -92,7 +94,8 @@ class TreasuryGame(Experiment):
         with jax.enable_x64(True):
             prices = np.append(self.treasury.opening().price, found.states[:, 3])
             targets = np.asarray(self.treasury.target.at(np.arange(1, plan.steps + 1)))
-            buy_back, payout, premium = found.controls.T
+            units = np.array(self.treasury.units)[[0, 2, 1]]
+            buy_back, payout, premium = ((found.controls / units).round(7) * units).T  # clears the solver's dust
             sold = np.asarray(self.treasury.bought(buy_back, prices[:-1] + premium))
         moves = {"buy_back": buy_back, "payout": payout, "premium": premium, "sold": sold, "next_price": prices[1:]}
         table = pl.DataFrame({"step": np.arange(plan.steps), **moves, "target": targets, "naive": naive.states[:, 3]})
@@ -107,7 +110,6 @@ class TreasuryGame(Experiment):
             Table(title="The leader's plan", table="plan", wide=True),
         )
         metrics = pl.DataFrame([{name: totals[name] for name in _MEANINGS}])
-        table = table.with_columns(pl.col(pl.Float64).round(7))
         return Result({"metrics": metrics, "plan": table}, panels=panels, meanings=_MEANINGS)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tatonne.core.errors import InputError, brief, located
 from tatonne.core.files import read_text
@@ -10,20 +10,20 @@ from tatonne.core.spec import Spec, as_data, explained
 
 FORMAT = 1
 _MOST_BYTES = 50_000_000
-Part = TypeVar("Part", bound=Spec)
 
 
 def dumps(part: Spec) -> str:
     return json.dumps({"format": FORMAT, part.family: as_data(part)}, indent=1, allow_nan=False)
 
 
-def load(path: Path, family: type[Part]) -> Part:
+def load(path: Path, family: Any) -> Any:
     text = read_text(path, _MOST_BYTES)
     with located(path):
         return loads(text, family)
 
 
-def loads(text: str, family: type[Part]) -> Part:
+def loads(text: str, family: Any) -> Any:
+    """`family` is the abstract class that the file must hold a member of."""
     try:
         stored = json.loads(text, object_hook=_inert)
         if stored["format"] > FORMAT:

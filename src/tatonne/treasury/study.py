@@ -20,6 +20,7 @@ from tatonne.engine.teams import is_compiled
 from tatonne.treasury import measures, publishing, stored
 from tatonne.treasury.controllers import Controller
 from tatonne.treasury.holders import extraction
+from tatonne.treasury.rollouts import monte_carlo
 from tatonne.treasury.world import Treasury
 
 MOST_STEPS = 10_000
@@ -81,11 +82,10 @@ class TreasuryStudy(Experiment):
         world, agents = self.treasury, fit_all(self.treasury, plan, self.training_seed)
         own = {name: agent for name, agent in agents.items() if isinstance(agent, Controller)}
         is_exact = world.shocks is None and len(own) == len(agents)
-        signals = ("price", "target", "dollars", "tokens", "exhausted")
+        signals = ("price", "target", "dollars", "tokens")
         record = plan.record.replace(signals=signals, points=max(plan.record.points, 1))
         shared = replace(plan, world=world, seeds=1 if is_exact else plan.seeds, record=record)
-        plans = [replace(shared, agents=(Group(agent, name=name),)) for name, agent in agents.items()]
-        runs = dict(zip(agents, simulate_all(plans), strict=True))
+        runs = _run_all(shared, agents)
 
         probed = [name for name in agents if self.stake and is_compiled(agents[name])]
         with progress("probing as strategic holders"):
@@ -120,6 +120,23 @@ class TreasuryStudy(Experiment):
         return pl.DataFrame(rows).sort(pl.col("cost") - self.treasury.weights.wealth * pl.col("certainty equivalent"))
 
 
+def _run_all(plan: Plan, agents: dict[str, Any]) -> dict[str, Result]:
+    """The engine plays the seeds whose series are kept. `monte_carlo` plays the same draws faster, for the metrics."""
+    fast = [name for name, agent in agents.items() if is_compiled(agent) and plan.seeds > plan.record.seeds]
+    plans = [
+        replace(plan, agents=(Group(agent, name=name),), seeds=plan.record.seeds if name in fast else plan.seeds)
+        for name, agent in agents.items()
+    ]
+    runs = dict(zip(agents, simulate_all(plans), strict=True))
+    with progress("simulating", len(fast)) as advance:
+        for name in fast:
+            metrics = monte_carlo(plan.world, agents[name], plan.steps, plan.seeds, plan.seed)
+            run = runs[name]
+            runs[name] = measures.present(Result({**run.tables, "metrics": metrics}, seconds=run.seconds))
+            advance(1)
+    return runs
+
+
 def stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(table.select(pl.lit(name).alias("controller"), pl.all()) for name, table in tables.items())
 
@@ -131,7 +148,7 @@ def _compare(result: Result, runs: dict[str, Result], ranking: pl.DataFrame, cho
     tables["paths"] = stacked({name: runs[name].tables["metrics"] for name in ranking["controller"]})
     tables["one_path"] = tables["series"].filter(pl.col("seed") == pl.col("seed").min())
     path: dict[str, Any] = {"table": "one_path", "x": "step", "by": "controller", "x_label": "step"}
-    cost: dict[str, Any] = {"x": "controller", "y": "cost", "x_label": "controller", "y_label": "cost", "log_y": True}
+    cost: dict[str, Any] = {"x": "controller", "y": "cost", "x_label": "controller", "y_label": "cost"}
     note = "Best first. Price error and exhausted are fractions; those after them are in dollars."
     panels: list[Panel] = [
         Table(title="Controllers, on the same paths", table="ranking", note=note, wide=True),
@@ -168,7 +185,7 @@ def _show_policies(result: Result, world: Treasury, controllers: dict[str, Contr
     result = result.with_panels(policies=pl.DataFrame(policies), responses=stacked(responses))
     if chosen not in controllers:
         return result
-    note = "`tatonne publish RUN_FOLDER` writes it out as Markdown and JSON."
+    note = "To write it out as Markdown and JSON, run: tatonne publish RUN_FOLDER"
     return result.with_panels(
         Text(title=f"The policy: {chosen}", note=note, code=publishing.rules(world, controllers[chosen]), wide=True),
         Table(title="The policy as a table", table="response", note=publishing.RESPONSE_NOTE, wide=True),

@@ -12,12 +12,12 @@ from pydantic import Field, field_validator
 
 from tatonne.core.contracts import Continuous, Key, Outcome, Role, Totals, World
 from tatonne.core.errors import InputError
-from tatonne.core.params import Params
 from tatonne.core.plan import Group
 from tatonne.core.result import Result
 from tatonne.core.spec import NonNegative, Positive
 from tatonne.treasury import measures
 from tatonne.treasury.economy import Allocation, Forecast, Pool, cambridge_price, cambridge_supply
+from tatonne.treasury.objective import Limits, Units, Weights
 from tatonne.treasury.preferences import Crra, Preference
 from tatonne.treasury.samplers import Sampler
 
@@ -72,24 +72,6 @@ class State(NamedTuple):
     least_tokens: Any
 
 
-class Weights(Params):
-    price: NonNegative = 1000.0
-    buy_back: Positive = 1.0
-    payout: Positive = 1.0
-    premium: Positive = 100.0
-    wealth: NonNegative = 0.0
-    """Tuned controllers also value the certainty equivalent of the closing reserves, by this much a dollar."""
-
-
-class Limits(Params):
-    buy_back: Positive = 6.0
-    payout: Positive = 8.0
-    premium: NonNegative = 0.2
-    least_supply: Positive = 1.0
-    least_price: Positive = 0.01
-    """For planners. Demand alone can take the price lower."""
-
-
 class Treasury(World):
     """The defaults are the benchmark case: monthly steps, quantities in millions, and the price in dollars."""
 
@@ -121,6 +103,21 @@ class Treasury(World):
         if isinstance(value, int | float):
             return {"level": value}
         return {"values": value} if isinstance(value, list | str | np.ndarray) else value
+
+    @property
+    def units(self) -> Units:
+        dollars = self.holding_time * self.demand.first / 100
+        return Units(dollars, self.target.first, dollars / self.target.first)
+
+    @property
+    def costs(self) -> Any:
+        """The weights, with defaults filled in."""
+        return self.weights.filled(self.units)
+
+    @property
+    def bounds(self) -> Any:
+        """The limits, with defaults filled in."""
+        return self.limits.filled(self.units)
 
     def seat(self, groups: Sequence[Group]) -> "Treasury":
         for group in groups:
@@ -158,7 +155,7 @@ class Treasury(World):
 
     def affordable(self, books: Books, control: Any, terms: Terms) -> tuple[Any, Any, Any]:
         """The control, cut to the limits and to what the reserves hold."""
-        limits = self.limits
+        limits = self.bounds
         payout, premium = jnp.clip(control[1], 0, limits.payout), jnp.clip(control[2], 0, limits.premium)
         for_sale = books.supply + terms.unlocked + jnp.minimum(payout, books.tokens) - limits.least_supply
         most = jnp.minimum(jnp.minimum(limits.buy_back, books.dollars + terms.income), for_sale * books.price)
@@ -166,12 +163,12 @@ class Treasury(World):
         return buy_back, jnp.minimum(payout, books.tokens + self.bought(buy_back, books.price + premium)), premium
 
     def effort(self, control: Any, terms: Terms) -> Any:
-        (buy_back, payout, premium), weights = control, self.weights
+        (buy_back, payout, premium), weights = control, self.costs
         spending = weights.buy_back * (buy_back - terms.budget) ** 2 + weights.premium * premium**2
         return spending + weights.payout * (payout - terms.budget / terms.target) ** 2
 
     def miss(self, price: Any, target: Any) -> Any:
-        return self.weights.price * (price - target) ** 2
+        return self.costs.price * (price - target) ** 2
 
     def init(self, key: Key) -> State:
         books, shocks = self.opening(), self.shocks.start() if self.shocks else ()
@@ -181,14 +178,14 @@ class Treasury(World):
         terms, later = self.terms(state.step, state.surprise), state.step + LOOK_AHEAD.astype(np.int32)
         wanted = cambridge_supply(self.demand.at(later) * state.surprise, self.holding_time, self.target.at(later))
         shortfalls = wanted - state.books.supply - self.unlocked(state.step, later)
-        fixed = self.dollars, self.target.at(0), self.limits.buy_back
+        fixed = self.dollars, self.target.at(0), self.bounds.buy_back
         return View._make((state.step, *state.books, terms.target, terms.income, state.surprise, shortfalls, *fixed))
 
     def observe(self, state: State) -> Mapping[str, View]:
         return {ROLE: View._make(jnp.asarray(seen)[None] for seen in self.view(state))}
 
     def step(self, key: Key, state: State, actions: Mapping[str, Any]) -> tuple[State, Outcome]:
-        shocks, change = state.shocks, 1.0
+        shocks, change = state.shocks, jnp.ones(())
         if self.shocks and self.draws_per_step == 1:
             shocks, drawn = self.shocks.draw(key, shocks)
             change = jnp.exp(drawn)
@@ -202,25 +199,24 @@ class Treasury(World):
         # The opening miss is charged at the first step, so that the costs add up to the whole.
         opening = jnp.where(state.step == 0, self.miss(state.books.price, terms.target), 0)
         cost = opening + self.effort(control, terms) + self.miss(books.price, target)
+        least = jnp.minimum(state.least_dollars, books.dollars), jnp.minimum(state.least_tokens, books.tokens)
+        after = State(state.step + 1, books, state.surprise * change, shocks, *least)
         flows = {
             "cost": cost,
             "squared_error": (books.price / target - 1) ** 2,
-            "buy_back": control[0],
-            "payout": control[1],
             "premium_paid": control[0] * control[2] / (state.books.price + control[2]),
+            "runway": 1.0 - self._has_run_out(after),
         }
-        least = jnp.minimum(state.least_dollars, books.dollars), jnp.minimum(state.least_tokens, books.tokens)
-        return State(state.step + 1, books, state.surprise * change, shocks, *least), Outcome(
-            {ROLE: -cost[None]}, flows
-        )
+        return after, Outcome({ROLE: -cost[None]}, flows | {"buy_back": control[0], "payout": control[1]})
+
+    def _has_run_out(self, state: State) -> Any:
+        units = self.units
+        return (state.least_dollars < _EMPTY * units.dollars) | (state.least_tokens < _EMPTY * units.tokens)
 
     def describe(self, state: State) -> Mapping[str, Any]:
-        has_run_out = (state.least_dollars < _EMPTY * self.limits.buy_back) | (
-            state.least_tokens < _EMPTY * self.limits.payout
-        )
         return state.books._asdict() | {
             "target": self.target.at(state.step),
-            "exhausted": has_run_out.astype(float),
+            "exhausted": self._has_run_out(state).astype(float),
             "dollars_drawn": jnp.maximum(self.dollars - state.least_dollars, 0),
             "tokens_drawn": jnp.maximum(self.tokens - state.least_tokens, 0),
         }
