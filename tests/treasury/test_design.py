@@ -116,7 +116,7 @@ def test_learners_drive_the_treasury_and_survive_saving(learner):
 
 def test_an_overshooting_pid_is_a_money_pump():
     world = Treasury(demand=100, target=1, dollars=50)
-    calm, wild = (treasury.extraction(world, Pid(proportional=5, integral=gain), 24, 2) for gain in (0, 10))
+    calm, wild = (treasury.extraction(world, Pid(proportional=10, derivative=gain), 24, 2) for gain in (0, 60))
     assert calm.round_trip < 1e-9 < calm.gain
     assert wild.round_trip > 0.05
 

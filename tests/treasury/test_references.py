@@ -67,6 +67,11 @@ def test_an_infeasible_plan_is_an_error():
         cost(Treasury(limits={"least_price": 2}), Mpc())
 
 
+def test_mpc_survives_wild_demand():
+    wild = Treasury(shocks={"kind": "normal", "scale": 0.25})
+    assert monte_carlo(wild, Mpc(), 36, 10)["exhausted"].mean() > 0.5
+
+
 class Replay(Sampler):
     returns: Numbers
 

@@ -1,5 +1,6 @@
 """Augmented-Lagrangian iLQR with exact second derivatives, over scenarios that share their first control.
 
+Control bounds hold in every iterate, so the dynamics are never asked about a control that makes no sense.
 Arrays are shaped (step, scenario, ...). All of it can be traced and batched, and it needs float64. Matrix
 algebra is spelt out as sums, so that a whole solve compiles to one kernel.
 """
@@ -14,7 +15,7 @@ from tatonne.control.problem import Problem
 
 TOLERANCE = 1e-8
 """How far a solution may break a limit."""
-_MOST_ITERATIONS = 1000
+_MOST_ITERATIONS = 3000
 _FIRST_PENALTY, _LAST_PENALTY = 30.0, 1e14
 
 
@@ -64,12 +65,26 @@ def cold_guess(problem: Problem, state: Any, forecast: Any, control: Any = 0.0) 
 
 
 def solve(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Guess) -> Solution:
-    """Minimise the weighted cost of the scenarios. Check `solved` before using the answer."""
+    """Minimise the weighted cost of the scenarios. Check `solved` before using the answer.
 
+    After a large surprise the last plan can be a worse start than none, so a failure is tried again from rest.
+    """
+    rest = cold_guess(problem, state, forecast)
+
+    def attempt(carry: Any) -> Any:
+        first = jax.tree.map(lambda warm, cold: jnp.where(carry[0] == 0, warm, cold), guess, rest)
+        return carry[0] + 1, _descend(problem, state, forecast, weights, first)
+
+    states = jnp.zeros((*rest.controls.shape[:2], len(state)))
+    nothing = Solution(rest, states, jnp.zeros(()), jnp.zeros(()), jnp.array(False), jnp.int32(0))
+    return jax.lax.while_loop(lambda carry: (carry[0] < 2) & ~carry[1].solved, attempt, (jnp.int32(0), nothing))[1]
+
+
+def _descend(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Guess) -> Solution:
     def roll(control_at: Callable[[Any, Any], Any], inputs: Any) -> _Path:
         def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
             (states, cost), (own, rows) = carry, inputs
-            arguments = states, control_at(states, own), rows
+            arguments = states, problem.clip(control_at(states, own)), rows
             cost += jax.vmap(problem.stage_cost)(*arguments)
             return (jax.vmap(problem.dynamics)(*arguments), cost), (
                 *arguments[:2],
@@ -101,9 +116,9 @@ def solve(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Gues
             return length, path, merit(path) <= before + 1e-4 * length * slope + 1e-13 * size
 
         trial = (jnp.array(2.5), old, jnp.array(False))
-        _, path, is_better = jax.lax.while_loop(lambda t: is_convex & ~t[2] & (t[0] > 1e-6), attempt, trial)
+        length, path, is_better = jax.lax.while_loop(lambda t: is_convex & ~t[2] & (t[0] > 1e-4), attempt, trial)
         path = jax.tree.map(lambda new, kept: jnp.where(is_better, new, kept), path, old)
-        gain = -slope * (1 + search.damping) / size
+        gain = jnp.abs(slope) * (1 + search.damping) / size
         # Multipliers move once the inner problem is solved about as well as the limits are met.
         slack = jnp.abs(jnp.maximum(path.excess, -multipliers / penalty)).max()
         is_settled = is_convex & (gain < jnp.clip(1e-3 * slack, 1e-9, 1e-4))
@@ -111,7 +126,7 @@ def solve(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Gues
             path,
             jnp.where(is_settled, jnp.maximum(multipliers + penalty * path.excess, 0), multipliers),
             jnp.where(is_settled, 10 * penalty, penalty),
-            jnp.where(is_better, search.damping / 5, jnp.maximum(10 * search.damping, 1e-2)),
+            jnp.where(is_better & (length > 0.02), search.damping / 5, jnp.maximum(10 * search.damping, 1e-2)),
             search.iterations + 1,
             is_settled & (slack < TOLERANCE),
         )
@@ -126,7 +141,7 @@ def solve(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Gues
     found = jax.lax.while_loop(is_running, iterate, first)
     path = found.path
     states = jnp.concatenate([path.origins[1:], path.last[None]])
-    guess = Guess(problem.clip(path.controls), found.multipliers)
+    guess = Guess(path.controls, found.multipliers)
     return Solution(guess, states, path.cost, jnp.maximum(path.excess.max(), 0), found.solved, found.iterations)
 
 
@@ -142,7 +157,7 @@ def _penalties(excess: Any, multipliers: Any, penalty: Any) -> Any:
 def _backward(problem: Problem, search: _Search, forecast: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
     """The Newton step as offsets and feedback gains, the merit's slope along it, and whether it is a descent."""
     path = search.path
-    size, damping = path.last.shape[-1], search.damping / jnp.asarray(problem.control_scale) ** 2
+    size, damping = path.last.shape[-1], jnp.full(problem.controls, search.damping) / problem.control_scale**2
 
     def expand(point: Any, row: Any, multipliers: Any, slope: Any, curve: Any) -> Any:
         """The Hessian of the cost-to-go by (state, control), with its gradient as a last column."""
@@ -160,15 +175,21 @@ def _backward(problem: Problem, search: _Search, forecast: Any, weights: Any) ->
         (hessian, jacobian), gradient = jax.jacfwd(first_order, has_aux=True)(point)
         return jnp.concatenate([hessian + _product(jacobian.T, _product(curve, jacobian)), gradient[:, None]], 1)
 
+    def minimise(model: Any, control: Any) -> tuple[Any, ...]:
+        """The control's change, linear in the state's, and the cost-to-go that follows from it."""
+        model += jnp.eye(len(model), len(model) + 1) * jnp.append(jnp.zeros(size), damping)[:, None]
+        law, is_convex = _boxed(model[size:], size, problem.control_low - control, problem.control_high - control)
+        moved = _outside(model, size) + _product(model[:, size:-1], law)
+        value = moved[:size] + _product(law[:, :-1].T, moved[size:])
+        curve, descent = (value[:, :-1] + value[:, :-1].T) / 2, (model[size:, -1] * law[:, -1]).sum()
+        return value[:, -1], curve, law[:, -1], law[:, :-1], descent, is_convex
+
     def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
         (slope, curve), (points, rows, multipliers, is_first) = carry, inputs
         model = jax.vmap(expand)(points, rows, multipliers, slope, curve)
         model = jnp.where(is_first, (weights[:, None, None] * model).sum(0), model)
-        solved, is_convex = jax.vmap(_eliminate, (0, None, None))(model[:, size:], size, damping)
-        reduced = model[:, :size] - jax.vmap(_product)(model[:, :size, size:-1], solved)
-        descent = -(weights[:, None] * model[:, size:, -1] * solved[..., -1]).sum()
-        curve = (reduced[..., :size] + reduced[..., :size].mT) / 2
-        return (reduced[..., -1], curve), (-solved[..., -1], -solved[..., :size], descent, is_convex.all())
+        slope, curve, offsets, gains, descents, is_convex = jax.vmap(minimise)(model, points[:, size:])
+        return (slope, curve), (offsets, gains, (weights * descents).sum(), is_convex.all())
 
     def final(state: Any, row: Any) -> Any:
         return jnp.asarray(problem.final_cost(state, row) / problem.cost_scale, float)
@@ -184,9 +205,37 @@ def _product(left: Any, right: Any) -> Any:
     return (left[:, :, None] * right[None]).sum(1)
 
 
-def _eliminate(rows: Any, first: int, damping: Any) -> tuple[Any, Any]:
+def _outside(rows: Any, size: int) -> Any:
+    """The columns of the state and of the gradient, without the control's."""
+    return jnp.concatenate([rows[:, :size], rows[:, -1:]], 1)
+
+
+def _boxed(rows: Any, size: int, low: Any, high: Any) -> tuple[Any, Any]:
+    """Minimise the control's quadratic model within bounds, by primal-dual active sets. A held control has no gain."""
+    gradient, unit = rows[:, -1], jnp.eye(len(rows), rows.shape[1] - 1, k=size)
+
+    def refine(search: Any) -> Any:
+        count, _, (at_low, at_high), _, _ = search
+        is_free, held = ~(at_low | at_high), jnp.where(at_low, low, high)
+        system = jnp.where(is_free[:, None], rows, jnp.concatenate([unit, -held[:, None]], 1))
+        solved, is_convex = _eliminate(system, size)
+        law = -_outside(solved, size)
+        offset = law[:, -1]
+        push = gradient + (rows[:, size:-1] * offset).sum(1)
+        sides = (
+            jnp.where(is_free, offset < low, at_low & (push > 0)),
+            jnp.where(is_free, offset > high, at_high & (push < 0)),
+        )
+        return count + 1, ((sides[0] != at_low) | (sides[1] != at_high)).any(), sides, law, is_convex
+
+    sides = (low >= 0) & (gradient > 0), (high <= 0) & (gradient < 0)
+    first = jnp.int32(0), jnp.array(True), sides, _outside(rows, size), jnp.array(False)
+    _, is_cycling, _, law, is_convex = jax.lax.while_loop(lambda s: s[1] & (s[0] < 2 * len(rows) + 2), refine, first)
+    return law, is_convex & ~is_cycling
+
+
+def _eliminate(rows: Any, first: int) -> tuple[Any, Any]:
     """Gauss-Jordan on the square block from column `first`. Its pivots are positive only if it is definite."""
-    rows += jnp.reshape(damping, (-1, 1)) * jnp.eye(len(rows), rows.shape[1], k=first)
     is_definite = jnp.array(True)
     for index in range(len(rows)):
         column = rows[:, first + index]

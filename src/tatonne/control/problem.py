@@ -33,9 +33,9 @@ class Problem:
     cost_scale: Any = 1.0
 
     def excess(self, state: Any, control: Any, row: Any) -> Any:
-        """By how much each limit is broken; negative where it holds."""
+        """By how much each state bound and constraint is broken; negative where it holds."""
         following = self.dynamics(state, control, row)
-        parts = [x / self.control_scale for x in (self.control_low - control, control - self.control_high)]
+        parts = [jnp.full(1, -1.0)]  # so that there is always one
         parts += [] if self.state_low is None else [(self.state_low - following) / self.state_scale]
         parts += [] if self.state_high is None else [(following - self.state_high) / self.state_scale]
         parts += [] if self.constraints is None else [jnp.atleast_1d(self.constraints(state, control, row))]

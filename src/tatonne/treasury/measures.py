@@ -41,7 +41,7 @@ def require_finite(costs: np.ndarray) -> None:
     if failed := np.count_nonzero(~np.isfinite(costs)):
         raise InputError(
             f"on {failed:,} of {costs.size:,} paths the controller found no feasible plan, or the numbers overflowed. "
-            "Relax the limits, or lower the growth or the shocks."
+            "Relax the limits, such as least_price, or lower the growth or the shocks."
         )
 
 

@@ -29,7 +29,8 @@ def problem(world: Treasury) -> Problem:
     limits, units = world.bounds, world.units
 
     def miss(state: Any, row: Any) -> Any:
-        return world.miss(state[3], terms_of(row).target)
+        # Past a supply of 0 the price turns negative, and a plan could never find its way back.
+        return jnp.where(state[0] > 0, world.miss(state[3], terms_of(row).target), jnp.nan)
 
     return Problem(
         dynamics=lambda state, control, row: jnp.stack(world.move(Books._make(state), control, terms_of(row))),
