@@ -64,7 +64,7 @@ def test_the_regulator_comes_from_the_worlds_own_dynamics():
 
 def test_an_infeasible_plan_is_an_error():
     with pytest.raises(InputError, match="no feasible plan"):
-        cost(Treasury(limits={"least_price": 2}), Mpc())
+        cost(Treasury(supply=1e5), Mpc())
 
 
 def test_mpc_survives_wild_demand():

@@ -29,7 +29,7 @@ MODELS: dict[str, type[Sampler]] = {
     "garch": Garch,
     "normal": Normal,
 }
-_FEWEST_RETURNS = 30
+_FEWEST_RETURNS = 40
 _PATHS, _STEPS = 500, 360
 _TAIL_ODDS = np.geomspace(1e-4, 0.3, 60)
 
@@ -69,8 +69,8 @@ def fit_prices(source: Source, *, martingale: bool = False, held_out: float = 0.
     returns, samplers, rows = prices.returns, {}, []
     cut = round(len(returns) * (1 - held_out))
     with located(place):
-        if len(returns) < _FEWEST_RETURNS or cut < 20:
-            raise InputError(f"{len(returns)} returns are too few to fit. Give at least {_FEWEST_RETURNS + 10} closes.")
+        if len(returns) < _FEWEST_RETURNS:
+            raise InputError(f"{len(returns)} returns are too few to fit. Give at least {_FEWEST_RETURNS + 1} closes.")
         if returns[:cut].std() < 1e-12:
             raise InputError("the returns do not vary, so there is nothing to fit.")
         draws = {}
