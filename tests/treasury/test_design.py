@@ -183,3 +183,36 @@ def test_units_do_not_matter(controller):
     raw = Treasury(supply=2.5e10, dollars=2.5e6, tokens=3.75e9, demand=demand, target=target)
     costs = [monte_carlo(world, controller, 36, 1)["cost"][0] for world in (raw, Treasury(tokens=15))]
     assert costs[0] == pytest.approx(costs[1] * 5e5**2, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        (
+            "treasury-control",
+            {
+                "world.stake": 0,
+                "world.treasury.tokens": 5,
+                "agents": [
+                    {"kind": "income-clearing", "name": "pid"},
+                    {"kind": "pid", "name": "mpc", "proportional": -20},
+                ],
+            },
+        ),
+        (
+            "treasury-noisy",
+            {
+                "world.stake": 0,
+                "seeds": 16,
+                "agents": [
+                    {"kind": "pid", "name": name, "proportional": gain}
+                    for name, gain in (("mpc", 20), ("pid", 20), ("linear-rule", 0))
+                ],
+            },
+        ),
+        ("treasury-sizing", {"world.odds": 0.005, "seeds": 4000, "agents": [{"kind": "pid", "proportional": 20}]}),
+        ("treasury-game", {"world.discount": 0.971, "steps": 1}),
+    ],
+)
+def test_every_bundled_check_can_fail(name, changes):
+    assert {check.verdict for check in tatonne.run(name, set=changes).checks} == {"fail"}
