@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import polars as pl
@@ -16,13 +15,13 @@ from tatonne.pricing.tracker import belief as filtering
 from tatonne.pricing.tracker import choice
 from tatonne.pricing.tracker.belief import Belief
 from tatonne.pricing.tracker.choice import SHIFTS, Terms
-from tatonne.pricing.tracker.hypotheses import LAG_WEIGHTS, POSITIONS
-from tatonne.pricing.tracker.scout import Scout
+from tatonne.pricing.tracker.hypotheses import POSITIONS
+from tatonne.pricing.tracker.scout import Scout, either
 
 _BELOW_LEAST_FEE = 50
 """Asking less than the least fee over this gains nothing more."""
 _DROUGHT = 25
-_SURE = 1.5
+_MOSTLY = 0.85
 
 
 class TrackerState(NamedTuple):
@@ -45,10 +44,6 @@ class TrackerState(NamedTuple):
     windows: Any
 
 
-def _either(condition: Any, first: Any, second: Any) -> Any:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
-
-
 class DemandTracker(BoundedSeller):
     """Maximises profit from its own counts and, where it sees them, its fees."""
 
@@ -58,8 +53,7 @@ class DemandTracker(BoundedSeller):
     """Give up profit until no more than this share of queries is lost to the price."""
 
     def init(self, key: Key, role: Role) -> TrackerState:
-        zero, scout = jnp.zeros(()), Scout.ready()
-        scout = scout._replace(wait=scout.wait * jax.random.uniform(key, minval=0.7, maxval=1.3))
+        zero, scout = jnp.zeros(()), Scout.ready(key)
         three = jnp.zeros(3)
         return TrackerState(
             Belief.around(zero), jnp.zeros(len(SHIFTS)), scout, three, three, *[zero] * 4, zero + 3, jnp.int32(0)
@@ -78,7 +72,10 @@ class DemandTracker(BoundedSeller):
         return state.belief.centre + jnp.asarray(SHIFTS * choice.CELL, jnp.float32)[state.value.argmax()]
 
     def _is_looking(self, state: TrackerState) -> Any:
-        return (state.scout.wait <= 0) & (state.away < 2).all()
+        """A look is held until, given the lag, some window is sure to run mostly at it."""
+        parts, held = state.belief.lag_parts(), (state.away == 2).sum()
+        covered = jnp.stack([0.0, parts.max(), 1 - parts[::2].min(), 1.0])[held]
+        return (state.scout.wait <= 0) & (covered < _MOSTLY) & ((held == 0) | (state.away[0] == 2))
 
     def act(self, key: Key, state: TrackerState, observation: Window) -> tuple[Any, Any]:
         terms = self._terms(state, observation)
@@ -107,64 +104,39 @@ class DemandTracker(BoundedSeller):
             away=jnp.append(away, state.away[:-1]),
             windows=state.windows + 1,
         )
-        state = _either(is_measured, self._measured(key, state, terms, count, window), state)
+        state = either(is_measured, self._measured(key, state, terms, count, window), state)
         belief, terms = filtering.elapse(state.belief), self._terms(state, window)
         return state._replace(belief=belief, value=choice.values(belief, terms, self.drop_target is not None))
 
     def _measured(self, key: Key, state: TrackerState, terms: Terms, count: Any, window: Window) -> TrackerState:
-        belief, scout, recent = state.belief, state.scout, state.recent
-        parts = (belief.lag[:, None] * LAG_WEIGHTS).sum(axis=0)
-        at_look, away = (parts * (state.away == 2)).sum(), (parts * (state.away > 0)).sum()
-
-        # Judge a look in the window that it mostly ran in.
-        is_judged = (scout.wait <= 0) & (state.away == 2).any() & ((at_look > 0.4) | (state.away[-1] == 2))
-        looked = (recent * (state.away == 2)).sum()
-        usual = belief.rate_at_centre() * window.seconds + 1e-9
-        noise = belief.noise(usual)
-        # What ran at the usual price is known only roughly, and must not be credited to a dear look.
-        sold = jnp.maximum(count - (1 - at_look) * usual * (1.3 + 2 * noise), 0) / jnp.maximum(at_look, 0.4)
-        worth = [
-            terms.margin(price) + terms.drop_penalty * terms.scale(belief.centre) for price in (looked, belief.centre)
-        ]
-        has_won = is_judged & (sold * worth[0] > usual * worth[1] * (1.05 + _SURE * noise)) & (count > 3)
-        # Whoever posts our prices may not go as far as we ask, and the sweep must then end.
-        is_stuck = scout.wait < -30
-        at_limit = is_stuck | (looked >= terms.high - 0.02)
-        scout = _either(
-            is_judged | is_stuck, scout.after_look(key, sold / usual, noise, at_limit), scout._replace(wait=scout.wait - 1)
-        )
-        scout = _either(has_won, Scout.ready(), scout)
-
-        scout = scout._replace(wait=jnp.where(state.drought >= 3, jnp.maximum(scout.wait, 3), scout.wait))
+        belief, has_sold = state.belief, count > 0
+        parts = belief.lag_parts()
+        is_home = (parts * (state.away > 0)).sum() < 0.1
+        looked = state.recent[state.away.argmax()]
+        scout, has_won, sold = _scouted(key, state, terms, parts, looked, count, window.seconds)
 
         # Start afresh at a look that won or, when a long drought ends, at the price that used to sell.
-        has_sold = count > 0
         is_back = has_sold & (state.drought >= _DROUGHT) & (state.last_sale > belief.centre + 0.3)
         fresh = Belief.around(jnp.where(has_won, looked, state.last_sale))
-        belief = _either(has_won | is_back, fresh._replace(lag=belief.lag, burstiness=belief.burstiness), belief)
-        learnt = filtering.observe(
-            belief, jnp.where(has_won, looked, recent), jnp.where(has_won, sold, count), window.seconds
-        )
+        belief = either(has_won | is_back, fresh._replace(lag=belief.lag, burstiness=belief.burstiness), belief)
+        learnt = filtering.observe(belief, *either(has_won, (looked, sold), (state.recent, count)), window.seconds)
         learnt = learnt._replace(lag=jnp.where(has_sold | (state.drought < 3), learnt.lag, belief.lag))
-        belief = _either(has_won | (away < 0.1), learnt, belief)
+        # A look says little about the shape near home, but much about the lag.
+        belief = either(has_won | is_home, learnt, belief._replace(lag=learnt.lag))
 
-        # A fee above every recent ask shows that the buyer pays a minimum.
-        fee = window.fees / (jnp.maximum(count, 1e-9) * self.start_price)
-        asked = (parts * jnp.exp(recent)).sum()
-        least_fee = jnp.where(fee > 1.03 * jnp.exp(recent.max()), fee, jnp.minimum(state.least_fee, fee))
-        least_fee = jnp.where((fee > 1.03 * asked) & (parts[0] > 0.9), fee, least_fee)
+        least_fee = _least_fee(state, parts, window.fees / (count * self.start_price))
         return state._replace(
             belief=belief,
-            scout=scout,
+            scout=either(least_fee < 0.85 * state.least_fee, Scout.ready(key), scout),
             away=state.away * ~has_won,
-            least_fee=jnp.where(has_sold & (fee >= 0), least_fee, state.least_fee),
-            drop_penalty=self._drop_penalty(state, belief, count, window.seconds),
-            last_sale=jnp.where(has_sold, state.belief.centre, state.last_sale),
-            drought=jnp.where(has_sold, 0, state.drought + (away < 0.1) * jnp.minimum(state.sales / 2, 1)),
+            least_fee=least_fee,
+            drop_penalty=self._drop_penalty(state, belief),
+            last_sale=jnp.where(has_won, looked, jnp.where(has_sold, state.belief.centre, state.last_sale)),
+            drought=jnp.where(has_sold, 0, state.drought + is_home * jnp.minimum(state.sales / 2, 1)),
             sales=state.sales + 0.1 * (count - state.sales) * (has_sold | (state.drought < 0.5)),
         )
 
-    def _drop_penalty(self, state: TrackerState, belief: Belief, count: Any, seconds: Any) -> Any:
+    def _drop_penalty(self, state: TrackerState, belief: Belief) -> Any:
         """A Lagrange multiplier, raised while more is dropped than the target allows."""
         if self.drop_target is None:
             return state.drop_penalty
@@ -182,3 +154,38 @@ class DemandTracker(BoundedSeller):
         prices = np.asarray(prices, float)
         low, median, high = np.transpose([state.belief.rates(np.log(price / self.start_price)) for price in prices])
         return pl.DataFrame({"price": prices, "queries_per_second": median, "low": low, "high": high})
+
+
+def _scouted(
+    key: Key, state: TrackerState, terms: Terms, parts: Any, looked: Any, count: Any, seconds: Any
+) -> tuple[Scout, Any, Any]:
+    """The scout after this window, whether a look has won, and what a whole window at the look would have sold."""
+    belief, scout = state.belief, state.scout
+    at_look = (parts * (state.away == 2)).sum()
+    is_judged = (scout.wait <= 0) & (state.away == 2).any() & ((at_look >= _MOSTLY) | (state.away[-1] == 2))
+    # Whoever posts our prices may not go as far as we ask, and the sweep must then end.
+    is_stuck = scout.wait < -30
+    usual = belief.rate_at_centre() * seconds + 1e-9
+    noise = belief.noise(usual)
+    # What ran at the usual price is known only roughly, and must not be credited to a dear look.
+    sold = is_judged * jnp.maximum(count - (1 - at_look) * usual * (1.1 + noise), 0) / jnp.maximum(at_look, 0.4)
+    bonus = terms.drop_penalty * terms.scale(belief.centre) + 1e-30
+    margin = (terms.margin(looked) + bonus) / (jnp.maximum(terms.margin(belief.centre), 0) + bonus)
+    is_last = is_stuck | (looked >= terms.high - 0.02)
+    # One stray query at a dear price is no evidence.
+    after, has_won = scout.after_look(key, jnp.maximum(sold - 1, 0) / usual, margin, noise, is_last)
+    scout = either(is_judged | is_stuck, after, scout._replace(wait=scout.wait - 1))
+    scout = scout._replace(wait=jnp.where(state.drought >= 3, jnp.maximum(scout.wait, 3), scout.wait))
+    return scout, is_judged & has_won, sold
+
+
+def _least_fee(state: TrackerState, parts: Any, fee: Any) -> Any:
+    """A fee above the ask shows that the buyer pays a minimum.
+
+    That minimum can be higher at higher asks, where a gateway splits its budget between fewer sellers. So the
+    estimate falls at once but rises slowly.
+    """
+    asked = jnp.where(parts[0] > 0.9, jnp.exp(state.recent[0]), jnp.exp(state.recent.max()))
+    raised = jnp.where(state.least_fee > 0, state.least_fee + 0.01 * (fee - state.least_fee), fee)
+    estimate = jnp.minimum(jnp.where(fee > 1.03 * asked, raised, state.least_fee), fee)
+    return jnp.where(jnp.isfinite(fee), estimate, state.least_fee)

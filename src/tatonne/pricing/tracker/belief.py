@@ -55,6 +55,10 @@ class Belief(NamedTuple):
             weight, jnp.full_like(weight, 0.2), *jnp.array([_LEAST_EVENTS, 0.003]), jnp.asarray(LAG_PRIOR), centre
         )
 
+    def lag_parts(self) -> Float[Array, "3"]:
+        """The part of a window that is expected to run at each of the last three prices."""
+        return (self.lag[:, None] * LAG_WEIGHTS).sum(axis=0)
+
     def rate_at_centre(self) -> Any:
         """Expected queries a second."""
         return self.events * (self.weight * _AT_CENTRE).sum() / (self.weight * self.exposure).sum()

@@ -32,10 +32,20 @@ class Kind(NamedTuple):
 
 
 _FAMILIES = [
-    [Kind(0.3, hazard=0.0007)],
-    [Kind(0.02, velocity=0.0028 * v, wander=0.003 if v else 0.013, blur=0.012, patience=0.6) for v in range(-2, 3)],
-    [Kind(0.05, remainder=r, wander=0.002, blur=0.003) for r in (0.2, 0.42, 0.68)],
-    [Kind(0.09, steepness=k, wander=0.004, hazard=0.0007, blur=0.002, patience=8) for k in (1.6, 2.5, 4.2, 8, 20)],
+    [Kind(0.35, hazard=0.0007)],
+    [Kind(0.01, velocity=0.0028 * v, wander=0.003 if v else 0.013, blur=0.012, patience=0.6) for v in range(-2, 3)],
+    [Kind(0.025, remainder=r, wander=0.002, blur=0.003) for r in (0.2, 0.42, 0.68)],
+    [
+        Kind(
+            0.0875,
+            steepness=k,
+            wander=0.004 if k < 5 else 0.008,
+            hazard=0.0007,
+            blur=0.002,
+            patience=8 if k < 10 else 3,
+        )
+        for k in (1.6, 2.5, 4.2, 8, 16, 36)
+    ],
 ]
 KINDS = Kind(*np.array([kind for family in _FAMILIES for kind in family], np.float32).T[..., None])
 """Each field is a column, shaped (kind, 1)."""
@@ -49,7 +59,7 @@ SATURATION = np.where(_IS_EDGE, 1, _STEEPNESS / (_STEEPNESS - 1)).astype(np.floa
 
 LAGS = np.array([0, 0.15, 0.35, 0.55, 0.78, 1, 2])
 """Windows until a posted price takes effect."""
-LAG_PRIOR = np.array([0.45, 0.1, 0.08, 0.08, 0.06, 0.15, 0.08], np.float32)
+LAG_PRIOR = np.array([0.66, 0.06, 0.05, 0.05, 0.04, 0.1, 0.04], np.float32)
 LAG_WEIGHTS = np.maximum(1 - abs(LAGS[:, None] - np.arange(3)), 0).astype(np.float32)
 """For each lag, the part of a window that runs at each of the last three prices."""
 
@@ -60,7 +70,7 @@ def demand_at(offset: Any, xp: Any = jnp) -> Any:
     A logit of steepness k, at distance d from its best price, is k / (k − 1 + e^(kd)). Past an edge, the
     remainder fades soon enough that the edge stays the best price.
     """
-    smooth = 1 / (~_IS_EDGE / SATURATION + xp.exp(xp.clip(_STEEPNESS * offset, -60, 40)) * _ODDS)
+    smooth = 1 / (~_IS_EDGE / SATURATION + xp.exp(xp.clip(_STEEPNESS * offset, -40, 40)) * _ODDS)
     edge = xp.where(offset < POSITIONS.astype(np.float32) + 0.9 * CELL, 1.0, xp.minimum(KINDS.remainder, smooth))
     return xp.where(_IS_EDGE, edge, smooth)
 

@@ -1,8 +1,8 @@
 """Looking for a better peak far from the present one, without assuming a shape.
 
 Demand never rises with price. So if a price sells q, no higher price can beat the present profit until its
-margin is profit / q. A sweep starts low and leaps to each such price in turn, which takes two windows on a
-plain cliff and four or five on a smooth curve.
+margin is profit / q. A sweep starts low and leaps to each such price in turn, which takes two looks on a
+plain cliff and five or so on a smooth curve.
 """
 
 from typing import Any, NamedTuple
@@ -13,13 +13,20 @@ import jax.numpy as jnp
 from tatonne.core.contracts import Key
 from tatonne.pricing.tracker.choice import Terms
 
-_LOWEST, _HIGHEST = -1.7, 3.0
+_LOWEST, _HIGHEST = -2.4, 3.0
 """The range of a sweep, in log-margin from the present price."""
 _NEAR = (-0.12, 0.25)
 """The filter's own ground."""
-_WORTH = 1.15
-_PAUSE = 4
+_WORTH = 1.25
+_SURE = 1.5
+"""Standard errors by which a look must win."""
+_MOST_TRIES = 4
+_PAUSE = 3.0
 _FIRST_REST, _LONGEST_REST = 25.0, 1000.0
+
+
+def either(condition: Any, first: Any, second: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
 class Scout(NamedTuple):
@@ -29,23 +36,35 @@ class Scout(NamedTuple):
     """Where it will be, in log-margin from the present price."""
     rest: Any
     """Windows between sweeps. It grows while they find nothing."""
+    tries: Any
+    sales: Any
+    """Summed over the tries at this reach, relative to the present price's."""
 
     @classmethod
-    def ready(cls) -> "Scout":
-        return cls(*jnp.array([_FIRST_REST, _LOWEST, _FIRST_REST]))
+    def ready(cls, key: Key, rest: Any = _FIRST_REST) -> "Scout":
+        # Rivals who run the same rule must not sweep in step.
+        wait = rest * jax.random.uniform(key, minval=0.7, maxval=1.3)
+        return cls(*jnp.array([wait, _LOWEST, rest, 0, 0]))
 
     def target(self, home: Any, terms: Terms) -> Any:
         """The log-price to look at."""
         fee = terms.cost + jnp.maximum(terms.margin(home), 0.05 * terms.cost) * jnp.exp(self.reach)
         return jnp.clip(jnp.log(fee), terms.low, terms.high)
 
-    def after_look(self, key: Key, sales_ratio: Any, noise: Any, at_limit: Any) -> "Scout":
-        """Plan the next look, given what this one sold relative to the present price."""
-        reach = jnp.maximum(jnp.log((_WORTH + jnp.minimum(noise, 0.3)) / (sales_ratio + 1e-6)), self.reach + 0.3)
+    def after_look(self, key: Key, sales: Any, margin: Any, noise: Any, is_last: Any) -> tuple["Scout", Any]:
+        """The next plan, and whether this look has won. Sales and margin are relative to the present price's."""
+        tries = self.tries + 1
+        mean, error = (self.sales + sales) / tries, noise / jnp.sqrt(tries)
+        has_won = mean * margin > 1.04 + _SURE * error
+        # A close call is tried again, which costs little just because it is close.
+        again = Scout(_PAUSE, self.reach, self.rest, tries, self.sales + sales)
+        is_close = (mean * margin > 1.04 - 0.3 * error) & (tries < _MOST_TRIES) & (abs(margin - 1) > 0.1)
+
+        reach = jnp.maximum(
+            jnp.log(_WORTH / (mean * (1 + jnp.minimum(error, 0.3) / 2) + 1e-6)),
+            self.reach + 0.3 + jnp.minimum(error, 0.3) / 2,
+        )
         reach = jnp.where((_NEAR[0] < reach) & (reach < _NEAR[1]), _NEAR[1], reach)
-        # A sweep through noise proves less, so the next comes sooner.
-        rest = jnp.minimum(self.rest * jnp.clip(3 / noise, 8, 25), _LONGEST_REST)
-        # Rivals who run the same rule must not sweep in step.
-        resting = Scout(rest * jax.random.uniform(key, minval=0.7, maxval=1.3), _LOWEST, rest)
-        is_done = (reach > _HIGHEST) | at_limit
-        return jax.tree.map(lambda a, b: jnp.where(is_done, a, b), resting, Scout(float(_PAUSE), reach, self.rest))
+        resting = Scout.ready(key, jnp.minimum(self.rest * 25, _LONGEST_REST))
+        onward = either(is_last | (reach > _HIGHEST), resting, Scout(_PAUSE, reach, self.rest, 0.0, 0.0))
+        return either(has_won, Scout.ready(key), either(is_close, again, onward)), has_won

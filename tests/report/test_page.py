@@ -1,0 +1,36 @@
+import pytest
+
+import tatonne
+
+HOSTILE = '</script><img src=x onerror="alert(1)"><a href="https://example.invalid">x</a>'
+
+
+@pytest.fixture(scope="module")
+def result():
+    return tatonne.run("fair-gateway", set={"title": HOSTILE, "agents.0.name": HOSTILE, "checks.0.name": HOSTILE})
+
+
+def policy_peak(page):
+    return page.evaluate("document.querySelector('.stage .chart').data.at(-1).x[12]")
+
+
+def test_the_animation_plays_and_scrubs(result, open_report, tmp_path):
+    page = open_report(tatonne.save(result, tmp_path / "run"))
+    assert page.locator(".verdict").first.bounding_box()["y"] < page.locator(".player").bounding_box()["y"]
+    assert page.locator(".beside .chart .main-svg").count() >= 6
+    assert policy_peak(page) == pytest.approx(3.2e-5, rel=0.15)
+    page.locator(".player input").fill("0")
+    assert (page.locator("output").inner_text(), policy_peak(page)) == ("0", pytest.approx(2e-6))
+    page.get_by_role("button", name="Play").click()
+    page.locator("output", has_text="50").wait_for()
+    page.get_by_role("button", name="Pause").click()
+    assert policy_peak(page) > 2e-6
+    dashes = page.evaluate("document.querySelector('.stage .chart').data.map(trace => trace.line.dash)")
+    assert dashes.count("dash") == 3
+
+
+def test_users_text_stays_text_even_on_a_narrow_comparison(result, open_report, tmp_path):
+    page = open_report(tatonne.write_report([result, result], tmp_path / "both.html"), width=380)
+    assert HOSTILE in page.locator("h1").inner_text()
+    assert HOSTILE in page.locator(".legendtext").last.text_content()
+    assert page.locator("img, a").count() == 0
