@@ -24,6 +24,7 @@ __getattr__, __all__ = exports(
         "library": "load",
         "match": "Lineup Match",
         "normal_form": "NormalForm",
+        "open": "open",
         "solution": "GameSolution",
         "solvers.bimatrix": "TooLarge extreme_equilibria lemke_howson",
         "solvers.commitment": "stackelberg",

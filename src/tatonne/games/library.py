@@ -46,7 +46,7 @@ BUNDLED: dict[str, Callable[[], Game]] = {
 
 
 def load(source: Any) -> Game:
-    """A bundled game's name, a `.nfg` or `.efg` file, a table of settings, or a game, which is returned as it is."""
+    """A bundled game's name, a `.nfg`, `.efg` or `.py` file, a table of settings, or a game, returned as it is."""
     if isinstance(source, Game):
         return source
     if isinstance(source, Mapping):
@@ -58,6 +58,11 @@ def load(source: Any) -> Game:
     path = Path(source)
     if not (path.suffix or path.exists()):
         raise InputError(f"{source}: no such file or bundled game. {suggest(source, BUNDLED)}")
+    if path.suffix == ".py":
+        from tatonne.games.open import loading
+
+        with loading.users_code(str(path)):
+            return loading.load(str(path))[0].finite()
     text = read_text(path, _FILE_BYTES)
     header = text.lstrip()[:3].upper()
     with located(source):

@@ -44,7 +44,7 @@ class Arena(NamedTuple):
 
 
 @tight
-def _uniform(streams: np.ndarray, stream: int) -> float:
+def next_uniform(streams: np.ndarray, stream: int) -> float:
     """SplitMix64 (Steele et al., 2014). NumPy's generators cannot be used without reference counts."""
     streams[stream] += np.uint64(0x9E3779B97F4A7C15)
     bits = streams[stream]
@@ -59,8 +59,8 @@ def play(arena: Arena, seats: Any, acts: Any, learns: Any, state: int, first: in
     views = by_reference(seats)
     for number in range(first, last):
         if state == END:
-            state = pick(arena.start, _uniform(streams, -1))
-        signal = _uniform(streams, -2)
+            state = pick(arena.start, next_uniform(streams, -1))
+        signal = next_uniform(streams, -2)
         for player in arena.order:
             strategy, legal = arena.strategies[player], shape[state, player]
             action = acts[player](views[player], state, signal if traits[player, SEES_SIGNAL] else 0.0)
@@ -69,10 +69,10 @@ def play(arena: Arena, seats: Any, acts: Any, learns: Any, state: int, first: in
             explore = traits[player, EXPLORE]
             if explore:
                 explore /= 1 + number * traits[player, FADING]
-            if explore and _uniform(streams, player) < explore:
-                actions[player] = int(_uniform(streams, player) * legal)
+            if explore and next_uniform(streams, player) < explore:
+                actions[player] = int(next_uniform(streams, player) * legal)
             else:
-                actions[player] = pick(strategy[:legal], _uniform(streams, player)) if action == MIXED else action
+                actions[player] = pick(strategy[:legal], next_uniform(streams, player)) if action == MIXED else action
             if arena.reveals:
                 for each in range(len(strategy)):
                     chance = strategy[each] if action == MIXED else 1.0 * (each == action)
@@ -82,7 +82,7 @@ def play(arena: Arena, seats: Any, acts: Any, learns: Any, state: int, first: in
             joint = joint * shape[-1, player] + actions[player]
         branch = 0
         if arena.probabilities.shape[2] > 1:
-            branch = pick(arena.probabilities[state, joint], _uniform(streams, -1))
+            branch = pick(arena.probabilities[state, joint], next_uniform(streams, -1))
         following = arena.successors[state, joint, branch]
         arena.counts[joint] += 1
         for player in range(players):

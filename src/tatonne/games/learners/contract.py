@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numba import njit
 
+from tatonne.core.errors import InputError
 from tatonne.core.spec import Fraction, Positive, Spec
 from tatonne.games.stochastic import StochasticGame
 
@@ -96,6 +97,10 @@ class Learner(Spec):
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         """`seat.memory` before the first round."""
         return np.zeros((1, game.shape[player]))
+
+    def prime(self, memory: np.ndarray, policy: np.ndarray, values: np.ndarray) -> None:
+        """Change a fresh memory so that play begins at `policy[state, action]`, which is worth `values[state]`."""
+        raise InputError("it cannot begin from a given policy. Use q-learning or fixed, or give no start")
 
     def estimate(self, seat: Seat) -> np.ndarray | None:
         """What the learner thinks each state is worth, if it keeps values."""

@@ -14,6 +14,9 @@ from tatonne.games.stochastic import StochasticGame
 class _Stationary(Compiled):
     """Memory is the policy, by state."""
 
+    def prime(self, memory: np.ndarray, policy: np.ndarray, values: np.ndarray) -> None:
+        memory[:] = policy
+
     @staticmethod
     def act(seat: Seat, state: int, signal: float) -> int:
         for action in range(len(seat.strategy)):

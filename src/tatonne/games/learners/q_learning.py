@@ -68,6 +68,12 @@ class QLearning(ValueLearner):
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         return self.blank(game, 1 + game.shape[player], game.shape[player])
 
+    def prime(self, memory: np.ndarray, policy: np.ndarray, values: np.ndarray) -> None:
+        """The policy's likeliest actions lead by a hair, and each Q counts as one visit."""
+        count, lead = policy.shape[1], 1e-3 * (abs(values).max() or 1.0)
+        memory[:, 0], memory[:, 1 + count :] = values, 1
+        memory[:, 1 : 1 + count] = values[:, None] + lead * (policy - policy.max(axis=1, keepdims=True))
+
     @staticmethod
     def act(seat: Seat, state: int, signal: float) -> int:
         return share_among_best(seat.memory[state, 1 : 1 + seat.shape[state, seat.player]], seat.strategy)

@@ -46,7 +46,7 @@ def _flows(game: StochasticGame, weights: np.ndarray, rows: np.ndarray) -> spars
     return sparse.csr_array((mass[cells], places), shape=(rows.max() + 1, len(weights)))
 
 
-def _present_value(flows: sparse.csr_array, rewards: np.ndarray) -> np.ndarray:
+def present_value(flows: sparse.csr_array, rewards: np.ndarray) -> np.ndarray:
     system = sparse.eye_array(len(rewards), format="csr") - flows
     # A direct solve fills in on large tangled chains, which are the ones where iteration is quick.
     if len(rewards) > 1000:
@@ -60,7 +60,7 @@ def evaluate(game: StochasticGame, joint: np.ndarray, rewards: np.ndarray | None
     """Each player's discounted value in each state under a joint policy, for the game's rewards or others."""
     flows = _flows(game, joint, np.arange(len(joint))[:, None])
     paid = ((game.expected_rewards if rewards is None else rewards) * joint).sum(axis=-1)
-    return np.array([_present_value(flows, own) for own in paid])
+    return np.array([present_value(flows, own) for own in paid])
 
 
 def _problem(game: StochasticGame, policies: Policies, player: int, rewards: np.ndarray) -> _Problem:
@@ -75,7 +75,7 @@ def _improve(problem: _Problem) -> Control:
     states, width = np.arange(len(problem.rewards)), problem.rewards.shape[1]
     actions = problem.rewards.argmax(axis=1)
     for _ in range(MOST_SWEEPS):
-        values = _present_value(problem.flows[states * width + actions], problem.rewards[states, actions])
+        values = present_value(problem.flows[states * width + actions], problem.rewards[states, actions])
         q = problem.q_values(values)
         better = q.max(axis=1) > q[states, actions] + 1e-11 * abs(values).max()
         if not better.any():

@@ -11,7 +11,7 @@ Game = Annotated[
     str,
     Argument(
         metavar="NAME_OR_FILE",
-        help="A .nfg or .efg file, or one of dilemma, pennies, rock-paper-scissors, chicken, shapley, teaching, "
+        help="A .nfg, .efg or .py file, or one of dilemma, pennies, rock-paper-scissors, chicken, shapley, teaching, "
         "soccer, greenwald-soccer, grid-1 and grid-2.",
     ),
 ]

@@ -1,0 +1,166 @@
+"""Open games, and the three ways to compose them: `>>` in sequence, `@` side by side, and `|` as branches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tatonne.core.errors import InputError, brief
+from tatonne.games.open.chances import Chances
+from tatonne.games.open.diagnostics import Diagnostic, Visit, pooled
+from tatonne.games.open.optics import Continuation, Future, Layer, Ledger, Optic, halves, paired
+from tatonne.games.open.strategies import Profile
+
+if TYPE_CHECKING:
+    from tatonne.games.open.model import Game
+    from tatonne.games.open.tracing import Play
+
+Backward = Callable[[Any], tuple[Any, Ledger]]
+
+
+@dataclass(frozen=True)
+class Context:
+    """The rest of the world, as one part sees it. The default is that of a closed game."""
+
+    prior: Chances = field(default_factory=lambda: {(None, None): 1.0})
+    """The chances of (what is hidden, the input)."""
+    continuation: Continuation = field(default=lambda hidden, output: Future({None: 1.0}))
+
+    @staticmethod
+    def at(given: Any, returns: Callable[[Any], Any]) -> "Context":
+        """A lens's context: one input, and the return for each output."""
+        return Context({(None, given): 1.0}, lambda hidden, output: Future({returns(output): 1.0}))
+
+
+class OpenGame(ABC):
+    @abstractmethod
+    def play(self, profile: Profile | None) -> Optic:
+        """The optic under a profile. With None every action has a chance, which shows all that can happen."""
+
+    @abstractmethod
+    def visits(self, profile: Profile, context: Context) -> Iterator[Visit]: ...
+
+    @abstractmethod
+    def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
+        """Follow one path inside a game written as a function. Give the output and the way back."""
+
+    def evaluate(self, profile: Profile, context: Context | None = None) -> list[Diagnostic]:
+        """The one-step test of each decision, at each observation that has a chance."""
+        return pooled(self.visits(profile, context or Context()))
+
+    def closed(self, players: tuple[str, ...] = ()) -> "Game":
+        """This game with nothing on its wires, as a model to check, solve or learn in."""
+        from tatonne.games.open.model import Game
+
+        return Game(lambda g, _: g.play(self), players=players)
+
+    def __rshift__(self, later: "OpenGame") -> "OpenGame":
+        parts = (game.parts if isinstance(game, Sequential) else (game,) for game in (self, later))
+        return Sequential(sum(parts, ()))
+
+    def __matmul__(self, other: "OpenGame") -> "OpenGame":
+        return Parallel(self, other)
+
+    def __or__(self, other: "OpenGame") -> "OpenGame":
+        """The input is ("left", x) or ("right", x), and x goes to that side alone."""
+
+        def side(given: Any) -> tuple[OpenGame, Any]:
+            if not (isinstance(given, tuple) and len(given) == 2 and given[0] in ("left", "right")):
+                raise InputError(f'a branch got {brief(given)}. Give it ("left", x) or ("right", x).')
+            return self if given[0] == "left" else other, given[1]
+
+        return Branching(side)
+
+
+@dataclass(frozen=True, eq=False)
+class Sequential(OpenGame):
+    parts: tuple[OpenGame, ...]
+
+    def play(self, profile: Profile | None) -> Optic:
+        return Optic(tuple(layer for part in self.parts for layer in part.play(profile).layers))
+
+    def visits(self, profile: Profile, context: Context) -> Iterator[Visit]:
+        optics, possible = [part.play(profile) for part in self.parts], [context.prior]
+        for part in self.parts[:-1]:
+            possible.append(dict.fromkeys(part.play(None).push(possible[-1]), 1.0))
+        continuations = [context.continuation]
+        for optic, inputs in zip(optics[:0:-1], possible[:0:-1], strict=True):
+            continuations.append(optic.pull(continuations[-1], inputs))
+        prior = context.prior
+        for part, optic in zip(self.parts, optics, strict=True):
+            yield from part.visits(profile, Context(prior, continuations.pop()))
+            prior = optic.push(prior)
+
+    def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
+        ways_back = []
+        for part in self.parts:
+            given, back = part.unfold(g, given)
+            ways_back.append(back)
+        return given, partial(Optic((_RETRACE,) * len(ways_back)).backward, tuple(ways_back))
+
+
+_RETRACE = Layer(lambda given: {}, lambda back, returned: back(returned))
+"""A layer whose residual is the way back along a path already taken."""
+
+
+@dataclass(frozen=True, eq=False)
+class Parallel(OpenGame):
+    left: OpenGame
+    right: OpenGame
+
+    def play(self, profile: Profile | None) -> Optic:
+        return self.left.play(profile) @ self.right.play(profile)
+
+    def visits(self, profile: Profile, context: Context) -> Iterator[Visit]:
+        yield from self.left.visits(profile, _half(context, self.right.play(profile), 1))
+        yield from self.right.visits(profile, _half(context, self.left.play(profile), -1))
+
+    def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
+        first, second = halves(given)
+        (left, back), (right, other_back) = self.left.unfold(g, first), self.right.unfold(g, second)
+        both = Optic((_RETRACE,)) @ Optic((_RETRACE,))
+        return paired(left, right), partial(both.backward, (((back,), (other_back,)),))
+
+
+def _half(context: Context, sibling: Optic, order: int) -> Context:
+    """One side's context: the sibling's input is hidden, and its play and its credits join the continuation."""
+
+    def continuation(hidden: Any, output: Any) -> Future:
+        def forward(given: Any) -> Chances:
+            return {(z, paired(*(output, y)[::order])): p for (z, y), p in sibling.forward(given).items()}
+
+        def backward(residual: Any, returned: Any) -> tuple[Any, Ledger]:
+            own, others = halves(returned)[::order]
+            return own, sibling.backward(residual, others)[1]
+
+        return Layer(forward, backward).future(hidden[0], hidden[1], context.continuation)
+
+    wires = ((hidden, *halves(given)[::order], chance) for (hidden, given), chance in context.prior.items())
+    return Context({((hidden, others), own): chance for hidden, own, others, chance in wires}, continuation)
+
+
+@dataclass(frozen=True, eq=False)
+class Branching(OpenGame):
+    route: Callable[[Any], tuple[OpenGame, Any]]
+    """From an input to the branch that runs, and the input that it gets."""
+
+    def play(self, profile: Profile | None) -> Optic:
+        def forward(given: Any) -> Chances:
+            part, inner = self.route(given)
+            return {((part, z), y): chance for (z, y), chance in part.play(profile).forward(inner).items()}
+
+        return Optic.of(forward, lambda kept, returned: kept[0].play(profile).backward(kept[1], returned))
+
+    def visits(self, profile: Profile, context: Context) -> Iterator[Visit]:
+        priors: dict[OpenGame, Chances] = {}
+        for (hidden, given), chance in context.prior.items():
+            part, inner = self.route(given)
+            prior = priors.setdefault(part, {})
+            prior[hidden, inner] = prior.get((hidden, inner), 0.0) + chance
+        for part, prior in priors.items():
+            yield from part.visits(profile, Context(prior, context.continuation))
+
+    def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
+        part, inner = self.route(given)
+        return part.unfold(g, inner)

@@ -1,0 +1,107 @@
+"""Three separate verdicts on a profile, and a diagnostic for each decision."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tatonne.core.errors import InputError
+from tatonne.games.open.arrays import Arrays
+from tatonne.games.open.backup import evaluate, others_chances, reached, realised
+from tatonne.games.open.chances import merged
+from tatonne.games.open.diagnostics import ROUNDING, Diagnostic
+from tatonne.games.open.profiles import move_in
+
+
+@dataclass(frozen=True)
+class Report:
+    payoffs: dict[str, float]
+    gains: dict[str, float]
+    """What each player gains from the start by a full best response."""
+    subgame_gain: float
+    """The most that one player gains in any subgame or state, reached or not."""
+    diagnostics: list[Diagnostic] = field(repr=False)
+    """Those off the path of play are included wherever the others' strategies define a belief."""
+    epsilon: float = 0.0
+
+    @property
+    def deviations(self) -> list[Diagnostic]:
+        """The decisions on the path of play at which another move pays more."""
+        return [each for each in self.diagnostics if each.reached and not each.ok]
+
+    @property
+    def exploitability(self) -> float:
+        return max(self.gains.values())
+
+    @property
+    def one_step(self) -> bool:
+        """No one gains by changing one decision that play reaches."""
+        return not self.deviations
+
+    @property
+    def nash(self) -> bool:
+        return self.exploitability <= self.epsilon
+
+    @property
+    def perfect(self) -> bool:
+        """Subgame perfect; in a game of stages, Markov perfect."""
+        return self.subgame_gain <= self.epsilon
+
+    ok = nash
+
+    def at(self, decision: str, seen: object = None, stage: int | None = None) -> Diagnostic:
+        """One diagnostic, in the given stage or the first that has it."""
+        for each in self.diagnostics:
+            if (each.decision, each.seen) == (decision, seen) and stage in (None, each.stage):
+                return each
+        raise InputError(f"decision {decision!r} never sees {seen!r} under this profile.")
+
+
+def subgame_gains(played: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """From values with a last axis for the player. What rounding explains is no gain."""
+    stakes = np.maximum(abs(played), abs(best))
+    floor = 1e-3 * stakes.reshape(-1, stakes.shape[-1]).max(axis=0)
+    return np.where(best - played > ROUNDING * np.maximum(stakes, floor), best - played, 0.0)
+
+
+def check(arrays: Arrays, policies: np.ndarray, epsilon: float = 0.0) -> Report:
+    backups, possible = evaluate(arrays, policies), reached(arrays, arrays.uniform())
+    played = np.array([each.values[:-1] for each in backups])
+    gains = subgame_gains(played, np.array([each.values[:-1] for each in evaluate(arrays, policies, best=True)]))
+    diagnostics = [
+        found
+        for stage, on_path in enumerate(reached(arrays, policies))
+        for found in _diagnose(arrays, stage, policies[stage], backups[stage].worth, possible[stage], on_path, epsilon)
+    ]
+    payoffs, gained = (dict(zip(arrays.players, (arrays.start @ x[0]).tolist(), strict=True)) for x in (played, gains))
+    return Report(payoffs, gained, float(gains[possible].max()), diagnostics, epsilon)
+
+
+def _diagnose(
+    arrays: Arrays,
+    stage: int,
+    policy: np.ndarray,
+    worth: np.ndarray,
+    possible: np.ndarray,
+    on_path: np.ndarray,
+    epsilon: float,
+) -> Iterator[Diagnostic]:
+    stops, plan = arrays.stops, realised(policy, *arrays.tiers)
+    own = (np.arange(len(stops.target)), arrays.owners[stops.target])
+    weights = others_chances(stops, plan)[own]
+    total, sunk, scale = (np.bincount(stops.target, weights * x) for x in (1, stops.paid[own], stops.carry[own]))
+    for number in np.flatnonzero(possible[arrays.pieces] & (scale > 0)):
+        situation = arrays.situations[number]
+        node, beliefs = situation.node, (weights[arrays.stops_of[number]] / total[number]).tolist()
+        values = (worth[arrays.span(number)] - sunk[number]) / scale[number]
+        yield Diagnostic(
+            node.name,
+            node.player,
+            node.seen,
+            merged(zip(situation.secrets, beliefs, strict=True)),
+            move_in(arrays, policy, number),
+            dict(zip(node.options, values.tolist(), strict=True)),
+            bool(on_path[arrays.pieces[number]] and plan[arrays.parents[number]]),
+            stage if (arrays.stages or 1) > 1 else None,
+            epsilon,
+        )

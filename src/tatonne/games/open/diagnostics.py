@@ -1,0 +1,75 @@
+"""The verdict on one decision at one observation."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tatonne.games.open.chances import Chances, merged
+
+ROUNDING = 1e-9
+"""A gain below this share of the payoffs at stake is no gain."""
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """Payoffs are expected, given what was seen, and count from the decision on."""
+
+    decision: str
+    player: str
+    seen: Any
+    hidden: Chances
+    """The player's belief about what it could not see."""
+    move: Chances
+    values: Mapping[Any, float]
+    """What each action would earn, with all other play unchanged."""
+    reached: bool = True
+    stage: int | None = None
+    epsilon: float = 0.0
+
+    @property
+    def payoff(self) -> float:
+        return sum(chance * self.values[action] for action, chance in self.move.items())
+
+    @property
+    def best_move(self) -> Any:
+        return max(self.values, key=self.values.__getitem__)
+
+    @property
+    def best_payoff(self) -> float:
+        return max(self.values.values())
+
+    @property
+    def gain(self) -> float:
+        gain = self.best_payoff - self.payoff
+        return gain if gain > ROUNDING * max(abs(self.best_payoff), abs(self.payoff), 1e-3 * self._stakes) else 0.0
+
+    @property
+    def _stakes(self) -> float:
+        return max(map(abs, self.values.values()))
+
+    @property
+    def ok(self) -> bool:
+        return self.gain <= self.epsilon
+
+
+class Visit(NamedTuple):
+    """One way of coming to a decision, with its probability."""
+
+    diagnostic: Diagnostic
+    weight: float
+
+
+def pooled(visits: Iterable[Visit]) -> list[Diagnostic]:
+    """Bayes' rule: visits that look the same to the player become one diagnostic."""
+    alike: dict[tuple[str, Any], list[Visit]] = {}
+    for visit in visits:
+        alike.setdefault((visit.diagnostic.decision, visit.diagnostic.seen), []).append(visit)
+    found = []
+    for group in alike.values():
+        first, total = group[0].diagnostic, sum(weight for _, weight in group)
+        hidden = merged((fact, p * weight / total) for each, weight in group for fact, p in each.hidden.items())
+        values = {move: sum(each.values[move] * weight for each, weight in group) / total for move in first.values}
+        found.append(
+            Diagnostic(first.decision, first.player, first.seen, hidden, first.move, values, epsilon=first.epsilon)
+        )
+    return found

@@ -1,0 +1,123 @@
+"""Checking a model as an experiment, so that scenarios can state its verdicts and sweep its arguments."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from pydantic import AfterValidator, Field
+
+from tatonne.core.errors import InputError, suggest
+from tatonne.core.kinds import locate
+from tatonne.core.panels import Lines, Metric, Table
+from tatonne.core.plan import Experiment, Plan
+from tatonne.core.result import Result
+from tatonne.core.spec import NonNegative
+from tatonne.games.open.chances import Chances
+from tatonne.games.open.checking import Report
+from tatonne.games.open.loading import load, users_code
+from tatonne.games.open.picture import picture
+from tatonne.games.open.strategies import Profile
+
+_MOST_SHOWN = 200
+_MEANINGS = {
+    "one_step_gain": "The most that changing one reached decision gains",
+    "exploitability": "The most that one player gains by a full best response; 0 at a Nash equilibrium",
+    "subgame_gain": "The most that one player gains in any subgame or state; 0 if subgame or Markov perfect",
+    "payoff": "This player's expected payoff",
+}
+
+
+def _findable(source: Any) -> Any:
+    return str(locate(Path(source))) if isinstance(source, str | Path) and Path(source).suffix else source
+
+
+class GameCheck(Experiment):
+    """The settings are those of `tatonne game check`."""
+
+    model: Annotated[Any, AfterValidator(_findable)]
+    """A bundled model, a Python file or a `Game`."""
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    profile: str | dict[str, Any] | None = None
+    """A profile's name, or the profile itself. By default the file's `profile`, or a bundled model's first."""
+    find: Literal["nothing", "equilibrium", "response", "learnt"] = "nothing"
+    """What to check in the profile's place. A response is to the profile, and learning starts from it."""
+    player: str = ""
+    """Who responds."""
+    rounds: Annotated[int, Field(ge=1, le=10**6)] = 200
+    epsilon: NonNegative = 0.0
+
+    def metric_names(self, plan: Plan) -> None:
+        if plan.agents:
+            raise InputError("an open-game has no agents. Remove them, and give a profile")
+
+    def _profile(self, profiles: dict[str, Profile]) -> Profile | None:
+        if isinstance(self.profile, dict):
+            return self.profile
+        if self.profile is None and not str(self.model).endswith(".py") and profiles:
+            return next(iter(profiles.values()))
+        name = self.profile or "profile"
+        if name not in profiles and (self.profile or self.find == "nothing"):
+            raise InputError(f"there is no profile named {name!r}. {suggest(name, profiles)} Or ask to solve it.")
+        return profiles.get(name)
+
+    def run(self, plan: Plan) -> Result:
+        path = None
+        with users_code(self.model):
+            game, profiles = load(self.model, self.arguments)
+            profile = self._profile(profiles)
+            if self.find == "equilibrium":
+                profile = game.solve()
+            elif self.find == "response":
+                profile = game.best_response(self.player, profile or {})
+            elif self.find == "learnt":
+                profile, path = game.learn(profile, self.rounds)
+            report = game.check(profile or {}, self.epsilon)
+        metrics = {
+            "one_step_gain": max((each.gain for each in report.diagnostics if each.reached), default=0.0),
+            "exploitability": report.exploitability,
+            "subgame_gain": report.subgame_gain,
+        } | {f"payoff.{player}": payoff for player, payoff in report.payoffs.items()}
+        diagnostics = diagnostics_table(report)
+        shown = diagnostics.sort(pl.col("gain") == 0, ~pl.col("reached"), maintain_order=True).head(_MOST_SHOWN)
+        note = f"Gains come first. {len(shown):,} of {len(diagnostics):,} are shown; the run folder has them all."
+        result = Result(
+            {"metrics": pl.DataFrame([metrics]), "diagnostics": diagnostics, "decisions": shown},
+            title=game.title or "A game",
+            panels=(picture(game.arrays), Table(title="Decisions", note=note, table="decisions", wide=True)),
+            meanings={name: Metric(meaning=_MEANINGS[name.partition(".")[0]]) for name in metrics},
+        )
+        if path is None:
+            return result
+        y = {"exploitability": "exploitability"}
+        lines = Lines(title="Learning", table="learning", x="round", y=y, x_label="round", y_label="exploitability")
+        return result.with_panels(
+            lines, learning=pl.DataFrame({"round": list(path), "exploitability": list(path.values())})
+        )
+
+
+def _in_words(chances: Chances, most: int = 4) -> str:
+    if len(chances) == 1:
+        return str(next(iter(chances)))
+    likeliest = sorted(chances, key=chances.__getitem__, reverse=True)[:most]
+    rest = f"; {len(chances) - most} more" if len(chances) > most else ""
+    return "; ".join(f"{outcome} ({chances[outcome]:.3g})" for outcome in likeliest) + rest
+
+
+def diagnostics_table(report: Report) -> pl.DataFrame:
+    rows = [
+        ({} if each.stage is None else {"stage": each.stage})
+        | {
+            "decision": each.decision,
+            "player": each.player,
+            "seen": "" if each.seen is None else str(each.seen),
+            "move": _in_words(each.move),
+            "payoff": each.payoff,
+            "best_move": str(each.best_move),
+            "best_payoff": each.best_payoff,
+            "gain": each.gain,
+            "reached": each.reached,
+            "hidden": _in_words({", ".join(f"{k} = {v}" for k, v in facts): p for facts, p in each.hidden.items()}, 2),
+        }
+        for each in report.diagnostics
+    ]
+    return pl.DataFrame(rows)

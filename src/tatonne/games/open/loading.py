@@ -1,0 +1,56 @@
+"""Finding a model and its profiles: a bundled one, or a Python file that defines `model`."""
+
+import inspect
+import runpy
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tatonne.core.errors import InputError, brief, located, suggest
+from tatonne.games.open.algebra import OpenGame
+from tatonne.games.open.examples import EXAMPLES, Example
+from tatonne.games.open.model import Game
+
+
+@contextmanager
+def users_code(source: Any) -> Iterator[None]:
+    """Report a fault in the user's file by its line."""
+    with located(source if isinstance(source, str) else ""):
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
+            if not (lines or isinstance(error, SyntaxError)):
+                raise
+            raise InputError(f"{f'line {lines[-1]}: ' if lines else ''}{type(error).__name__}: {error}") from error
+
+
+def load(source: Any, arguments: Mapping[str, Any] = {}) -> Example:
+    """`model` is a game, or a function that takes `arguments` and gives one. Each dict in the file may be a profile."""
+    names: dict[str, Any] = {}
+    model = source
+    if isinstance(source, str) and source.lower() in EXAMPLES:
+        model = EXAMPLES[source.lower()]
+    elif isinstance(source, str):
+        if not (source.endswith(".py") and Path(source).is_file()):
+            raise InputError(f"no such Python file or bundled model. {suggest(source, EXAMPLES)}")
+        names = runpy.run_path(source)
+        model = names.get("model")
+    if callable(model):
+        try:
+            inspect.signature(model).bind(*[None] * hasattr(model, "__wrapped__"), **arguments)
+        except TypeError as error:
+            raise InputError(f"the model's arguments do not fit: {error}.") from error
+        model = model(**arguments)
+    elif arguments:
+        raise InputError(f"it takes no arguments, but got {brief(dict(arguments))}. Make `model` a function.")
+    profiles = {name: value for name, value in names.items() if isinstance(value, Mapping) and name[0] != "_"}
+    model, profiles = model if isinstance(model, tuple) else (model, profiles)
+    model = model.closed() if isinstance(model, OpenGame) else model
+    if not isinstance(model, Game):
+        raise InputError(f"`model` is {brief(model)}. Define it as a game made by @game or markov().")
+    return model, profiles

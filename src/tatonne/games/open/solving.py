@@ -1,0 +1,67 @@
+"""A subgame or Markov perfect equilibrium: solve the last subgames first, and verify the whole."""
+
+import numpy as np
+
+from tatonne.games.normal_form import NormalForm
+from tatonne.games.open.arrays import Arrays, Tier
+from tatonne.games.open.backup import Backup, back_up_tier, evaluate, reached
+from tatonne.games.open.checking import subgame_gains
+from tatonne.games.open.finite import as_tree, write_behaviour
+from tatonne.games.open.tracing import Node
+from tatonne.games.solvers.nash import one_equilibrium
+from tatonne.games.solvers.regret import Unsolved
+
+_MOST_RESPONSES = 12
+_MOST_SWEEPS = 3000
+
+
+def _solve_piece(arrays: Arrays, piece: int, policy: np.ndarray, now: np.ndarray, later: np.ndarray) -> None:
+    def beyond(node: Node) -> np.ndarray | None:
+        if node in arrays.piece_of:
+            return now[arrays.piece_of[node]]
+        return None if node.options else arrays.discount * later[arrays.following(node)]
+
+    tree = as_tree(arrays, arrays.roots[piece], beyond=beyond)
+    write_behaviour(arrays, tree, one_equilibrium(NormalForm(tree.normal_form.payoffs)).profile, policy)
+
+
+def _solve_tier(
+    arrays: Arrays, tier: Tier, policy: np.ndarray, later: np.ndarray, wanted: np.ndarray, found: Backup
+) -> None:
+    """Best responses in turn settle most pieces at once, however many plans they have. The rest need mixing."""
+    best = Backup(*(each.copy() for each in found))
+    for turn in range(_MOST_RESPONSES * len(arrays.players) + 1):
+        back_up_tier(tier, policy, later, False, found)
+        back_up_tier(tier, policy, later, True, best)
+        gains = subgame_gains(found.values, best.values) * wanted[:, None]
+        if not gains.any():
+            return
+        moving = (gains[arrays.homes, arrays.movers] > 0) & (arrays.movers == turn % len(arrays.players))
+        policy[moving] = best.greedy[moving]
+        unsettled = np.flatnonzero(gains.any(axis=1))
+    for piece in unsettled:
+        _solve_piece(arrays, piece, policy, found.values, later)
+    back_up_tier(tier, policy, later, False, found)
+
+
+def _solve_stage(arrays: Arrays, policy: np.ndarray, later: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    found = Backup.blank(arrays)
+    for tier in reversed(arrays.tiers):
+        _solve_tier(arrays, tier, policy, later, np.append(possible, False), found)
+    return found.values
+
+
+def solve(arrays: Arrays) -> np.ndarray:
+    """With no last stage this is Nash value iteration, which need not settle."""
+    policies, values = arrays.uniform(), Backup.blank(arrays).values
+    possible = reached(arrays, policies)
+    for sweep in range(1 if arrays.stages else _MOST_SWEEPS):
+        for stage in reversed(range(len(policies))):
+            values = _solve_stage(arrays, policies[stage], values, possible[stage])
+        if sweep % 10 == 0:
+            played, best = (np.array([x.values[:-1] for x in evaluate(arrays, policies, b)]) for b in (False, True))
+            if not subgame_gains(played, best)[possible].any():
+                return policies
+            # One player's values may jump ahead, as in policy iteration. Rivals' jumps can chase each other.
+            values = np.pad(best[0], ((0, 1), (0, 0))) if len(arrays.players) == 1 else values
+    raise Unsolved("no equilibrium passed verification. Try learn(), or give finite() to the finite-game solvers")
