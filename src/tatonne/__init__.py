@@ -8,6 +8,7 @@ __getattr__, __all__ = exports(
         "agora": "agora",
         "api": "init run save",
         "control": "control",
+        "competition": "competition",
         "core.checks": "Check",
         "core.contracts": "Agent Continuous Discrete Experience Outcome Role Totals World",
         "core.errors": "InputError",

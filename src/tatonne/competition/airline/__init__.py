@@ -1,0 +1,1 @@
+"""Pricing seats over a selling season, on networks where rivals meet."""

@@ -1,0 +1,165 @@
+"""Exact dynamic programming over every combination of seats left.
+
+A policy is an array of chances by [tick, state, market, airline, action]. It holds every airline's fares.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from tatonne.competition.airline.kernels import TIE, States, action_values, choose_pure, stage_payoffs
+from tatonne.competition.airline.menus import Menus, compile_menus, middle_joints
+from tatonne.competition.airline.network import Network
+from tatonne.core.errors import InputError, suggest
+from tatonne.games.normal_form import NormalForm
+
+MOST_ENTRIES = 30_000_000
+
+
+def entries(menus: Menus) -> int:
+    """The size of one policy."""
+    return len(menus.period) * prod(int(seats) + 1 for seats in menus.seats) * menus.needs.size
+
+
+def airline_number(network: Network, airline: str) -> int:
+    if airline not in network.airlines:
+        raise InputError(f"unknown airline {airline!r}. {suggest(airline, network.airlines)}")
+    return network.airlines.index(airline)
+
+
+class Exact:
+    def __init__(self, network: Network, periods: int) -> None:
+        self.network = network
+        self.menus = menus = compile_menus(network, periods)
+        if entries(menus) > MOST_ENTRIES:
+            raise InputError(f"an exact policy would hold over {MOST_ENTRIES:,} numbers. Use the decomposition.")
+        self.steps = (menus.seats[::-1] + 1).cumprod()[::-1] // (menus.seats + 1)
+        self.seats = np.indices(menus.seats + 1).reshape(len(menus.seats), -1).T
+        self._selling = ~((self.seats == 0)[:, None, None] & menus.uses).any(axis=-1) & menus.uses.any(axis=-1)
+        self.states = States(menus.uses @ self.steps, self._selling @ (1 << np.arange(menus.uses.shape[1])))
+        self.shape = (len(menus.period), len(self.seats), *menus.needs.shape)
+
+    @cached_property
+    def legal(self) -> np.ndarray:
+        """[state, market, airline, action]."""
+        return self.menus.needs & ~self.states.selling[..., None, None] == 0
+
+    def _always(self, actions: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(np.eye(self.shape[-1])[actions], self.shape).copy()
+
+    def closed(self) -> np.ndarray:
+        return self._always(self.menus.counts - 1)
+
+    def middle(self) -> np.ndarray:
+        """Everyone posts the middle fare while seats last."""
+        joints = middle_joints(self.menus, self._selling)
+        return self._always(joints[..., None] // self.menus.strides % self.menus.counts)
+
+    def blind(self) -> np.ndarray:
+        """Ordinary revenue management: each airline prices as if it had no rivals."""
+        return self.responses(self.closed())
+
+    def _sweep(self, policy: np.ndarray, best: bool) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """From the last tick back: each action's worth and [state, airline] values, in play or deviating alone."""
+        values = np.zeros((self.shape[1], self.shape[3]))
+        for tick in reversed(range(len(policy))):
+            worth = action_values(self.menus, self.states, self.menus.period[tick], values, policy[tick])
+            earned = None if best else np.einsum("smia,smia->smi", worth, policy[tick])
+            worth[~self.legal] = -np.inf
+            values = values + self.menus.arrival @ (worth.max(axis=-1) if earned is None else earned)
+            yield tick, worth, values
+
+    def _greedy(self, worth: np.ndarray) -> np.ndarray:
+        return np.eye(self.shape[-1])[(worth >= worth.max(axis=-1, keepdims=True) - TIE).argmax(axis=-1)]
+
+    def values(self, policy: np.ndarray, best: bool = False) -> np.ndarray:
+        """[tick, state, airline]: revenue to come, with a last row of zeros. With `best`, that of deviating alone."""
+        policy = np.ascontiguousarray(policy, float)
+        if policy.shape != self.shape or abs((policy * self.legal).sum(axis=-1) - 1).max() > 1e-6:
+            raise InputError(f"a policy has shape {self.shape}, and the chances of open actions add up to 1.")
+        found = [values for _, _, values in self._sweep(policy, best)]
+        return np.array([*found[::-1], 0 * found[0]])
+
+    def revenues(self, policy: np.ndarray) -> np.ndarray:
+        """Each airline's, expected, from full capacity."""
+        return self.values(policy)[0, -1]
+
+    def exploitability(self, policy: np.ndarray) -> float:
+        """The most that one airline gains by a full best response."""
+        return max(float((self.values(policy, best=True)[0, -1] - self.revenues(policy)).max()), 0.0)
+
+    def responses(self, policy: np.ndarray) -> np.ndarray:
+        """Each airline's best response to the others' part of a policy. Ties go to the lowest fare."""
+        found = np.empty(self.shape)
+        for tick, worth, _ in self._sweep(policy, best=True):
+            found[tick] = self._greedy(worth)
+        return found
+
+    def best_response(self, airline: str, policy: np.ndarray) -> np.ndarray:
+        """The policy, with one airline's part replaced by its best response."""
+        is_own = np.arange(self.shape[3]) == airline_number(self.network, airline)
+        return np.where(is_own[:, None], self.responses(policy), policy)
+
+    def equilibrium(self, last: bool = False) -> np.ndarray:
+        """Markov perfect: the first or last pure equilibrium of each stage game, and a mixed one where none is pure."""
+        return self._induct(False, -1 if last else 1)
+
+    def cartel(self) -> np.ndarray:
+        """The fares that maximise total revenue."""
+        return self._induct(True, 1)
+
+    def _induct(self, cartel: bool, order: int) -> np.ndarray:
+        policy, later = np.zeros(self.shape), np.zeros((self.shape[1], self.shape[3]))
+        for tick in reversed(range(len(policy))):
+            period = self.menus.period[tick]
+            values, unsolved = choose_pure(self.menus, self.states, period, later, cartel, order, policy[tick])
+            for state, m in np.argwhere(unsolved) if unsolved.any() else ():
+                values[state] += self.menus.arrival[m] * self._mix(period, later, state, m, policy[tick, state, m])
+            later = values
+        return policy
+
+    def _mix(self, period: int, later: np.ndarray, state: int, m: int, chances: np.ndarray) -> np.ndarray:
+        from tatonne.games.solvers.nash import one_equilibrium
+
+        counts, payoffs = self.menus.counts[m], np.empty((self.shape[3], self.menus.fares.shape[2]))
+        stage_payoffs.py_func(self.menus, self.states, period, later, state, m, payoffs)
+        legal = list(map(np.flatnonzero, self.legal[state, m]))
+        found = one_equilibrium(NormalForm(payoffs[:, : counts.prod()].reshape(-1, *counts)[:, *np.ix_(*legal)]))
+        for own, actions, strategy in zip(chances, legal, found.profile, strict=True):
+            own[actions] = strategy
+        return np.array(found.payoffs)
+
+    def improve(self, policy: np.ndarray, rate: float) -> np.ndarray:
+        """A round of simultaneous learning: every fare decision moves towards what pays best under the policy."""
+        improved = (1 - rate) * policy
+        for tick, worth, _ in self._sweep(policy, best=False):
+            improved[tick] += rate * self._greedy(worth)
+        return improved
+
+    def learn(self, start: np.ndarray, rounds: int = 30) -> Iterator[np.ndarray]:
+        """The policy after each round, at rates of 2 / (round + 2)."""
+        for done in range(1, rounds + 1):
+            yield (start := self.improve(start, 2 / (done + 2)))
+
+    def paths(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[tick, market, slot]: the mean fare while on sale; and the mean seat value, which a sale gives up."""
+        menus, values, mass = self.menus, self.values(policy), np.eye(1, self.shape[1], self.shape[1] - 1)[0]
+        fares, worths = np.full((2, len(policy), *menus.owner.shape), np.nan)
+        for tick, period in enumerate(menus.period):
+            following = mass.copy()
+            for m, counts in enumerate(menus.counts):
+                chances = (policy[tick, :, m, airline][:, own] for airline, own in enumerate(menus.actions[m]))
+                joint = prod(chances, start=mass[:, None]) * (np.arange(menus.fares.shape[2]) < counts.prod())
+                for slot in range(menus.slots[m]):
+                    having, drop = np.flatnonzero(self._selling[:, m, slot]), self.states.drops[m, slot]
+                    sold = menus.arrival[m] * joint[having] @ menus.sales[period, m, slot]
+                    following[having] -= sold
+                    following[having - drop] += sold
+                    own, posted = values[tick + 1, :, menus.owner[m, slot]], joint.sum(axis=0)
+                    with np.errstate(invalid="ignore"):
+                        fares[tick, m, slot] = posted @ menus.fares[m, slot] / (posted @ (menus.fares[m, slot] > 0))
+                        worths[tick, m, slot] = mass[having] @ (own[having] - own[having - drop]) / mass[having].sum()
+            mass = following
+        return fares, worths

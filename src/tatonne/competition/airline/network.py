@@ -1,0 +1,107 @@
+"""A network is composed with `@` from flights, markets and the itineraries that join them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from tatonne.core.errors import InputError, suggest
+from tatonne.core.spec import NonNegative, Positive, Spec, explained
+
+Name = Annotated[str, Field(min_length=1)]
+Fares = Annotated[tuple[Positive, ...], Field(min_length=1, max_length=100)]
+
+
+class Leg(Spec):
+    airline: Name
+    name: Name
+    seats: Annotated[int, Field(ge=0, le=10_000)]
+
+
+class Market(Spec):
+    """A customer buys an itinerary with logit utility (quality · (1 + growth · season gone) − fare) / scale."""
+
+    name: Name
+    arrival: NonNegative
+    """Expected customers in a period."""
+    scale: Positive
+    fares: Fares | None = None
+    growth: float = 0.0
+
+
+class Itinerary(Spec):
+    airline: Name
+    market: Name
+    legs: Annotated[tuple[Name, ...], Field(min_length=1)]
+    quality: float
+    """In money: the fare at which, alone and early in the season, it wins half the customers."""
+    fares: Fares | None = None
+    """By default the market's."""
+
+
+class Network(Spec):
+    """Any part of a network is a network. Parts meet where their names agree."""
+
+    legs: tuple[Leg, ...] = ()
+    markets: tuple[Market, ...] = ()
+    itineraries: tuple[Itinerary, ...] = ()
+
+    def __matmul__(self, other: "Network") -> "Network":
+        """Both together. A leg or market that both describe alike is shared."""
+        return Network(**{name: tuple(dict.fromkeys(own + getattr(other, name))) for name, own in self})
+
+    @property
+    def airlines(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(leg.airline for leg in self.legs))
+
+    def fares_of(self, itinerary: Itinerary) -> tuple[float, ...]:
+        market = next(market for market in self.markets if market.name == itinerary.market)
+        if not (fares := itinerary.fares or market.fares):
+            raise InputError(f"{itinerary.airline} has no fares in market {market.name!r}. List some.")
+        return tuple(sorted(set(fares)))
+
+    def require_whole(self) -> None:
+        """Refuse a network with loose ends."""
+        if not self.itineraries:
+            raise InputError("the network has no itineraries. Add legs, markets and itineraries.")
+        _require_once(f"airline {name.lower()!r}, in some letter case," for name in self.airlines)
+        _require_once(f"{leg.airline}'s leg {leg.name!r}" for leg in self.legs)
+        _require_once(f"market {market.name!r}" for market in self.markets)
+        _require_once(f"{each.airline}'s itinerary {each.legs} in {each.market!r}" for each in self.itineraries)
+        markets = [market.name for market in self.markets]
+        for each in self.itineraries:
+            owner = f"{each.airline}'s itinerary in {each.market!r}"
+            flown = [leg.name for leg in self.legs if leg.airline == each.airline]
+            _require_once(f"leg {leg!r} of {owner}" for leg in each.legs)
+            for kind, names, known in (
+                ("airline", [each.airline], self.airlines),
+                ("market", [each.market], markets),
+                ("leg", each.legs, flown),
+            ):
+                if unknown := [name for name in names if name not in known]:
+                    raise InputError(f"{owner} names an unknown {kind} {unknown[0]!r}. {suggest(unknown[0], known)}")
+
+
+def _require_once(things: Iterable[str]) -> None:
+    if repeated := [thing for thing, times in Counter(things).items() if times > 1]:
+        raise InputError(f"{repeated[0]} is given twice. Keep one.")
+
+
+def flight(airline: str, name: str, seats: int) -> Network:
+    with explained(f"flight {name!r}"):
+        return Network(legs=(Leg(airline=airline, name=name, seats=seats),))
+
+
+def market(name: str, **demand: Any) -> Network:
+    """Takes `arrival` and `scale`, and perhaps `fares` and `growth`."""
+    with explained(f"market {name!r}"):
+        return Network(markets=(Market(name=name, **demand),))
+
+
+def itinerary(airline: str, market: str, *flights: Network, quality: float, fares: Any = None) -> Network:
+    """Flights in sequence, sold as one trip in a market. The flights come with it."""
+    legs = tuple(leg for each in flights for leg in each.legs)
+    with explained(f"itinerary in {market!r}"):
+        trip = Itinerary(airline=airline, market=market, legs=tuple(x.name for x in legs), quality=quality, fares=fares)
+    return Network(legs=legs, itineraries=(trip,))

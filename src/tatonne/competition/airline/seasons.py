@@ -1,0 +1,133 @@
+"""Simulated selling seasons, for airlines that price from the value of a seat on each leg."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tatonne.competition.airline.kernels import TIE, is_open
+from tatonne.competition.airline.menus import Menus
+from tatonne.games.learners.contract import pick, tight
+from tatonne.games.loop import next_uniform
+from tatonne.games.solvers.stage import kernel
+
+MIDDLE, BLIND, AWARE, CARTEL = range(4)
+_MOST_TURNS = 20
+
+
+class SeatPrices(NamedTuple):
+    """A policy for all airlines. A sale costs the seller the value of a seat on each leg that it uses."""
+
+    rule: int
+    values: np.ndarray
+    """[tick, leg, seats left]: what the last of those seats is worth after this tick."""
+    responders: np.ndarray
+    """Airlines that then, in turn, see the others' fares and replace their own with a best response."""
+    responses: np.ndarray
+    """[turn, tick, leg, seats left]: the seat values by which they do."""
+
+
+class Record(NamedTuple):
+    """Sums over seasons."""
+
+    joints: np.ndarray
+    """[period, market, joint]: how often a customer met it."""
+    seats: np.ndarray
+    """[tick, leg, seats left]: how often."""
+
+
+@tight
+def _price_seats(menus: Menus, values: np.ndarray, seats: np.ndarray, m: int, costs: np.ndarray) -> int:
+    """Fill in each slot's cost, and give a bit for each slot that has seats."""
+    selling = 0
+    for slot in range(menus.slots[m]):
+        costs[slot], has_seats = 0.0, 1
+        for leg in range(len(seats)):
+            if menus.uses[m, slot, leg]:
+                costs[slot] += values[leg, seats[leg]]
+                has_seats &= seats[leg] > 0
+        selling |= has_seats << slot
+    return selling
+
+
+@tight
+def _respond(
+    menus: Menus, period: int, m: int, airline: int, joint: int, selling: int, costs: np.ndarray, cartel: bool
+) -> int:
+    """The change in the joint action if this airline posts its best fares."""
+    stride, chosen, most = menus.strides[m, airline], joint, -np.inf
+    for action in range(menus.counts[m, airline]):
+        if is_open(menus, m, airline, action, selling):
+            tried, margin = joint + stride * (action - menus.actions[m, airline, joint]), 0.0
+            for slot in range(menus.slots[m]):
+                if cartel or menus.owner[m, slot] == airline:
+                    margin += menus.sales[period, m, slot, tried] * (menus.fares[m, slot, tried] - costs[slot])
+            if margin > most + TIE:
+                chosen, most = tried, margin
+    return chosen - joint
+
+
+@tight
+def _middle(menus: Menus, m: int, selling: int) -> int:
+    joint = slot = 0
+    while slot < menus.slots[m]:
+        if menus.fares[m, slot, joint] == menus.middle[m, slot] * (selling >> slot & 1):
+            slot += 1
+        else:
+            joint, slot = joint + 1, 0
+    return joint
+
+
+@kernel
+def post(menus: Menus, prices: SeatPrices, tick: int, seats: np.ndarray, m: int, costs: np.ndarray) -> int:
+    """The joint action in a market. Airlines that mind each other respond in turn until none moves."""
+    period, selling = menus.period[tick], _price_seats(menus, prices.values[tick], seats, m, costs)
+    closed = menus.strides[m, 0] * menus.counts[m, 0] - 1
+    joint = _middle(menus, m, selling) if prices.rule == MIDDLE else closed
+    for _ in range(0 if prices.rule == MIDDLE else 1 if prices.rule == BLIND else _MOST_TURNS):
+        before = joint
+        for airline in range(menus.counts.shape[1]):
+            seen = closed if prices.rule == BLIND else joint
+            joint += _respond(menus, period, m, airline, seen, selling, costs, prices.rule == CARTEL)
+        if joint == before:
+            break
+    for turn, airline in enumerate(prices.responders):
+        _price_seats(menus, prices.responses[turn, tick], seats, m, costs)
+        joint += _respond(menus, period, m, airline, joint, selling, costs, False)
+    return joint
+
+
+@kernel
+def sell(menus: Menus, prices: SeatPrices, stream: np.ndarray, seasons: int, record: Record) -> np.ndarray:
+    """Each airline's mean revenue. Every tick takes two draws, so all policies meet the same customers."""
+    revenues, costs, busy = np.zeros(menus.counts.shape[1]), np.zeros(menus.owner.shape[1]), menus.arrival.sum()
+    for _ in range(seasons):
+        seats = menus.seats.copy()
+        for tick, period in enumerate(menus.period):
+            for leg in range(len(seats) if len(record.seats) else 0):
+                record.seats[tick, leg, seats[leg]] += 1
+            arrives, buys = next_uniform(stream, 0), next_uniform(stream, 0)
+            if arrives >= busy:
+                continue
+            m = pick(menus.arrival, arrives)
+            joint = post(menus, prices, tick, seats, m, costs)
+            record.joints[period, m, joint] += 1
+            for slot in range(menus.slots[m]):
+                buys -= menus.sales[period, m, slot, joint]
+                if buys < 0:
+                    revenues[menus.owner[m, slot]] += menus.fares[m, slot, joint]
+                    for leg in range(len(seats)):
+                        seats[leg] -= menus.uses[m, slot, leg]
+                    break
+    return revenues / seasons
+
+
+@kernel
+def tabulate(menus: Menus, prices: SeatPrices, seats: np.ndarray) -> np.ndarray:
+    """[tick, state, market]: the joint action, for these rows of seats left."""
+    joints, costs = (
+        np.empty((len(menus.period), len(seats), len(menus.arrival)), np.int64),
+        np.zeros(menus.owner.shape[1]),
+    )
+    for tick, state, m in np.ndindex(joints.shape):
+        joints[tick, state, m] = post(menus, prices, tick, seats[state], m, costs)
+    return joints

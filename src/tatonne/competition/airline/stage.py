@@ -1,0 +1,41 @@
+"""A small network as an open game, to check, solve or learn in like any other."""
+
+from typing import Any
+
+import numpy as np
+
+from tatonne.competition.airline.menus import compile_menus
+from tatonne.competition.airline.network import Network
+from tatonne.games.open.model import Game, markov
+from tatonne.games.open.tracing import Play
+
+
+def as_game(network: Network, periods: int) -> Game:
+    """The state is (tick, seats left on each leg). Decision `AIRLINE/fares` sees the state and the customer's market.
+
+    Its move has a fare, or 0 for closed, for each of the airline's itineraries there.
+    """
+    menus, airlines = compile_menus(network, periods), network.airlines
+    arrivals = {**dict(enumerate(menus.arrival)), None: max(1 - menus.arrival.sum(), 0)}
+
+    def post(g: Play, airline: int, state: Any, m: int) -> int:
+        own = np.flatnonzero(menus.owner[m, : menus.slots[m]] == airline)
+        has_seats = ~(menus.uses[m, own] & (np.array(state[1]) == 0)).any(axis=1)
+        steps = (menus.strides[m, airline] * np.arange(menus.counts[m, airline])).tolist()
+        offers = {tuple(menus.fares[m, own, step].tolist()): step for step in steps}
+        actions = [fares for fares in offers if not np.any(np.array(fares) * ~has_seats)]
+        seen = (state, network.markets[m].name)
+        return offers[g.decide(f"{airlines[airline]}/fares", player=airlines[airline], actions=actions, sees=seen)]
+
+    def stage(g: Play, state: Any) -> Any:
+        tick, seats = state
+        if (m := g.chance("market", arrivals)) is not None:
+            joint = sum(post(g, airline, state, m) for airline in range(len(airlines)))
+            sales = menus.sales[menus.period[tick], m, :, joint]
+            if (slot := g.chance("sale", {**dict(enumerate(sales)), None: max(1 - sales.sum(), 0)})) is not None:
+                g.pay(airlines[menus.owner[m, slot]], menus.fares[m, slot, joint])
+                seats = tuple((seats - 1 * menus.uses[m, slot]).tolist())
+        return tick + 1, seats
+
+    start = (0, tuple(menus.seats.tolist()))
+    return markov(stage, start=start, stages=len(menus.period), players=airlines, title="Airline pricing")

@@ -1,0 +1,1 @@
+"""Q-learning in a repeated logit oligopoly, and tests of what pricing policies have learnt."""

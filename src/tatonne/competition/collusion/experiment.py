@@ -1,0 +1,138 @@
+"""Auditing pricing policies: those that Q-learners arrive at, or a user's own."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from threading import Event
+
+import numpy as np
+import polars as pl
+
+from tatonne.competition.collusion.audit import Audit, audit, cross_play
+from tatonne.competition.collusion.learning import QPricing, Trained
+from tatonne.competition.collusion.oligopoly import Oligopoly
+from tatonne.competition.collusion.reading import policy_table, read_policies
+from tatonne.core.cores import spread
+from tatonne.core.errors import InputError
+from tatonne.core.panels import Bars, HeatMap, Lines, Metric, Panel
+from tatonne.core.plan import Experiment, Plan
+from tatonne.core.progress import progress
+from tatonne.core.result import Result
+from tatonne.core.spec import DataPath
+
+_AUDIT = {
+    "profit_gain": Metric(meaning="Profit on the final cycle, from one-shot Nash (0) to the cartel (1)"),
+    "price": Metric(meaning="The mean price on that cycle"),
+    "cycle_length": Metric(meaning="How long play takes to repeat", unit="periods"),
+    "rival_cut": Metric(meaning="How far rivals cut their price after a forced cut", unit="fraction"),
+    "punishment_periods": Metric(meaning="Time off the cycle after a forced cut, up to 15", unit="periods"),
+    "cut_unprofitable": Metric(meaning="Forced cuts that do not pay", unit="fraction"),
+    "one_step_equilibrium": Metric(meaning="No firm gains by deviating for one period on the cycle", unit="fraction"),
+    "nash_equilibrium": Metric(meaning="No firm gains by a full best response from the cycle", unit="fraction"),
+    "best_response_gain": Metric(meaning="What a full best response adds to discounted profit", unit="fraction"),
+    "any_start_gain": Metric(meaning="The long-run profit gain, averaged over all first prices"),
+    "random_gain": Metric(meaning="Control: the profit gain of pricing at random"),
+}
+_CROSS = {"cross_play_gain": Metric(meaning="The long-run profit gain with rivals from another run, policies frozen")}
+_TRAINING = {
+    "periods": Metric(meaning="How long learning ran", unit="periods"),
+    "converged": Metric(meaning="Learning stopped because policies stopped changing", unit="fraction"),
+}
+_GAINS = {"profit_gain": "own rivals", "cross_play_gain": "unseen rivals", "random_gain": "random prices"}
+
+
+def _refuse_agents(plan: Plan) -> None:
+    if plan.agents:
+        raise InputError("this world has no agents. Remove them, and set market.firms")
+
+
+class Collusion(Experiment):
+    """Each seed trains the firms together. Its unseen partners are those of the next seed."""
+
+    market: Oligopoly = Oligopoly()
+    learner: QPricing = QPricing()
+
+    def metric_names(self, plan: Plan) -> list[str]:
+        _refuse_agents(plan)
+        return [*_AUDIT, *_CROSS, *_TRAINING]
+
+    def run(self, plan: Plan) -> Result:
+        seeds, market = range(plan.seed, plan.seed + plan.seeds), self.market
+
+        def one(seed: int, stop: Event) -> tuple[Trained, Audit]:
+            trained = self.learner.train(market, seed, stop)
+            advance(1)
+            return trained._replace(policy=trained.policy.astype(np.uint8)), audit(
+                market, trained.policy, trained.state
+            )
+
+        with progress("Learning", plan.seeds + 1) as advance:
+            runs = spread(one, [*seeds, seeds.stop])
+        for (trained, found), (strangers, _) in pairwise(runs):
+            found.metrics["cross_play_gain"] = cross_play(market, trained.policy, strangers.policy)
+            found.metrics.update(periods=trained.periods, converged=float(trained.converged))
+        return _present(market, [found for _, found in runs[:-1]], seeds, runs[0][0].policy)
+
+
+class CollusionAudit(Experiment):
+    """Several runs in the table count as seeds, and meet each other in cross-play."""
+
+    policy: DataPath
+    market: Oligopoly = Oligopoly()
+
+    @cached_property
+    def _loaded(self) -> tuple[Oligopoly, list[np.ndarray]]:
+        return read_policies(self.policy, self.market)
+
+    def metric_names(self, plan: Plan) -> list[str]:
+        _refuse_agents(plan)
+        return [*_AUDIT, *(_CROSS if len(self._loaded[1]) > 1 else ())]
+
+    def run(self, plan: Plan) -> Result:
+        market, policies = self._loaded
+        audits = spread(lambda policy, _: audit(market, policy), policies)
+        if len(policies) == 1:
+            return _present(market, audits, None, policies[0])
+        for found, policy, strangers in zip(audits, policies, [*policies[1:], policies[0]], strict=True):
+            found.metrics["cross_play_gain"] = cross_play(market, policy, strangers)
+        return _present(market, audits, range(len(policies)), policies[0])
+
+
+def _present(market: Oligopoly, audits: Sequence[Audit], seeds: range | None, first: np.ndarray) -> Result:
+    metrics = pl.DataFrame([found.metrics for found in audits])
+    gains = metrics.select(**{label: name for name, label in _GAINS.items() if name in metrics.columns}).unpivot()
+    deviator, rivals = np.mean([found.response for found in audits], axis=0).T
+    response = {"period": range(len(rivals)), "deviator": deviator, "rivals": rivals}
+    response |= {"one-shot Nash": market.nash_prices.mean(), "cartel": market.cartel_prices.mean()}
+    policy = policy_table(market, first)
+    tables = {
+        "metrics": pl.DataFrame({"seed": seeds}).hstack(metrics) if seeds else metrics,
+        "gains": gains,
+        "response": pl.DataFrame(response),
+        "policy": policy,
+        "first_firm": policy.filter(firm=1),
+    }
+    panels: tuple[Panel, ...] = (
+        Lines(
+            title="A forced price cut",
+            note="In period 1 one firm plays its one-shot best response. Then all follow their policies.",
+            table="response",
+            x="period",
+            y={name: name for name in list(response)[1:]},
+            x_label="period",
+            y_label="mean price",
+        ),
+        Bars(title="Profit gain", table="gains", x="variable", y="value", x_label="against", y_label="profit gain"),
+        HeatMap(
+            title="Firm 1's policy, in the first run",
+            table="first_firm",
+            x="last_2",
+            y="last_1",
+            z="price",
+            x_label="firm 2's last price",
+            y_label="own last price",
+            z_label="next price",
+        ),
+    )
+    meanings = {name: known for name, known in (_AUDIT | _CROSS | _TRAINING).items() if name in metrics.columns}
+    return Result(tables, title="A collusion audit", panels=panels, meanings=meanings)

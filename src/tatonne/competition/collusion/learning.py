@@ -1,0 +1,106 @@
+"""Calvano's Q-learners: Q ← (1 − α)·Q + α·(profit + δ·max Q(next state)), exploring with chance exp(−β·t)."""
+
+from threading import Event
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from numba import njit
+from pydantic import Field
+
+from tatonne.competition.collusion.oligopoly import Oligopoly
+from tatonne.core.spec import NonNegative, Spec
+from tatonne.games.learners.contract import UNCOUNTED, first_best
+from tatonne.games.loop import next_uniform
+
+_PERIODS_A_CALL = 4_000_000
+
+
+class Trained(NamedTuple):
+    policy: np.ndarray
+    """[state, firm]: the next price, as a place in the grid."""
+    state: int
+    """Where learning stopped."""
+    periods: int
+    converged: bool
+
+
+class _Tables(NamedTuple):
+    q: np.ndarray
+    """[row, price]. Each firm has a row for each thing that it can see."""
+    best: np.ndarray
+    greedy: np.ndarray
+    """With `best`, a cache of each row's top. A row is scanned again only when its top falls."""
+    rows: np.ndarray
+    """[state, firm]."""
+    profits: np.ndarray
+    posted: np.ndarray
+    """[firm]: room for this period's prices."""
+
+
+@njit(**UNCOUNTED)
+def _train(
+    tables: _Tables,
+    strides: tuple[int, ...],
+    settings: tuple[float, float, float],
+    stream: np.ndarray,
+    clock: tuple[int, int, int],
+    last: int,
+    patience: int,
+) -> tuple[int, int, int]:
+    """Run on from (state, period, the last period in which a greedy price changed)."""
+    (q, best, greedy, rows, profits, posted), (rate, discount, decay), (state, period, changed) = (
+        tables,
+        settings,
+        clock,
+    )
+    explore, fading, count = np.exp(-decay * period), np.exp(-decay), q.shape[1]
+    while period < last and period - changed < patience:
+        following = 0
+        for firm in range(len(strides)):
+            draw = next_uniform(stream, 0)
+            price = min(int(draw / explore * count), count - 1) if draw < explore else greedy[rows[state, firm]]
+            following += price * strides[firm]
+            posted[firm] = price
+        period += 1
+        for firm in range(len(strides)):
+            row, price = rows[state, firm], posted[firm]
+            target = profits[following, firm] + discount * best[rows[following, firm]]
+            value = q[row, price] = (1 - rate) * q[row, price] + rate * target
+            top = greedy[row]
+            if value > best[row]:
+                top, best[row] = price, value
+            elif price == top and value < best[row]:
+                top = first_best(q[row])
+                best[row] = q[row, top]
+            if top != greedy[row]:
+                greedy[row], changed = top, period
+        # Stopping at a floor keeps the chance out of the subnormal numbers, which are slow.
+        state, explore = following, max(explore * fading, 1e-30)
+    return state, period, changed
+
+
+class QPricing(Spec):
+    rate: Annotated[float, Field(gt=0, le=1)] = 0.15
+    explore_decay: NonNegative = 4e-6
+    sees: Literal["all", "own"] = "all"
+    """Whose last prices."""
+    patience: Annotated[int, Field(ge=1)] = 100_000
+    """Learning stops once no greedy price has changed for this many periods."""
+    most_periods: Annotated[int, Field(ge=1, le=10**12)] = 10**9
+
+    def train(self, market: Oligopoly, seed: int = 0, stop: Event | None = None) -> Trained:
+        """Each Q starts at the value of holding that price against rivals who price at random."""
+        last, count = market.last_prices, len(market.grid)
+        seen = last if self.sees == "own" else np.arange(len(last))[:, None]
+        size = seen.max() + 1
+        means = [np.bincount(own, paid) * count / len(last) for own, paid in zip(last.T, market.profits.T, strict=True)]
+        q = np.repeat(means, size, axis=0) / (1 - market.discount)
+        rows = (seen + size * np.arange(market.firms)).astype(np.uint32)
+        tables = _Tables(q, q.max(axis=1), q.argmax(axis=1), rows, market.profits, np.zeros(market.firms, np.int64))
+        stream = np.random.SeedSequence(seed).generate_state(2, np.uint64)
+        state, period, changed = int(stream[1]) % len(last), 0, 0
+        fixed = (tables, tuple(market.strides.tolist()), (self.rate, market.discount, self.explore_decay), stream)
+        while period < self.most_periods and period - changed < self.patience and not (stop and stop.is_set()):
+            until = min(period + _PERIODS_A_CALL, self.most_periods)
+            state, period, changed = _train(*fixed, (state, period, changed), until, self.patience)
+        return Trained(tables.greedy[rows], state, period, period - changed >= self.patience)

@@ -1,0 +1,95 @@
+"""The repeated logit oligopoly of Calvano, Calzolari, Denicolò and Pastorello (2020). The defaults are theirs."""
+
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.optimize import root
+
+from tatonne.competition.logit import shares
+from tatonne.core.errors import InputError
+from tatonne.core.spec import NonNegative, Positive, Spec
+
+_MOST_CELLS = 20_000_000
+
+
+class Oligopoly(Spec):
+    """A state is everyone's last price, with the last firm's varying fastest."""
+
+    firms: Annotated[int, Field(ge=2, le=4)] = 2
+    quality: float | tuple[float, ...] = 2.0
+    """One for all firms, or one each; so too the cost."""
+    cost: float | tuple[float, ...] = 1.0
+    outside_quality: float = 0.0
+    scale: Positive = 0.25
+    discount: Annotated[float, Field(ge=0, lt=1)] = 0.95
+    prices: Annotated[int, Field(ge=2, le=200)] | Annotated[tuple[float, ...], Field(min_length=2)] = 15
+    """The prices; or how many, evenly spaced from the one-shot Nash price to the cartel's and a margin beyond."""
+    margin: NonNegative = 0.1
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        for name, given in (("quality", self.quality), ("cost", self.cost)):
+            if isinstance(given, tuple) and len(given) != self.firms:
+                raise InputError(f"{name} has {len(given)} entries for {self.firms} firms. Give one, or one each")
+        count = self.prices if isinstance(self.prices, int) else len(self.prices)
+        if self.firms * count ** (self.firms + 1) > _MOST_CELLS:
+            raise InputError(f"{count} prices for {self.firms} firms need over {_MOST_CELLS:,} Q-values. Use fewer")
+        return self
+
+    def demand(self, prices: np.ndarray) -> np.ndarray:
+        return shares((np.array(self.quality) - self.outside_quality - prices) / self.scale)
+
+    def profit(self, prices: np.ndarray) -> np.ndarray:
+        """The last axis is the firm."""
+        return (prices - self.cost) * self.demand(prices)
+
+    def _optimum(self, cartel: bool) -> np.ndarray:
+        """The first-order condition: markup = scale + own profit, or everyone's in a cartel."""
+
+        def excess(prices: np.ndarray) -> np.ndarray:
+            profit = self.profit(prices)
+            return prices - self.cost - self.scale - (profit.sum() if cartel else profit)
+
+        found = root(excess, np.full(self.firms, self.scale) + self.cost, method="lm", tol=1e-14)
+        if abs(found.fun).max() > 1e-8 * self.scale:
+            raise InputError("the one-shot prices were not found. Check quality, cost and scale")
+        return found.x
+
+    @cached_property
+    def nash_prices(self) -> np.ndarray:
+        return self._optimum(cartel=False)
+
+    @cached_property
+    def cartel_prices(self) -> np.ndarray:
+        return self._optimum(cartel=True)
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        if isinstance(self.prices, tuple):
+            return np.unique(self.prices)
+        low, high = self.nash_prices.min(), self.cartel_prices.max()
+        return np.linspace(low - self.margin * (high - low), high + self.margin * (high - low), self.prices)
+
+    @cached_property
+    def last_prices(self) -> np.ndarray:
+        """[state, firm], as places in the grid."""
+        return np.indices((len(self.grid),) * self.firms).reshape(self.firms, -1).T.copy()
+
+    @cached_property
+    def strides(self) -> np.ndarray:
+        return len(self.grid) ** np.arange(self.firms)[::-1]
+
+    @cached_property
+    def profits(self) -> np.ndarray:
+        """[state, firm]: what the state's prices earn."""
+        return self.profit(self.grid[self.last_prices])
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """[state]: total profit, on a scale from the one-shot Nash equilibrium (0) to the cartel (1)."""
+        nash, cartel = self.profit(self.nash_prices).sum(), self.profit(self.cartel_prices).sum()
+        if not cartel - nash > 1e-9 * cartel:
+            raise InputError("a cartel earns no more than rivals here, so there is no gain to measure. Raise quality")
+        return (self.profits.sum(axis=1) - nash) / (cartel - nash)
