@@ -1,7 +1,7 @@
 """Settings that are validated once and never change. One class is a part's constructor and its TOML schema."""
 
 import inspect
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -66,6 +66,10 @@ class Spec(BaseModel):
             if isinstance(value, Mapping) and isinstance(field.default, Spec) and field.default.family:
                 settings[key] = {"kind": kinds.name_of(type(field.default)), **value}
         return settings
+
+    def __iter__(self) -> Generator[tuple[str, Any]]:
+        """The settings alone. Pydantic would add the values of cached properties."""
+        return ((name, getattr(self, name)) for name in type(self).model_fields)
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some settings changed."""
