@@ -104,17 +104,17 @@ class Exact:
 
     def equilibrium(self, last: bool = False) -> np.ndarray:
         """Markov perfect: the first or last pure equilibrium of each stage game, and a mixed one where none is pure."""
-        return self._induct(False, -1 if last else 1)
+        return self._induct(False, last)
 
     def cartel(self) -> np.ndarray:
         """The fares that maximise total revenue."""
-        return self._induct(True, 1)
+        return self._induct(True, False)
 
-    def _induct(self, cartel: bool, order: int) -> np.ndarray:
+    def _induct(self, cartel: bool, last: bool) -> np.ndarray:
         policy, later = np.zeros(self.shape), np.zeros((self.shape[1], self.shape[3]))
         for tick in reversed(range(len(policy))):
             period = self.menus.period[tick]
-            values, unsolved = choose_pure(self.menus, self.states, period, later, cartel, order, policy[tick])
+            values, unsolved = choose_pure(self.menus, self.states, period, later, cartel, last, policy[tick])
             for state, m in np.argwhere(unsolved) if unsolved.any() else ():
                 values[state] += self.menus.arrival[m] * self._mix(period, later, state, m, policy[tick, state, m])
             later = values
@@ -123,10 +123,9 @@ class Exact:
     def _mix(self, period: int, later: np.ndarray, state: int, m: int, chances: np.ndarray) -> np.ndarray:
         from tatonne.games.solvers.nash import one_equilibrium
 
-        counts, payoffs = self.menus.counts[m], np.empty((self.shape[3], self.menus.fares.shape[2]))
-        stage_payoffs.py_func(self.menus, self.states, period, later, state, m, payoffs)
+        payoffs = stage_payoffs(self.menus, self.states, period, later, m, state, 1).reshape(-1, *self.menus.counts[m])
         legal = list(map(np.flatnonzero, self.legal[state, m]))
-        found = one_equilibrium(NormalForm(payoffs[:, : counts.prod()].reshape(-1, *counts)[:, *np.ix_(*legal)]))
+        found = one_equilibrium(NormalForm(payoffs[:, *np.ix_(*legal)]))
         for own, actions, strategy in zip(chances, legal, found.profile, strict=True):
             own[actions] = strategy
         return np.array(found.payoffs)

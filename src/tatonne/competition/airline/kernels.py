@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tatonne.competition.airline.menus import Menus
-from tatonne.games.learners.contract import tight
 from tatonne.games.solvers.stage import kernel
 
 TIE = 1e-9
+_BLOCK = 256
+"""States are taken this many at a time, along the last axis, where the vector unit can work across them."""
 
 
 class States(NamedTuple):
@@ -24,92 +25,90 @@ class States(NamedTuple):
     """[state, market]: a bit for each slot that has seats."""
 
 
-@tight
+@kernel
 def stage_payoffs(
-    menus: Menus, states: States, period: int, later: np.ndarray, state: int, m: int, payoffs: np.ndarray
-) -> None:
-    """Fill `payoffs[airline, joint]`."""
-    for airline in range(len(payoffs)):
-        row = payoffs[airline]
-        row[:] = 0
-        for slot in range(menus.slots[m]):
-            if states.selling[state, m] >> slot & 1:
-                change = later[state - states.drops[m, slot], airline] - later[state, airline]
-                sales, fares, own = menus.sales[period, m, slot], menus.fares[m, slot], menus.owner[m, slot] == airline
-                for joint in range(len(row)):
-                    row[joint] += sales[joint] * (own * fares[joint] + change)
+    menus: Menus, states: States, period: int, later: np.ndarray, m: int, first: int, count: int
+) -> np.ndarray:
+    """[airline, joint, state], for `count` states from the first. It is −∞ where an itinerary is open but full."""
+    payoffs, change = np.zeros((later.shape[1], menus.strides[m, 0] * menus.counts[m, 0], count)), np.empty(count)
+    barred = np.empty(count)
+    for slot in range(menus.slots[m]):
+        drop, sales, fares = states.drops[m, slot], menus.sales[period, m, slot], menus.fares[m, slot]
+        for airline in range(len(payoffs)):
+            is_own = menus.owner[m, slot] == airline
+            for i in range(count):
+                has_seats = states.selling[first + i, m] >> slot & 1
+                change[i] = later[first + i - drop * has_seats, airline] - later[first + i, airline]
+                barred[i] = 0.0 if has_seats else -np.inf
+            for joint in range(payoffs.shape[1]):
+                if fares[joint] > 0:
+                    chance, fare = sales[joint], fares[joint] * is_own
+                    for i in range(count):
+                        payoffs[airline, joint, i] += chance * (fare + change[i]) + barred[i]
+    return payoffs
 
 
-@tight
-def is_open(menus: Menus, m: int, airline: int, action: int, selling: int) -> bool:
-    return menus.needs[m, airline, action] & ~selling == 0
-
-
-@tight
-def _is_legal(menus: Menus, m: int, joint: int, selling: int) -> bool:
-    needs = 0
-    for airline in range(menus.counts.shape[1]):
-        needs |= menus.needs[m, airline, menus.actions[m, airline, joint]]
-    return needs & ~selling == 0
-
-
-@tight
-def _is_stable(menus: Menus, m: int, joint: int, selling: int, payoffs: np.ndarray) -> bool:
-    for airline in range(len(payoffs)):
-        stride, enough = menus.strides[m, airline], payoffs[airline, joint] + TIE
-        first = joint - stride * menus.actions[m, airline, joint]
-        for action in range(menus.counts[m, airline]):
-            if payoffs[airline, first + stride * action] > enough and is_open(menus, m, airline, action, selling):
-                return False
-    return True
+@kernel
+def _unbeaten(payoffs: np.ndarray, stride: int, actions: int, passing: np.ndarray) -> None:
+    """Clear `passing[joint, state]` where another of a player's actions pays more, or the joint action is barred."""
+    top = np.empty(payoffs.shape[1])
+    for first in range(len(payoffs)):
+        if first // stride % actions == 0:
+            top[:] = -1e300
+            for joint in range(first, first + stride * actions, stride):
+                for i in range(len(top)):
+                    top[i] = payoffs[joint, i] if payoffs[joint, i] > top[i] else top[i]
+            for joint in range(first, first + stride * actions, stride):
+                for i in range(len(top)):
+                    passing[joint, i] &= payoffs[joint, i] >= top[i] - TIE
 
 
 @kernel
 def choose_pure(
-    menus: Menus, states: States, period: int, later: np.ndarray, cartel: bool, order: int, policy: np.ndarray
+    menus: Menus, states: States, period: int, later: np.ndarray, cartel: bool, last: bool, policy: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Write the first pure equilibrium (the last, for order -1), or the cartel's best, to the policy.
+    """Write the first or last pure equilibrium, or the cartel's best fares, to the policy.
 
     Give the values, and [state, market]: where there is no pure equilibrium, and so nothing was added.
     """
     values, unsolved = later.copy(), np.zeros(states.selling.shape, np.bool_)
-    payoffs = np.empty((later.shape[1], menus.fares.shape[2]))
-    for m in range(len(menus.arrival)):
-        joints = menus.strides[m, 0] * menus.counts[m, 0]
-        for state in range(len(later)):
-            stage_payoffs(menus, states, period, later, state, m, payoffs)
-            chosen, most, selling = -1, -np.inf, states.selling[state, m]
+    for first in range(0, len(later), _BLOCK):
+        count = min(_BLOCK, len(later) - first)
+        for m in range(len(menus.arrival)):
+            payoffs = stage_payoffs(menus, states, period, later, m, first, count)
+            airlines, joints = payoffs.shape[:2]
+            passing, chosen = np.ones((joints, count), np.uint8), np.full(count, -1, np.int32)
+            if cartel:
+                total = np.zeros((joints, count))
+                for airline, joint, i in np.ndindex(payoffs.shape):
+                    total[joint, i] += payoffs[airline, joint, i]
+                _unbeaten(total, np.int64(1), joints, passing)
+            for airline in range(0 if cartel else airlines):
+                _unbeaten(payoffs[airline], menus.strides[m, airline], menus.counts[m, airline], passing)
             for step in range(joints):
-                joint = step if order > 0 else joints - 1 - step
-                if cartel:
-                    total = 0.0
-                    for airline in range(len(payoffs)):
-                        total += payoffs[airline, joint]
-                    if total > most + TIE and _is_legal(menus, m, joint, selling):
-                        chosen, most = joint, total
-                elif _is_legal(menus, m, joint, selling) and _is_stable(menus, m, joint, selling, payoffs):
-                    chosen = joint
-                    break
-            unsolved[state, m] = chosen < 0
-            for airline in range(len(payoffs) if chosen >= 0 else 0):
-                policy[state, m, airline, menus.actions[m, airline, chosen]] = 1
-                values[state, airline] += menus.arrival[m] * payoffs[airline, chosen]
+                joint = step if last else joints - 1 - step
+                for i in range(count):
+                    chosen[i] = joint if passing[joint, i] else chosen[i]
+            for i in range(count):
+                unsolved[first + i, m] = chosen[i] < 0
+                for airline in range(airlines if chosen[i] >= 0 else 0):
+                    policy[first + i, m, airline, menus.actions[m, airline, chosen[i]]] = 1
+                    values[first + i, airline] += menus.arrival[m] * payoffs[airline, chosen[i], i]
     return values, unsolved
 
 
 @kernel
 def action_values(menus: Menus, states: States, period: int, later: np.ndarray, policy: np.ndarray) -> np.ndarray:
-    """[state, market, airline, action]: what each action adds, against the others' policies, if a customer comes."""
-    worth, airlines = np.zeros(policy.shape), later.shape[1]
-    payoffs = np.empty((airlines, menus.fares.shape[2]))
-    for state in range(len(later)):
+    """[state, market, airline, action]: what each open action adds, against the others, if a customer comes."""
+    worth = np.zeros(policy.shape)
+    for first in range(0, len(later), _BLOCK):
         for m in range(len(menus.arrival)):
-            stage_payoffs(menus, states, period, later, state, m, payoffs)
-            for airline in range(airlines):
-                for joint in range(menus.strides[m, 0] * menus.counts[m, 0]):
-                    weight = payoffs[airline, joint]
-                    for other in range(airlines):
+            payoffs = stage_payoffs(menus, states, period, later, m, first, min(_BLOCK, len(later) - first))
+            for airline, joint, i in np.ndindex(payoffs.shape):
+                weight = payoffs[airline, joint, i]
+                if weight > -np.inf:
+                    for other in range(len(payoffs)):
                         if other != airline:
-                            weight *= policy[state, m, other, menus.actions[m, other, joint]]
-                    worth[state, m, airline, menus.actions[m, airline, joint]] += weight
+                            weight *= policy[first + i, m, other, menus.actions[m, other, joint]]
+                    worth[first + i, m, airline, menus.actions[m, airline, joint]] += weight
     return worth

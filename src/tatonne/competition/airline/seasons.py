@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from tatonne.competition.airline.kernels import TIE, is_open
+from tatonne.competition.airline.kernels import TIE
 from tatonne.competition.airline.menus import Menus
-from tatonne.games.learners.contract import pick, tight
+from tatonne.games.learners.contract import UNCOUNTED, pick, tight
 from tatonne.games.loop import next_uniform
 from tatonne.games.solvers.stage import kernel
 
@@ -56,7 +57,7 @@ def _respond(
     """The change in the joint action if this airline posts its best fares."""
     stride, chosen, most = menus.strides[m, airline], joint, -np.inf
     for action in range(menus.counts[m, airline]):
-        if is_open(menus, m, airline, action, selling):
+        if menus.needs[m, airline, action] & ~selling == 0:
             tried, margin = joint + stride * (action - menus.actions[m, airline, joint]), 0.0
             for slot in range(menus.slots[m]):
                 if cartel or menus.owner[m, slot] == airline:
@@ -77,7 +78,7 @@ def _middle(menus: Menus, m: int, selling: int) -> int:
     return joint
 
 
-@kernel
+@njit(**UNCOUNTED)
 def post(menus: Menus, prices: SeatPrices, tick: int, seats: np.ndarray, m: int, costs: np.ndarray) -> int:
     """The joint action in a market. Airlines that mind each other respond in turn until none moves."""
     period, selling = menus.period[tick], _price_seats(menus, prices.values[tick], seats, m, costs)

@@ -62,9 +62,7 @@ class Collusion(Experiment):
         def one(seed: int, stop: Event) -> tuple[Trained, Audit]:
             trained = self.learner.train(market, seed, stop)
             advance(1)
-            return trained._replace(policy=trained.policy.astype(np.uint8)), audit(
-                market, trained.policy, trained.state
-            )
+            return trained, audit(market, trained.policy, trained.state)
 
         with progress("Learning", plan.seeds + 1) as advance:
             runs = spread(one, [*seeds, seeds.stop])

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tatonne.competition.collusion.oligopoly import Oligopoly
 from tatonne.core.spec import NonNegative, Spec
-from tatonne.games.learners.contract import UNCOUNTED, first_best
+from tatonne.games.learners.contract import UNCOUNTED
 from tatonne.games.loop import next_uniform
 
 _PERIODS_A_CALL = 4_000_000
@@ -27,9 +27,10 @@ class Trained(NamedTuple):
 class _Tables(NamedTuple):
     q: np.ndarray
     """[row, price]. Each firm has a row for each thing that it can see."""
-    best: np.ndarray
+    others: np.ndarray
+    """[row]: a bound on every Q but the greedy one. A row is scanned only when its top may have changed."""
     greedy: np.ndarray
-    """With `best`, a cache of each row's top. A row is scanned again only when its top falls."""
+    best: np.ndarray
     rows: np.ndarray
     """[state, firm]."""
     profits: np.ndarray
@@ -48,35 +49,36 @@ def _train(
     patience: int,
 ) -> tuple[int, int, int]:
     """Run on from (state, period, the last period in which a greedy price changed)."""
-    (q, best, greedy, rows, profits, posted), (rate, discount, decay), (state, period, changed) = (
-        tables,
-        settings,
-        clock,
-    )
+    (q, others, greedy, best, rows, profits, posted), (rate, discount, decay) = tables, settings
+    state, period, changed = np.uint64(clock[0]), clock[1], clock[2]
     explore, fading, count = np.exp(-decay * period), np.exp(-decay), q.shape[1]
     while period < last and period - changed < patience:
-        following = 0
+        joint = 0
         for firm in range(len(strides)):
-            draw = next_uniform(stream, 0)
-            price = min(int(draw / explore * count), count - 1) if draw < explore else greedy[rows[state, firm]]
-            following += price * strides[firm]
+            draw, price = next_uniform(stream, 0), np.int64(greedy[rows[state, firm]])
+            if draw < explore:
+                price = min(int(draw / explore * count), count - 1)
+            joint += price * strides[firm]
             posted[firm] = price
-        period += 1
+        following, period = np.uint64(joint), period + 1  # unsigned indices skip the test for wrapping round
         for firm in range(len(strides)):
-            row, price = rows[state, firm], posted[firm]
+            row, own = rows[state, firm], posted[firm]
             target = profits[following, firm] + discount * best[rows[following, firm]]
-            value = q[row, price] = (1 - rate) * q[row, price] + rate * target
-            top = greedy[row]
-            if value > best[row]:
-                top, best[row] = price, value
-            elif price == top and value < best[row]:
-                top = first_best(q[row])
-                best[row] = q[row, top]
-            if top != greedy[row]:
-                greedy[row], changed = top, period
+            value = q[row, own] = (1 - rate) * q[row, own] + rate * target
+            if own == greedy[row] and value > others[row]:
+                best[row] = value
+            elif own != greedy[row] and value < best[row]:
+                others[row] = max(others[row], value)
+            else:
+                top, most, second = 0, -np.inf, -np.inf
+                for price in range(count):
+                    top = price if q[row, price] > most else top
+                    most, second = max(most, q[row, price]), max(second, min(most, q[row, price]))
+                changed = changed if top == greedy[row] else period
+                greedy[row], best[row], others[row] = top, most, second
         # Stopping at a floor keeps the chance out of the subnormal numbers, which are slow.
         state, explore = following, max(explore * fading, 1e-30)
-    return state, period, changed
+    return int(np.int64(state)), period, changed
 
 
 class QPricing(Spec):
@@ -96,7 +98,8 @@ class QPricing(Spec):
         means = [np.bincount(own, paid) * count / len(last) for own, paid in zip(last.T, market.profits.T, strict=True)]
         q = np.repeat(means, size, axis=0) / (1 - market.discount)
         rows = (seen + size * np.arange(market.firms)).astype(np.uint32)
-        tables = _Tables(q, q.max(axis=1), q.argmax(axis=1), rows, market.profits, np.zeros(market.firms, np.int64))
+        best, greedy, posted = q.max(axis=1), q.argmax(axis=1).astype(np.uint8), np.zeros(market.firms, np.uint32)
+        tables = _Tables(q, best.copy(), greedy, best, rows, market.profits, posted)
         stream = np.random.SeedSequence(seed).generate_state(2, np.uint64)
         state, period, changed = int(stream[1]) % len(last), 0, 0
         fixed = (tables, tuple(market.strides.tolist()), (self.rate, market.discount, self.explore_decay), stream)

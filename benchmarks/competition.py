@@ -1,0 +1,65 @@
+"""Open games, airline pricing and collusion, in CPU time."""
+
+import numpy as np
+
+import tatonne
+from benchmarks.timing import measure, measure_command, show
+from tatonne import competition
+from tatonne.games.open import examples
+from tests.competition.duopoly import duopoly, numpy_equilibrium
+
+BEST_PUBLIC_STEPS = 8.4e6
+"""Steps a CPU-second of Yusei406's Numba replication, timed on the same kind of machine."""
+
+
+def open_games():
+    def check(stages):
+        model, profiles = examples.repeated_dilemma(0.99, stages)
+        model.check(profiles["grim"])
+
+    short, long = (measure(lambda stages=stages: check(stages)).cpu for stages in (100, 1000))
+    show("Trace and check 1,000 stages", f"{long:.2f} s, {long / short:.1f}× 100 stages", "at most 15×")
+
+
+def airlines():
+    for seats in (3, 5):
+        network = duopoly(seats)
+        ours = measure(lambda network=network: competition.Exact(network, 20).equilibrium(), repeats=9).cpu
+        theirs = measure(lambda seats=seats: numpy_equilibrium(20, seats), repeats=9).cpu
+        show(
+            f"Equilibrium, {seats} seats",
+            f"{ours * 1e3:.1f} ms; NumPy {theirs * 1e3:.1f} ms; {theirs / ours:.1f}×",
+            "2×",
+        )
+    for seats, periods in ((3, 20), (5, 20), (5, 40)):
+        exact, parts = (kind(duopoly(seats), periods) for kind in (competition.Exact, competition.Decomposition))
+        policy = parts.as_exact(parts.equilibrium(), exact)
+        share = exact.exploitability(policy) / exact.revenues(policy).mean()
+        show(f"Decomposition judged exactly, {seats} seats, {periods} periods", f"exploitable by {share:.2%}", "1%")
+
+
+def collusion():
+    market, learner = competition.Oligopoly(), competition.QPricing()
+    steps = sum(learner.train(market, seed).periods for seed in range(20))
+    rate = steps / measure(lambda: [learner.train(market, seed) for seed in range(20)], warm_up=False).cpu
+    show("Q-learning", f"{rate / 1e6:.0f} million steps a second, {rate / BEST_PUBLIC_STEPS:.1f}×", "5×")
+
+
+def commands():
+    for name in ("airline-duopoly", "airline-hub", "collusion"):
+        cost = measure_command("run", name)
+        show(f"tatonne run {name}", f"{cost.wall:.1f} s; {cost.cpu:.1f} CPU-seconds")
+
+
+def replication():
+    for firms, seeds, published in ((2, 1000, 0.849), (3, 60, 0.643), (4, 12, 0.559)):
+        result = tatonne.run({"world": {"kind": "collusion", "market": {"firms": firms}}}, seeds=seeds, seed=1000)
+        gain = result.metrics["profit_gain"]
+        show(f"Profit gain, {firms} firms", f"{gain.value:.3f} ({gain.low:.3f} to {gain.high:.3f})", str(published))
+        if firms == 2:
+            show("Its audit", ", ".join(f"{name} {np.round(x.value, 3)}" for name, x in result.metrics.items()))
+
+
+if __name__ == "__main__":
+    for part in (open_games, airlines, collusion, commands, replication):
+        part()
