@@ -31,7 +31,7 @@ def airlines():
             f"{ours * 1e3:.1f} ms; NumPy {theirs * 1e3:.1f} ms; {theirs / ours:.1f}×",
             "2×",
         )
-    for seats, periods in ((3, 20), (5, 20), (5, 40)):
+    for seats, periods in ((3, 20), (5, 20), (5, 40), (8, 40)):
         exact, parts = (kind(duopoly(seats), periods) for kind in (competition.Exact, competition.Decomposition))
         policy = parts.as_exact(parts.equilibrium(), exact)
         share = exact.exploitability(policy) / exact.revenues(policy).mean()

@@ -117,9 +117,9 @@ def from_tables(folder, legs=LEGS, trips=TRIPS, demand=None):
 def test_tables(tmp_path):
     exact = Exact(from_tables(tmp_path), 20)
     assert exact.revenues(exact.equilibrium())[0] == approx(792.664930)
-    with pytest.raises(InputError, match="trips.csv.*unknown leg 'outt'. Did you mean 'out'"):
+    with pytest.raises(InputError, match=r"trips.csv.*unknown leg 'outt'. Did you mean 'out'"):
         from_tables(tmp_path, trips=TRIPS.replace("in+out", "in+outt"))
-    with pytest.raises(InputError, match="row 5, arrival.*differs"):
+    with pytest.raises(InputError, match=r"row 5, arrival.*differs"):
         from_tables(tmp_path, trips=TRIPS.replace("0.3", "0.2", 1))
     with pytest.raises(InputError, match="leg 'in' is given twice"):
         from_tables(tmp_path, legs=LEGS + "A;in;4\n")
@@ -141,7 +141,7 @@ def test_demand_is_recovered_from_bookings(tmp_path):
     table = bookings(150, [80, 110, 140, 170, 200])
     for given in (table, table.drop("shoppers"), table.with_columns(pl.col("period") + 1)):
         fitted = fit_demand(given, 20)
-        assert (abs(fitted["value"] - pl.Series([3, 30, 0.4, 130, 120])) < 3 * fitted["standard_error"]).all()
+        assert (abs(fitted["value"] - pl.Series([3.0, 30, 0.4, 130, 120])) < 3 * fitted["standard_error"]).all()
         assert (fitted["standard_error"] < 0.1 * fitted["value"]).all()
     network = from_tables(tmp_path, trips="airline,market,legs,fares\nA,m,in,80 140\nB,m,in,80 140\n", demand=fitted)
     assert [trip.quality for trip in network.itineraries] == fitted["value"][3:].to_list()

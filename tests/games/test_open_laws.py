@@ -7,6 +7,7 @@ from pytest import approx
 
 from tatonne.games import open as og
 from tatonne.games.open import Context, Future
+from tatonne.games.open.optics import halves
 
 BITS = (0, 1)
 seeds = st.integers(0, 2**32)
@@ -45,8 +46,9 @@ def meaning(game, profile, inputs):
     prior = og.uniform((hidden, x) for i, x in enumerate(inputs) for hidden in range(i % 2 + 1))
     optic = game.play(profile)
     facts = {("output", pair): chance for pair, chance in optic.push(prior).items()}
+    value = optic.pull(continuation, prior)
     for pair in prior:
-        future = optic.pull(continuation, prior)(*pair)
+        future = value(*pair)
         facts |= {(pair, player): future.credits.get(player, 0) for player in "AB"}
         facts |= {(pair, "feedback", shaped(s, lambda x: x and round(x, 9))): p for s, p in future.returns.items()}
     for each in game.evaluate(profile, Context(prior, continuation)):
@@ -71,7 +73,8 @@ def test_associativity_side_by_side(seed):
     (f, g, h), profile = parts(seed, 3)
 
     def right(wire):
-        return wire and (wire[0] or (None, None))[:1] + (((wire[0] or (None, None))[1], wire[1]),)
+        first, second = halves(wire and wire[0])
+        return wire and (first, (second, wire[1]))
 
     def left(wire):
         return wire and ((wire[0], wire[1][0]), wire[1][1])

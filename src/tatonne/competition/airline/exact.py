@@ -125,7 +125,7 @@ class Exact:
 
         payoffs = stage_payoffs(self.menus, self.states, period, later, m, state, 1).reshape(-1, *self.menus.counts[m])
         legal = list(map(np.flatnonzero, self.legal[state, m]))
-        found = one_equilibrium(NormalForm(payoffs[:, *np.ix_(*legal)]))
+        found = one_equilibrium(NormalForm(payoffs[np.ix_(np.arange(len(legal)), *legal)]))
         for own, actions, strategy in zip(chances, legal, found.profile, strict=True):
             own[actions] = strategy
         return np.array(found.payoffs)

@@ -96,7 +96,7 @@ class AirlinePricing(Experiment):
             return solver.best_response(responder, getattr(solver, self.rival)())
 
         def judged(name: str, _: object) -> panels.Judged:
-            policy = {"learnt": learnt, "response": response}.get(name, getattr(solver, name, None))()
+            policy = ({"learnt": learnt, "response": response}.get(name) or getattr(solver, name))()
             found = panels.Judged(*self._earnings(policy, seeds), *solver.paths(policy))
             advance(1)
             return found

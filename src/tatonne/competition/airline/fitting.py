@@ -90,4 +90,7 @@ def _fit_market(rows: pl.DataFrame) -> list[Estimate]:
         )
     labels = [("arrival", "", ""), ("scale", "", ""), ("growth", "", ""), *(("quality", *trip) for trip in trips)]
     units = np.array([1, unit, 1, *np.full(len(trips), unit)])
-    return [Estimate(name, *label, x, e) for label, x, e in zip(labels, found.x * units, errors * units, strict=True)]
+    return [
+        Estimate._make((name, *label, x, e))
+        for label, x, e in zip(labels, found.x * units, errors * units, strict=True)
+    ]

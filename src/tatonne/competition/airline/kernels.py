@@ -82,7 +82,7 @@ def choose_pure(
                 total = np.zeros((joints, count))
                 for airline, joint, i in np.ndindex(payoffs.shape):
                     total[joint, i] += payoffs[airline, joint, i]
-                _unbeaten(total, np.int64(1), joints, passing)
+                _unbeaten(total, menus.strides[m, -1], joints, passing)
             for airline in range(0 if cartel else airlines):
                 _unbeaten(payoffs[airline], menus.strides[m, airline], menus.counts[m, airline], passing)
             for step in range(joints):

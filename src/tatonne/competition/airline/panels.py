@@ -32,7 +32,7 @@ class Judged(NamedTuple):
 
 def meanings(airlines: Sequence[str], policies: Iterable[str]) -> dict[str, Metric]:
     """The equilibrium's metrics have no suffix."""
-    found = {}
+    found: dict[str, Metric] = {}
     for policy in policies:
         suffix, when = "" if policy == "equilibrium" else f".{policy}", _WHEN[policy]
         found |= {f"revenue_{a.lower()}{suffix}": Metric(meaning=f"{a}'s revenue {when}") for a in airlines}

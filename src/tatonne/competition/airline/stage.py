@@ -10,13 +10,16 @@ from tatonne.games.open.model import Game, markov
 from tatonne.games.open.tracing import Play
 
 
+def _or_none(chances: np.ndarray) -> dict[int | None, float]:
+    return dict([*enumerate(chances), (None, max(1 - chances.sum(), 0))])
+
+
 def as_game(network: Network, periods: int) -> Game:
     """The state is (tick, seats left on each leg). Decision `AIRLINE/fares` sees the state and the customer's market.
 
     Its move has a fare, or 0 for closed, for each of the airline's itineraries there.
     """
     menus, airlines = compile_menus(network, periods), network.airlines
-    arrivals = {**dict(enumerate(menus.arrival)), None: max(1 - menus.arrival.sum(), 0)}
 
     def post(g: Play, airline: int, state: Any, m: int) -> int:
         own = np.flatnonzero(menus.owner[m, : menus.slots[m]] == airline)
@@ -29,10 +32,10 @@ def as_game(network: Network, periods: int) -> Game:
 
     def stage(g: Play, state: Any) -> Any:
         tick, seats = state
-        if (m := g.chance("market", arrivals)) is not None:
+        if (m := g.chance("market", _or_none(menus.arrival))) is not None:
             joint = sum(post(g, airline, state, m) for airline in range(len(airlines)))
             sales = menus.sales[menus.period[tick], m, :, joint]
-            if (slot := g.chance("sale", {**dict(enumerate(sales)), None: max(1 - sales.sum(), 0)})) is not None:
+            if (slot := g.chance("sale", _or_none(sales))) is not None:
                 g.pay(airlines[menus.owner[m, slot]], menus.fares[m, slot, joint])
                 seats = tuple((seats - 1 * menus.uses[m, slot]).tolist())
         return tick + 1, seats

@@ -55,7 +55,7 @@ def _train(
     while period < last and period - changed < patience:
         joint = 0
         for firm in range(len(strides)):
-            draw, price = next_uniform(stream, 0), np.int64(greedy[rows[state, firm]])
+            draw, price = next_uniform(stream, 0), int(greedy[rows[state, firm]])
             if draw < explore:
                 price = min(int(draw / explore * count), count - 1)
             joint += price * strides[firm]

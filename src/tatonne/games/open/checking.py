@@ -90,7 +90,7 @@ def _diagnose(
     own = (np.arange(len(stops.target)), arrays.owners[stops.target])
     weights = others_chances(stops, plan)[own]
     total, sunk, scale = (np.bincount(stops.target, weights * x) for x in (1, stops.paid[own], stops.carry[own]))
-    for number in np.flatnonzero(possible[arrays.pieces] & (scale > 0)):
+    for number in np.flatnonzero(possible[arrays.pieces] & (scale > 0)).tolist():
         situation = arrays.situations[number]
         node, beliefs = situation.node, (weights[arrays.stops_of[number]] / total[number]).tolist()
         values = (worth[arrays.span(number)] - sunk[number]) / scale[number]

@@ -28,7 +28,7 @@ def _rational(number: float) -> Fraction:
 def as_tree(
     arrays: Arrays, root: Node, title: str = "", beyond: Callable[[Node], np.ndarray | None] = lambda node: None
 ) -> ExtensiveForm:
-    """The tree under a node, cut off wherever `beyond` gives values. Information sets keep their situations' numbers."""
+    """The tree under a node, cut off wherever `beyond` gives values. Information sets keep their numbers."""
     top: list[extensive_form.Node] = []
     stack = [(root, Ledger(), top)]
     while stack:

@@ -70,9 +70,9 @@ class Game:
         rows = {state: values[arrays.piece_of[tree[0]]] for state, tree in arrays.survey.trees.items()}
         return {state: dict(zip(arrays.players, row, strict=True)) for state, row in rows.items()}
 
-    def best_response(self, player: str, others: Profile = {}) -> dict[str, Any]:
+    def best_response(self, player: str, others: Profile | None = None) -> dict[str, Any]:
         """The profile, with this player's strategies replaced by the best ones: dynamic programming."""
-        arrays = self.arrays
+        arrays, others = self.arrays, others or {}
         if player not in arrays.players:
             raise InputError(f"unknown player {player!r}. {suggest(player, arrays.players)}")
         backups = backup.evaluate(arrays, tabulate(arrays, others, free=player), best=True)

@@ -39,7 +39,7 @@ def _solve_tier(
         moving = (gains[arrays.homes, arrays.movers] > 0) & (arrays.movers == turn % len(arrays.players))
         policy[moving] = best.greedy[moving]
         unsettled = np.flatnonzero(gains.any(axis=1))
-    for piece in unsettled:
+    for piece in unsettled.tolist():
         _solve_piece(arrays, piece, policy, found.values, later)
     back_up_tier(tier, policy, later, False, found)
 

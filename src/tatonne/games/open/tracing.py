@@ -7,6 +7,8 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from tatonne.core.errors import InputError, brief, suggest
 from tatonne.games.open import parts
 from tatonne.games.open.algebra import OpenGame, Sequential
@@ -103,7 +105,7 @@ class Play:
         return path.replay(name)
 
     def pay(self, player: str, amount: Any) -> None:
-        if not (isinstance(amount, Real) and isfinite(amount)):
+        if not (isinstance(amount, Real | np.bool_) and isfinite(amount)):
             raise InputError(f"the payment to {player!r}{self._place()} is {brief(amount)}. Pay a finite number.")
         self._record(Ledger({player: float(amount)}))
 

@@ -49,7 +49,13 @@ def main(
     find, *others = [name for name, given in asked.items() if given] or ["nothing"]
     if others:
         raise InputError("give only one of --solve, --respond and --learn.")
-    world = {"kind": "open-game", "model": model, "profile": profile, "find": find, "epsilon": epsilon}
+    world: dict[str, object] = {
+        "kind": "open-game",
+        "model": model,
+        "profile": profile,
+        "find": find,
+        "epsilon": epsilon,
+    }
     world |= {"arguments": dict(map(parse, changes or ())), "player": respond or ""}
     required = list(_VERDICTS.values())[: list(_VERDICTS).index(require) + 1]
     checks = [Check(name=name, metric=metric, at_most=epsilon) for name, metric in required]
