@@ -145,5 +145,7 @@ def test_demand_is_recovered_from_bookings(tmp_path):
         assert (fitted["standard_error"] < 0.1 * fitted["value"]).all()
     network = from_tables(tmp_path, trips="airline,market,legs,fares\nA,m,in,80 140\nB,m,in,80 140\n", demand=fitted)
     assert [trip.quality for trip in network.itineraries] == fitted["value"][3:].to_list()
+    with pytest.raises(InputError, match="spells this another way"):
+        fit_demand(pl.concat([table, table.head(1).with_columns(airline=pl.lit("a"))]), 20)
     with pytest.raises(InputError, match="do not pin its demand down"):
         fit_demand(bookings(20, [140]).drop("shoppers"), 20)

@@ -39,6 +39,10 @@ def fit_demand(bookings: Source, periods: int) -> pl.DataFrame:
     table = read_table(bookings, _COLUMNS)
     table = table if "legs" in table.columns else table.with_columns(legs=pl.lit(""))
     with located("" if isinstance(bookings, pl.DataFrame) else bookings):
+        for name in ("departure", "market", "airline", "legs"):
+            plain = pl.col(name).str.normalize("NFKC").str.to_lowercase()
+            differs = pl.col(name) != pl.col(name).first().over(plain)
+            refuse_rows(table, differs, "an earlier row spells this another way. Keep to one", name)
         first = int((table["period"] >= 1).all() and (table["period"] == periods).any())
         table = table.with_columns(gone=(pl.col("period") - first) / max(periods - 1, 1))
         fare, offer = pl.col("fare").fill_null(0), pl.struct("departure", "period", "market", "airline", "legs")

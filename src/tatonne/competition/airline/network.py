@@ -67,7 +67,7 @@ class Network(Spec):
             raise InputError("the network has no itineraries. Add legs, markets and itineraries.")
         _require_once(f"airline {name.lower()!r}, in some letter case," for name in self.airlines)
         _require_once(f"{leg.airline}'s leg {leg.name!r}" for leg in self.legs)
-        _require_once(f"market {market.name!r}" for market in self.markets)
+        _require_once(f"market {market.name.lower()!r}, in some letter case," for market in self.markets)
         _require_once(f"{each.airline}'s itinerary {each.legs} in {each.market!r}" for each in self.itineraries)
         markets = [market.name for market in self.markets]
         for each in self.itineraries:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.kinds import locate
-from tatonne.core.panels import Lines, Metric, Table
+from tatonne.core.panels import Lines, Metric, Table, Text
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.spec import NonNegative
@@ -78,12 +78,18 @@ class GameCheck(Experiment):
             "subgame_gain": report.subgame_gain,
         } | {f"payoff.{player}": payoff for player, payoff in report.payoffs.items()}
         diagnostics = diagnostics_table(report)
-        shown = diagnostics.sort(pl.col("gain") == 0, ~pl.col("reached"), maintain_order=True).head(_MOST_SHOWN)
-        note = f"Gains come first. {len(shown):,} of {len(diagnostics):,} are shown; the run folder has them all."
+        shown = diagnostics.sort("gain", "reached", descending=True, maintain_order=True).head(_MOST_SHOWN)
+        verdicts = {"One-step": report.one_step, "Nash": report.nash, "Subgame or Markov perfect": report.perfect}
+        words = " ".join(f"{name}: {'yes' if holds else 'no'}." for name, holds in verdicts.items())
+        note = f"The largest gains come first. {len(shown):,} of {len(diagnostics):,} are shown; the run folder has them all."
         result = Result(
             {"metrics": pl.DataFrame([metrics]), "diagnostics": diagnostics, "decisions": shown},
             title=game.title or "A game",
-            panels=(picture(game.arrays), Table(title="Decisions", note=note, table="decisions", wide=True)),
+            panels=(
+                Text(title="Verdicts", note=words, wide=True),
+                picture(game.arrays),
+                Table(title="Decisions", note=note, table="decisions", wide=True),
+            ),
             meanings={name: Metric(meaning=_MEANINGS[name.partition(".")[0]]) for name in metrics},
         )
         if path is None:

@@ -35,11 +35,22 @@ def _wiring(arrays: Arrays) -> tuple[dict[Box, str], list[tuple[Box, Box]]]:
     return lanes | {("payoff", f"{player} is paid"): player for player in arrays.players}, arrows
 
 
+def _columns(lanes: dict[Box, str], arrows: list[tuple[Box, Box]]) -> dict[Box, int]:
+    """A decision stands just after what it knows, so simultaneous ones share a column. So do the payoffs."""
+    columns: dict[Box, int] = {}
+    for box, lane in lanes.items():
+        earlier = [other for other in columns if other[0] != "payoff"]
+        if box[0] == "decision":
+            earlier = [other for other in earlier if (other, box) in arrows or lanes[other] == lane]
+        columns[box] = max((columns[other] + 1 for other in earlier), default=0)
+    return columns
+
+
 def picture(arrays: Arrays) -> Figure:
     lanes, arrows = _wiring(arrays)
     rows = [lane for lane in dict.fromkeys(("nature", *arrays.players)) if lane in lanes.values()]
-    last = len(lanes) - len(arrays.players)
-    places = {box: (min(column, last), rows.index(lane)) for column, (box, lane) in enumerate(lanes.items())}
+    columns = _columns(lanes, arrows)
+    places, last = {box: (columns[box], rows.index(lane)) for box, lane in lanes.items()}, max(columns.values())
     traces: list[dict[str, Any]] = []
     for kind, (symbol, colour) in _LOOKS.items():
         if own := [box for box in lanes if box[0] == kind]:
