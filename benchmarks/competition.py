@@ -6,7 +6,7 @@ import tatonne
 from benchmarks.timing import measure, measure_command, show
 from tatonne import competition
 from tatonne.games.open import examples
-from tests.competition.duopoly import duopoly, numpy_equilibrium
+from tests.competition.duopoly import duopoly, numpy_equilibrium, one_route
 
 BEST_PUBLIC_STEPS = 8.4e6
 """Steps a CPU-second of Yusei406's Numba replication, timed on the same kind of machine."""
@@ -31,11 +31,14 @@ def airlines():
             f"{ours * 1e3:.1f} ms; NumPy {theirs * 1e3:.1f} ms; {theirs / ours:.1f}×",
             "2×",
         )
-    for seats, periods in ((3, 20), (5, 20), (5, 40), (8, 40)):
-        exact, parts = (kind(duopoly(seats), periods) for kind in (competition.Exact, competition.Decomposition))
-        policy = parts.as_exact(parts.equilibrium(), exact)
+    for network, periods in ((duopoly(3), 20), (duopoly(5), 20), (duopoly(8), 40), (one_route(100), 200)):
+        exact, parts = (kind(network, periods) for kind in (competition.Exact, competition.Decomposition))
+        policy, blind = parts.as_exact(parts.equilibrium(), exact), parts.blind()
         share = exact.exploitability(policy) / exact.revenues(policy).mean()
-        show(f"Decomposition judged exactly, {seats} seats, {periods} periods", f"exploitable by {share:.2%}", "1%")
+        response = exact.revenues(parts.as_exact(parts.best_response("A", blind), exact))[0]
+        best = exact.values(parts.as_exact(blind, exact), best=True)[0, -1, 0]
+        what = f"Decomposition judged exactly, {len(network.legs)} legs of {network.legs[0].seats}, {periods} periods"
+        show(what, f"equilibrium exploitable by {share:.1%}; response earns {response / best:.1%} of the best", "1%")
 
 
 def collusion():

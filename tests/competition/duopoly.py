@@ -25,6 +25,12 @@ def duopoly(seats, airlines="AB", arrival=0.3):
     return reduce(matmul, [*markets, *(airline(name, *qualities[name]) for name in airlines)])
 
 
+def one_route(seats):
+    """Ample seats, where waiting for the rival to sell out matters most."""
+    a, b = (itinerary(name, "m", flight(name, "leg", seats), quality=q) for name, q in (("A", 130), ("B", 120)))
+    return market("m", arrival=1, scale=30, fares=LOCAL, growth=0.4) @ a @ b
+
+
 def numpy_equilibrium(periods, seats):
     """Revenues under the first pure equilibrium of each stage game."""
     left = np.indices((seats + 1,) * 4).reshape(4, -1)

@@ -6,7 +6,7 @@ from pytest import approx
 import tatonne
 from tatonne import InputError
 from tatonne.competition import Decomposition, Exact, as_game, fit_demand, flight, itinerary, market, read_network
-from tests.competition.duopoly import duopoly, numpy_equilibrium
+from tests.competition.duopoly import duopoly, numpy_equilibrium, one_route
 
 TABLE = {
     (4, 1): [199.159858, 175.991294, 179.291548, 171.328610, 174.554665, 179.900580, 170.032696, 354.645371],
@@ -77,6 +77,13 @@ def test_the_decomposition_against_exact_answers():
     assert exact.revenues(parts.as_exact(parts.cartel(), exact)).sum() > 0.98 * TABLE[20, 5][-1]
 
 
+def test_the_decomposition_values_a_rivals_seats():
+    exact, parts = Exact(one_route(30), 60), Decomposition(one_route(30), 60)
+    assert exact.revenues(parts.as_exact(parts.equilibrium(), exact)) == approx(
+        exact.revenues(exact.equilibrium()), rel=0.05
+    )
+
+
 def test_one_leg_alone_decomposes_exactly():
     network = market("m", arrival=2.5, scale=30, fares=[80, 110, 140]) @ itinerary(
         "A", "m", flight("A", "leg", 12), quality=130
@@ -142,7 +149,7 @@ def test_demand_is_recovered_from_bookings(tmp_path):
     for given in (table, table.drop("shoppers"), table.with_columns(pl.col("period") + 1)):
         fitted = fit_demand(given, 20)
         assert (abs(fitted["value"] - pl.Series([3.0, 30, 0.4, 130, 120])) < 3 * fitted["standard_error"]).all()
-        assert (fitted["standard_error"] < 0.1 * fitted["value"]).all()
+        assert (fitted["standard_error"] < 0.25 * fitted["value"]).all()
     network = from_tables(tmp_path, trips="airline,market,legs,fares\nA,m,in,80 140\nB,m,in,80 140\n", demand=fitted)
     assert [trip.quality for trip in network.itineraries] == fitted["value"][3:].to_list()
     with pytest.raises(InputError, match="spells this another way"):

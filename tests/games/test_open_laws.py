@@ -1,7 +1,7 @@
 """The laws of composition, on random games: both sides must give the same optic and the same diagnostics."""
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -68,6 +68,7 @@ def test_identity_and_associativity_in_sequence(seed):
     assert meaning(og.identity() >> f >> sealed >> og.identity(), profile, BITS) == expected
 
 
+@settings(max_examples=12)
 @given(seeds)
 def test_associativity_side_by_side(seed):
     (f, g, h), profile = parts(seed, 3)

@@ -1,8 +1,8 @@
 """Pricing a network too large to solve exactly: one dynamic programme for each leg.
 
 A leg's programme takes as given the rivals' fares and the value of a connecting passenger's other seats. Both come
-from simulated seasons, and the two steps alternate (Talluri and van Ryzin's decomposition, with rivals). It leaves
-out the gain from letting a rival sell out.
+from simulated seasons, and the two steps alternate (Talluri and van Ryzin's decomposition, with rivals). Each
+airline also values its rivals' seats, since it gains when they sell out.
 """
 
 from collections import deque
@@ -13,51 +13,16 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from tatonne.competition.airline.exact import Exact, airline_number
-from tatonne.competition.airline.menus import Menus, compile_menus
+from tatonne.competition.airline.legs import own_values, rival_values
+from tatonne.competition.airline.menus import compile_menus
 from tatonne.competition.airline.network import Network
 from tatonne.competition.airline.seasons import AWARE, BLIND, CARTEL, MIDDLE, Record, SeatPrices, sell, tabulate
-from tatonne.games.solvers.stage import kernel
 
 _ROUNDS = 8
-_SAMPLED_TICKS = 100_000
+_SAMPLED_TICKS = 60_000
 """How much is simulated between two rounds of programmes."""
 _TRAINING = 2**40
 """Training seeds lie beyond any that a run may use."""
-
-
-@kernel
-def _leg_values(menus: Menus, facing: np.ndarray, displaced: np.ndarray, cartel: bool) -> np.ndarray:
-    """[tick, leg, seats left]. `facing[period, market, airline, joint]` is the chance of the others' part."""
-    values = np.zeros((len(menus.period), len(menus.seats), menus.seats.max() + 1))
-    margins, takes = np.empty(menus.needs.shape[2]), np.empty(menus.needs.shape[2])
-    costs = np.empty(menus.owner.shape[1])
-    for leg, airline in enumerate(menus.flier):
-        total, best = np.zeros(menus.seats[leg] + 1), np.zeros(menus.seats[leg] + 1)
-        for tick in range(len(menus.period) - 1, -1, -1):
-            period, worth = menus.period[tick], values[tick, leg]
-            for left in range(1, len(total)):
-                worth[left] = total[left] - total[left - 1]
-            for m in range(len(menus.arrival)):
-                using = 0
-                for slot in range(menus.slots[m]):
-                    using |= int(menus.uses[m, slot, leg]) << slot
-                if not using:
-                    continue
-                margins[:], takes[:], best[:], costs[:] = 0, 0, -np.inf, 0
-                for slot in range(menus.slots[m]):
-                    for other in range(len(menus.seats)):
-                        costs[slot] += displaced[tick, other] * (menus.uses[m, slot, other] and other != leg)
-                    for joint in range(menus.strides[m, 0] * menus.counts[m, 0]):
-                        sold = facing[period, m, airline, joint] * menus.sales[period, m, slot, joint]
-                        action, counts = menus.actions[m, airline, joint], cartel or menus.owner[m, slot] == airline
-                        margins[action] += counts * sold * (menus.fares[m, slot, joint] - costs[slot])
-                        takes[action] += sold * (using >> slot & 1)
-                for action in range(menus.counts[m, airline]):
-                    for left in range(1 if menus.needs[m, airline, action] & using else 0, len(total)):
-                        best[left] = max(best[left], margins[action] - takes[action] * worth[left])
-                for left in range(len(total)):
-                    total[left] += menus.arrival[m] * best[left]
-    return values
 
 
 class Decomposition:
@@ -67,6 +32,7 @@ class Decomposition:
         self.network, self.periods = network, periods
         self.menus = menus = compile_menus(network, periods)
         self._free = np.zeros((len(menus.period), len(menus.seats), menus.seats.max() + 1))
+        self._owns = menus.flier == np.arange(menus.counts.shape[1])[:, None]
         self._real = np.arange(menus.fares.shape[2]) < menus.counts.prod(axis=1, keepdims=True)
 
     def revenues(self, policy: SeatPrices, seasons: int = 1000, seed: int = 0) -> np.ndarray:
@@ -104,9 +70,8 @@ class Decomposition:
         return found
 
     def _mean_values(self, values: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        """[tick, leg], while it has seats."""
-        weights = seats[..., 1:]
-        return (weights * values[..., 1:]).sum(axis=-1) / np.maximum(weights.sum(axis=-1), 1e-9)
+        """[tick, airline, leg], while the leg has seats."""
+        return np.einsum("talx,tlx->tal", values, seats) / np.maximum(seats[..., 1:].sum(axis=-1), 1e-9)[:, None]
 
     def _rounds(
         self, policy: SeatPrices, rule: int, responder: int = -1, rounds: int = _ROUNDS
@@ -117,11 +82,16 @@ class Decomposition:
         for done in range(rounds):
             record = self._observe_alone(policy, done) if is_blind else self._observe(policy, done)
             # A leg that has sold out turns a connecting passenger away, as a seat dearer than any fare would.
-            full = record.seats[..., 0] / record.seats.sum(axis=-1)
-            dear = (1 - full) * self._mean_values(values, record.seats) + full * self._top_fares
+            full = (record.seats[..., 0] / record.seats.sum(axis=-1))[:, None]
+            dear = (1 - full) * self._mean_values(values, record.seats) + full * self._top_fares * self._owns
             facing = facing + 2 / (done + 2) * (self._facing(record.joints) - facing)
             displaced = displaced + 2 / (done + 2) * (dear - displaced)
-            values = _leg_values(menus, facing, displaced, rule == CARTEL and responder < 0)
+            before, values = values, np.zeros(values.shape)
+            own_values(menus, facing, displaced, rule == CARTEL and responder < 0, values)
+            if rule == AWARE or responder >= 0:
+                usual = record.seats @ np.arange(record.seats.shape[-1]) / record.seats.sum(axis=-1)
+                rival_values(menus, policy, np.ceil(usual).astype(np.int64), displaced, values)
+                values[:, ~self._owns] += done / (done + 2) * (before[:, ~self._owns] - values[:, ~self._owns])
             if responder < 0:
                 policy = self.middle()._replace(rule=rule, values=values)
             else:
@@ -133,7 +103,7 @@ class Decomposition:
         """The seat values by which each airline has the last word."""
         values = policy.values
         for airline, own in zip(policy.responders, policy.responses, strict=True):
-            values = np.where((self.menus.flier == airline)[:, None], own, values)
+            values = np.where((np.arange(len(self._owns)) == airline)[:, None, None], own, values)
         return values
 
     @cached_property
@@ -143,13 +113,14 @@ class Decomposition:
         return (uses * (self.menus.fares.max(axis=-1) / uses.sum(axis=-1).clip(1))[..., None]).max(axis=(0, 1))
 
     def middle(self) -> SeatPrices:
-        return SeatPrices(MIDDLE, self._free, np.zeros(0, np.int64), self._free[None][:0])
+        shape = (len(self._free), len(self._owns), *self._free.shape[1:])
+        return SeatPrices(MIDDLE, np.zeros(shape), np.zeros(0, np.int64), np.zeros((0, *shape)))
 
     def blind(self) -> SeatPrices:
         return _last(self._rounds(self.middle(), BLIND))
 
     def best_response(self, airline: str, policy: SeatPrices) -> SeatPrices:
-        return _last(self._rounds(policy, policy.rule, airline_number(self.network, airline)))
+        return _last(self._rounds(policy, policy.rule, airline_number(self.network, airline), _ROUNDS // 2))
 
     def learn(self, start: SeatPrices, rounds: int = _ROUNDS) -> Iterator[SeatPrices]:
         """All airlines at once learn the others' fares and their own seat values from simulated seasons."""
@@ -167,7 +138,9 @@ class Decomposition:
         values = self._in_force(policy)
         paid, on_sale = (np.einsum("pmj,msj->pms", record.joints, x) for x in (menus.fares, menus.fares > 0))
         fares = np.divide(paid, on_sale, out=np.full(paid.shape, np.nan), where=on_sale > 1e-6)
-        return fares[menus.period], np.einsum("tl,msl->tms", self._mean_values(values, record.seats), menus.uses)
+        return fares[menus.period], np.einsum(
+            "tal,al,msl->tms", self._mean_values(values, record.seats), self._owns, menus.uses
+        )
 
     def as_exact(self, policy: SeatPrices, exact: Exact) -> np.ndarray:
         """The same fares as a policy of `Exact`, which can then judge them."""

@@ -16,15 +16,15 @@ _MOST_TURNS = 20
 
 
 class SeatPrices(NamedTuple):
-    """A policy for all airlines. A sale costs the seller the value of a seat on each leg that it uses."""
+    """A policy for all airlines. A sale costs each airline what the seats that it uses are worth to that airline."""
 
     rule: int
     values: np.ndarray
-    """[tick, leg, seats left]: what the last of those seats is worth after this tick."""
+    """[tick, airline, leg, seats left]: what the last of those seats is worth. A rival's is usually worth below 0."""
     responders: np.ndarray
     """Airlines that then, in turn, see the others' fares and replace their own with a best response."""
     responses: np.ndarray
-    """[turn, tick, leg, seats left]: the seat values by which they do."""
+    """[turn, tick, airline, leg, seats left]: the seat values by which they do."""
 
 
 class Record(NamedTuple):
@@ -36,15 +36,21 @@ class Record(NamedTuple):
     """[tick, leg, seats left]: how often."""
 
 
+@kernel
+def blank_costs(menus: Menus) -> np.ndarray:
+    return np.zeros((menus.counts.shape[1], menus.owner.shape[1]))
+
+
 @tight
 def _price_seats(menus: Menus, values: np.ndarray, seats: np.ndarray, m: int, costs: np.ndarray) -> int:
-    """Fill in each slot's cost, and give a bit for each slot that has seats."""
+    """Fill in `costs[airline, slot]`, and give a bit for each slot that has seats."""
     selling = 0
     for slot in range(menus.slots[m]):
-        costs[slot], has_seats = 0.0, 1
+        costs[:, slot], has_seats = 0.0, 1
         for leg in range(len(seats)):
             if menus.uses[m, slot, leg]:
-                costs[slot] += values[leg, seats[leg]]
+                for airline in range(len(costs)):
+                    costs[airline, slot] += values[airline, leg, seats[leg]]
                 has_seats &= seats[leg] > 0
         selling |= has_seats << slot
     return selling
@@ -60,8 +66,9 @@ def _respond(
         if menus.needs[m, airline, action] & ~selling == 0:
             tried, margin = joint + stride * (action - menus.actions[m, airline, joint]), 0.0
             for slot in range(menus.slots[m]):
-                if cartel or menus.owner[m, slot] == airline:
-                    margin += menus.sales[period, m, slot, tried] * (menus.fares[m, slot, tried] - costs[slot])
+                payee = menus.owner[m, slot] if cartel else airline
+                fare = menus.fares[m, slot, tried] * (menus.owner[m, slot] == payee)
+                margin += menus.sales[period, m, slot, tried] * (fare - costs[payee, slot])
             if margin > most + TIE:
                 chosen, most = tried, margin
     return chosen - joint
@@ -100,7 +107,7 @@ def post(menus: Menus, prices: SeatPrices, tick: int, seats: np.ndarray, m: int,
 @kernel
 def sell(menus: Menus, prices: SeatPrices, stream: np.ndarray, seasons: int, record: Record) -> np.ndarray:
     """Each airline's mean revenue. Every tick takes two draws, so all policies meet the same customers."""
-    revenues, costs, busy = np.zeros(menus.counts.shape[1]), np.zeros(menus.owner.shape[1]), menus.arrival.sum()
+    revenues, costs, busy = np.zeros(menus.counts.shape[1]), blank_costs(menus), menus.arrival.sum()
     for _ in range(seasons):
         seats = menus.seats.copy()
         for tick, period in enumerate(menus.period):
@@ -127,7 +134,7 @@ def tabulate(menus: Menus, prices: SeatPrices, seats: np.ndarray) -> np.ndarray:
     """[tick, state, market]: the joint action, for these rows of seats left."""
     joints, costs = (
         np.empty((len(menus.period), len(seats), len(menus.arrival)), np.int64),
-        np.zeros(menus.owner.shape[1]),
+        blank_costs(menus),
     )
     for tick, state, m in np.ndindex(joints.shape):
         joints[tick, state, m] = post(menus, prices, tick, seats[state], m, costs)

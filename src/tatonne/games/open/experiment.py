@@ -81,7 +81,7 @@ class GameCheck(Experiment):
         shown = diagnostics.sort("gain", "reached", descending=True, maintain_order=True).head(_MOST_SHOWN)
         verdicts = {"One-step": report.one_step, "Nash": report.nash, "Subgame or Markov perfect": report.perfect}
         words = " ".join(f"{name}: {'yes' if holds else 'no'}." for name, holds in verdicts.items())
-        note = f"The largest gains come first. {len(shown):,} of {len(diagnostics):,} are shown; the run folder has them all."
+        note = f"The largest gains come first. {len(shown):,} of {len(diagnostics):,} are shown here."
         result = Result(
             {"metrics": pl.DataFrame([metrics]), "diagnostics": diagnostics, "decisions": shown},
             title=game.title or "A game",
