@@ -7,8 +7,8 @@ __getattr__, __all__ = exports(
     {
         "agora": "agora",
         "api": "init run save",
-        "control": "control",
         "competition": "competition",
+        "control": "control",
         "core.checks": "Check",
         "core.contracts": "Agent Continuous Discrete Experience Outcome Role Totals World",
         "core.errors": "InputError",
