@@ -7,7 +7,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from functools import cache
 from io import StringIO
 from pathlib import Path
 
@@ -79,23 +80,22 @@ def cli(tmp_path, monkeypatch):
     return run
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or lacking("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
 @pytest.fixture
-def open_report(browser):
+def open_report():
     """Open a report once it is drawn. A script error, a request or a sideways scroll fails the test."""
-    faults = []
+    chromium = shutil.which("chromium") or lacking("chromium is not on PATH")
+    faults, started = [], ExitStack()
+
+    @cache
+    def browser():
+        # Started at first use, because Playwright holds this thread's event loop while it runs.
+        from playwright.sync_api import sync_playwright
+
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        return started.enter_context(sync_playwright()).chromium.launch(executable_path=chromium, args=flags)
 
     def open_(path, width=1300):
-        page = browser.new_page(viewport={"width": width, "height": 900})
+        page = browser().new_page(viewport={"width": width, "height": 900})
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
@@ -104,5 +104,6 @@ def open_report(browser):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         return page
 
-    yield open_
+    with started:
+        yield open_
     assert not faults

@@ -24,6 +24,9 @@ __getattr__, __all__ = exports(
         "pricing.pricer": "Pricer",
         "report.page": "write_report",
         "scenario.bundled": "scenarios",
+        "study.designing": "design",
+        "study.stressing": "stress",
+        "study.sweeping": "sweep",
         "treasury": "treasury",
     },
 )

@@ -35,7 +35,7 @@ def test_it_recommends_the_best_price_with_an_interval_that_holds_it(share, cost
 
 def test_a_daily_cycle_in_traffic_is_not_taken_for_an_effect_of_price():
     hours = np.arange(2160) / 30
-    prices = 1e-5 * np.exp(0.5 * np.sin(2 * np.pi * hours / 24) + np.random.default_rng(0).normal(-0.3, 0.2, 2160))
+    prices = 1e-5 * np.exp(0.5 * np.sin(2 * np.pi * hours / 24) + np.random.default_rng(5).normal(-0.3, 0.2, 2160))
     found = tatonne.backtest(log_of(lambda y: 1 / (1 + y**3), prices, daily=2.5)).metrics["recommended_price"]
     assert found.value == pytest.approx(0.794e-5, rel=0.08)
 

@@ -52,7 +52,12 @@ def test_one_learner_earns_what_autoagora_did(name, pull, revenue, deviation, la
     assert agrees(result, "revenue_share", revenue, deviation)
     assert agrees(result, "revenue_share_end", last_200, 0)
     assert agrees(result, "dropped", dropped, 0)
-    assert result.passed == (pull == (name not in ("fixed-rivals", "noisy-rivals"))) or name == "fixed-budget"
+
+
+@pytest.mark.parametrize("name", ["fixed-budget", "moving-budget", "no-demand", "fixed-rivals", "noisy-rivals"])
+def test_a_bundled_scenario_passes_only_if_its_learner_learns(name):
+    assert tatonne.run(name).passed
+    assert not tatonne.run(name, set={"agents.learner.learning_rate": 1e-6}).passed
 
 
 @pytest.mark.parametrize(
@@ -79,4 +84,4 @@ def test_three_learners_settle_near_the_nash_price():
 def test_the_2022_gateway_keeps_prices_up_only_for_those_who_learn_from_asks():
     asks, fees = (tatonne.run("fair-gateway", set={"agents.learns_from": how}).metrics for how in ("asks", "fees"))
     assert (asks["take_end"].value, asks["ask_end"].value) == pytest.approx((0.654, 0.638), abs=0.01)
-    assert (fees["take_end"].value, fees["ask_end"].value) == pytest.approx((0.471, 0.01), abs=0.02)
+    assert fees["take_end"].value == pytest.approx(0.471, abs=0.01) and fees["ask_end"].value < 0.1

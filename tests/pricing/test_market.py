@@ -50,7 +50,7 @@ def test_surplus_is_the_area_under_the_demand_curve(demand):
 @given(st.sampled_from(SPLITTERS), st.lists(st.floats(0, 1.5, width=32), min_size=4, max_size=4))
 def test_every_query_is_served_once_if_anyone_is_within_budget(router, asks):
     queries = np.asarray(route(router, offers(asks)).queries)
-    assert queries.sum() == pytest.approx(min(asks) < 1, abs=1e-5)
+    assert queries.sum() == pytest.approx(float(min(asks) < 1), abs=1e-5)
     assert (queries[np.array(asks) >= 1] == 0).all()
 
 
@@ -103,16 +103,16 @@ def test_todays_gateway_selects_up_to_the_known_cliffs(latencies, rivals, chosen
 def test_todays_gateway_pays_its_floor_and_sellers_refuse_what_falls_short():
     router, latencies = Gateway2026(estimates="fixed", several_roots=0.25), np.array([80, 150, 200, 250])
     free, dear = (route(router, offers([ask, 0, 0, 0], latency_ms=latencies)) for ask in (0, 0.5))
-    assert free.fees[:3] == pytest.approx([0.98 / 3] * 3, abs=0.003)
+    assert sorted(free.fees.tolist()) == pytest.approx([0, *[0.98 / 3] * 3], abs=0.003)
     assert (free.refused.sum(), free.delivered.sum()) == (0, pytest.approx(1))
     assert (dear.refused[0], dear.fees[0]) == (0.25, 0.75 * 0.5)
-    assert dear.fees[1] < 0.26  # the controller lowers the floor to keep the total
+    assert 0 < dear.fees[1:].max() < 0.26  # the controller lowers the floor to keep the total
     alone = route(router, offers([1.2, 1.2, 1.2, 1.2], latency_ms=latencies))
     assert (alone.queries.sum(), alone.refused.sum()) == (0, 2)
 
 
 def test_refusals_lower_a_sellers_estimate_until_it_is_passed_over():
-    offered = offers([0.5, 0, 0, 0], latency_ms=np.array([80, 100, 120, 140]))
+    offered = offers([0.5, 0, 0, 0], latency_ms=np.array([80, 150, 200, 250]))
     fixed, learnt = (route(Gateway2026(estimates=how, several_roots=0.9), offered) for how in ("fixed", "learnt"))
     assert learnt.refused[0] < 0.9 * fixed.refused[0]
 

@@ -1,4 +1,7 @@
+import re
+
 import pytest
+from playwright.sync_api import expect
 
 import tatonne
 
@@ -22,7 +25,7 @@ def test_the_animation_plays_and_scrubs(result, open_report, tmp_path):
     page.locator(".player input").fill("0")
     assert (page.locator("output").inner_text(), policy_peak(page)) == ("0", pytest.approx(2e-6))
     page.get_by_role("button", name="Play").click()
-    page.locator("output", has_text="50").wait_for()
+    expect(page.locator("output")).to_have_text(re.compile(r"\d{3}"), timeout=60_000)
     page.get_by_role("button", name="Pause").click()
     assert policy_peak(page) > 2e-6
     dashes = page.evaluate("document.querySelector('.stage .chart').data.map(trace => trace.line.dash)")

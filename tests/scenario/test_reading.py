@@ -56,7 +56,7 @@ def test_every_bundled_scenario_has_a_title_and_checks(name):
         (["--set", "world.budget=-1"], ["world.budget", "-1", "greater than or equal to 0"]),
         (["--set", "world.budget=0"], ["world.budget", "above 0"]),
         (["--set", "world.budget=nan"], ["world.budget", "nan", "finite"]),
-        (["--set", "world.budget=true"], ["world.budget", "true"]),
+        (["--set", "world.budget=true"], ["world", "budget = true"]),
         (["--set", "world.router.kind=cheepest"], ["world.router", "Did you mean 'cheapest'"]),
         (["--set", "world.kind=query-markt"], ["Did you mean 'query-market'"]),
         (["--set", "agents.0.kind=nowhere:Agent"], ["agents.0", "nowhere"]),

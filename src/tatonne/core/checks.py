@@ -80,9 +80,9 @@ class Check(Spec):
         self.require_metrics(result.metric_names)
         verdicts = [self._judge_case(result, case) for case in self.cases_among(result.cases)]
         order = ["fail", "inconclusive", "pass"]
-        return min(verdicts, key=lambda v: (order.index(v.verdict), self._margin(np.array(v.value))))
+        return min(verdicts, key=lambda v: (order.index(v.verdict), self.margin(np.array(v.value))))
 
-    def _margin(self, values: np.ndarray) -> np.ndarray:
+    def margin(self, values: np.ndarray) -> np.ndarray:
         low, high = self._bounds
         with np.errstate(invalid="ignore"):
             return np.nan_to_num(np.minimum(values - low, high - values), nan=-np.inf)
@@ -99,18 +99,19 @@ class Check(Spec):
                 verdict = "pass"
             elif self.statistic == "every" or found.high < low or found.low > high:
                 verdict = "fail"
-        worst = None if result.exact else int(result.samples("seed", case)[self._margin(samples).argmin()])
-        return Verdict(self.name, verdict, self.metric, self.claim, found.value, found.low, found.high, worst, case)
+        worst = None if result.exact else int(result.samples("seed", case)[self.margin(samples).argmin()])
+        return Verdict(
+            self.name, verdict, self.metric, self._claim(result.exact), found.value, found.low, found.high, worst, case
+        )
 
-    @property
-    def claim(self) -> str:
-        """The property in words."""
+    def _claim(self, exact: bool) -> str:
         subject = self.metric
         if self.minus or self.minus_case:
             subject += f" minus {self.minus or 'that'}" + (f" of {self.minus_case}" if self.minus_case else "")
-        subject = f"{subject} in every seed" if self.statistic == "every" else f"{self.statistic} {subject}"
+        if not exact:
+            subject = f"{subject} in every seed" if self.statistic == "every" else f"{self.statistic} {subject}"
         if self.at_least is None:
-            return f"{subject} is at most {self.at_most:g}"
+            return f"{subject} is at most {self.at_most:.10g}"
         if self.at_most is None:
-            return f"{subject} is at least {self.at_least:g}"
-        return f"{subject} is between {self.at_least:g} and {self.at_most:g}"
+            return f"{subject} is at least {self.at_least:.10g}"
+        return f"{subject} is between {self.at_least:.10g} and {self.at_most:.10g}"

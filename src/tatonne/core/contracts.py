@@ -119,6 +119,13 @@ class World(Params):
     traits: ClassVar[type[Params] | None] = None
     """What the world needs to know of each group, such as a seller's cost."""
 
+    conditions: ClassVar[tuple[str, ...]] = ()
+    """The fields that `design --stress` may change unasked; by default all."""
+
+    def responder(self, group: "Group") -> Any:
+        """A strong learner to try in one of this group's seats, to measure exploitability; None if there is none."""
+        return None
+
     def seat(self, groups: Sequence["Group"]) -> "World":
         """The world set up for these agents. Refuse an impossible cast here."""
         return self

@@ -7,8 +7,9 @@ classes by family in its own `catalog.toml`; other distributions use the entry-p
 import sys
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -17,24 +18,36 @@ from pkgutil import resolve_name
 from tatonne.core.errors import InputError, brief, suggest
 
 PACKAGE = Path(__file__).parents[1]
-_folder: ContextVar[Path] = ContextVar("folder", default=Path())
+
+
+@dataclass
+class Sources:
+    """Where a scenario's own modules and data are looked for, and those found, by the names that it uses."""
+
+    folder: Path = Path()
+    found: dict[str, Path] = field(default_factory=dict)
+
+
+_sources: ContextVar[Sources | None] = ContextVar("sources", default=None)
 
 
 @contextmanager
-def relative_to(folder: Path) -> Iterator[None]:
-    """Look for the modules and data files that a scenario names in `folder` first."""
-    token = _folder.set(folder)
+def looking_in(sources: Sources) -> Iterator[None]:
+    token = _sources.set(sources)
     try:
         yield
     finally:
-        _folder.reset(token)
+        _sources.reset(token)
 
 
 def locate(path: Path) -> Path:
     """Find a file beside the scenario or, failing that, in the working folder."""
-    for folder in (_folder.get(), Path()):
-        if (found := folder / path.expanduser()).exists():
-            return found
+    sources = _sources.get() or Sources()
+    places = (sources.found.get(str(path)), *(folder / path.expanduser() for folder in (sources.folder, Path())))
+    for place in places:
+        if place is not None and place.exists():
+            sources.found[str(path)] = place
+            return place
     raise InputError("no such file or folder. Give a path from the scenario's folder or from this one")
 
 
@@ -63,7 +76,9 @@ def find(family: str, kind: object) -> type:
 
 
 def _users_class(kind: str) -> type:
-    for folder in (_folder.get(), Path()):
+    with suppress(InputError):
+        locate(Path(kind.partition(":")[0] + ".py"))  # noted, so that a cluster can be sent it
+    for folder in ((_sources.get() or Sources()).folder, Path()):
         if str(folder.resolve()) not in sys.path:
             sys.path.append(str(folder.resolve()))
     try:

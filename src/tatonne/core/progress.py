@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from threading import Lock
 
 from rich.console import Console
 from rich.progress import Progress
+
+_showing = Lock()
 
 
 @cache
@@ -17,6 +20,13 @@ def _console() -> Console:
 def progress(label: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Show a bar while the block runs. It yields a function, safe in threads, that takes the work done."""
     console = _console()
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label.replace("[", r"\["), total=total)
-        yield lambda done: bar.advance(task, done)
+    # Work inside a larger job, perhaps on another thread, leaves the screen to that job's bar.
+    if not (console.is_terminal and _showing.acquire(blocking=False)):
+        yield lambda done: None
+        return
+    try:
+        with Progress(console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(label.replace("[", r"\["), total=total)
+            yield lambda done: bar.advance(task, done)
+    finally:
+        _showing.release()

@@ -109,7 +109,7 @@ def as_data(value: Any) -> Any:
     if isinstance(value, Spec):
         kind = {"kind": kinds.name_of(type(value))} if value.family else {}
         fields = type(value).model_fields
-        return kind | as_data({key: item for key, item in value if key in fields and not fields[key].exclude})
+        return kind | as_data({key: item for key, item in value if not fields[key].exclude})
     if isinstance(value, Mapping):
         return {str(key): as_data(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):

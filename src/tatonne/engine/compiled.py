@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import ceil
+from threading import Lock
 from time import perf_counter
 from typing import Any
 
@@ -81,6 +82,12 @@ def batch_width(shape: Shape, lanes: int, workers: int) -> int:
     widest = min(_WIDEST_BATCH, max(1, _BATCH_BYTES // lane_bytes))
     width = ceil(lanes / (workers * ceil(lanes / (widest * workers))))
     return width if width < 8 else 8 * ceil(width / 8)
+
+
+@cache
+def turn_to_compile(shape: Shape) -> Lock:
+    """Threads that need the same program wait for the first to compile it."""
+    return Lock()
 
 
 @lru_cache(maxsize=256)

@@ -65,4 +65,5 @@ class Ledger:
     def _series(self, name: str, like: np.ndarray) -> np.ndarray:
         if name not in self.series:
             self.series[name] = np.zeros((len(self._kept), len(self._moments), *like.shape[2:]))
+            self.series[name][:, 0] = np.nan
         return self.series[name]

@@ -115,7 +115,8 @@ def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[i
     offsets = np.concatenate([np.arange(plans[i].seeds) for i in indices])
     seeds = offsets + np.array([plans[i].seed for i in indices])[rows]
     width = compiled.batch_width(shape, len(rows), workers)
-    programs = compiled.compile_batch(shape, varying, width)
+    with compiled.turn_to_compile(shape):
+        programs = compiled.compile_batch(shape, varying, width)
 
     def player(lanes: np.ndarray, edges: np.ndarray) -> Any:
         lanes = np.resize(lanes, width)  # the last batch repeats lanes to fill up

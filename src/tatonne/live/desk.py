@@ -86,7 +86,12 @@ class Rules:
         """Carry on from what is saved, or else start from the price already set."""
         known = self._costs.get(name)
         cost = (known and known.cost_per_query) or self._settings.cost
-        choices = (listing.own and listing.price, self.inherited.get(name), listing.price, self._settings.start_price)
+        choices = (
+            listing.price if listing.own else None,
+            self.inherited.get(name),
+            listing.price,
+            self._settings.start_price,
+        )
         start, pricer, base_cycle = self.within_bounds(next(filter(None, choices), _START_PRICE)), None, -1
         if saved and saved["latest"]:
             try:
@@ -109,7 +114,6 @@ class Rules:
     def _agent_from(self, start_price: float) -> Any:
         low, high = self._settings.bounds
         wanted = {"start_price": start_price, "floor": low, "ceiling": high, "max_step": self._settings.max_step}
-        # Unvalidated, because a pricer's state is relative to its start, which new bounds may exclude.
         return self._agent.model_copy(update={k: v for k, v in wanted.items() if k in type(self._agent).model_fields})
 
 

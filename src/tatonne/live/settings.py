@@ -96,8 +96,8 @@ class Settings(Spec):
             raise InputError(f"--floor ({low:g}) and --cost ({self.cost:g}) must not be above --ceiling ({high:g})")
         if self.counter is None and high >= self.receipt_cap:
             raise InputError(
-                f"--ceiling {high:g} is not below the receipt cap of {self.receipt_cap:g} GRT, so indexer-service would "
-                "refuse every query. Lower it, or pass --receipt-cap if you raised max_receipt_value_grt"
+                f"--ceiling {high:g} is not below the receipt cap of {self.receipt_cap:g} GRT, so indexer-service "
+                "would refuse every query. Lower it, or pass --receipt-cap if you raised max_receipt_value_grt"
             )
         for name, price in self.manual_prices.items():
             if not low <= price <= high:

@@ -91,7 +91,7 @@ def backtest(
     others = [_advice(plausible.best(*grids, penalty), *grids, prices, cost) for grids in resamples]
     (low, high), gains, band = (np.quantile(part, [0.025, 0.975], axis=0) for part in zip(*others, strict=True))
     if isinstance(fit.demand, Tiers):  # a step may fall anywhere before the next price tried
-        high = prices[min(np.searchsorted(prices, high, side="right"), len(prices) - 1)]
+        high = prices[min(int(np.searchsorted(prices, high, side="right")), len(prices) - 1)]
     else:  # smooth curves are fitted on a grid
         low, high = low / shapes.resolution, high * shapes.resolution
     low, high = min(low, price), max(high, price)

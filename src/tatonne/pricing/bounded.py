@@ -19,9 +19,9 @@ class BoundedSeller(Agent):
     ceiling: Price | None = None
 
     @model_validator(mode="after")
-    def _starts_within_bounds(self) -> Self:
-        if not self.floor <= self.start_price <= (self.ceiling or self.start_price):
-            raise InputError(f"start_price = {self.start_price} must lie between the floor and the ceiling")
+    def _has_room(self) -> Self:
+        if self.floor > (self.ceiling or self.floor):
+            raise InputError(f"floor = {self.floor} is above ceiling = {self.ceiling}. Swap them")
         return self
 
     def bounds(self, cost: Any) -> tuple[Any, Any]:

@@ -68,7 +68,8 @@ class Shapes:
         """The best smooth curve or staircase. Each parameter costs `penalty` in log-likelihood."""
         fits = _log_likelihood(counts, seconds, self._shares, self._logs)
         best = (fits - penalty * self._parameters).argmax()
-        smooth = Fit(*self._curves[best], self._shares[best], self._parameters[best], fits[best])
+        curve, budget = self._curves[best]
+        smooth = Fit(curve, budget, self._shares[best], self._parameters[best], fits[best])
         return max(smooth, self._staircase(counts, seconds, penalty), key=lambda f: f.fit - penalty * f.parameters)
 
     def _staircase(self, counts: np.ndarray, seconds: np.ndarray, penalty: float) -> Fit:

@@ -46,9 +46,8 @@ class _Candidates(NamedTuple):
 def _score(sets: _Candidates, present: Any) -> Any:
     """Of sets whose members lie along the first axis. The first answer to arrive counts."""
     success, places = sets.success * present, np.arange(len(present))[:, None, None]
-    ahead = jnp.where(
-        places < places.swapaxes(0, 1), *(op(sets.latency[:, None], sets.latency) for op in (jnp.less_equal, jnp.less))
-    )
+    own, other = sets.latency[:, None], sets.latency
+    ahead = jnp.where(places < places.swapaxes(0, 1), own <= other, own < other)
     first = success * jnp.where(ahead, 1 - success[:, None], 1).prod(axis=0)
     alone = present.sum(axis=0) == 1
     latency = jnp.where(alone, (sets.latency * present).sum(axis=0), jnp.floor(1 / (first / sets.latency).sum(axis=0)))
@@ -63,7 +62,7 @@ def _score(sets: _Candidates, present: Any) -> Any:
 
 
 def select(candidates: _Candidates, available: Any, turn: Any = 0) -> Any:
-    """Up to three times, add whoever raises the set's score most for its fee. Ties go to the last, rotated by `turn`."""
+    """Up to three times, add whoever raises the score most for its fee. Ties go to the last, rotated by `turn`."""
     places = jnp.arange(len(available))
     favour = 1 + 1e-4 * ((places + turn) % len(places)) / len(places)
     table, slots = jnp.stack(candidates), np.arange(_SELECTED)[:, None]
@@ -109,7 +108,7 @@ class Gateway2026(Router):
 
     def _candidates(self, memory: Memory, offers: Offers) -> _Candidates:
         sellers = offers.sellers
-        success, latency = 0.99 * sellers.quality, sellers.latency_ms
+        success, latency = jnp.asarray(0.99 * sellers.quality), jnp.asarray(sellers.latency_ms)
         if self.estimates == "learnt":
             fast, slow = (memory.successes + 1) / (memory.successes + 1 + memory.failures)
             recent, ever = memory.successes + memory.failures

@@ -20,14 +20,10 @@ def read_history(
     source: Source, deployment: str | None = None, dates: DateOrder | None = None, decimal: DecimalMark | None = None
 ) -> pl.DataFrame:
     """Measured windows, oldest first, with `time` and `seconds` in seconds."""
-    try:
-        log = read_table(source, [Column("time", "time", _TIME), *_COLUMNS], dates=dates, decimal=decimal)
+    time = Column("time", "number" if _starts_near_zero(source) else "time", _TIME)
+    log = read_table(source, [time, *_COLUMNS], dates=dates, decimal=decimal)
+    if time.type == "time":
         log = log.with_columns(pl.col("time").dt.epoch("us") / 1e6)
-    except InputError as error:
-        try:  # a clock that starts near zero
-            log = read_table(source, [Column("time", "number", _TIME), *_COLUMNS], decimal=decimal)
-        except InputError:
-            raise error from None
     with located("" if isinstance(source, pl.DataFrame) else source):
         log = _one_deployment(log, deployment).sort("time", maintain_order=True)
         for column in {"price", "queries"}:
@@ -37,6 +33,14 @@ def read_history(
             log = log.with_columns(seconds=_lengths(log["time"]))
         refuse_rows(log, pl.col("seconds") <= 0, "it must be above 0", "seconds")
     return log.drop_nulls("queries").select("time", "price", "queries", "seconds")
+
+
+def _starts_near_zero(source: Source) -> bool:
+    """Whether time is a count of seconds or steps, and not a date."""
+    try:
+        return bool(read_table(source, [Column("time", also=_TIME)])["time"].to_numpy().min() < 10_000)
+    except InputError:
+        return False
 
 
 def _one_deployment(log: pl.DataFrame, deployment: str | None) -> pl.DataFrame:

@@ -25,6 +25,7 @@ from tatonne.pricing.schedules import Constant, Schedule, Step
 from tatonne.pricing.segments import NO_BID, Buyers, Product
 from tatonne.pricing.sellers import Seller, Window
 from tatonne.pricing.stopwatch import Stopwatch
+from tatonne.pricing.tracker.agent import DemandTracker
 
 _NEVER = 2 * 10**9
 
@@ -56,6 +57,7 @@ class QueryMarket(World):
 
     agent_family: ClassVar[str] = "seller"
     traits: ClassVar[type[Params]] = Seller
+    conditions: ClassVar[tuple[str, ...]] = ("budget", "traffic", "noise", "demand")
 
     budget: Schedule = Constant(level=2e-6)
     """What a buyer will pay for a query. Sellers never see it."""
@@ -93,6 +95,9 @@ class QueryMarket(World):
         if is_today and (has_curve or self.buyers):
             raise InputError("gateway-2026 has one budget for all requests. Remove the demand curve or the buyers")
         return self
+
+    def responder(self, group: Group) -> DemandTracker:
+        return DemandTracker(start_price=self.budget.span()[0] / 2)
 
     def seat(self, groups: Sequence[Group]) -> "QueryMarket":
         floor = Floor.of(self.products, self.buyers, groups)

@@ -37,6 +37,9 @@ class Pricer:
             self.agent = (
                 DemandTracker(**settings) if agent is None else agent.replace(**settings) if settings else agent
             )
+        start = settings.get("start_price")
+        if start is not None and not settings.get("floor", 0) <= start <= (settings.get("ceiling") or start):
+            raise InputError(f"start_price = {start} must lie between the floor and the ceiling.")
         if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
             raise InputError(f"seed = {brief(seed)}: it should be a whole number from 0 to 2³² − 1.")
         self.cost, self.seed, self.windows = _amount("cost", cost), int(seed), 0
@@ -142,6 +145,6 @@ class Pricer:
 
 
 def _amount(name: str, value: Any, least: float = 0) -> float:
-    if isinstance(value, bool) or not isinstance(value, float | int | Real) or not least <= value <= _MOST:
+    if isinstance(value, bool) or not isinstance(value, float | int | Real) or not least <= float(value) <= _MOST:
         raise InputError(f"{name} = {brief(value)}: it should be a finite number from {least:g} up.")
     return float(value)

@@ -111,7 +111,7 @@ class Segments(Params):
     ) -> tuple[Any, Routing]:
         """Route every segment. Quantities are for each query offered to the market, and money is in price units."""
 
-        def one(segment: Segments, memory: Any) -> tuple[Any, Routing]:
+        def one(segment: Any, memory: Any) -> tuple[Any, Routing]:
             limit = budget * segment.budget
             ask, listed = jnp.minimum(prices * segment.bid / limit, NO_BID), (segment.listed > 0) & (prices < NO_BID)
             acceptable = listed & (demand.share(ask) > 0) & ((ask < segment.worth) | (not self.picky))

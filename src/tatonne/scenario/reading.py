@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -36,6 +36,9 @@ class Document(Spec):
     checks: list[Check] = Field(default_factory=list)
     compare: dict[str, Annotated[dict[str, dict[str, Any]], Field(min_length=1)]] = Field(default_factory=dict)
     """Axes, each with named sets of changes. Every combination is a case."""
+    vary: dict[str, Any] = Field(default_factory=dict)
+    design: dict[str, Any] = Field(default_factory=dict)
+    """These two are for `tatonne sweep` and `tatonne design`; a plain run ignores them."""
 
 
 class _Seats(Spec):
@@ -66,10 +69,19 @@ class Scenario:
         return shared | plans.get("", {"cases": plans})
 
 
+class Written(NamedTuple):
+    """A scenario before validation."""
+
+    source: str
+    """What to call it in a message."""
+    sources: kinds.Sources
+    settings: dict[str, Any]
+
+
 def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
     """Validate a scenario with `changes` applied. They win over the changes that its cases make."""
-    source, folder, written = open_scenario(scenario)
-    with located(source), kinds.relative_to(folder):
+    source, sources, written = open_scenario(scenario)
+    with located(source), kinds.looking_in(sources):
         with explained():
             document = Document.model_validate(overrides.apply(written, changes or {}))
         if (count := prod(map(len, document.compare.values()))) > _MOST_CASES:
@@ -84,12 +96,11 @@ def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
     return Scenario(source, document, tuple(cases))
 
 
-def open_scenario(scenario: Any) -> tuple[str, Path, dict[str, Any]]:
-    """A scenario's name for messages, the folder that its paths start from, and its settings."""
-    if isinstance(scenario, Mapping):
-        return "", Path(), dict(scenario)
+def open_scenario(scenario: Any) -> Written:
+    if isinstance(scenario, Written):
+        return scenario
     if not isinstance(scenario, str | Path):
-        return "", Path(), {"world": scenario}
+        return Written("", kinds.Sources(), dict(scenario) if isinstance(scenario, Mapping) else {"world": scenario})
     path, known = Path(scenario), bundled.paths()
     if isinstance(scenario, str) and scenario in known:
         path = known[scenario]
@@ -97,7 +108,7 @@ def open_scenario(scenario: Any) -> tuple[str, Path, dict[str, Any]]:
         raise InputError(f"{scenario}: no such file or bundled scenario. {suggest(scenario, known)}")
     text = read_text(path, _FILE_BYTES)
     try:
-        return str(scenario), path.parent, {"title": path.stem} | tomllib.loads(text)
+        return Written(str(scenario), kinds.Sources(path.parent), {"title": path.stem} | tomllib.loads(text))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{scenario}: this is not valid TOML: {error}.") from error
 

@@ -20,7 +20,7 @@ def run_scenario(scenario: Scenario, workers: int | None = None) -> Result:
     document, cases = scenario.document, scenario.cases
     with located(scenario.source):
         began = perf_counter()
-        _validate(scenario)
+        validate(scenario)
         tracing = perf_counter() - began
         results = run_plans([case.plan for case in cases], workers)
         result = _compare(scenario, results) if document.compare else results[0]
@@ -62,7 +62,8 @@ def _timed(plan: Plan) -> Result:
     return replace(result, seconds={"compile": compiling, "run": perf_counter() - began - compiling})
 
 
-def _validate(scenario: Scenario) -> None:
+def validate(scenario: Scenario) -> dict[str, Sequence[str] | None]:
+    """Refuse what cannot run. Returns each case's metrics, where they are known."""
     names = {}
     for case in scenario.cases:
         with located(case.name):
@@ -71,6 +72,7 @@ def _validate(scenario: Scenario) -> None:
         for name in check.cases_among(names):
             if (metrics := names[name]) is not None:
                 check.require_metrics(metrics)
+    return names
 
 
 def _compare(scenario: Scenario, results: list[Result]) -> Result:

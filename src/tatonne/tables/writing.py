@@ -7,7 +7,10 @@ import polars as pl
 from tatonne.core.files import write_text
 
 
-def write_csv(table: pl.DataFrame, path: Path, *, overwrite: bool = False) -> None:
+def as_csv(table: pl.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    inert = table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@＝＋－＠]|[\t\r])", "'$1"))
-    write_text(path, inert.write_csv(), overwrite=overwrite)
+    return table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@＝＋－＠]|[\t\r])", "'$1")).write_csv()
+
+
+def write_csv(table: pl.DataFrame, path: Path, *, overwrite: bool = False) -> None:
+    write_text(path, as_csv(table), overwrite=overwrite)

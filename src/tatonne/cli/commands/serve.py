@@ -4,7 +4,10 @@ from typing import Annotated
 from tatonne.cli import live_options as shared
 from tatonne.cli.live_options import option
 
-Text, Number, Whole, Many = str | None, float | None, int | None, list[str] | None
+Text = str | None
+Number = float | None
+Whole = int | None
+Many = list[str] | None
 
 
 def main(

@@ -1,4 +1,5 @@
 import json
+from typing import Any
 
 from tatonne.cli import live_options as shared
 from tatonne.cli import options
@@ -22,7 +23,7 @@ def main(
 
     from tatonne.live.journal import earned, status
 
-    rows = [row | {"revenue": earned(row)} for row in status(settings.state_location)]
+    rows: list[dict[str, Any]] = [row | {"revenue": earned(row)} for row in status(settings.state_location)]
     if as_json or not rows:
         print(json.dumps({"deployments": rows}) if as_json else "No window has finished yet.")
         return

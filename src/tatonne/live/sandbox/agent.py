@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from aiohttp import web
-from graphql import GraphQLError, GraphQLSchema, build_schema, execute_sync, parse
+from graphql import REMOVE, GraphQLError, GraphQLSchema, Visitor, build_schema, execute_sync, parse, visit
 
 from tatonne.agora.flat import agent_accepts
 
@@ -45,7 +45,17 @@ _SCHEMA = build_schema("""
       deleteCostModels(deployments: [String!]!): Int!
     }
 """)
-_parse = lru_cache(maxsize=64)(parse)
+_INPUT_KEYS = {"deployment", "model", "status", "allocation", "subgraphDeployment", "protocolNetwork"}
+
+
+class _DropUnknownKeys(Visitor):
+    def enter_object_field(self, node: Any, *_: Any) -> Any:
+        return None if node.name.value in _INPUT_KEYS else REMOVE
+
+
+@lru_cache(maxsize=64)
+def _parse(document: str) -> Any:
+    return visit(parse(document), _DropUnknownKeys())
 
 
 async def answer(request: web.Request, schema: GraphQLSchema, resolvers: object) -> web.Response:

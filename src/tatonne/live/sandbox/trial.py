@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -94,7 +94,7 @@ async def _trial(stack: Stack, clock: SimulatedClock, cycles: int, settings: dic
         mark()
 
     steady = np.array([stack.gateway.steady_fees(ask) for ask in _ASKS]) * budget
-    learning, _, after = ((b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(marks, marks[1:], strict=False))
+    learning, _, after = ((b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(marks))
     best = steady.max(axis=0)
     scores = {
         "deployment": stack.names,

@@ -56,7 +56,17 @@ class DemandTracker(BoundedSeller):
         zero, scout = jnp.zeros(()), Scout.ready(key)
         three = jnp.zeros(3)
         return TrackerState(
-            Belief.around(zero), jnp.zeros(len(SHIFTS)), scout, three, three, *[zero] * 4, zero + 3, jnp.int32(0)
+            Belief.around(zero),
+            jnp.zeros(len(SHIFTS)),
+            scout,
+            recent=three,
+            away=three,
+            least_fee=zero,
+            drop_penalty=zero,
+            last_sale=zero,
+            drought=zero,
+            sales=zero + 3,
+            windows=jnp.int32(0),
         )
 
     def _terms(self, state: TrackerState, window: Window) -> Terms:
@@ -119,7 +129,8 @@ class DemandTracker(BoundedSeller):
         is_back = has_sold & (state.drought >= _DROUGHT) & (state.last_sale > belief.centre + 0.3)
         fresh = Belief.around(jnp.where(has_won, looked, state.last_sale))
         belief = either(has_won | is_back, fresh._replace(lag=belief.lag, burstiness=belief.burstiness), belief)
-        learnt = filtering.observe(belief, *either(has_won, (looked, sold), (state.recent, count)), window.seconds)
+        prices, sales = either(has_won, (looked, sold), (state.recent, count))
+        learnt = filtering.observe(belief, prices, sales, window.seconds)
         learnt = learnt._replace(lag=jnp.where(has_sold | (state.drought < 3), learnt.lag, belief.lag))
         # A look says little about the shape near home, but much about the lag.
         belief = either(has_won | is_home, learnt, belief._replace(lag=learnt.lag))

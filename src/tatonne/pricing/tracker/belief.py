@@ -51,9 +51,8 @@ class Belief(NamedTuple):
     @classmethod
     def around(cls, centre: Any) -> "Belief":
         weight = jnp.asarray(KINDS.prior * _START)
-        return cls(
-            weight, jnp.full_like(weight, 0.2), *jnp.array([_LEAST_EVENTS, 0.003]), jnp.asarray(LAG_PRIOR), centre
-        )
+        events, burstiness = jnp.array([_LEAST_EVENTS, 0.003])
+        return cls(weight, jnp.full_like(weight, 0.2), events, burstiness, jnp.asarray(LAG_PRIOR), centre)
 
     def lag_parts(self) -> Float[Array, "3"]:
         """The part of a window that is expected to run at each of the last three prices."""
@@ -76,7 +75,7 @@ class Belief(NamedTuple):
 
 
 def _likelihood(count: Any, mean: Any, dispersion: Any, slack: Any) -> Any:
-    """Student's kernel on an approximate deviance: like a negative binomial's, but heavy-tailed and with no logarithm."""
+    """Student's kernel on an approximate deviance: like a negative binomial, but heavy-tailed and quick."""
     variance = (mean + jnp.minimum(count, 4 * mean)) / 2 + dispersion * mean * (count + 0.05 * mean) + 1e-3
     variance = 10 * (variance + slack)
     traffic_jump = jnp.where((count > 0) & (mean > count / 20), _TRAFFIC_HAZARD, 1e-12)
@@ -96,7 +95,7 @@ def observe(belief: Belief, recent: Float[Array, "3"], count: Any, seconds: Any)
         slack = (0.05 * traffic * (used[0][1] - used[-1][1])) ** 2
         fits.append(_likelihood(count, traffic * blends[-1], dispersion, slack))
     joint = jnp.stack(fits) * belief.weight * belief.lag[:, None, None]
-    weight, lag = sum(joint), joint.sum(axis=(1, 2))
+    weight, lag = sum(joint[1:], joint[0]), joint.sum(axis=(1, 2))
     demand = sum(part * blend for part, blend in zip(joint, blends, strict=True)) / (weight + 1e-36)
     evidence = lag.sum()
     weight, lag = weight / evidence, lag / evidence

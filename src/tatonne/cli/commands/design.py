@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from tatonne.cli import options
+
+
+def main(
+    scenario: options.Scenario,
+    vary: options.Vary = None,
+    maximise: Annotated[str | None, Option("--maximise", "--maximize", metavar="METRIC", help="The objective.")] = None,
+    minimise: Annotated[str | None, Option("--minimise", "--minimize", metavar="METRIC", help="Or this one.")] = None,
+    stress: Annotated[bool, Option("--stress", help="Search the conditions for a case that breaks a check.")] = False,
+    candidates: Annotated[int | None, Option(min=2, help="How many settings to try.")] = None,
+    seeds: options.Seeds = None,
+    steps: options.Steps = None,
+    changes: options.Set = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    out: options.Out = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Search for the best mechanism that passes the checks, and write it out as a scenario."""
+    import sys
+
+    import tomli_w
+
+    from tatonne.cli.output import finish, run_folder
+    from tatonne.scenario.overrides import parse
+    from tatonne.study import designing, stressing
+    from tatonne.study.ranges import parse_vary
+
+    folder = run_folder(out, f"{Path(scenario).stem}-{'stress' if stress else 'design'}", force)
+    shared: dict[str, Any] = {"candidates": candidates, "steps": steps, "seeds": seeds, "workers": workers}
+    shared |= {
+        "vary": dict(map(parse_vary, vary or ())) or None,
+        "set": dict(map(parse, changes or ())),
+        "cluster": cluster,
+    }
+    if stress:
+        result = stressing.stress(scenario, **shared)
+    else:
+        result = designing.design(scenario, maximise=maximise, minimise=minimise, **shared)
+    print(f"{result.description} It is in {folder / 'scenario.toml'}.", file=sys.stderr if as_json else sys.stdout)
+    files = {"scenario.toml": tomli_w.dumps(result.scenario)}
+    finish(result, folder, force, as_json, {"finding": result.description}, files=files)

@@ -1,0 +1,132 @@
+"""Designing a mechanism: the setting with the best objective among those that pass every check."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from tatonne.core.checks import Check
+from tatonne.core.errors import InputError, located, suggest
+from tatonne.core.panels import Lines, Metric, Panel, Table
+from tatonne.core.result import Result, combine
+from tatonne.core.spec import Spec, explained
+from tatonne.scenario.running import run_scenario, validate
+from tatonne.study.evaluating import Row, batch_size, check_axes, prepare, read_with
+from tatonne.study.exploitability import exploitability
+from tatonne.study.ranges import axes_of
+from tatonne.study.searching import fresh_seeds, in_words, search
+from tatonne.study.tabulating import table_of
+from tatonne.study.workers import runner
+
+_EXPLOITABILITY = Metric(meaning="What one newly trained responder gains over the agent it replaces", unit="fraction")
+
+
+class Goal(Spec):
+    """A scenario's `[design]` table."""
+
+    maximise: str | None = None
+    minimise: str | None = None
+    candidates: int = 256
+    checks: list[Check] = Field(default_factory=list)
+    """To hold as well as the scenario's own."""
+
+
+def design(
+    scenario: Any,
+    vary: Mapping[str, Any] | None = None,
+    *,
+    agents: Sequence[Any] | None = None,
+    maximise: str | None = None,
+    minimise: str | None = None,
+    candidates: int | None = None,
+    steps: int | None = None,
+    seeds: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> Result:
+    """Search, then judge the winner against the scenario as written on new seeds. `result.scenario` is the winner."""
+    began = perf_counter()
+    written, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, **(set or {})})
+    with located(base.source), explained("design"):
+        goal = Goal.model_validate(base.document.design)
+    goal = goal.replace(maximise=maximise, minimise=minimise) if maximise or minimise else goal
+    objective, sign = goal.maximise or goal.minimise or "", 1 if goal.maximise else -1
+    if bool(goal.maximise) == bool(goal.minimise):
+        raise InputError("give one of --maximise METRIC and --minimise METRIC, or a [design] table in the scenario.")
+    checks = written.settings["changes"]["checks"] = [*base.document.checks, *goal.checks]
+    if base.document.compare:
+        raise InputError(f"{base.source}: design needs one case. Remove the [compare] tables.")
+    if (known := validate(read_with(written, {}))[""]) is not None and objective not in known:
+        raise InputError(f"unknown metric {objective!r}. {suggest(objective, known)}")
+    axes = axes_of(vary or base.document.vary)
+    check_axes(written, axes)
+
+    def rank(row: Row) -> tuple[float, ...]:
+        """Fewest checks broken, then by least, then the best objective."""
+        if row["error"]:
+            return (np.inf,)
+        if objective not in row["metrics"]:
+            raise InputError(f"unknown metric {objective!r}. {suggest(objective, row['metrics'])}")
+        broken = [margin for verdict, _, margin in row["checks"].values() if verdict != "pass"]
+        return len(broken), -sum(broken), np.nan_to_num(-sign * row["metrics"][objective][0], nan=np.inf)
+
+    with runner(written, workers, cluster) as run:
+        settings, rows = search(run, axes, rank, candidates or goal.candidates, batch_size(base))
+
+    # The search flatters whatever it picks, so only new seeds can confirm it.
+    fresh = fresh_seeds(base) | {"record.points": base.document.record.points}
+    attempts = [settings[i] for i in _shortlist(rows, rank)]
+    for tries, winner in enumerate(attempts, 1):  # noqa: B007
+        if (confirmed := run_scenario(designed := read_with(written, winner | fresh), workers)).passed:
+            break
+    original = read_with(written, fresh)
+    cases = {"designed": (designed, confirmed), "as written": (original, run_scenario(original, workers))}
+    result = combine({name: _with_exploitability(s.cases[0].plan, r, workers) for name, (s, r) in cases.items()})
+    bound: dict[str, Any] = {"at_least" if sign > 0 else "at_most": 0}
+    gain = Check(name="it does better than the scenario as written", metric=objective, minus_case="as written", **bound)
+    result = replace(result, checks=()).checked([*(check.replace(case="designed") for check in checks), gain])
+
+    table = table_of(settings, rows).with_columns(passes=pl.Series([rank(row)[0] == 0 for row in rows]))
+    outcome = (
+        "Confirmed on new seeds" if confirmed.passed else "No candidate passed every check on new seeds. The nearest"
+    )
+    return replace(
+        result,
+        title=f"Design: {base.document.title or 'untitled'}",
+        description=f"{outcome}: {in_words(winner)}. {len(rows)} candidates were tried, and {tries} put to new seeds.",
+        scenario=designed.resolved(),
+        panels=(*_frontiers(table, objective, checks), *result.panels),
+        tables={**result.tables, "candidates": table, "leaders": table.select(*axes, objective, "passes").head(10)},
+        seconds={"compile": 0.0, "run": perf_counter() - began},
+    )
+
+
+def _shortlist(rows: Sequence[Row], rank: Any) -> list[int]:
+    """The best, then ever safer ones: near neighbours of a winner on a constraint's edge would fail as it did."""
+    passing = sum(rank(row)[0] == 0 for row in rows)
+    return sorted({int(share * passing) for share in (0, 0.15, 0.5)})
+
+
+def _with_exploitability(plan: Any, result: Result, workers: int | None) -> Result:
+    if (gains := exploitability(plan, workers)) is None:
+        return result
+    tables = {**result.tables, "metrics": result.tables["metrics"].with_columns(exploitability=gains)}
+    return replace(result, tables=tables, meanings={**result.meanings, "exploitability": _EXPLOITABILITY})
+
+
+def _frontiers(table: pl.DataFrame, objective: str, checks: Sequence[Check]) -> list[Panel]:
+    against = dict.fromkeys(check.metric for check in checks if check.metric != objective and check.metric in table)
+    shared: dict[str, Any] = {"table": "candidates", "y": {objective: objective}, "y_label": objective, "by": "passes"}
+    note = "Each point is a candidate, coloured by whether it passed every check on the search's seeds."
+    return [
+        Table(title="The best candidates, on the search's seeds", table="leaders", wide=True),
+        *(
+            Lines(title=f"{objective} against {x}", note=note, x=x, x_label=x, style="points", **shared)
+            for x in against
+        ),
+    ]

@@ -1,0 +1,101 @@
+"""Running a batch of settings and reducing each to a row. This is all that a worker does."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tatonne.core.errors import InputError, located
+from tatonne.core.plan import Experiment
+from tatonne.core.result import Result, combine
+from tatonne.scenario.reading import Scenario, Written, open_scenario, read
+from tatonne.scenario.running import run_plans, validate
+from tatonne.study.ranges import Axes, Setting
+
+Row = dict[str, Any]
+"""`error`; or else `metrics` and `checks`, each by name, as (value, low, high) and (verdict, value, margin)."""
+_LANES = 256
+
+
+def prepare(scenario: Any, agents: Any, changes: Mapping[str, Any]) -> tuple[Written, Scenario]:
+    """The scenario to vary, and its validated self. No series is recorded."""
+    written = open_scenario(scenario)
+    given = {key: value for key, value in {"agents": agents, **changes}.items() if value is not None}
+    base = read(written, given)
+    if not any(isinstance(case.plan.world, Experiment) for case in base.cases):
+        given["record.points"] = 0
+    # Changes win over those of the scenario's cases, so they are kept to be applied to each.
+    settings = written.settings | {"changes": given}
+    return written._replace(settings=settings), base
+
+
+def read_with(written: Written, setting: Setting) -> Scenario:
+    settings = dict(written.settings)
+    changes = settings.pop("changes")
+    return read(written._replace(source="", settings=settings), changes | setting)
+
+
+def check_axes(written: Written, axes: Axes) -> None:
+    """Refuse a field that does not exist. A value that is merely out of range fails its own setting alone."""
+    middle = {path: axis.at(0.5) for path, axis in axes.items()}
+    with located(written.source):
+        for path, axis in axes.items():
+            errors = []
+            for setting in ({path: axis.at(place)} | others for others in ({}, middle) for place in (0.5, 0, 1)):
+                try:
+                    validate(read_with(written, setting))
+                    break
+                except InputError as error:
+                    errors.append(error)
+            else:
+                raise errors[0]
+
+
+def batch_size(base: Scenario) -> int:
+    """Settings to a batch: enough to fill the engine's lanes, or one where each runs itself."""
+    if any(isinstance(case.plan.world, Experiment) for case in base.cases):
+        return 1
+    return max(_LANES // (base.document.seeds * len(base.cases)), 1)
+
+
+def evaluate(written: Written, settings: Sequence[Setting]) -> list[Row]:
+    """A row for each setting. One that fails gets its cause, and spoils no other."""
+    scenarios: list[Any] = []
+    for setting in settings:
+        try:
+            scenarios.append(read_with(written, setting))
+        except InputError as error:
+            scenarios.append(error)
+    valid = [scenario for scenario in scenarios if isinstance(scenario, Scenario)]
+    try:
+        results = iter(run_plans([case.plan for scenario in valid for case in scenario.cases], workers=1))
+        return [
+            _row(s, [next(results) for _ in s.cases]) if isinstance(s, Scenario) else _failure(s) for s in scenarios
+        ]
+    except Exception as error:
+        return [_failure(error)] if len(settings) == 1 else [evaluate(written, [setting])[0] for setting in settings]
+
+
+def _failure(error: Exception) -> Row:
+    return {"error": str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"[:500]}
+
+
+def _row(scenario: Scenario, results: list[Result]) -> Row:
+    names = [case.name for case in scenario.cases]
+    result = combine(dict(zip(names, results, strict=True))) if names != [""] else results[0]
+    metrics = {
+        f"{case}: {name}" if index else name: [found.value, found.low, found.high]
+        for index, case in enumerate(names)
+        for name, found in result.metrics_of(case).items()
+    }
+    checks = {}
+    for check in scenario.document.checks:
+        verdict = check.judge(result)
+        scale = max(abs(check.at_least or 0), abs(check.at_most or 0), abs(verdict.value), 1e-30)
+        margin = min(
+            check.margin(
+                np.array([verdict.low, verdict.high]) if check.statistic == "every" else np.array([verdict.value])
+            )
+        )
+        checks[check.name] = [verdict.verdict, verdict.value, float(np.nan_to_num(margin / scale, nan=-2, neginf=-2))]
+    return {"error": None, "metrics": metrics, "checks": checks}

@@ -1,0 +1,101 @@
+"""Stress: searching a world's conditions for a case that breaks one of the scenario's checks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from tatonne.core.errors import InputError
+from tatonne.core.result import Result
+from tatonne.scenario.running import run_scenario
+from tatonne.study.evaluating import Row, batch_size, check_axes, evaluate, prepare, read_with
+from tatonne.study.ranges import Range, axes_of
+from tatonne.study.searching import fresh_seeds, in_words, search
+from tatonne.study.tabulating import maps, table_of
+from tatonne.study.workers import runner
+
+_FACTOR = 100
+
+
+def stress(
+    scenario: Any,
+    vary: Mapping[str, Any] | None = None,
+    *,
+    agents: Sequence[Any] | None = None,
+    candidates: int | None = None,
+    steps: int | None = None,
+    seeds: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> Result:
+    """The worst case found, run on new seeds. `result.scenario` is that case.
+
+    Without `vary`, each of the world's conditions that is a number above 0 ranges a hundredfold either way.
+    """
+    began = perf_counter()
+    written, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, **(set or {})})
+    if not base.document.checks or base.document.compare:
+        raise InputError(f"{base.source}: stress needs one case, with at least one of [[checks]] to break.")
+    world = base.cases[0].plan.world
+    if vary is None:
+        fields = getattr(world, "conditions", ())
+        conditions = {key: value for key, value in base.resolved()["world"].items() if key in fields or not fields}
+        # Spelt out in full, so that a path into a shorthand such as `budget = 2e-6` has somewhere to go.
+        written.settings["changes"] |= {f"world.{key}": value for key, value in conditions.items()}
+        vary = {path: _accepted(written, path, value) for path, value in _numbers("world", conditions)}
+    axes = axes_of(vary)
+    check_axes(written, axes)
+
+    with runner(written, workers, cluster) as run:
+        settings, rows = search(run, axes, _safety, candidates or 128, batch_size(base))
+    worst, safety = settings[0], _safety(rows[0])
+    for path in axes:  # put back whatever the failure does not need
+        simpler = {key: value for key, value in worst.items() if key != path}
+        if _safety(evaluate(written, [simpler])[0]) <= safety + 0.05 * abs(safety):
+            worst = simpler
+
+    broken = read_with(written, worst | fresh_seeds(base) | {"record.points": base.document.record.points})
+    result, table = run_scenario(broken, workers), table_of(settings, rows)
+    panels, cells = maps(table.with_columns(error=None), axes, [])
+    finding = (
+        "Nothing tried breaks a check. The nearest case" if result.passed else "This breaks a check, on new seeds too"
+    )
+    return replace(
+        result.with_panels(*panels, candidates=table, cells=cells),
+        title=f"Stress: {base.document.title or 'untitled'}",
+        description=f"{finding}: {in_words(worst) or 'the scenario as written'}. {len(rows)} cases were tried.",
+        seconds={"compile": 0.0, "run": perf_counter() - began},
+    )
+
+
+def _safety(row: Row) -> float:
+    """Below 0 once a check is broken: then the sum of the shortfalls, so that total failure ranks worst."""
+    margins = [margin for _, value, margin in row.get("checks", {}).values() if np.isfinite(value)] or [np.inf]
+    return min(margins) if min(margins) > 0 else sum(margin for margin in margins if margin < 0)
+
+
+def _numbers(path: str, value: Any) -> Iterator[tuple[str, float]]:
+    if isinstance(value, float) and value > 0:
+        yield path, value
+    elif isinstance(value, Mapping | list):
+        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _numbers(f"{path}.{key}", inner)
+
+
+def _accepted(written: Any, path: str, value: float) -> Range | list[float]:
+    """The widest range about the value that the world accepts."""
+
+    def furthest(factor: float) -> float:
+        for power in (1, 0.5, 0.25, 0.1):
+            try:
+                read_with(written, {path: value * factor**power})
+                return value * factor**power
+            except InputError:
+                continue
+        return value
+
+    low, high = furthest(1 / _FACTOR), furthest(_FACTOR)
+    return Range(low=low, high=high, log=True) if low < high else [value]

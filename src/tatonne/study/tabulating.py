@@ -1,0 +1,51 @@
+"""A study's one table, and its picture of where each property holds."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from tatonne.core.panels import HeatMap, Lines, Panel, Table
+from tatonne.study.evaluating import Row
+from tatonne.study.ranges import Axes, Range, Setting
+
+_SCORES = {"pass": 1.0, "inconclusive": 0.5, "fail": 0.0}
+_BINS = 12
+
+
+def table_of(settings: Sequence[Setting], rows: Sequence[Row]) -> pl.DataFrame:
+    """A row for each setting: its values, each check's verdict, each metric with its interval, and any error."""
+    records = []
+    for number, (setting, row) in enumerate(zip(settings, rows, strict=True)):
+        record: dict[str, Any] = {"setting": number}
+        record |= {k: v if isinstance(v, str | int | float) else json.dumps(v, default=str) for k, v in setting.items()}
+        record |= {f"check: {name}": found[0] for name, found in row.get("checks", {}).items()}
+        for name, (value, low, high) in row.get("metrics", {}).items():
+            record |= {name: value, f"{name}.low": low, f"{name}.high": high}
+        records.append(record | {"error": row["error"]})
+    return pl.DataFrame(records, infer_schema_length=None, schema_overrides={"error": pl.String}, strict=False)
+
+
+def maps(table: pl.DataFrame, axes: Axes, metrics: Sequence[str]) -> tuple[list[Panel], pl.DataFrame]:
+    """A heat map for each check and metric over the first two fields, averaged over any others."""
+    x, *others = axes
+    checks = [name for name in table.columns if name.startswith("check: ")]
+    metrics = [name for name in dict.fromkeys(metrics) if name in table.columns]
+    scores = (pl.col(name).replace_strict(_SCORES, default=None) for name in checks)
+    cells = table.with_columns(*scores, all=pl.lit("all")).select(*list(axes)[:2], "all", *checks, *metrics)
+    for path in list(axes)[:2]:
+        if cells[path].dtype.is_numeric() and cells[path].n_unique() > 40:  # scattered values, as random draws are
+            part = (pl.col(path).rank("ordinal") - 1) * _BINS // pl.len()
+            cells = cells.with_columns(pl.col(path).median().over(part))
+    y, logs = others[0] if others else "all", {p: isinstance(a, Range) and a.log for p, a in axes.items()}
+    place: dict[str, Any] = {"table": "cells", "x": x, "x_label": x, "log_x": logs[x]}
+    grid = place | {"y": y, "y_label": y if others else "", "log_y": logs.get(y, False)}
+    note = "1 is a pass, 0.5 inconclusive and 0 a fail." + (" Averaged over the other fields." if others[1:] else "")
+    panels: list[Panel] = [HeatMap(title=name[7:], note=note, z=name, z_label="holds", **grid) for name in checks]
+    for name in metrics:
+        line = Lines(title=name, y={name: name}, y_label=name, **place)
+        panels.append(HeatMap(title=name, z=name, z_label=name, **grid) if others else line)
+    if table["error"].count():
+        panels.insert(0, Table(title="Settings that failed", table="failures", wide=True))
+    return panels, cells

@@ -1,0 +1,144 @@
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
+
+import tatonne
+from tatonne import InputError
+from tatonne.engine import compiled
+from tatonne.study import workers
+from tatonne.study.ranges import axes_of, parse_vary, settings_of
+
+# One fixed price against a cliff: the take is price / budget below the budget, and 0 from there on.
+MARKET = {
+    "steps": 5,
+    "seeds": 64,
+    "world": {"kind": "query-market", "budget": 4},
+    "agents": [{"kind": "fixed-log-normal", "price": 1, "spread": 1e-4}],
+    "checks": [{"name": "it sells", "metric": "dropped", "at_most": 0.5}],
+}
+GRID = {"agents.price": [1.0, 2.0, 3.0], "world.budget": {"low": 1.5, "high": 4.5, "points": 4}}
+
+
+def test_values_can_be_written_in_several_ways():
+    written = dict(map(parse_vary, ["a=1e-6:1e-4:3:log", "b=cheapest,prop,2", "c=[[1, 2], [3]]"]))
+    assert [axis.grid for axis in axes_of(written).values()] == [
+        [1e-6, 1e-5, 1e-4],
+        ["cheapest", "prop", 2],
+        [[1, 2], [3]],
+    ]
+    assert settings_of(axes_of({"a": [1, 2], "b": {"c": [3, 4]}}), paired=True) == [
+        {"a": 1, "b.c": 3},
+        {"a": 2, "b.c": 4},
+    ]
+    draws = settings_of(axes_of({"a": {"low": 0, "high": 10}}), random=10)
+    assert sorted(int(setting["a"]) for setting in draws) == list(range(10))
+
+
+def test_a_grid_gives_the_known_answers_from_one_compilation():
+    before = compiled.compile_batch.cache_info().misses
+    result = tatonne.sweep(MARKET, GRID)
+    assert compiled.compile_batch.cache_info().misses <= before + 1
+    assert len(result.tables["sweep"]) == 12
+    for row in result.tables["sweep"].iter_rows(named=True):
+        ratio = row["agents.price"] / row["world.budget"]
+        assert row["take"] == pytest.approx(ratio * (ratio < 1), abs=1e-3)
+        assert row["check: it sells"] == ("pass" if ratio < 1 else "fail")
+    assert_frame_equal(result.tables["sweep"], tatonne.sweep(MARKET, GRID, workers=1).tables["sweep"], check_exact=True)
+
+
+def test_a_failed_setting_is_reported_and_spoils_no_other(cli, open_report):
+    finished = cli(
+        "sweep", "fair-gateway", "--seeds", 32, "--vary", "world.budget=-1,5e-5,6e-5", "--vary", "agents.cost=0"
+    )
+    table = tatonne.load("runs/fair-gateway-sweep").tables["sweep"]
+    assert finished.returncode == 1 and table["take"].is_null().to_list() == [True, False, False]
+    assert "world.budget" in table["error"][0] and Path("runs/fair-gateway-sweep/sweep.csv").exists()
+    assert "Settings that failed" in open_report("runs/fair-gateway-sweep/report.html").inner_text("body")
+
+
+def test_an_interrupted_sweep_carries_on_and_repeats_nothing(tmp_path, monkeypatch):
+    evaluate, seen = workers.evaluate, []
+
+    def fragile(written, settings):
+        if len(seen) == 8 and not resumed:
+            raise KeyboardInterrupt
+        seen.extend(map(repr, settings))
+        return evaluate(written, settings)
+
+    monkeypatch.setattr(workers, "evaluate", fragile)
+    resumed = False
+    with pytest.raises(KeyboardInterrupt):
+        tatonne.sweep(MARKET, GRID, workers=1, resume_in=tmp_path)
+    resumed = True
+    table = tatonne.sweep(MARKET, GRID, workers=1, resume_in=tmp_path).tables["sweep"]
+    assert len(seen) == len(set(seen)) == 12 and list(tmp_path.iterdir()) == []
+    assert_frame_equal(table, tatonne.sweep(MARKET, GRID).tables["sweep"], check_exact=True)
+
+
+AGENT = """
+import tatonne
+
+class Far(tatonne.Agent):
+    price: float
+
+    def act(self, key, state, window):
+        return self.price, ()
+"""
+
+
+def test_a_cluster_with_no_shared_disk_gives_the_same_table_though_a_worker_dies(tmp_path):
+    (tmp_path / "far_agent.py").write_text(AGENT)
+    scenario = tmp_path / "far.toml"
+    scenario.write_text(
+        'steps = 5\nseeds = 64\nworld = "query-market"\nagents = [{ kind = "far_agent:Far", price = 1 }]'
+    )
+    grid = {"agents.price": {"low": 1e-7, "high": 3e-6, "points": 40}}
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
+        command += ["--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]
+        processes = [subprocess.Popen(command, cwd="/", stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            client.wait_for_workers(2, timeout=120)
+            with ThreadPoolExecutor(1) as pool:
+                sweeping = pool.submit(tatonne.sweep, scenario, grid, cluster=cluster.scheduler_address)
+                while not sweeping.done() and sum(map(len, client.processing().values())) < 5:
+                    time.sleep(0.05)
+                processes[0].kill()
+                remote = sweeping.result(timeout=200)
+        finally:
+            for process in processes:
+                process.kill()
+    assert remote.passed
+    assert_frame_equal(remote.tables["sweep"], tatonne.sweep(scenario, grid).tables["sweep"], check_exact=True)
+
+
+def test_an_unreachable_cluster_is_named(monkeypatch):
+    monkeypatch.setattr(workers, "_PATIENCE", 0.3)
+    with pytest.raises(InputError, match="no Dask scheduler"):
+        tatonne.sweep(MARKET, GRID, cluster="tcp://127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "nothing to vary"),
+        (["--vary", "world.bugdet=1,2"], "Did you mean 'budget'"),
+        (["--vary", "world.budget=2:1:5"], "is empty"),
+        (["--vary", "world.budget=[]"], "empty range"),
+        (["--vary", "world.budget=1:2:2000", "--vary", "world.seconds=1:2:2000"], "4,000,000 settings"),
+        (["--vary", "world.budget=1,2", "--vary", "world.seconds=1,2,3", "--paired"], "as many values"),
+    ],
+)
+def test_a_bad_sweep_gets_one_message(cli, arguments, cause):
+    assert cli("sweep", "fair-gateway", *arguments).refused(cause)
+
+
+def test_a_world_that_runs_itself_can_be_swept():
+    table = tatonne.sweep("airline-duopoly", {"seeds": [2, 3]}).tables["sweep"]
+    assert table["error"].count() == 0 and table["revenue_a"].min() > 0
