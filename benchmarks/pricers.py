@@ -75,14 +75,36 @@ def invent(index: int) -> tuple[str, dict]:
     }
 
 
-def unseen(first: int = 100, count: int = 40) -> None:
-    """Markets 0 to 99 are for tuning; those from 100 on are only reported."""
+def contest(pricers: dict, markets: dict, seeds: int = 6) -> tatonne.Result:
     stepped = {"kind": "stepped", "levels": [1, 1], "starts": [0, 720]}
     world = {"kind": "query-market", "noise": "bursty", "traffic": {"kind": "cyclic", "level": 1}}
     world["budget"] = {"kind": "cyclic", "level": stepped, "period": 1000}
-    markets = dict(map(invent, range(first, first + count)))
     scenario = {"world": world, "agents": [{"kind": "demand-tracker", "start_price": 5e-8}], "record": {"points": 0}}
-    result = tatonne.run(scenario | {"compare": {"pricer": PRICERS, "market": markets}}, steps=1440, seeds=6, seed=9000)
+    return tatonne.run(
+        scenario | {"compare": {"pricer": pricers, "market": markets}}, steps=1440, seeds=seeds, seed=9000
+    )
+
+
+def baselines() -> None:
+    """The tuning behind the grid baselines' defaults."""
+    markets = dict(map(invent, range(20)))
+    for kind in ("discounted-ucb", "thompson"):
+        grid = {
+            f"discount {discount}, exploration {exploration}": {
+                "agents": {"kind": kind, "discount": discount, "exploration": exploration}
+            }
+            for discount in (0.99, 0.995, 0.998, 0.9995)
+            for exploration in (0.005, 0.01, 0.02, 0.05, 0.1)
+        }
+        result = contest(grid, markets, seeds=2)
+        means = {name: np.mean([result.samples("revenue_share", f"{name}/{m}") for m in markets]) for name in grid}
+        show(f"`{kind}`", f"{max(means.values()):.1%} at {max(means, key=means.get)}")
+
+
+def unseen(first: int = 200, count: int = 40) -> None:
+    """Markets below 200 were looked at while tuning; the rest are only reported."""
+    markets = dict(map(invent, range(first, first + count)))
+    result = contest(PRICERS, markets)
     for pricer in PRICERS:
         shares = {market: result.samples("revenue_share", f"{pricer}/{market}").mean() for market in markets}
         values, worst = np.array(list(shares.values())), sorted(shares, key=shares.get)[:3]
@@ -137,6 +159,6 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    for part in (speed, unseen, gateway):
+    for part in (speed, baselines, unseen, gateway):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -136,7 +136,7 @@ async def test_a_failed_reading_is_never_learnt_and_the_daemon_recovers(rig, fau
     target, middleware = FAULTS[fault]
     async with rig.served(), rig.daemon(cycles=2, timeout=0.3 if middleware is hang else 20, **CHEAP) as daemon:
         rig.faults[target] = middleware
-        for _ in range(2):
+        for _ in range(4 if fault == "cut between lines" else 2):
             await daemon.run_cycle()
             assert daemon.problem or fault == "cut between lines"
         rig.faults.clear()

@@ -20,7 +20,7 @@ from tatonne.live.venue import VenueError, fetch
 
 STARTED = "process_start_time_seconds"
 _GIVE_UP_AFTER = 6
-_REMEMBER = 40
+_REMEMBER = 2000
 
 Series = tuple[str, frozenset[tuple[str, str]]]
 Page = dict[Series, float]
@@ -34,12 +34,15 @@ class Reading(NamedTuple):
     """Something has just gone wrong, so no window can begin or end here."""
     incomplete: bool
     """An endpoint has been down so long that the others are read without it."""
+    absent: set[Series]
+    """Series that have vanished with no sign of a restart, as from a page cut between lines."""
 
 
 @dataclass
 class _Endpoint:
     failures: int = 0
-    last_seen: dict[Series, int] = field(default_factory=dict)
+    last_seen: dict[Series, tuple[int, float]] = field(default_factory=dict)
+    """The reading in which each series last stood, and its value."""
 
 
 class Counters:
@@ -60,9 +63,10 @@ class Counters:
         pages = {url: page for url, page in fetched.items() if page is not None}
         if not any(name == self._names[0] for page in pages.values() for name, _ in page):
             raise VenueError(f"none of {len(urls)} metrics endpoints gives {self._names[0]}")
-        shrank = [self._lost_series(self._endpoints[url], page) for url, page in pages.items()]
+        restarted = [self._has_restarted(self._endpoints[url], page) for url, page in pages.items()]
         failing = any(0 < endpoint.failures < _GIVE_UP_AFTER for endpoint in self._endpoints.values())
-        return Reading(pages, doubtful=failing or any(shrank), incomplete=len(pages) < len(fetched))
+        absent = {series for url, page in pages.items() for series in self._endpoints[url].last_seen.keys() - page}
+        return Reading(pages, failing or any(restarted), incomplete=len(pages) < len(fetched), absent=absent)
 
     async def _page(self, url: str) -> Page | None:
         try:
@@ -78,27 +82,28 @@ class Counters:
         self._endpoints[url].failures = 0
         return page
 
-    def _lost_series(self, endpoint: _Endpoint, page: Page) -> bool:
-        """Whether a series has just vanished or just come back. Either means a restart or a page cut between lines."""
-        before = self._readings - 1
-        changed = any((seen == before) != (series in page) for series, seen in endpoint.last_seen.items())
-        recent = {series: seen for series, seen in endpoint.last_seen.items() if before - seen < _REMEMBER}
-        endpoint.last_seen = recent | dict.fromkeys(page, self._readings)
-        return changed
+    def _has_restarted(self, endpoint: _Endpoint, page: Page) -> bool:
+        """Whether a counter has fallen or the process is new. Also brings the endpoint's record up to date."""
+        known = {series: seen for series, seen in endpoint.last_seen.items() if self._readings - seen[0] < _REMEMBER}
+        moves = ((series[0], value - known[series][1]) for series, value in page.items() if series in known)
+        restarted = any(abs(move) > 1 if name == STARTED else -math.inf < move < 0 for name, move in moves)
+        endpoint.last_seen = ({} if restarted else known) | {s: (self._readings, value) for s, value in page.items()}
+        return restarted
 
 
 def increases(opening: Reading, closing: Reading, sort: Sorter, names: Sequence[str]) -> dict[str, Counter[str]]:
     """The tallies of each name that can be vouched for. A series starts at its first use, so an absent one is zero."""
     if opening.doubtful or closing.doubtful or opening.pages.keys() != closing.pages.keys():
-        raise VenueError("a metrics endpoint came, went, restarted or sent a partial page")
+        raise VenueError("a metrics endpoint came, went, failed or restarted")
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for url, page in closing.pages.items():
         earlier = opening.pages[url]
         for series, value in page.items():
             rise = value - earlier.get(series, 0.0)
-            if (rise < 0 and value >= 0) or (series[0] == STARTED and abs(rise) > 1):
-                raise VenueError("a service restarted")
             if series[0] != STARTED and (place := sort(series[0], dict(series[1]))):
                 tallies[place[0]][place[1]] += rise if 0 <= rise < 1e15 else math.nan  # type: ignore[assignment]
+    for name, labels in opening.absent | closing.absent:
+        if name != STARTED and (place := sort(name, dict(labels))):
+            tallies[place[0]][place[1]] = math.nan  # type: ignore[assignment]
     present = [name for name in names if name in tallies or not closing.incomplete]
     return {name: tallies[name] for name in present if math.isfinite(sum(tallies[name].values()))}

@@ -84,7 +84,9 @@ class Store:
         with self._connection.begin():
             for keys in {tuple(change) for change in changes}:
                 statement = insert(deployments)
-                statement = statement.on_conflict_do_update(["name"], set_={k: statement.excluded[k] for k in keys})
+                statement = statement.on_conflict_do_update(
+                    index_elements=["name"], set_={k: statement.excluded[k] for k in keys}
+                )
                 self._connection.execute(statement, [change for change in changes if tuple(change) == keys])
             if journal:
                 self._connection.execute(insert(windows).on_conflict_do_nothing(), journal)

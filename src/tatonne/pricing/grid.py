@@ -23,8 +23,8 @@ class GridSeller(BoundedSeller):
     arms: Annotated[int, Field(ge=2, le=10_000)] = 48
     span: Annotated[float, Field(gt=1, le=1e6)] = 120.0
     """The grid is even in logs, from the starting price over this to the starting price times this."""
-    discount: Annotated[float, Field(gt=0, le=1)] = 0.995
-    exploration: NonNegative = 0.1
+    discount: Annotated[float, Field(gt=0, le=1)] = 0.998
+    exploration: NonNegative = 0.02
     """The assumed spread of one reward, relative to the best arm's mean."""
 
     @abstractmethod

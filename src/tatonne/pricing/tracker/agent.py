@@ -184,7 +184,7 @@ def _scouted(
     margin = (terms.margin(looked) + bonus) / (jnp.maximum(terms.margin(belief.centre), 0) + bonus)
     is_last = is_stuck | (looked >= terms.high - 0.02)
     # One stray query at a dear price is no evidence.
-    after, has_won = scout.after_look(key, jnp.maximum(sold - 1, 0) / usual, margin, noise, is_last)
+    after, has_won = scout.after_look(key, jnp.maximum(sold - 1, 0) / usual, count / usual, margin, noise, is_last)
     scout = either(is_judged | is_stuck, after, scout._replace(wait=scout.wait - 1))
     scout = scout._replace(wait=jnp.where(state.drought >= 3, jnp.maximum(scout.wait, 3), scout.wait))
     return scout, is_judged & has_won, sold

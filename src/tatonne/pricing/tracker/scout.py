@@ -51,17 +51,21 @@ class Scout(NamedTuple):
         fee = terms.cost + jnp.maximum(terms.margin(home), 0.05 * terms.cost) * jnp.exp(self.reach)
         return jnp.clip(jnp.log(fee), terms.low, terms.high)
 
-    def after_look(self, key: Key, sales: Any, margin: Any, noise: Any, is_last: Any) -> tuple["Scout", Any]:
-        """The next plan, and whether this look has won. Sales and margin are relative to the present price's."""
+    def after_look(self, key: Key, sales: Any, most: Any, margin: Any, noise: Any, is_last: Any) -> tuple["Scout", Any]:
+        """The next plan, and whether this look has won. Sales, the most that they may have been, and the margin are
+        relative to the present price's.
+        """
         tries = self.tries + 1
         mean, error = (self.sales + sales) / tries, noise / jnp.sqrt(tries)
-        has_won = mean * margin > 1.04 + _SURE * error
+        has_won = mean * margin > 1.03 + _SURE * error
         # A close call is tried again, which costs little just because it is close.
-        again = Scout(_PAUSE, self.reach, self.rest, tries, self.sales + sales)
-        is_close = (mean * margin > 1.04 - 0.3 * error) & (tries < _MOST_TRIES) & (abs(margin - 1) > 0.1)
+        # Far from home it hints at a second peak, so the next sweep also comes sooner.
+        rest = jnp.where(abs(self.reach) > 0.6, jnp.minimum(self.rest, 6), self.rest)
+        again = Scout(_PAUSE, self.reach, rest, tries, self.sales + sales)
+        is_close = (mean * margin > 1.03 - 0.3 * error) & (tries < _MOST_TRIES) & (abs(margin - 1) > 0.1)
 
         reach = jnp.maximum(
-            jnp.log(_WORTH / (mean * (1 + jnp.minimum(error, 0.3) / 2) + 1e-6)),
+            jnp.log(_WORTH / (jnp.maximum(mean, most) * (1 + jnp.minimum(error, 0.3) / 2) + 1e-6)),
             self.reach + 0.3 + jnp.minimum(error, 0.3) / 2,
         )
         reach = jnp.where((_NEAR[0] < reach) & (reach < _NEAR[1]), _NEAR[1], reach)
