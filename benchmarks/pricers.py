@@ -11,6 +11,7 @@ import tatonne
 from benchmarks.timing import measure, show
 from tatonne.core.params import Numbers
 from tatonne.pricing import Demand
+from tatonne.scenario.reading import open_scenario
 from tests.pricing.oracle import OracleBandit
 
 PRICERS = {
@@ -113,6 +114,15 @@ def unseen(first: int = 200, count: int = 40) -> None:
         show(f"`{pricer}`", f"{values.mean():.1%} ± {half:.1%}; lowest {lowest}", "95%; none under 90%")
 
 
+def talk() -> None:
+    """The tracker in place of the bandit, in the five one-learner scenarios."""
+    targets = {"fixed-budget": 94, "moving-budget": 88, "no-demand": 94, "fixed-rivals": 94, "noisy-rivals": 88}
+    for name, target in targets.items():
+        scenario = open_scenario(name).settings | {"compare": {}, "checks": []}
+        share = tatonne.run(scenario, set={"agents.learner.kind": "demand-tracker"}, seeds=10, seed=9000)
+        show(f"`{name}`", f"{share.metrics['revenue_share'].value:.1%}", f"{target}%")
+
+
 def gateway() -> None:
     asks = [0, 0.02, 0.29, *np.arange(0.34, 1, 0.02).round(2).tolist(), 0.999]
     for name, (latency, rivals, rival_ask) in GATEWAY_CASES.items():
@@ -159,6 +169,6 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    for part in (speed, baselines, unseen, gateway):
+    for part in (speed, baselines, unseen, talk, gateway):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

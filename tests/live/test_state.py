@@ -10,8 +10,8 @@ import pytest
 from sqlalchemy import text
 
 from tatonne import InputError, live
+from tatonne.core.databases import connect
 from tatonne.live.clock import Clock
-from tatonne.live.databases import connect
 from tatonne.live.sandbox.stack import Stack
 from tatonne.live.sandbox.trial import markets, serving
 

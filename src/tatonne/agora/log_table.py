@@ -11,6 +11,7 @@ import sqlalchemy as sql
 from pydantic_core import from_json, to_json
 
 from tatonne.agora.logs import Entry
+from tatonne.core.databases import connect, url_of
 from tatonne.core.errors import InputError
 
 _LOGS = sql.table(
@@ -22,22 +23,13 @@ _PLACEHOLDER = re.compile(r"\$_([0-9]{1,6})\b")
 
 def read_table(address: str) -> Iterator[Entry | None]:
     """Each query, or None for an unreadable one. No message shows the address's password."""
-    try:
-        url = sql.make_url(address)
-    except (sql.exc.ArgumentError, ValueError):
-        raise InputError("cannot read the database URL. Write postgresql://USER:PASSWORD@HOST/DATABASE.") from None
-    if "@" in f"{url.host}{url.database}" and url.password:
-        raise InputError("the database URL has a second `@`. Write one in a password as %40.")
-    if url.drivername in ("postgres", "postgresql"):
-        url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
+    url = url_of(address)
     shown = url.set(query={}).render_as_string(hide_password=True)
     if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
         raise InputError(f"{shown}: there is no such file.")
     try:
-        with sql.create_engine(url, poolclass=sql.NullPool).connect() as connection:
+        with connect(address, read_only=True, longest_query=86_400).connect() as connection:
             yield from _entries(connection.execution_options(yield_per=10_000))
-    except ImportError:
-        raise InputError(f"{shown}: no driver. For PostgreSQL: pip install 'tatonne[postgres]'.") from None
     except sql.exc.SQLAlchemyError as error:
         cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
         raise InputError(f"{shown}: cannot read query_logs: {cause}") from None

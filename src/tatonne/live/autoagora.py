@@ -5,9 +5,9 @@ from pathlib import Path
 from sqlalchemy import inspect, text
 
 from tatonne.agora.flat import WEI_PER_GRT, agent_accepts, gateway_fee
+from tatonne.core.databases import connect
 from tatonne.core.errors import InputError, located
 from tatonne.core.files import read_text
-from tatonne.live.databases import connect
 from tatonne.live.deployments import as_qm
 from tatonne.live.logs import log
 

@@ -8,8 +8,8 @@ import polars as pl
 from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
 
+from tatonne.core.databases import connect, url_of
 from tatonne.core.errors import InputError
-from tatonne.live.databases import connect, url_of
 from tatonne.live.logs import explain
 from tatonne.live.schema import deployments, windows
 from tatonne.live.settings import DEFAULT_STATE

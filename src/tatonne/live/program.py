@@ -15,11 +15,11 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 from sqlalchemy.exc import SQLAlchemyError
 
+from tatonne.core.databases import connect
 from tatonne.core.errors import InputError
 from tatonne.live import autoagora, graph, logs
 from tatonne.live.clock import Clock
 from tatonne.live.counters import Counters
-from tatonne.live.databases import connect
 from tatonne.live.indexer_agent import IndexerAgent
 from tatonne.live.kubernetes import ServicePods
 from tatonne.live.logs import explain, log, redact

@@ -13,8 +13,8 @@ from sqlalchemy import Connection, delete, event, func, select, text, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
 
+from tatonne.core.databases import connect
 from tatonne.core.errors import InputError
-from tatonne.live.databases import connect
 from tatonne.live.schema import deployments, windows
 
 _LOCK = 0x7A70_22E0

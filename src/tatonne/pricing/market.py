@@ -28,6 +28,7 @@ from tatonne.pricing.stopwatch import Stopwatch
 from tatonne.pricing.tracker.agent import DemandTracker
 
 _NEVER = 2 * 10**9
+_MOST_PAIRED = 2000
 
 
 class MarketState(NamedTuple):
@@ -100,6 +101,9 @@ class QueryMarket(World):
         return DemandTracker(start_price=self.budget.span()[0] / 2)
 
     def seat(self, groups: Sequence[Group]) -> "QueryMarket":
+        sellers = sum(group.count for group in groups)
+        if sellers > _MOST_PAIRED and (self.show_rivals or any(group.traits.operator for group in groups)):
+            raise InputError(f"show_rivals and operators work for up to {_MOST_PAIRED:,} sellers, not {sellers:,}.")
         floor = Floor.of(self.products, self.buyers, groups)
         jumps = [jump for level in (self.budget, self.traffic) if (jump := level.last_jump()) is not None]
         seating = Seating(

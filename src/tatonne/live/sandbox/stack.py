@@ -12,8 +12,8 @@ from sqlalchemy import BigInteger, Column, Integer, MetaData, Numeric, String, T
 
 from tatonne import agora
 from tatonne.agora.flat import WEI_PER_GRT, gateway_fee
+from tatonne.core.databases import connect
 from tatonne.live.clock import Clock
-from tatonne.live.databases import connect
 from tatonne.live.deployments import as_hex, as_qm
 from tatonne.live.graph import REFUSED, SERVED
 from tatonne.live.sandbox.agent import Agent, answer
