@@ -18,6 +18,7 @@ __getattr__, __all__ = exports(
         "engine.conformance": "check_agent check_world",
         "games": "games",
         "live": "live",
+        "interop": "interop",
         "learners": "learners",
         "pricing": "pricing",
         "pricing.backtest": "backtest",

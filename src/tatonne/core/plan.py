@@ -69,6 +69,10 @@ class Experiment(Spec):
     def run(self, plan: Plan) -> "Result":
         """Tables and panels for this plan. The caller adds the scenario and judges the checks."""
 
+    def stepped(self) -> Any:
+        """The world inside it, for agents that act step by step."""
+        raise InputError(f"{name_of(type(self))} is solved whole, and cannot be stepped.")
+
     def metric_names(self, plan: Plan) -> Sequence[str] | None:
         """Refuse a plan that cannot work and name its metrics, so that a misspelt check fails before the run."""
         return None

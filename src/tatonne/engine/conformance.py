@@ -33,16 +33,19 @@ class RandomAgent(Agent):
         return jax.random.uniform(key, space.shape, minval=low, maxval=high), ()
 
 
+def random_cast(world: Any) -> tuple[Group, ...]:
+    """Random agents for every role."""
+    return tuple(Group(RandomAgent(role=role), role.count, role.name, role.name) for role in _roles(world, None))
+
+
 def check_world(world: Any, agents: Sequence[Any] = (), steps: int = 30) -> None:
     """Play a world against `agents`, by default random ones.
 
     It must give every role observations and finite rewards of the right shape, and must repeat itself
     exactly from the same seed.
     """
-    groups = [agent if isinstance(agent, Group) else Group(agent) for agent in agents]
-    if not groups:
-        groups = [Group(RandomAgent(role=r), r.count, r.name, r.name) for r in _roles(world, None)]
-    plan = seat(Plan(world, tuple(groups)))
+    groups = tuple(agent if isinstance(agent, Group) else Group(agent) for agent in agents)
+    plan = seat(Plan(world, groups or random_cast(world)))
     with jax.enable_x64(getattr(world, "double", False)):
         first, second = _play(plan, steps), _play(plan, steps)
     if not all(np.array_equal(a, b) for a, b in zip(first, second, strict=True)):

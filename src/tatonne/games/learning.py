@@ -3,7 +3,7 @@
 from dataclasses import replace
 from threading import Event
 from time import perf_counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -42,6 +42,11 @@ class GameLearning(Experiment):
         if self.memory:
             raise InputError(f"memory = {self.memory}, but a stochastic game has its own states. Remove it")
         return game if self.discount is None else replace(game, discount=self.discount)
+
+    def stepped(self) -> Any:
+        from tatonne.games.stepping import GameWorld
+
+        return GameWorld(self._played())
 
     def _lineup(self, plan: Plan) -> Lineup:
         return Lineup(self._played(), [group.agent for group in plan.agents for _ in range(group.count)], self.observed)

@@ -69,6 +69,9 @@ class TreasuryStudy(Experiment):
     """The controller to show in full and to publish. By default, the one that does best."""
     training_seed: Annotated[int, Field(ge=0, le=2 * 10**9)] = 0
 
+    def stepped(self) -> Treasury:
+        return self.treasury
+
     def metric_names(self, plan: Plan) -> Sequence[str]:
         groups = entrants(plan)
         if self.chosen not in (None, *(names := [group.name for group in groups])):
