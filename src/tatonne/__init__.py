@@ -20,6 +20,7 @@ __getattr__, __all__ = exports(
         "live": "live",
         "interop": "interop",
         "learners": "learners",
+        "pandemic": "pandemic",
         "pricing": "pricing",
         "pricing.backtest": "backtest",
         "pricing.pricer": "Pricer",

@@ -1,0 +1,37 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tatonne.cli import options
+
+
+def main(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Holds observed_daily.csv, population.csv, subsidies.csv.")],
+    until: Annotated[str, Option(metavar="DATE", help="The last day to fit to, as 2020-12-31.")],
+    start: Annotated[str | None, Option(metavar="DATE", help="Day 0. By default, at 1.5 deaths a million.")] = None,
+    members: Annotated[int | None, Option(help="How many fits. By default 12.")] = None,
+    mortality: Annotated[float | None, Option(metavar="SHARE", help="Of the infected. By default 0.007.")] = None,
+    drift: Annotated[float | None, Option(help="How far log transmission wanders. By default 0.15.")] = None,
+    credit: Annotated[str, Option(metavar="TEXT", help="The data's sources, for every report on this fit.")] = "",
+    seed: Annotated[int, Option(help="For the ensemble's draws.")] = 0,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
+    out: options.Out = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Calibrate the pandemic model up to a date, and judge it on the days after. For research only."""
+    from tatonne.cli.output import finish, run_folder
+    from tatonne.pandemic.fitting import fit_pandemic
+
+    out = run_folder(out, "pandemic-fit", force)
+    given = {"start": start, "members": members, "mortality": mortality, "drift": drift, "credit": credit, "seed": seed}
+    settings = {name: value for name, value in given.items() if value is not None}
+    fitted = fit_pandemic(folder, until, dates=dates, decimal=decimal, **settings)
+    finish(fitted.result, out, force, as_json, fitted.summary(), fitted.files())
+    if not as_json:
+        print(fitted.result.description)
+    for note in fitted.notes:
+        print(f"note: {note}", file=sys.stderr)

@@ -1,0 +1,85 @@
+"""A country with several fits of it, and the file that stores them."""
+
+import json
+from abc import abstractmethod
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from tatonne.core.errors import InputError, located
+from tatonne.core.files import read_text
+from tatonne.core.spec import DataPath, Spec, as_data, explained
+from tatonne.pandemic.model import Country, Fit, Rules, Values
+from tatonne.pandemic.world import MOST_DAYS, Pandemic
+
+FORMAT = 1
+FILE = "fit.json"
+_MOST_BYTES = 500_000_000
+
+
+class Ensemble(Spec):
+    """The first fit is the most probable one."""
+
+    country: Country
+    fits: Annotated[tuple[Fit, ...], Field(min_length=1)]
+    values: Values
+    rules: Rules = Rules()
+    credit: str = ""
+    most_days: int = MOST_DAYS
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        regions, filters = len(self.country.names), len(self.rules.fading_days)
+        series = dict.fromkeys(("earlier_levels", "levels", "doses", "drift", "jobless_drift"), (None, regions))
+        shapes: dict[str, Any] = series | {"subsidies": (None,), "weights": (filters, regions)}
+        for part in (self.country, self.values, *self.fits):
+            for name, array in ((name, value) for name, value in part if isinstance(value, np.ndarray)):
+                wanted = shapes.get(name, (regions + (part is self.values),))
+                if not array.size or array.shape != tuple(size or len(np.atleast_1d(array)) for size in wanted):
+                    raise InputError(f"{name} has the shape {array.shape}, which does not suit {regions} regions.")
+        return self
+
+    def world(self, member: int = 0, days: int = 405) -> Pandemic:
+        """The world under one fit."""
+        if days > self.most_days:
+            raise InputError(f"steps = {days:,}: this model runs for at most {self.most_days:,} days.")
+        return Pandemic(country=self.country, fit=self.fits[member], values=self.values, rules=self.rules, days=days)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, "ensemble": as_data(self)})
+
+
+def load(path: str | Path) -> Ensemble:
+    """Open a `fit.json`, or the run folder that holds one."""
+    path = Path(path, FILE) if Path(path).is_dir() else Path(path)
+    text = read_text(path, _MOST_BYTES)
+    with located(path):
+        try:
+            stored = json.loads(text)
+            if stored["format"] > FORMAT:
+                raise InputError(f"format {stored['format']} is newer than this release reads. Upgrade tatonne.")
+            settings = stored["ensemble"]
+        except (json.JSONDecodeError, RecursionError, KeyError, TypeError) as error:
+            raise InputError("this is not a saved fit. `tatonne fit pandemic` makes one.") from error
+        with explained():
+            return Ensemble.model_validate(settings)
+
+
+class Source(Spec):
+    """Where a scenario's regions come from."""
+
+    family: ClassVar[str] = "regions"
+
+    @abstractmethod
+    def ensemble(self) -> Ensemble:
+        """The country and its fits."""
+
+
+class Fitted(Source):
+    path: DataPath
+    """A run folder of `tatonne fit pandemic`, or its `fit.json`."""
+
+    def ensemble(self) -> Ensemble:
+        return load(self.path)

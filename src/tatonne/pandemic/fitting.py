@@ -1,0 +1,129 @@
+"""From a folder of tables to an ensemble, judged on the days that it was not shown."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from tatonne.core.errors import InputError, located
+from tatonne.core.result import Result
+from tatonne.core.spec import Spec, as_data, explained
+from tatonne.pandemic import calibration, ensemble, forecasts
+from tatonne.pandemic.model import Rules
+from tatonne.pandemic.records import Records, carried, country_of, read_records
+from tatonne.pandemic.values import revealed
+from tatonne.tables.cells import DateOrder, DecimalMark
+
+_OUTBREAK = 1.5e-6
+"""Day 0 is the first on which this share of the country has died."""
+_FEWEST_DAYS = 100
+_LONGEST_GAP = 45
+
+
+class Settings(Spec):
+    until: date
+    start: date | None = None
+    members: Annotated[int, Field(ge=1, le=64)] = 12
+    seed: Annotated[int, Field(ge=0)] = 0
+    mortality: Annotated[float, Field(ge=1e-4, le=0.2)] = calibration.MORTALITY
+    drift: Annotated[float, Field(ge=0, le=1)] = calibration.DRIFT_SPREAD
+    credit: str = ""
+    rules: Rules = Rules()
+
+
+@dataclass(frozen=True)
+class Calibration:
+    ensemble: ensemble.Ensemble
+    result: Result
+    notes: tuple[str, ...]
+    """What was repaired in the tables."""
+
+    def summary(self) -> dict[str, Any]:
+        """The two headline errors as plain numbers: None where there is no later data."""
+        metrics = self.result.metrics
+        return {n: metrics[n].value if n in metrics else None for n in ("median_state_error", "unemployment_rmse")}
+
+    def files(self) -> dict[str, str]:
+        return {ensemble.FILE: self.ensemble.to_json()}
+
+
+def fit_pandemic(
+    source: str | Path | Records,
+    until: date | str,
+    *,
+    dates: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+    **settings: Any,
+) -> Calibration:
+    """Fit to the records up to and including `until`. `settings` are the other fields of `Settings`."""
+    began = perf_counter()
+    with explained():
+        chosen = Settings(until=until, **settings)  # type: ignore[arg-type]
+    if chosen.rules.link != "log":
+        raise InputError('rules.link: only the "log" link can be fitted.')
+    records = source if isinstance(source, Records) else read_records(source, dates=dates, decimal=decimal)
+    with located("" if isinstance(source, Records) else source):
+        if not records.first <= chosen.until <= records.last:
+            raise InputError(f"until = {chosen.until} is outside the tables: {records.first} to {records.last}.")
+        known = records.until(chosen.until)
+        start = chosen.start or _outbreak(known)
+        _require_enough(known, start)
+    rules, days = chosen.rules, (chosen.until - start).days
+    fits = calibration.calibrate(known, start, rules, chosen.members, chosen.seed, chosen.drift, chosen.mortality)
+    fitted = ensemble.Ensemble(
+        country=country_of(records, start, rules),
+        fits=tuple(fits),
+        values=revealed(country_of(known, start, rules), fits[0], rules, days),
+        rules=rules,
+        credit=f"The fits use no data after {chosen.until}. {chosen.credit}".strip(),
+    )
+    notes = _repairs(known, start)
+    result = forecasts.judge(fitted, records, chosen.until, notes)
+    scenario, seconds = as_data(chosen.replace(start=start)), {"compile": 0.0, "run": perf_counter() - began}
+    return Calibration(fitted, replace(result, scenario=scenario, seconds=seconds), notes)
+
+
+def _outbreak(known: Records) -> date:
+    has_begun = carried(known.deaths, 0).sum(axis=1) >= _OUTBREAK * known.population.sum()
+    if not has_begun.any():
+        raise InputError(f"deaths stay under 1.5 a million up to {known.last}. Give a later until, or a start.")
+    return known.day(has_begun.argmax())
+
+
+def _require_enough(known: Records, start: date) -> None:
+    if start < known.first:
+        raise InputError(f"start = {start} is before the tables begin, on {known.first}.")
+    if (known.last - start).days < _FEWEST_DAYS:
+        raise InputError(f"until = {known.last} must be at least {_FEWEST_DAYS} days after day 0, which is {start}.")
+    zero = known.index(start)
+    for place, name in enumerate(known.names):
+        if np.isnan(known.level[:, place]).all():
+            raise InputError(f"{name} has no stringency level up to {known.last}. Add it, or remove the region.")
+        for series in ("deaths", "unemployment"):
+            values = getattr(known, series)[zero:, place]
+            reports = np.concatenate([[-1], np.flatnonzero(~np.isnan(values)), [len(values)]])
+            if (gaps := np.diff(reports) - 1).max() > _LONGEST_GAP:
+                raise InputError(
+                    f"{name} has no {series} for {gaps.max()} days from {known.day(zero + reports[gaps.argmax()] + 1)}."
+                    f" At most {_LONGEST_GAP} are bridged. Add rows, or fit other dates."
+                )
+
+
+def _repairs(known: Records, start: date) -> tuple[str, ...]:
+    zero = known.index(start)
+    cases = {
+        "cumulative deaths fall on {}; the counts before each fall were lowered to match": (
+            np.diff(carried(known.deaths, 0), axis=0, prepend=0)[zero:] < 0
+        ),
+        "deaths are missing on {}; gaps were bridged by straight lines": np.isnan(known.deaths[zero:]),
+        "stringency is missing on {}; the level before was kept": np.isnan(known.level[zero:]),
+    }
+    return tuple(
+        text.format(f"{len(hits):,} region-days, first in {known.names[hits[0, 1]]} on {known.day(zero + hits[0, 0])}")
+        for text, is_hit in cases.items()
+        if len(hits := np.argwhere(is_hit))
+    )

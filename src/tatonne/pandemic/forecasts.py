@@ -1,0 +1,130 @@
+"""A fit's errors on later data, beside naive forecasts. Later stringency and vaccinations are its inputs."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.panels import Bars, Lines, Metric, Table, Text
+from tatonne.core.result import Result
+from tatonne.pandemic.ensemble import Ensemble
+from tatonne.pandemic.model import WARNING
+from tatonne.pandemic.records import Records, carried, rising
+from tatonne.pandemic.rollouts import replay
+
+_RECENT_DAYS = 28
+_FRACTIONS = {
+    "fitted_state_error": "The median region's error in cumulative deaths at the cut-off, in a run from day 0.",
+    "median_state_error": "The median region's error in cumulative deaths on the last day, run on from the cut-off.",
+    "free_run_error": "The same for a run from day 0 that is never reset to reported deaths.",
+    "trend_error": f"The same if deaths go on at the rate of the last {_RECENT_DAYS} days.",
+    "frozen_error": "The same if nobody else dies.",
+    "national_error": "The run-on forecast of the country's deaths over the reported number, less 1.",
+    "coverage": "Regions whose reported deaths lie within the range of the ensemble's forecasts.",
+}
+MEANINGS = {name: Metric(meaning=meaning, unit="fraction") for name, meaning in _FRACTIONS.items()} | {
+    "unemployment_rmse": Metric(meaning="Over every region and day after the cut-off.", unit="points"),
+    "frozen_unemployment_rmse": Metric(meaning="The same if the last known rate is kept.", unit="points"),
+}
+
+
+def _misses(forecast: np.ndarray, reported: np.ndarray) -> np.ndarray:
+    return abs(forecast - reported) / np.maximum(reported, 1)
+
+
+def _median(by_region: np.ndarray) -> np.ndarray:
+    return np.nanmedian(by_region, axis=-1)
+
+
+def _root_mean(by_region: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.nanmean(by_region, axis=-1))
+
+
+def judge(ensemble: Ensemble, records: Records, until: date, notes: Sequence[str] = ()) -> Result:
+    """Errors up to the last day that has both deaths and unemployment. Arrays here have a row for day 0."""
+    country, zero = ensemble.country, records.index(ensemble.country.start)
+    deaths, rates, cut = records.deaths[zero:], records.unemployment[zero:], (until - country.start).days
+    end = int(np.flatnonzero(~np.isnan(deaths).all(axis=1) & ~np.isnan(rates).all(axis=1)).max(initial=cut))
+    deaths, rates, regions = deaths[: end + 1], rates[: end + 1], np.arange(len(country.names))
+    runs = [replay(ensemble.world(member, end)).days for member in range(len(ensemble.fits))]
+    free = np.array(
+        [[f.mortality * f.recovered, *run.deaths[:end]] for f, run in zip(ensemble.fits, runs, strict=True)]
+    )
+    jobless = np.array([[country.unemployment, *run.unemployment[:end]] for run in runs])
+
+    known = rising(records.until(until).deaths)[zero:]
+    last = cut - np.isnan(deaths[cut::-1]).argmin(axis=0)
+    run_on = free - free[:, last, regions][:, None] + known[cut]
+    trend = known[cut] + (end - last) * (known[cut] - known[last - _RECENT_DAYS, regions]) / _RECENT_DAYS
+    errors = {"fitted_state_error": (_median, _misses(free[0, last, regions], known[cut]))}
+    exact, by_region = {}, {"region": country.names, "dead at the cut-off": known[cut].round()}
+    if end > cut:
+        rivals = {"median_state": run_on[0, end], "free_run": free[0, end], "trend": trend, "frozen": known[cut]}
+        errors |= {f"{name}_error": (_median, _misses(found, deaths[end])) for name, found in rivals.items()}
+        for name, found in (("", jobless[0, cut + 1 :]), ("frozen_", carried(rates[: cut + 1], 0)[cut])):
+            squares = np.ma.masked_invalid((found - rates[cut + 1 :]) ** 2).mean(axis=0).filled(np.nan)
+            errors[f"{name}unemployment_rmse"] = (_root_mean, squares)
+        has = ~np.isnan(deaths[end])
+        forecasts, reported = run_on[:, end, has], deaths[end, has]
+        exact["national_error"] = forecasts[0].sum() / max(reported.sum(), 1) - 1
+        exact["coverage"] = ((forecasts.min(axis=0) <= reported) & (reported <= forecasts.max(axis=0))).mean()
+        by_region |= {"reported later": deaths[end], "forecast": run_on[0, end].round(), "naive trend": trend.round()}
+    slopes = np.expm1(ensemble.fits[0].slope)
+    by_region |= {"transmission per level, %": (100 * slopes).round(1), "weight on health": ensemble.values.alpha[:-1]}
+
+    tables = {
+        "metrics": pl.DataFrame({name: [float(of(each))] for name, (of, each) in errors.items()} | exact),
+        "intervals": pl.DataFrame([_interval(name, *error) for name, error in errors.items()]),
+        "regions": pl.DataFrame(by_region).fill_nan(None),
+    }
+    later = (
+        f"Judged on {until} to {records.day(zero + end)}." if end > cut else "There is no later data to judge it on."
+    )
+    result = Result(
+        tables,
+        title=f"A pandemic in {len(regions)} regions, fitted up to {until}",
+        description=f"{len(runs)} fits from day 0, {country.start}. {later} Intervals resample the regions. "
+        f"{ensemble.credit} {WARNING}",
+        meanings=MEANINGS,
+    )
+    share = country.population / country.population.sum()
+    result = _with_course(result, "deaths", "people", free.sum(axis=2), carried(deaths, 0).sum(axis=1), cut)
+    result = _with_course(result, "unemployment", "percent", jobless @ share, carried(rates, np.nan) @ share, cut)
+    result = _with_rivals(result) if end > cut else result
+    repairs = [Text(title="Repairs to the tables", note=" ".join(f"{n[0].upper()}{n[1:]}." for n in notes), wide=True)]
+    return result.with_panels(Table(title="By region", table="regions", wide=True), *(repairs if notes else ()))
+
+
+def _interval(name: str, statistic: Any, by_region: np.ndarray) -> dict[str, Any]:
+    by_region = by_region[~np.isnan(by_region)]
+    draws = np.random.default_rng(0).choice(by_region, (2000, len(by_region)))
+    low, high = np.quantile(statistic(draws), [0.025, 0.975])
+    return {"metric": name, "low": low, "high": high}
+
+
+def _with_course(result: Result, name: str, unit: str, fits: np.ndarray, reported: np.ndarray, cut: int) -> Result:
+    curves = {"model": (fits[0], fits.min(axis=0), fits.max(axis=0)), "reported": (reported,) * 3}
+    table = pl.concat(
+        pl.DataFrame({"curve": curve, "day": np.arange(len(y)), name: y, "low": low, "high": high}).fill_nan(None)
+        for curve, (y, low, high) in curves.items()
+    )
+    note = f"A free run from day 0, fitted up to day {cut}. The band is the range of the fits."
+    look: dict[str, Any] = {"x": "day", "x_label": "day", "y_label": unit, "by": "curve", "band": ("low", "high")}
+    return result.with_panels(
+        Lines(title=f"National {name}", note=note, table=name, y={name: name}, **look), **{name: table}
+    )
+
+
+def _with_rivals(result: Result) -> Result:
+    found = result.tables["metrics"].row(0, named=True)
+    deaths = {"run on": "median_state", "free run": "free_run", "naive trend": "trend", "frozen": "frozen"}
+    rates = {"model": found["unemployment_rmse"], "frozen": found["frozen_unemployment_rmse"]}
+    look: dict[str, Any] = {"x": "forecast", "y": "error", "x_label": "forecast"}
+    return result.with_panels(
+        Bars(title="Later deaths", table="death_errors", y_label="median region's error", percent=True, **look),
+        Bars(title="Later unemployment", table="job_errors", y_label="RMSE, points", **look),
+        death_errors=pl.DataFrame({"forecast": list(deaths), "error": [found[f"{n}_error"] for n in deaths.values()]}),
+        job_errors=pl.DataFrame({"forecast": list(rates), "error": list(rates.values())}),
+    )

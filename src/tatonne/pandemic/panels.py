@@ -1,0 +1,105 @@
+"""The report of a study: against history, along the frontier, and the policies in words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.panels import Lines, Table, Text
+from tatonne.core.result import Result
+from tatonne.pandemic.model import WARNING
+from tatonne.pandemic.outcomes import figures, national
+from tatonne.pandemic.policies import SIGNALS, Policy
+from tatonne.pandemic.rollouts import Episode
+from tatonne.pandemic.world import Pandemic
+
+Episodes = Sequence[Episode]
+"""One policy under each judging fit."""
+_SERIES = {"deaths": "people", "unemployment": "of the workforce", "stringency": "level", "subsidy": "dollars so far"}
+
+
+def with_warning(result: Result, credit: str, judged: str) -> Result:
+    return result.with_panels(Text(title="Read this first", note=f"{WARNING} {credit} {judged}", wide=True))
+
+
+def with_history(result: Result, world: Pandemic, policies: Mapping[str, Episodes]) -> Result:
+    series = pl.concat(
+        pl.DataFrame({"policy": name, "fit": fit, "day": np.arange(world.steps) + 1, **national(world, episode)})
+        for name in ("learnt", "history")
+        for fit, episode in enumerate(policies[name])
+    )
+    look: dict[str, Any] = {"table": "series", "x": "day", "x_label": "day", "by": "policy"}
+    return result.with_panels(
+        Table(title="Policies compared", table="policies", note="Means over the judging fits.", wide=True),
+        *(
+            Lines(title=name.capitalize(), y={name: name}, y_label=unit, percent=name == "unemployment", **look)
+            for name, unit in _SERIES.items()
+        ),
+        series=series,
+        policies=pl.DataFrame([{"policy": name, **_means(world, episodes)} for name, episodes in policies.items()]),
+    )
+
+
+def _means(world: Pandemic, episodes: Episodes) -> dict[str, float]:
+    means = pl.DataFrame([figures(world, episode) for episode in episodes]).mean().row(0, named=True)
+    return {
+        "welfare": means["welfare"],
+        "deaths": round(means["deaths"]),
+        "unemployment, %": 100 * means["unemployment"],
+        "stringency": means["stringency"],
+        "subsidy, $ billion": means["subsidy"] / 1e9,
+    }
+
+
+def with_frontier(result: Result, world: Pandemic, frontier: Mapping[float, Episodes], history: Episodes) -> Result:
+    rows = [{"policy": "learnt", "health priority": m, **_means(world, frontier[m])} for m in sorted(frontier)]
+    table = pl.DataFrame([*rows, {"policy": "history", "health priority": None, **_means(world, history)}])
+    look: dict[str, Any] = {"x": "unemployment, %", "x_label": "mean unemployment, %", "y_label": "deaths"}
+    note = "Each point is trained for one health priority. Lower and further left is better."
+    return result.with_panels(
+        Lines(
+            title="The frontier", note=note, table="frontier", y={"deaths": "deaths"}, by="policy", style="path", **look
+        ),
+        Table(title="By health priority", table="frontier"),
+        frontier=table.drop("welfare"),
+    )
+
+
+def _in_words(levels: float, up: str, down: str, same: str) -> str:
+    return same if abs(levels) < 0.05 else f"{abs(levels):.1f} levels {up if levels > 0 else down}"
+
+
+def with_policy(result: Result, world: Pandemic, policy: Policy, learnt: Episodes, history: Episodes) -> Result:
+    regions, planner = policy
+    weights = pl.DataFrame(
+        {
+            "all else equal, if": SIGNALS,
+            "a region goes": [_in_words(w, "stricter", "looser", "no further") for w in regions.weights],
+            "the planner pays": [_in_words(w, "more", "less", "the same") for w in planner.weights],
+        }
+    )
+    pays = any(episode.days.subsidy.any() for episode in learnt)
+    note = "A government adds these effects to its bias and takes the nearest level."
+    note += "" if pays else " The planner found no subsidy worth its cost."
+    typical = float(np.median(regions.bias))
+    gains = np.mean([ours.welfare - theirs.welfare for ours, theirs in zip(learnt, history, strict=True)], axis=0)
+    biases = pl.DataFrame(
+        {
+            "region": world.country.names,
+            "bias": regions.bias,
+            "in the same state it is": [_in_words(b - typical, "stricter", "looser", "typical") for b in regions.bias],
+            "weight on health": world.values.alpha[:-1],
+            "mean level": np.mean([episode.days.level for episode in learnt], axis=(0, 1)),
+            "in history": np.mean([episode.days.level for episode in history], axis=(0, 1)),
+            "own welfare gained": gains[:-1],
+        }
+    )
+    numbers = {"signal": [*SIGNALS, "bias"], "regions": [*regions.weights, typical]}
+    return result.with_panels(
+        Table(title="The shared weights", table="effects", note=note, wide=True),
+        Table(title="Regional biases", table="biases", note="Strictest first, against the median region.", wide=True),
+        effects=weights if pays else weights.drop("the planner pays"),
+        weights=pl.DataFrame(numbers | {"planner": np.append(planner.weights, planner.bias)}),
+        biases=biases.sort("bias", descending=True),
+    )

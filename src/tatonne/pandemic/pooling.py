@@ -1,0 +1,56 @@
+"""Least squares for regions that are alike: each one's parameters are drawn about a common, unknown mean."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+Linearise = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""From parameters [region, p] to standardised errors [region, n] and their Jacobian [region, n, p]."""
+
+
+class Prior(NamedTuple):
+    """common ~ N(mean, shared), and each region ~ N(common + offsets, regional)."""
+
+    mean: np.ndarray
+    shared: np.ndarray
+    regional: np.ndarray
+    offsets: np.ndarray | float = 0.0
+
+    def jittered(self, rng: np.random.Generator, regions: int) -> "Prior":
+        """Centred on a draw from itself. Fits to such priors and jittered data approximate posterior draws."""
+        common = np.linalg.cholesky(self.shared) @ rng.standard_normal(len(self.mean))
+        offsets = rng.standard_normal((regions, len(self.mean))) @ np.linalg.cholesky(self.regional).T
+        return self._replace(mean=self.mean + common, offsets=offsets)
+
+
+def solve(linearise: Linearise, prior: Prior, start: np.ndarray, iterations: int) -> np.ndarray:
+    """The most probable parameters [region, p], by Levenberg-Marquardt, in time linear in the regions."""
+    shared, regional = np.linalg.inv(prior.shared), np.linalg.inv(prior.regional)
+    total = shared + len(start) * regional
+
+    def assess(values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        errors, jacobian = linearise(values)
+        own = values - prior.offsets
+        common = np.linalg.solve(total, shared @ prior.mean + regional @ own.sum(axis=0))
+        pull, shift = (own - common) @ regional, common - prior.mean
+        loss = (errors**2).sum() + (pull * (own - common)).sum() + shift @ shared @ shift
+        return loss, (jacobian.mT @ errors[..., None])[..., 0] + pull, jacobian.mT @ jacobian
+
+    values, damping = start, 1.0
+    loss, gradient, curvature = assess(values)
+    for _ in range(iterations):
+        inverse = np.linalg.inv(curvature + (1 + damping) * regional)
+        alone, coupling = -(inverse @ gradient[..., None])[..., 0], inverse @ regional
+        # The Schur complement gives the common mean's move, and each region follows it.
+        common = np.linalg.solve(total - regional @ coupling.sum(axis=0), regional @ alone.sum(axis=0))
+        trial = values + alone + coupling @ common
+        found = assess(trial)
+        if not found[0] < loss:
+            damping = max(damping * 5, 0.1)
+            continue
+        is_done = loss - found[0] < 1e-5 * loss and damping < 0.1
+        values, damping, (loss, gradient, curvature) = trial, damping / 4, found
+        if is_done:
+            break
+    return values

@@ -1,0 +1,186 @@
+"""A folder of tidy tables, checked and laid out by day and region."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.errors import InputError, located, suggest
+from tatonne.pandemic.model import LEVELS, SUBSIDY_STEP, Country, Rules
+from tatonne.pandemic.world import MOST_DAYS
+from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.tables.cells import DateOrder, DecimalMark
+
+MOST_REGIONS = 1000
+REGION = Column("region", "text", also=("state", "province", "country", "location", "name"))
+DATE = Column("date", "time", also=("day",))
+_SERIES = (
+    Column("level", also=("stringency_level", "stringency"), blanks=True),
+    Column("deaths", "count", also=("deaths_cumulative", "cumulative_deaths", "total_deaths"), blanks=True),
+    Column("unemployment", also=("unemployment_rate_pct", "unemployment_rate"), blanks=True),
+    Column("vaccinated", also=("fully_vaccinated", "people_fully_vaccinated"), blanks=True, required=False),
+)
+_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".parquet")
+
+
+@dataclass(frozen=True)
+class Records:
+    """Each series is [day, region] from `first`, with NaN where nothing was reported."""
+
+    names: tuple[str, ...]
+    population: np.ndarray
+    first: date
+    level: np.ndarray
+    deaths: np.ndarray
+    unemployment: np.ndarray
+    vaccinated: np.ndarray
+    payments: tuple[tuple[date, float], ...] = ()
+
+    @property
+    def last(self) -> date:
+        return self.day(len(self.level) - 1)
+
+    def day(self, index: int) -> date:
+        return self.first + timedelta(int(index))
+
+    def index(self, day: date) -> int:
+        return (day - self.first).days
+
+    def until(self, day: date) -> "Records":
+        """These records as they stood at the end of a day."""
+        series = {column.name: getattr(self, column.name)[: self.index(day) + 1] for column in _SERIES}
+        return replace(self, payments=tuple(paid for paid in self.payments if paid[0] <= day), **series)
+
+
+def carried(series: np.ndarray, before: float) -> np.ndarray:
+    """Each gap filled with the report before it."""
+    return pl.DataFrame(series, orient="row").fill_nan(None).fill_null(strategy="forward").fill_null(before).to_numpy()
+
+
+def rising(counts: np.ndarray) -> np.ndarray:
+    """Cumulative counts from 0, with gaps bridged straight. A fall is a correction of the days before it."""
+    lowest = np.fmin.accumulate(counts[::-1])[::-1]
+    days = np.arange(len(counts))
+    columns = (
+        np.interp(days, [-1, *days[known]], [0, *column[known]])
+        for column, known in zip(lowest.T, ~np.isnan(counts.T), strict=True)
+    )
+    return np.stack(list(columns), axis=1)
+
+
+def country_of(records: Records, start: date, rules: Rules) -> Country:
+    """The inputs from day 0 on. A step takes the level recorded the day before."""
+    zero = records.index(start)
+    levels, vaccinated = carried(records.level, 1), records.vaccinated
+    # Reports come first and gaps are bridged after, so that the campaign does not seem to begin on the first day.
+    vaccinated = rising(np.where(np.isnan(vaccinated) & (carried(vaccinated, 0) == 0), 0, vaccinated))
+    doses = np.diff(vaccinated, axis=0)[zero:]
+    period = rules.subsidy_days
+    subsidies = np.zeros(len(levels) - zero + period + 1)
+    for day, dollars in records.payments:
+        first = (day - start).days
+        size = round(dollars / (SUBSIDY_STEP * period * records.population.sum()))
+        subsidies[max(first, 0) : max(first + period, 0)] += size
+    subsidies[-1] = 0
+    return Country(
+        names=records.names,
+        start=start,
+        population=records.population,
+        unemployment=carried(records.unemployment, 0)[zero],
+        earlier_levels=levels[: zero + 1],
+        levels=levels[zero:],
+        subsidies=subsidies,
+        doses=np.vstack([doses, doses[-14:].mean(axis=0)]),
+    )
+
+
+def find(folder: Path, *stems: str) -> Path | None:
+    """The table with one of these names, in any letter case."""
+    names = [stem + suffix for stem in stems for suffix in _SUFFIXES]
+    found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+    if len(found) > 1:
+        raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}. Remove one.")
+    return found[0] if found else None
+
+
+def require(folder: Path, *stems: str) -> Path:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the one that holds {stems[0]}.csv.")
+    if (path := find(folder, *stems)) is None:
+        raise InputError(f"{folder} has no {stems[0]}.csv. Add it, or rename the table that you have.")
+    return path
+
+
+def _key() -> pl.Expr:
+    return pl.col("region").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+
+
+def placed(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """The table with each row's `place` among the regions, whatever the case and spacing of its name."""
+    keys = pl.DataFrame({"region": names}).select(_key()).to_series()
+    table = table.with_columns(place=_key().replace_strict(keys, range(len(keys)), default=None))
+    if len(unknown := table.filter(pl.col("place").is_null())):
+        why = f"the population table has no such region. {suggest(unknown['region'][0], names)} Make the names agree"
+        refuse_rows(table, pl.col("place").is_null(), why, "region")
+    return table
+
+
+def read_records(folder: str | Path, *, dates: DateOrder | None = None, decimal: DecimalMark | None = None) -> Records:
+    """Read `observed_daily`, `population` and, if it is there, `subsidies`."""
+    folder = Path(folder)
+    daily_path, people_path = require(folder, "observed_daily", "observed"), require(folder, "population")
+    people = read_table(people_path, [REGION, Column("population", "count")], decimal=decimal)
+    with located(people_path):
+        refuse_rows(people, ~_key().is_first_distinct(), "this region is listed twice. Remove one", "region")
+        refuse_rows(people, pl.col("population") < 1000, "give residents, at least 1,000", "population")
+        if len(people) > MOST_REGIONS:
+            raise InputError(f"{len(people):,} regions is over the limit of {MOST_REGIONS:,}.")
+    people = people.sort(_key())
+    names, population = tuple(people["region"]), people["population"].to_numpy().astype(float)
+
+    daily = read_table(daily_path, [DATE, REGION, *_SERIES], dates=dates, decimal=decimal)
+    with located(daily_path):
+        daily = placed(daily, names).with_columns(pl.col("date").dt.date()).sort("date", "row")
+        daily = daily.with_columns(day=(pl.col("date") - pl.col("date").min()).dt.total_days())
+        _check(daily, population)
+    with located(people_path):
+        is_absent = ~pl.int_range(pl.len()).is_in(daily["place"].unique().to_list())
+        refuse_rows(people, is_absent, f"{daily_path.name} has no rows for it. Add them, or remove it", "region")
+
+    payments: tuple[tuple[date, float], ...] = ()
+    if path := find(folder, "subsidies"):
+        paid = read_table(path, [DATE, Column("amount", also=("amount_usd", "dollars"))], dates=dates, decimal=decimal)
+        with located(path):
+            refuse_rows(paid, pl.col("amount") < 0, "a payment cannot be negative", "amount")
+        payments = tuple(paid.select(pl.col("date").dt.date(), "amount").sort("date").rows())
+    return Records(names, population, daily["date"][0], payments=payments, **_grids(daily, len(names)))
+
+
+def _check(daily: pl.DataFrame, population: np.ndarray) -> None:
+    level, deaths, rate = pl.col("level"), pl.col("deaths"), pl.col("unemployment")
+    people = pl.Series(population[daily["place"].to_numpy()])
+    before = deaths.forward_fill().shift().over("place")
+    faults = [
+        (pl.col("day") > MOST_DAYS, f"it is over {MOST_DAYS:,} days after the first, {daily['date'][0]}", "date"),
+        (~pl.struct("day", "place").is_first_distinct(), "this date and region came before. Remove one", "region"),
+        (~level.is_between(1, LEVELS), "levels run from 1 to 10. For a 0-100 index, give 1 + 0.09 × index", "level"),
+        (~rate.is_between(0, 60), "give percent, from 0 to 60", "unemployment"),
+        (deaths > people, "this is more than the population", "deaths"),
+        ((before >= 100) & (deaths < before / 2), "the count falls by over half. Deaths must be cumulative", "deaths"),
+    ]
+    if "vaccinated" in daily.columns:
+        faults.append((pl.col("vaccinated") < 0, "a count cannot be negative", "vaccinated"))
+    for is_bad, why, column in faults:
+        refuse_rows(daily, is_bad, why, column)
+    if daily.select(rate.max() < 1).item():
+        raise InputError("unemployment is always under 1, so it seems to be a fraction. Give percent.")
+
+
+def _grids(daily: pl.DataFrame, regions: int) -> Mapping[str, np.ndarray]:
+    grids = {column.name: np.full((daily["day"][-1] + 1, regions), np.nan) for column in _SERIES}
+    for name in grids.keys() & daily.columns:
+        grids[name][daily["day"].to_numpy(), daily["place"].to_numpy()] = daily[name].cast(pl.Float64).to_numpy()
+    return grids

@@ -1,0 +1,92 @@
+"""Train both levels on some fits of an ensemble, and judge them on the others."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import jax
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from tatonne.core.cores import spread
+from tatonne.core.errors import InputError
+from tatonne.core.plan import Experiment, Plan
+from tatonne.core.progress import progress
+from tatonne.core.result import Result
+from tatonne.pandemic import outcomes, panels
+from tatonne.pandemic.ensemble import Ensemble, Source
+from tatonne.pandemic.model import LEVELS, Period
+from tatonne.pandemic.policies import govern
+from tatonne.pandemic.rollouts import in_double, replay
+from tatonne.pandemic.synthetic import Synthetic
+from tatonne.pandemic.training import train
+from tatonne.pandemic.world import MOST_DAYS, Pandemic
+
+Priority = Annotated[float, Field(ge=1e-3, le=1e3)]
+_govern = jax.jit(govern)
+
+
+class PandemicStudy(Experiment):
+    """`steps` are the days with decisions, and each seed is one held-out fit."""
+
+    regions: Source = Synthetic()
+    health_priority: Priority = 1.0
+    """Multiplies every government's odds of health against output."""
+    planner_priority: Priority = 1.0
+    """Multiplies the planner's once more."""
+    frontier: Annotated[tuple[Priority, ...], Field(max_length=16)] = ()
+    """Other health priorities to train."""
+    cooldown: Period | None = None
+    aftermath: Annotated[int, Field(ge=0, le=365)] | None = None
+    """These two replace the ensemble's rules."""
+    training_fits: Annotated[int, Field(ge=1)] = 4
+    updates: Annotated[int, Field(ge=0, le=100_000)] = 300
+    training_seed: Annotated[int, Field(ge=0)] = 0
+
+    def metric_names(self, plan: Plan) -> Sequence[str]:
+        if plan.agents:
+            raise InputError("agents: this world trains its own. Remove the [[agents]] blocks.")
+        if plan.steps > MOST_DAYS:
+            raise InputError(f"steps = {plan.steps:,}: a pandemic runs for at most {MOST_DAYS:,} days.")
+        return list(outcomes.MEANINGS)
+
+    def _worlds(self, ensemble: Ensemble, members: range, days: int, priority: float) -> list[Pandemic]:
+        changes = {name: value for name in ("cooldown", "aftermath") if (value := getattr(self, name)) is not None}
+        values = ensemble.values.prioritised(priority, priority * self.planner_priority)
+        ensemble = ensemble.replace(values=values, rules=ensemble.rules.replace(**changes))
+        return [ensemble.world(member, days) for member in members]
+
+    def run(self, plan: Plan) -> Result:
+        ensemble = self.regions.ensemble()
+        members = range(len(ensemble.fits))
+        # At least half of the fits are held out, unless there is only one.
+        training = members[: max(min(self.training_fits, len(members) // 2), 1)]
+        held_out = members[len(training) :] or members
+        if not (judging := held_out[plan.seed : plan.seed + plan.seeds]):
+            raise InputError(f"seed = {plan.seed}: a seed is a held-out fit. Give 0 to {len(held_out) - 1}.")
+        worlds = self._worlds(ensemble, judging, plan.steps, self.health_priority)
+        priorities = list(dict.fromkeys((self.health_priority, *self.frontier)))
+        lessons = [self._worlds(ensemble, training, plan.steps, priority) for priority in priorities]
+        with progress("training", len(priorities)):
+            policies = spread(lambda fits, stop: train(fits, self.updates, self.training_seed, stop), lessons)
+
+        frontier = {
+            priority: [in_double(_govern, world, policy) for world in worlds]
+            for priority, policy in zip(priorities, policies, strict=True)
+        }
+        level = max(range(1, LEVELS + 1), key=lambda n: sum(replay(world, n, 0).welfare[-1] for world in lessons[0]))
+        learnt, history = frontier[self.health_priority], [replay(world) for world in worlds]
+        constant = [replay(world, level, 0) for world in worlds]
+        metrics = pl.DataFrame(list(map(outcomes.compared, worlds, learnt, history, constant)))
+        judged = "There is one fit, which the policies are both trained and judged on."
+        if len(members) > 1:
+            metrics = metrics.insert_column(0, pl.Series("seed", plan.seed + np.arange(len(judging))))
+            judged = f"The policies are trained on {len(training)} fits and judged on {len(judging)} others."
+
+        result = Result({"metrics": metrics}, title="Pandemic policy at two levels", meanings=outcomes.MEANINGS)
+        result = panels.with_warning(result, ensemble.credit, judged)
+        rivals = {"learnt": learnt, "history": history, f"level {level} throughout": constant}
+        result = panels.with_history(result, worlds[0], rivals)
+        if len(frontier) > 1:
+            result = panels.with_frontier(result, worlds[0], frontier, history)
+        return panels.with_policy(result, worlds[0], policies[0], learnt, history)

@@ -1,0 +1,225 @@
+"""One day of the epidemic and the economy, after Trott et al. (arXiv:2108.02904). Nothing in it is random."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+from pydantic import Field
+
+from tatonne.core.contracts import Discrete, Key, Outcome, Role, World
+from tatonne.pandemic.model import KNOT_DAYS, LEVELS, MOST_SUBSIDY, SUBSIDY_STEP, Country, Fit, Rules, Values
+
+MOST_DAYS = 2000
+
+
+class State(NamedTuple):
+    day: Array
+    susceptible: Array
+    infected: Array
+    vaccinated: Array
+    deaths: Array
+    unemployment: Array
+    """Percent."""
+    output: Array
+    """Dollars a day, subsidy included."""
+    level: Array
+    pending: Array
+    """The last `delay` levels. Day t's is in row t mod delay."""
+    changes: tuple[Array, ...]
+    """Past changes of level, faded with each time constant."""
+    subsidy: Array
+    free_on: Array
+    """The day on which each region may next choose."""
+
+
+class View(NamedTuple):
+    """What a region sees; the planner sees the same of every region. Stocks are shares of the population."""
+
+    region: Array
+    share: Array
+    """Of the country's population."""
+    susceptible: Array
+    infected: Array
+    recovered: Array
+    """The dead and the vaccinated included."""
+    deaths: Array
+    vaccinated: Array
+    unemployed: Array
+    output: Array
+    """Over normal output."""
+    level: Array
+    delayed_level: Array
+    """The one that sets tomorrow's transmission. Levels are fractions of the highest."""
+    subsidy: Array
+    subsidy_countdown: Array
+    vaccine_due: Array
+    time: Array
+    mask: Array
+
+
+def row(series: Any, index: Any) -> Array:
+    """A row of a series that holds its last."""
+    return jax.lax.dynamic_index_in_dim(jnp.asarray(series), index, keepdims=False, allow_negative_indices=False)
+
+
+def _between_knots(knots: Any, day: Array) -> Array:
+    before, after = row(knots, day // KNOT_DAYS), row(knots, day // KNOT_DAYS + 1)
+    return before + (after - before) * (day % KNOT_DAYS / KNOT_DAYS)
+
+
+def _utility(relative_output: Array) -> Array:
+    """Constant relative risk aversion of 2, for one day."""
+    return (2 - 1 / jnp.clip(relative_output, 0.1, 3)) / 365
+
+
+class Pandemic(World):
+    """Regions set stringency and a planner sets subsidies for `days` days. The aftermath follows."""
+
+    double: ClassVar[bool] = True
+
+    country: Country
+    fit: Fit
+    values: Values
+    rules: Rules = Rules()
+    days: Annotated[int, Field(ge=1, le=MOST_DAYS)] = 405
+
+    @property
+    def steps(self) -> int:
+        """The days that are scored."""
+        return self.days + self.rules.aftermath
+
+    def roles(self) -> list[Role]:
+        planner = Role("planner", 1, Discrete(MOST_SUBSIDY + 1), every=self.rules.subsidy_days)
+        return [Role("region", len(self.country.names), Discrete(LEVELS + 1)), planner]
+
+    def init(self, key: Key | None = None) -> State:
+        country, fit, delay = self.country, self.fit, self.rules.delay
+        none = jnp.zeros_like(country.population)
+        levels = jnp.concatenate([jnp.ones((delay, len(none))), country.earlier_levels])
+        moves = levels[1:] - levels[:-1]
+        ages = jnp.arange(len(moves))[::-1, None]
+        return State(
+            day=jnp.zeros((), int),
+            susceptible=jnp.maximum(country.population - fit.infected - fit.recovered, 0),
+            infected=none + fit.infected,
+            vaccinated=none,
+            deaths=none + fit.mortality * fit.recovered,
+            unemployment=none + country.unemployment,
+            output=none,
+            level=levels[-1],
+            pending=jnp.roll(levels[-delay:], 1, axis=0),
+            changes=tuple((moves * jnp.exp(-ages / days)).sum(axis=0) for days in self.rules.fading_days),
+            subsidy=jnp.zeros(()),
+            free_on=jnp.zeros(len(none), int),
+        )
+
+    def view(self, state: State) -> View:
+        """What every region sees."""
+        people, period = self.country.population, self.rules.subsidy_days
+        each = jnp.ones_like(people)
+        may_choose = (state.day >= state.free_on) & (state.day < self.days)
+        return View(
+            region=jnp.arange(len(people)),
+            share=people / people.sum(),
+            susceptible=state.susceptible / people,
+            infected=state.infected / people,
+            recovered=1 - (state.susceptible + state.infected) / people,
+            deaths=state.deaths / people,
+            vaccinated=state.vaccinated / people,
+            unemployed=self._unemployed(state.unemployment) / people,
+            output=state.output / self._normal()[1],
+            level=state.level / LEVELS,
+            delayed_level=row(state.pending, (state.day + 1) % self.rules.delay) / LEVELS,
+            subsidy=each * state.subsidy / MOST_SUBSIDY,
+            subsidy_countdown=each * (period - state.day % period) / period,
+            vaccine_due=each * (row(self.country.doses, state.day) > 0),
+            time=each * state.day / self.days,
+            mask=(jnp.arange(LEVELS + 1) == 0) | may_choose[:, None],
+        )
+
+    def observe(self, state: State) -> dict[str, View]:
+        view = self.view(state)
+        whole = jax.tree.map(lambda leaf: leaf[None], view)
+        return {"region": view, "planner": whole._replace(mask=jnp.ones((1, MOST_SUBSIDY + 1), bool))}
+
+    def step(self, key: Key, state: State, actions: Mapping[str, Any]) -> tuple[State, Outcome]:
+        """A region's action 0 keeps its level, and so does any action in a cooldown."""
+        chooses = (actions["region"] > 0) & (state.day >= state.free_on)
+        is_due = state.day % self.rules.subsidy_days == 0
+        after, rewards = self.advance(
+            state._replace(free_on=jnp.where(chooses, state.day + self.rules.cooldown, state.free_on)),
+            jnp.where(chooses, jnp.minimum(actions["region"], LEVELS), state.level),
+            jnp.where(is_due, jnp.clip(actions["planner"][0], 0, MOST_SUBSIDY), state.subsidy),
+        )
+        flows = {"new_deaths": (after.deaths - state.deaths).sum(), "subsidy": self.payments(after).sum()}
+        weighed = self.weigh(*rewards)
+        return after, Outcome({"region": weighed[:-1], "planner": weighed[-1:]}, flows)
+
+    def describe(self, state: State) -> dict[str, Any]:
+        return {name: getattr(state, name) for name in ("level", "infected", "deaths", "unemployment")}
+
+    def advance(self, state: State, level: Array, subsidy: Array) -> tuple[State, tuple[Array, Array]]:
+        """The next day under these levels, cooldowns aside, with every government's health and economy."""
+        fit, rules, people, day = self.fit, self.rules, self.country.population, state.day + 1
+        level = jnp.where(day > self.days, state.level, level)
+        subsidy = jnp.where(day > self.days, 0.0, subsidy).astype(level.dtype)
+
+        signal = fit.intercept + fit.slope * row(state.pending, day % rules.delay) + _between_knots(fit.drift, day)
+        transmission = jnp.exp(signal) if rules.link == "log" else signal
+        vaccinated = jnp.minimum(row(self.country.doses, state.day), state.susceptible)
+        exposed = state.susceptible - vaccinated
+        caught = jnp.minimum(transmission * state.infected / people, 1) * exposed
+        removed = rules.recovery * state.infected
+        infected = jnp.maximum(state.infected + caught - removed, 0)
+        died = fit.mortality * removed
+
+        changes = tuple(
+            change * jnp.exp(-1 / days) + level - state.level
+            for change, days in zip(state.changes, rules.fading_days, strict=True)
+        )
+        response = jax.nn.softplus(sum(weight * change for weight, change in zip(fit.weights, changes, strict=True)))
+        unemployment = (response + fit.baseline) * jnp.exp(_between_knots(fit.jobless_drift, day))
+
+        after = state._replace(
+            day=day,
+            susceptible=exposed - caught,
+            infected=infected,
+            vaccinated=state.vaccinated + vaccinated,
+            deaths=state.deaths + died,
+            unemployment=unemployment,
+            level=level,
+            pending=jax.lax.dynamic_update_index_in_dim(state.pending, level, day % rules.delay, 0),
+            changes=changes,
+            subsidy=subsidy,
+        )
+        productivity, normal = self._normal()
+        able = rules.working_share * (people - after.deaths - rules.too_sick * infected)
+        made, paid = productivity * jnp.maximum(able - self._unemployed(unemployment), 0), self.payments(after)
+        if rules.charge_infected:
+            died += (day == self.steps) * fit.mortality * infected
+        health = -rules.value_of_life / 365 * jnp.append(died / normal, died.sum() / normal.sum())
+        output = jnp.append((made + paid) / normal, (made - rules.interest * paid).sum() / normal.sum())
+        return after._replace(output=made + paid), (health, _utility(output))
+
+    def weigh(self, health: Array, economy: Array) -> Array:
+        """Rewards: 0 is as bad as the worse of staying open and staying closed, on both counts, and 1 as good."""
+        v = self.values
+        health = (health - v.health_min) / (v.health_max - v.health_min)
+        return v.alpha * health + (1 - v.alpha) * (economy - v.economy_min) / (v.economy_max - v.economy_min)
+
+    def payments(self, state: State) -> Array:
+        """Dollars a day to each region."""
+        return state.subsidy * SUBSIDY_STEP * self.country.population
+
+    def _unemployed(self, percent: Any) -> Array:
+        share = self.rules.working_share if self.rules.unemployed_among == "workforce" else 1
+        return percent / 100 * share * self.country.population
+
+    def _normal(self) -> tuple[Array, Array]:
+        """Dollars a worker-day, and each region's daily output without an epidemic."""
+        people = self.country.population
+        workers = self.rules.working_share * people - self._unemployed(jnp.log(2) + self.fit.baseline)
+        productivity = self.rules.output_per_head * people.sum() / (365 * workers.sum())
+        return productivity, productivity * workers
