@@ -1,0 +1,91 @@
+import json
+import shutil
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tatonne import InputError, pandemic
+from tatonne.core.spec import as_data
+from tatonne.pandemic import pooling
+
+UNTIL = "2020-12-31"
+
+
+def test_pooling_gives_the_posterior_mean_of_a_linear_model():
+    seen = np.array([[1.0], [2.0], [6.0]])
+    prior = pooling.Prior(np.zeros(1), np.array([[4.0]]), np.array([[0.5]]))
+    found = pooling.solve(lambda values: (values - seen, np.ones((3, 1, 1))), prior, 0 * seen, 50)
+    covariance = 4 + 0.5 * np.eye(3)
+    np.testing.assert_allclose(found, covariance @ np.linalg.solve(covariance + np.eye(3), seen), atol=1e-3)
+
+
+def test_known_parameters_are_recovered(truth, tables):
+    fitted = pandemic.fit_pandemic(tables, UNTIL, members=1, drift=0)
+    found, true = fitted.ensemble.fits[0], truth.fits[0]
+    np.testing.assert_allclose(found.slope, true.slope, rtol=0.15)
+    np.testing.assert_allclose(found.intercept + 5 * found.slope, true.intercept + 5 * true.slope, atol=0.02)
+    np.testing.assert_allclose(found.infected, true.infected, rtol=0.3)
+    np.testing.assert_allclose(found.weights.sum(axis=0), true.weights.sum(axis=0), rtol=0.2)
+    np.testing.assert_allclose(found.baseline, true.baseline, rtol=0.25)
+    np.testing.assert_allclose(fitted.ensemble.country.subsidies[:200].sum(), 270)
+    assert fitted.summary()["median_state_error"] < 0.03
+    assert fitted.summary()["unemployment_rmse"] < 0.2
+
+
+def test_later_data_changes_no_parameter(tables):
+    records = pandemic.read_records(tables)
+    cut = records.index(date.fromisoformat(UNTIL))
+
+    def fitted(first_changed):
+        series = {name: getattr(records, name).copy() for name in ("level", "deaths", "unemployment", "vaccinated")}
+        for values in series.values():
+            values[first_changed:] = values[first_changed:] // 2 + 1
+        payments = (*records.payments, (records.day(first_changed), 1e11))
+        found = pandemic.fit_pandemic(replace(records, payments=payments, **series), UNTIL, members=2)
+        return as_data([found.ensemble.fits, found.ensemble.values]), found.summary()
+
+    (plain, errors), (later, later_errors) = fitted(10_000), fitted(cut + 1)
+    assert later == plain
+    assert later_errors != errors
+    assert fitted(cut)[0] != plain
+
+
+def test_the_command_fits_gappy_tables_and_its_fit_opens(cli, tables, open_report):
+    daily = pl.read_csv(tables / "observed_daily.csv", infer_schema_length=None)
+    is_dip = (pl.col("date") == "2020-09-09") & (pl.col("region") == "Region 2")
+    daily = daily.with_columns(deaths=pl.when(is_dip).then(pl.col("deaths") * 0.8 // 1).otherwise("deaths"))
+    shutil.copytree(tables, "tables")
+    daily.filter(~pl.col("date").str.contains("-(1[345]|31)$")).write_csv("tables/observed_daily.csv")
+    done = cli("fit", "pandemic", "tables", "--until", UNTIL, "--members", 3, "--json", "--out", "fit")
+    assert done.json["median_state_error"] < done.json["metrics"]["frozen_error"]["mean"] / 2
+    assert "fall on 1 region-days, first in Region 2 on 2020-09-09" in done.stderr
+    assert "deaths are missing" in done.stderr
+    assert len({fit.slope[0] for fit in pandemic.load("fit").fits}) == 3
+    assert "unfit to guide real policy" in open_report("fit/report.html").inner_text("body")
+
+
+def test_without_later_data_there_are_no_errors(tables):
+    records = pandemic.read_records(tables).until(date.fromisoformat(UNTIL))
+    assert set(pandemic.fit_pandemic(records, UNTIL, members=1).summary().values()) == {None}
+
+
+def test_the_real_states_are_forecast_better_than_published(shared_data):
+    metrics = pandemic.fit_pandemic(shared_data / "covid", UNTIL, members=1).result.metrics
+    assert metrics["median_state_error"].value <= 0.095
+    assert metrics["free_run_error"].value < 0.19
+    assert metrics["unemployment_rmse"].value < metrics["frozen_unemployment_rmse"].value == pytest.approx(0.71, abs=0.005)
+
+
+def test_stored_fits(tmp_path):
+    path = Path(__file__).parents[1] / "formats" / "pandemic-fit-1.json"
+    stored = json.loads(path.read_text())
+    assert json.loads(pandemic.load(path).to_json()) == stored
+    stored["ensemble"]["fits"][0]["slope"].pop()
+    for text, message in (("[", "not a saved fit"), ('{"format": 2}', "newer"), (json.dumps(stored), "slope has")):
+        (tmp_path / "fit.json").write_text(text)
+        with pytest.raises(InputError, match=message):
+            pandemic.load(tmp_path)
