@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SIMPLE = frozenset(
     """abs add add_any and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond
     convert_element_type copy cos cummax cummin cumsum custom_jvp_call custom_vmap_call div
-    dynamic_slice dynamic_update_slice eq erf erf_inv erfc exp exp2 expm1 floor gather ge gt
+    dynamic_slice dynamic_update_slice empty2 eq erf erf_inv erfc exp exp2 expm1 floor gather ge gt
     integer_pow iota is_finite jit le le_to lgamma log log1p logistic lt lt_to max min mul ne neg
     nextafter not optimization_barrier or pad pow random_bits random_fold_in random_seed
     random_split random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_prod
