@@ -77,7 +77,9 @@ def test_the_real_states_are_forecast_better_than_published(shared_data):
     metrics = pandemic.fit_pandemic(shared_data / "covid", UNTIL, members=1).result.metrics
     assert metrics["median_state_error"].value <= 0.095
     assert metrics["free_run_error"].value < 0.19
-    assert metrics["unemployment_rmse"].value < metrics["frozen_unemployment_rmse"].value == pytest.approx(0.71, abs=0.005)
+    assert (
+        metrics["unemployment_rmse"].value < metrics["frozen_unemployment_rmse"].value == pytest.approx(0.71, abs=0.005)
+    )
 
 
 def test_stored_fits(tmp_path):

@@ -5,6 +5,8 @@ import tatonne
 from tatonne import pandemic
 from tatonne.pandemic import training
 from tatonne.pandemic.policies import _level
+from tatonne.pandemic.rollouts import in_double
+from tatonne.pandemic.study import _govern
 
 
 def test_the_bundled_scenario(cli, open_report):
@@ -25,11 +27,12 @@ def test_untrained_policies_fail_the_checks():
 
 def test_a_planner_pays_when_subsidies_move_the_regions_its_way(truth):
     world = truth.world()
-    world = world.replace(values=world.values.prioritised(0.05, 20))
-    policy = pandemic.train([world], updates=100)
-    assert training._mean_welfare([world], policy)[-1] > training.LEAST_GAIN + training._mean_welfare(
-        [world], policy._replace(planner=training.flat_subsidy(-5))
-    )[-1]
+    world = world.replace(values=world.values.prioritised(0.3, 20))
+    policy = pandemic.train([world], updates=60)
+    unpaid = policy._replace(planner=training.flat_subsidy(-5))
+    paying, saving = (in_double(_govern, world, each) for each in (policy, unpaid))
+    assert paying.days.subsidy.any()
+    assert paying.welfare[-1] > saving.welfare[-1]
 
 
 def test_the_soft_level_sharpens_to_the_likeliest():

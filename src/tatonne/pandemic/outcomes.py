@@ -17,7 +17,10 @@ _FIGURES = {
 MEANINGS = {
     "welfare_gain": Metric(meaning="The planner's welfare over history's, less 1.", unit="fraction"),
     "gain_over_constant": Metric(meaning="The same over the best level held everywhere throughout.", unit="fraction"),
-    "regions_better_off": Metric(meaning="Regions whose own welfare is above history's.", unit="fraction"),
+    "regions_better_off": Metric(
+        meaning="Regions whose own welfare is above history's, its subsidies included.", unit="fraction"
+    ),
+    "regions_better_off_unpaid": Metric(meaning="The same, had history paid no subsidies.", unit="fraction"),
 } | {
     name + suffix: metric.replace(meaning=f"{metric.meaning}, {under}.")
     for name, metric in _FIGURES.items()
@@ -42,7 +45,9 @@ def figures(world: Pandemic, episode: Episode) -> dict[str, float]:
     return {name: float(value) for name, value in ({"welfare": episode.welfare[-1]} | totals).items()}
 
 
-def compared(world: Pandemic, learnt: Episode, history: Episode, constant: Episode) -> dict[str, float]:
+def compared(
+    world: Pandemic, learnt: Episode, history: Episode, unpaid: Episode, constant: Episode
+) -> dict[str, float]:
     """The metrics of one fit."""
 
     def gain(over: Episode) -> float:
@@ -51,4 +56,5 @@ def compared(world: Pandemic, learnt: Episode, history: Episode, constant: Episo
     found = figures(world, learnt) | {f"{name}_history": value for name, value in figures(world, history).items()}
     found |= {"welfare_gain": gain(history), "gain_over_constant": gain(constant)}
     found["regions_better_off"] = float((learnt.welfare > history.welfare)[:-1].mean())
+    found["regions_better_off_unpaid"] = float((learnt.welfare > unpaid.welfare)[:-1].mean())
     return {name: found[name] for name in MEANINGS}

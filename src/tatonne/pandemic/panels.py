@@ -88,7 +88,7 @@ def with_policy(result: Result, world: Pandemic, policy: Policy, learnt: Episode
         {
             "region": world.country.names,
             "bias": regions.bias,
-            "in the same state it is": [_in_words(b - typical, "stricter", "looser", "typical") for b in regions.bias],
+            "all else equal": [_in_words(b - typical, "stricter", "looser", "typical") for b in regions.bias],
             "weight on health": world.values.alpha[:-1],
             "mean level": np.mean([episode.days.level for episode in learnt], axis=(0, 1)),
             "in history": np.mean([episode.days.level for episode in history], axis=(0, 1)),
@@ -99,7 +99,7 @@ def with_policy(result: Result, world: Pandemic, policy: Policy, learnt: Episode
     return result.with_panels(
         Table(title="The shared weights", table="effects", note=note, wide=True),
         Table(title="Regional biases", table="biases", note="Strictest first, against the median region.", wide=True),
-        effects=weights if pays else weights.drop("the planner pays"),
+        effects=weights if pays else weights.drop("the planner pays").filter(~pl.nth(0).str.contains("subsidy")),
         weights=pl.DataFrame(numbers | {"planner": np.append(planner.weights, planner.bias)}),
         biases=biases.sort("bias", descending=True),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from threading import Lock
 from typing import Any, NamedTuple
 
 import jax
@@ -14,11 +15,11 @@ from numpy.typing import ArrayLike
 from tatonne.core.compiling import compile_kernel, use_disk_cache
 from tatonne.core.errors import InputError
 from tatonne.pandemic.model import LEVELS
-from tatonne.pandemic.world import Pandemic, State, row
+from tatonne.pandemic.world import Pandemic, Score, State, row
 
 Choose = Callable[[State], tuple[Array, Array]]
 """From today's state to tomorrow's stringency and subsidy."""
-_LANES = 8
+_LANES = 32
 
 
 class Days(NamedTuple):
@@ -47,12 +48,12 @@ def play(world: Pandemic, choose: Choose) -> Episode:
 
     def day(carry: Any, _: None) -> tuple[Any, Days]:
         state, sums = carry
-        state, rewards = world.advance(state, *choose(state))
-        return (state, jax.tree.map(jnp.add, sums, rewards)), Days._make(getattr(state, f) for f in Days._fields)
+        state, score = world.advance(state, *choose(state))
+        return (state, jax.tree.map(jnp.add, sums, score)), Days._make(getattr(state, f) for f in Days._fields)
 
-    nothing = jnp.zeros(len(world.country.names) + 1)
-    (_, sums), days = jax.lax.scan(day, (world.init(), (nothing, nothing)), length=world.steps)
-    health, economy = (total / world.steps for total in sums)
+    each, whole = jnp.zeros(len(world.country.names)), jnp.zeros(())
+    (_, sums), days = jax.lax.scan(day, (world.init(), Score(each, each, whole, whole)), length=world.steps)
+    health, economy = (total / world.steps for total in sums.joined())
     return Episode(world.weigh(health, economy), health, economy, days)
 
 
@@ -89,6 +90,22 @@ def _score(world: Pandemic, plans: Array) -> Array:
 
 
 _programs: dict[Any, Compiled] = {}
+_compiling = Lock()
+
+
+def as_kernel(function: Callable[..., Any], *args: Any) -> Any:
+    """Call `function` as a single kernel, compiled once for each shape of its arguments."""
+    leaves, structure = jax.tree.flatten(args)
+    shape = (function, structure, *(leaf.shape for leaf in leaves))
+    with _compiling:
+        if shape not in _programs:
+            _programs[shape] = compile_kernel(function, *args)
+    return _programs[shape](*args)
+
+
+def single(tree: Any) -> Any:
+    """In float32."""
+    return jax.tree.map(partial(np.asarray, dtype=np.float32), tree)
 
 
 def score_plans(world: Pandemic, plans: ArrayLike) -> np.ndarray:
@@ -98,11 +115,8 @@ def score_plans(world: Pandemic, plans: ArrayLike) -> np.ndarray:
         raise InputError(f"plans should hold levels from 1 to {LEVELS}, shaped [plan, period, {regions} regions].")
     batches = np.resize(plans, (-(-len(plans) // _LANES), _LANES, *plans.shape[1:]))
     with jax.enable_x64(False):
-        world = jax.device_put(jax.tree.map(partial(np.asarray, dtype=np.float32), world))
-        shape = (jax.tree.structure(world), *map(np.shape, jax.tree.leaves(world)), plans.shape[1])
-        if shape not in _programs:
-            _programs[shape] = compile_kernel(_score, world, batches[0])
-        return np.concatenate([_programs[shape](world, batch) for batch in batches])[: len(plans)]
+        world = jax.device_put(single(world))
+        return np.concatenate([as_kernel(_score, world, batch) for batch in batches])[: len(plans)]
 
 
 def best_plans(world: Pandemic, sweeps: int = 4) -> np.ndarray:
@@ -110,7 +124,7 @@ def best_plans(world: Pandemic, sweeps: int = 4) -> np.ndarray:
     periods, regions = -(-world.days // world.rules.cooldown), len(world.country.names)
     levels = np.arange(1.0, LEVELS + 1)
     plan = np.zeros((periods, regions))
-    for part in [slice(None), *list(range(periods)) * sweeps]:
+    for part in [slice(None), *[slice(period, period + 1) for period in range(periods)] * sweeps]:
         trials = np.repeat(plan[None], LEVELS, axis=0)
         trials.transpose(1, 2, 0)[part] = levels
         plan[part] = levels[score_plans(world, trials)[:, :-1].argmax(axis=0)]

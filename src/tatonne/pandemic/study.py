@@ -76,8 +76,8 @@ class PandemicStudy(Experiment):
         }
         level = max(range(1, LEVELS + 1), key=lambda n: sum(replay(world, n, 0).welfare[-1] for world in lessons[0]))
         learnt, history = frontier[self.health_priority], [replay(world) for world in worlds]
-        constant = [replay(world, level, 0) for world in worlds]
-        metrics = pl.DataFrame(list(map(outcomes.compared, worlds, learnt, history, constant)))
+        unpaid, constant = ([replay(world, levels, 0) for world in worlds] for levels in (None, level))
+        metrics = pl.DataFrame(list(map(outcomes.compared, worlds, learnt, history, unpaid, constant)))
         judged = "There is one fit, which the policies are both trained and judged on."
         if len(members) > 1:
             metrics = metrics.insert_column(0, pl.Series("seed", plan.seed + np.arange(len(judging))))

@@ -13,6 +13,7 @@ from jaxtyping import Array
 
 from tatonne.core.compiling import use_disk_cache
 from tatonne.pandemic.policies import SIGNALS, Policy, Stringency, Subsidy, govern
+from tatonne.pandemic.rollouts import as_kernel, single
 from tatonne.pandemic.world import Pandemic
 
 LEAST_GAIN = 1e-3
@@ -25,7 +26,6 @@ def flat_subsidy(level: float) -> Subsidy:
     return Subsidy(weights=np.zeros(len(SIGNALS)), bias=np.array(level))
 
 
-@jax.jit
 def _update(world: Pandemic, policy: Policy, moments: Any, leads: Any, rate: Any, temperature: Any) -> Any:
     """One step of Adam for the planner if it `leads`, and otherwise for the regions, each on its own welfare."""
     share = world.country.population / world.country.population.sum()
@@ -61,20 +61,16 @@ def _ascend(
             break
         if explore is not None:
             policy = policy._replace(planner=flat_subsidy(explore.choice([_NEVER, explore.uniform(0, 10)])))
-        settings = np.float32([leads, rate * (1.02 - done), (1.5 if leads else 0.8) - 0.35 * done])
-        policy, moments = _update(worlds[update % len(worlds)], _single(policy), moments, *settings)
+        settings = single([leads, rate * (1.02 - done), (1.5 if leads else 0.8) - 0.35 * done])
+        policy, moments = as_kernel(_update, worlds[update % len(worlds)], single(policy), moments, *settings)
     return policy
-
-
-def _single(tree: Any) -> Any:
-    return jax.tree.map(lambda leaf: np.asarray(leaf, np.float32), tree)
 
 
 def _settle(worlds: Sequence[Pandemic], policy: Policy) -> Policy:
     """Gradients do not see rounding to whole levels, so each region tries nearby biases on the real thing."""
 
     def moved(shift: np.ndarray) -> Policy:
-        return _single(policy._replace(regions=policy.regions.replace(bias=policy.regions.bias + shift)))
+        return single(policy._replace(regions=policy.regions.replace(bias=policy.regions.bias + shift)))
 
     shifts = np.array(sorted(np.linspace(-1, 1, 21), key=abs))
     best = np.argmax([_mean_welfare(worlds, moved(shift))[:-1] for shift in shifts], axis=0)
@@ -89,10 +85,10 @@ def train(worlds: Sequence[Pandemic], updates: int = 300, seed: int = 0, stop: E
     """
     use_disk_cache()
     with jax.enable_x64(False):
-        worlds = jax.device_put(_single(list(worlds)))
+        worlds = jax.device_put(single(list(worlds)))
         ascend = partial(_ascend, worlds, stop or Event())
         regions = Stringency(weights=np.zeros(len(SIGNALS)), bias=np.full(len(worlds[0].country.names), 6.0))
-        policy = _single(Policy(regions, flat_subsidy(0.0)))
+        policy = single(Policy(regions, flat_subsidy(0.0)))
         regions = ascend(policy, updates, 0.2, explore=np.random.default_rng(seed)).regions
         planner = ascend(Policy(regions, flat_subsidy(2.0)), updates // 3, 0.2, leads=True).planner
         paying, saving = (

@@ -19,13 +19,18 @@ def revealed(country: Country, fit: Fit, rules: Rules, days: int) -> Values:
     world = Pandemic(country=country, fit=fit, rules=rules, values=neutral(len(country.names)), days=days)
     opened, closed, history = (replay(world, levels, 0) for levels in (1, LEVELS, None))
     health_range = np.maximum(closed.health - opened.health, 1e-7)
-    economy_range = np.maximum(opened.economy - closed.economy, 1e-5)
+    # Where closing costs next to nothing, scaling by that cost would make a region's rewards swamp the rest.
+    economy_range = opened.economy - closed.economy
+    economy_range = np.maximum(economy_range, max(economy_range[-1] / 5, 1e-5))
     health, economy = (
         (history.health - opened.health) / health_range,
         (history.economy - closed.economy) / economy_range,
     )
+    alpha = implied_alpha(health, economy)
+    # History reveals no trade-off where it lies outside the two extremes.
+    is_telling = (health > 0) & (health < 1) & (economy > 0) & (economy < 0.99)
     return Values(
-        alpha=implied_alpha(health, economy),
+        alpha=np.where(is_telling, alpha, np.median(alpha[is_telling]) if is_telling.any() else 0.5),
         health_min=opened.health,
         health_max=opened.health + health_range,
         economy_min=closed.economy,

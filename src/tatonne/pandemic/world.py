@@ -34,6 +34,19 @@ class State(NamedTuple):
     """The day on which each region may next choose."""
 
 
+class Score(NamedTuple):
+    """Both things that governments care about. The planner's stand apart, because joining them daily is slow."""
+
+    health: Array
+    economy: Array
+    national_health: Array
+    national_economy: Array
+
+    def joined(self) -> tuple[Array, Array]:
+        """Health and economy, for each region and then the planner."""
+        return jnp.append(self.health, self.national_health), jnp.append(self.economy, self.national_economy)
+
+
 class View(NamedTuple):
     """What a region sees; the planner sees the same of every region. Stocks are shares of the population."""
 
@@ -148,19 +161,19 @@ class Pandemic(World):
         """A region's action 0 keeps its level, and so does any action in a cooldown."""
         chooses = (actions["region"] > 0) & (state.day >= state.free_on)
         is_due = state.day % self.rules.subsidy_days == 0
-        after, rewards = self.advance(
+        after, score = self.advance(
             state._replace(free_on=jnp.where(chooses, state.day + self.rules.cooldown, state.free_on)),
             jnp.where(chooses, jnp.minimum(actions["region"], LEVELS), state.level),
             jnp.where(is_due, jnp.clip(actions["planner"][0], 0, MOST_SUBSIDY), state.subsidy),
         )
         flows = {"new_deaths": (after.deaths - state.deaths).sum(), "subsidy": self.payments(after).sum()}
-        weighed = self.weigh(*rewards)
+        weighed = self.weigh(*score.joined())
         return after, Outcome({"region": weighed[:-1], "planner": weighed[-1:]}, flows)
 
     def describe(self, state: State) -> dict[str, Any]:
         return {name: getattr(state, name) for name in ("level", "infected", "deaths", "unemployment")}
 
-    def advance(self, state: State, level: Array, subsidy: Array) -> tuple[State, tuple[Array, Array]]:
+    def advance(self, state: State, level: Array, subsidy: Array) -> tuple[State, Score]:
         """The next day under these levels, cooldowns aside, with every government's health and economy."""
         fit, rules, people, day = self.fit, self.rules, self.country.population, state.day + 1
         level = jnp.where(day > self.days, state.level, level)
@@ -199,9 +212,13 @@ class Pandemic(World):
         made, paid = productivity * jnp.maximum(able - self._unemployed(unemployment), 0), self.payments(after)
         if rules.charge_infected:
             died += (day == self.steps) * fit.mortality * infected
-        health = -rules.value_of_life / 365 * jnp.append(died / normal, died.sum() / normal.sum())
-        output = jnp.append((made + paid) / normal, (made - rules.interest * paid).sum() / normal.sum())
-        return after._replace(output=made + paid), (health, _utility(output))
+        life = rules.value_of_life / 365
+        return after._replace(output=made + paid), Score(
+            health=died * (-life / normal),
+            economy=_utility((made + paid) / normal),
+            national_health=died.sum() * (-life / normal.sum()),
+            national_economy=_utility((made - rules.interest * paid).sum() / normal.sum()),
+        )
 
     def weigh(self, health: Array, economy: Array) -> Array:
         """Rewards: 0 is as bad as the worse of staying open and staying closed, on both counts, and 1 as good."""
