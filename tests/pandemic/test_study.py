@@ -10,7 +10,7 @@ from tatonne.pandemic.study import _govern
 
 
 def test_the_bundled_scenario(cli, open_report):
-    assert cli("run", "pandemic", "--out", "run").returncode == 0
+    assert cli("run", "pandemic", "--set", "world.updates=100", "--out", "run").returncode == 0
     result = tatonne.load("run")
     frontier = result.tables["frontier"].filter(policy="learnt")
     assert frontier["deaths"].is_sorted(descending=True)
@@ -28,7 +28,7 @@ def test_untrained_policies_fail_the_checks():
 def test_a_planner_pays_when_subsidies_move_the_regions_its_way(truth):
     world = truth.world()
     world = world.replace(values=world.values.prioritised(0.3, 20))
-    policy = pandemic.train([world], updates=60)
+    policy = pandemic.train([world])
     unpaid = policy._replace(planner=training.flat_subsidy(-5))
     paying, saving = (in_double(_govern, world, each) for each in (policy, unpaid))
     assert paying.days.subsidy.any()
