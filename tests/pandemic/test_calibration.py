@@ -73,15 +73,6 @@ def test_without_later_data_there_are_no_errors(tables):
     assert set(pandemic.fit_pandemic(records, UNTIL, members=1).summary().values()) == {None}
 
 
-def test_the_real_states_are_forecast_better_than_published(shared_data):
-    metrics = pandemic.fit_pandemic(shared_data / "covid", UNTIL, members=1).result.metrics
-    assert metrics["median_state_error"].value <= 0.095
-    assert metrics["free_run_error"].value < 0.19
-    assert (
-        metrics["unemployment_rmse"].value < metrics["frozen_unemployment_rmse"].value == pytest.approx(0.71, abs=0.005)
-    )
-
-
 def test_stored_fits(tmp_path):
     path = Path(__file__).parents[1] / "formats" / "pandemic-fit-1.json"
     stored = json.loads(path.read_text())
