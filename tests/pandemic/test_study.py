@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -9,14 +11,14 @@ from tatonne.pandemic.rollouts import in_double
 from tatonne.pandemic.study import _govern
 
 
-def test_the_bundled_scenario(cli, open_report):
+def test_the_bundled_scenario(cli):
     assert cli("run", "pandemic", "--set", "world.updates=100", "--out", "run").returncode == 0
     result = tatonne.load("run")
     frontier = result.tables["frontier"].filter(policy="learnt")
     assert frontier["deaths"].is_sorted(descending=True)
     assert frontier["unemployment, %"].is_sorted()
     assert len(result.tables["metrics"]) == 8
-    text = open_report("run/report.html").inner_text("body")
+    text = Path("run/report.html").read_text()
     assert all(words in text for words in ("unfit to guide real policy", "levels stricter", "Region 8"))
 
 
