@@ -69,7 +69,7 @@ class Experiment(Spec):
     def run(self, plan: Plan) -> "Result":
         """Tables and panels for this plan. The caller adds the scenario and judges the checks."""
 
-    def stepped(self) -> Any:
+    def stepped(self, steps: int) -> Any:
         """The world inside it, for agents that act step by step."""
         raise InputError(f"{name_of(type(self))} is solved whole, and cannot be stepped.")
 

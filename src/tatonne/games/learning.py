@@ -43,7 +43,7 @@ class GameLearning(Experiment):
             raise InputError(f"memory = {self.memory}, but a stochastic game has its own states. Remove it")
         return game if self.discount is None else replace(game, discount=self.discount)
 
-    def stepped(self) -> Any:
+    def stepped(self, steps: int) -> Any:
         from tatonne.games.stepping import GameWorld
 
         return GameWorld(self._played())

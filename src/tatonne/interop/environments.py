@@ -24,7 +24,7 @@ class _Driven:
     def __init__(self, scenario: Any, changes: Mapping[str, Any]) -> None:
         plan = read(scenario, {key: value for key, value in changes.items() if value is not None}).cases[0].plan
         if isinstance(plan.world, Experiment):
-            plan = Plan(plan.world.stepped(), steps=plan.steps)
+            plan = Plan(plan.world.stepped(plan.steps), steps=plan.steps)
         self.plan = seat(replace(plan, agents=plan.agents or random_cast(plan.world)))
         self.seats = {f"{role.name}_{i}": (role, i) for role in self.plan.world.roles() for i in range(role.count)}
         self._double = getattr(self.plan.world, "double", False)
@@ -77,12 +77,12 @@ class _Frozen:
 class ParallelEnv(pettingzoo.ParallelEnv):
     """Every seat of a scenario or world, named like `seller_0`. An episode is cut off after the scenario's steps."""
 
-    metadata: ClassVar[dict[str, Any]] = {"name": "tatonne_v0", "render_modes": []}  # type: ignore[misc]
+    metadata: ClassVar[dict[str, Any]] = {"name": "tatonne_v0", "render_modes": []}
     render_mode = None
 
     def __init__(self, scenario: Any, agents: Any = None, *, steps: int | None = None, set: Any = None) -> None:
         self._driven = driven = _Driven(scenario, {"agents": agents, "steps": steps, **(set or {})})
-        self.possible_agents, self.agents = list(driven.seats), []
+        self.possible_agents, self.agents = list(driven.seats), list[str]()
         self.observation_spaces = {
             n: spaces.observation_space(o) for n, o in driven.observe(self.possible_agents).items()
         }

@@ -56,6 +56,9 @@ class PandemicStudy(Experiment):
         ensemble = ensemble.replace(values=values, rules=ensemble.rules.replace(**changes))
         return [ensemble.world(member, days) for member in members]
 
+    def stepped(self, steps: int) -> Pandemic:
+        return self._worlds(self.regions.ensemble(), range(1), steps, self.health_priority)[0]
+
     def run(self, plan: Plan) -> Result:
         ensemble = self.regions.ensemble()
         members = range(len(ensemble.fits))

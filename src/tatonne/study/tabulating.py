@@ -40,7 +40,7 @@ def maps(table: pl.DataFrame, axes: Axes, metrics: Sequence[str]) -> tuple[list[
             cells = cells.with_columns(pl.col(path).median().over(part))
     y, logs = others[0] if others else "all", {p: isinstance(a, Range) and a.log for p, a in axes.items()}
     place: dict[str, Any] = {"table": "cells", "x": x, "x_label": x, "log_x": logs[x]}
-    grid = place | {"y": y, "y_label": y if others else "", "log_y": logs.get(y, False)}
+    grid: dict[str, Any] = place | {"y": y, "y_label": y if others else "", "log_y": logs.get(y, False)}
     note = "1 is a pass, 0.5 inconclusive and 0 a fail." + (" Averaged over the other fields." if others[1:] else "")
     panels: list[Panel] = [HeatMap(title=name[7:], note=note, z=name, z_label="holds", **grid) for name in checks]
     for name in metrics:

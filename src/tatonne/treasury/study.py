@@ -69,7 +69,7 @@ class TreasuryStudy(Experiment):
     """The controller to show in full and to publish. By default, the one that does best."""
     training_seed: Annotated[int, Field(ge=0, le=2 * 10**9)] = 0
 
-    def stepped(self) -> Treasury:
+    def stepped(self, steps: int) -> Treasury:
         return self.treasury
 
     def metric_names(self, plan: Plan) -> Sequence[str]:

@@ -67,7 +67,7 @@ async def answer(request: web.Request, schema: GraphQLSchema, resolvers: object)
         document = None
     if document is None or re.match(r"\s+mutation", body["query"]):
         await asyncio.Event().wait()
-    result = execute_sync(schema, document, resolvers, variable_values=body.get("variables"))  # type: ignore[arg-type]
+    result = execute_sync(schema, document, resolvers, variable_values=body.get("variables"))
     errors = [{"message": e.message} | ({"path": e.path} if e.path else {}) for e in result.errors or []]
     is_bad_variable = bool(errors) and "path" not in errors[0]
     return web.json_response({"errors": errors} if is_bad_variable else {"data": result.data, "errors": errors or None})
