@@ -38,21 +38,31 @@ class Choices:
     def outputs(self) -> int:
         return self.heads * self.options
 
-    def log_probabilities(self, policy: Policy, observation: Any, mask: Any = None) -> Any:
+    def _logs(self, policy: Policy, observation: Any, mask: Any) -> Any:
+        """Log-probabilities by option, head and row. With rows last, the CPU's vector unit works across them."""
         logits = forward(policy.actor, observation).reshape(*observation.shape[:-1], self.heads, self.options)
-        return jax.nn.log_softmax(logits if mask is None else jnp.where(mask, logits, _ILLEGAL))
+        legal = logits if mask is None else jnp.where(mask, logits, _ILLEGAL)
+        return jax.nn.log_softmax(jax.lax.optimization_barrier(legal.reshape(-1, self.heads, self.options).T), axis=0)
+
+    def log_probabilities(self, policy: Policy, observation: Any, mask: Any = None) -> Any:
+        return self._logs(policy, observation, mask).T.reshape(*observation.shape[:-1], self.heads, self.options)
 
     def sample(self, key: Key, policy: Policy, observation: Any, mask: Any = None) -> Any:
-        return jax.random.categorical(key, self.log_probabilities(policy, observation, mask))
+        # Inverting the distribution takes one draw a head, where Gumbel noise takes one an option.
+        chances = jnp.exp(self._logs(policy, observation, mask))
+        below = jnp.cumsum(chances, axis=0) - chances
+        is_reached = (chances > 0) & (below <= jax.random.uniform(key, chances.shape[1:], chances.dtype))
+        last = jnp.where(is_reached, jnp.arange(self.options)[:, None, None], 0).max(axis=0)
+        return last.T.reshape(*observation.shape[:-1], self.heads)
 
     def mode(self, policy: Policy, observation: Any, mask: Any = None) -> Any:
         return self.log_probabilities(policy, observation, mask).argmax(-1)
 
     def score(self, policy: Policy, observation: Any, action: Any, mask: Any = None) -> tuple[Any, Any]:
         """The action's log-probability, and the policy's entropy."""
-        logs = self.log_probabilities(policy, observation, mask)
-        chosen = action[..., None] == jnp.arange(self.options)
-        return jnp.where(chosen, logs, 0).sum((-2, -1)), -(jnp.exp(logs) * logs).sum((-2, -1))
+        logs, rows = self._logs(policy, observation, mask), observation.shape[:-1]
+        chosen = jnp.arange(self.options)[:, None, None] == action.reshape(-1, self.heads).T
+        return jnp.where(chosen, logs, 0).sum((0, 1)).reshape(rows), -(jnp.exp(logs) * logs).sum((0, 1)).reshape(rows)
 
 
 @dataclass(frozen=True)
