@@ -29,6 +29,7 @@ __getattr__, __all__ = exports(
         "study.designing": "design",
         "study.stressing": "stress",
         "study.sweeping": "sweep",
+        "tax": "tax",
         "treasury": "treasury",
     },
 )

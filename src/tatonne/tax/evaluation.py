@@ -1,0 +1,125 @@
+"""Judging frozen planners fairly: equal retraining, the same unseen episodes, and the gain from deviating."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.panels import Metric
+from tatonne.tax import welfare
+from tatonne.tax.planners import Planner
+from tatonne.tax.replay import Replay
+from tatonne.tax.schedules import bracket_labels, tax_on
+from tatonne.tax.training import Policy, Trainer, deviant_seats, frozen
+from tatonne.tax.workers import Workforce
+
+MEANINGS = {
+    "welfare": Metric(meaning="The planner's objective, with workers retrained under its frozen policy."),
+    "productivity": Metric(meaning="All workers' coin at the end of an episode.", unit="coin"),
+    "equality": Metric(meaning="1 minus the Gini index of coin.", unit="fraction"),
+    "weighted_utility": Metric(meaning="Mean utility, weighted by 1 / coin. It counts the cost of labour."),
+    "deviation_gain": Metric(meaning="What one worker gains by learning alone, over mean utility.", unit="fraction"),
+    "tax_avoided": Metric(meaning="How far uneven income lowers the tax that steady income owes.", unit="fraction"),
+    "specialisation": Metric(meaning="The share of houses built by the most skilled quarter.", unit="fraction"),
+}
+_PER_WORKER = ("tax", "transfers", "labour", "houses", "gathered", "bought", "sold")
+_INCOME_EDGES = np.append(np.arange(-20, 400, 10), np.inf)
+
+Tables = dict[str, pl.DataFrame]
+
+
+class Played(NamedTuple):
+    """Evaluation episodes, with workers in order of skill."""
+
+    by_worker: dict[str, np.ndarray]
+    """By episode and rank."""
+    incomes: np.ndarray
+    """By episode, period and rank."""
+    rates: np.ndarray
+    trades: np.ndarray
+    turnover: np.ndarray
+
+
+def evaluate(trainer: Trainer, policy: Policy, workforce: Workforce, deviants: Workforce | None = None) -> Played:
+    by_worker, rest = [], []
+    for number in range(trainer.training.evaluation):
+        episodes, now = trainer.begin("evaluation", number)
+        periods = trainer.play(episodes, now, policy, workforce, deviants)[1]
+        columns = {name: episodes.workers[name] for name in _PER_WORKER}
+        columns |= {"coin": episodes.coin, "utility": episodes.utility, "deviant": deviant_seats(episodes, now)}
+        by_worker.append({name: episodes.by_rank(values) for name, values in columns.items()})
+        by_period = episodes.by_rank(periods.incomes).swapaxes(0, 1), periods.rates.swapaxes(0, 1)
+        rest.append((*by_period, episodes.worlds["trades"], episodes.worlds["turnover"]))
+        trainer.after_round()
+    joined = {name: np.concatenate([part[name] for part in by_worker]) for name in by_worker[0]}
+    return Played(joined, *map(np.concatenate, zip(*rest, strict=True)))
+
+
+def tax_avoided(incomes: np.ndarray, rates: np.ndarray, floors: tuple[float, ...]) -> float:
+    """1 - tax on incomes as earned / tax on each worker's mean income, both at the episode's mean rates.
+
+    Averaging the rates leaves out what a worker gains by timing a planner that varies them.
+    """
+    earned = steady = 0.0
+    for income, schedule in zip(incomes, rates.mean(axis=1), strict=True):
+        earned += tax_on(income, floors, schedule).sum()
+        steady += len(income) * tax_on(income.mean(axis=0), floors, schedule).sum()
+    return 1 - earned / steady if steady else 0.0
+
+
+def judge(trainer: Trainer, planner: Planner, pretrained: Workforce, with_replay: bool) -> Tables:
+    """Design, freeze, retrain and evaluate one planner in one seed."""
+    design = trainer.design(planner, pretrained)
+    retraining = trainer.retrain(planner, design.planner, pretrained)
+    policy, workforce = frozen(planner, design.planner), retraining.workforce
+    deviants = trainer.deviate(planner, design.planner, workforce).workforce
+    played = evaluate(trainer, policy, workforce)
+    gains = evaluate(trainer, policy, workforce, deviants).by_worker["utility"] - played.by_worker["utility"]
+    tables = _tabulate(trainer, played, gains, planner.describe(design.planner))
+    for name, stage in (("design", design), ("retraining", retraining)):
+        tables[name] = learning_curve(stage.welfare)
+    if with_replay:
+        replay = Replay()
+        trainer.play(*trainer.begin("evaluation", 0), policy, workforce, watch=replay.watch)
+        tables |= replay.tables()
+    return tables
+
+
+def learning_curve(means: np.ndarray) -> pl.DataFrame:
+    """At most 100 points, each the mean since the one before."""
+    rounds = pl.DataFrame({"welfare": means}).with_row_index("round", 1)
+    stretch = (pl.col("round") - 1) // (1 + len(means) // 101)
+    return rounds.group_by(stretch.alias("_"), maintain_order=True).agg(pl.max("round"), pl.mean("welfare")).drop("_")
+
+
+def _tabulate(trainer: Trainer, played: Played, gains: np.ndarray, learnt: Mapping[str, Any]) -> Tables:
+    economy, own = trainer.economy, played.by_worker
+    ranks, is_deviant = np.arange(economy.workers), own["deviant"]
+    houses = own["houses"].sum(axis=0)
+    scores = {
+        "welfare": economy.welfare(own["coin"], own["labour"]).mean(),
+        "productivity": own["coin"].sum(axis=1).mean(),
+        "equality": welfare.equality(own["coin"]).mean(),
+        "weighted_utility": welfare.weighted_utility(own["utility"], own["coin"]).mean(),
+        "deviation_gain": gains[is_deviant].mean() / np.abs(own["utility"]).mean(),
+        "tax_avoided": tax_avoided(played.incomes, played.rates, economy.brackets),
+        "specialisation": houses[3 * economy.workers // 4 :].sum() / max(houses.sum(), 1),
+    }
+    skills = {name: own[name].mean(axis=0) for name in (*_PER_WORKER, "coin", "utility")} | {
+        "income": played.incomes.sum(axis=1).mean(axis=0),
+        "net_transfer": (own["transfers"] - own["tax"]).mean(axis=0),
+        "net_sales": (own["sold"] - own["bought"]).mean(axis=0),
+        "deviation_gain": [gains[is_deviant[:, r], r].mean() if is_deviant[:, r].any() else None for r in ranks],
+    }
+    top = played.incomes[..., -1]
+    counts = np.histogram(top.clip(_INCOME_EDGES[0]), _INCOME_EDGES)[0]
+    trade = {"trades": played.trades.mean(axis=0), "price": played.turnover.sum(0) / played.trades.sum(0).clip(1)}
+    return {
+        "scores": pl.DataFrame([{**scores, **learnt}]),
+        "skills": pl.DataFrame({"rank": ranks + 1, "payment": economy.payments_by_rank, **skills}),
+        "schedules": pl.DataFrame({"bracket": bracket_labels(economy.brackets), "rate": played.rates.mean((0, 1))}),
+        "trade": pl.DataFrame({"good": ["stone", "wood"], **trade}),
+        "top_incomes": pl.DataFrame({"income": _INCOME_EDGES[:-1], "share": counts / top.size}),
+        "one_episode": pl.DataFrame({"income": top[0]}).with_row_index("period", 1),
+    }

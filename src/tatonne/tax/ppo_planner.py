@@ -1,0 +1,56 @@
+"""The AI Economist's planner: a network that sets each period's rates from what it sees."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tatonne.core.spec import NonNegative, Positive
+from tatonne.learners import ppo
+from tatonne.learners.policies import Choices
+from tatonne.tax.planners import Periods, Planner, Round
+from tatonne.tax.workers import draw_key
+from tatonne.tax.world.batch import PLANNER_CHOICES, Episodes
+from tatonne.tax.world.economy import Economy
+from tatonne.tax.world.observations import planner_inputs
+
+_TYPICAL_WELFARE_GAIN = 50
+
+
+def _choices(economy: Economy) -> Choices:
+    return Choices(PLANNER_CHOICES, len(economy.brackets))
+
+
+class PpoPlanner(Planner):
+    """It is rewarded with each period's change in welfare. Frozen, it still samples from its policy."""
+
+    learns: ClassVar[bool] = True
+
+    learning_rate: Positive = 3e-3
+    entropy_weight: NonNegative = 0.05
+    """At first. It falls to a sixteenth."""
+
+    def start(self, economy: Economy, episodes: int, random: np.random.Generator) -> ppo.Learner:
+        return ppo.start(draw_key(random), planner_inputs(economy.workers, len(economy.brackets)), _choices(economy))
+
+    def rates(self, state: ppo.Learner, episodes: Episodes, now: Round) -> np.ndarray:
+        return self.explore(state, episodes, now)[0]
+
+    def explore(self, state: ppo.Learner, episodes: Episodes, now: Round) -> tuple[np.ndarray, Any]:
+        seen, legal = episodes.observe_planner(now.cap)
+        seen = np.arcsinh(seen)
+        decision = ppo.act(draw_key(now.random), state.policy, _choices(episodes.economy), seen, legal)
+        return episodes.rates_chosen(decision[0]), (seen, *decision, legal)
+
+    def learn(self, state: ppo.Learner, economy: Economy, periods: Periods, now: Round) -> ppo.Learner:
+        seen, action, log_probability, value, legal = map(np.stack, zip(*periods.memos, strict=True))
+        reward = np.diff(periods.welfare, axis=0, prepend=0).astype("f4") / _TYPICAL_WELFARE_GAIN
+        rollout = ppo.Rollout(seen, action, log_probability, value, reward, np.ones_like(reward), legal)
+        settings = ppo.Settings(
+            learning_rate=self.learning_rate,
+            entropy_weight=self.entropy_weight / 16**now.progress,
+            discount=1.0,
+            trace_decay=0.7,
+            epochs=2,
+            minibatches=2,
+        )
+        return ppo.update(draw_key(now.random), state, _choices(economy), rollout, 0.0, settings)[0]

@@ -1,0 +1,122 @@
+"""The experiment: several planners, each designed and judged on the same seeds."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+from typing import ClassVar
+
+import polars as pl
+
+from tatonne.core.compiling import dispatch_inline, use_disk_cache
+from tatonne.core.cores import spread
+from tatonne.core.errors import InputError, located
+from tatonne.core.panels import Metric
+from tatonne.core.plan import Experiment, Plan, named
+from tatonne.core.progress import progress
+from tatonne.core.result import Result
+from tatonne.tax import evaluation, panels
+from tatonne.tax.planners import Planner
+from tatonne.tax.training import Trainer, Training
+from tatonne.tax.workers import Workers
+from tatonne.tax.world.economy import Economy
+
+_MOST_ROUND_BYTES = 400e6
+
+
+class TaxStudy(Experiment):
+    """Each `[[agents]]` block is a planner, and `steps` is an episode's length. Metrics end in a planner's name."""
+
+    agent_family: ClassVar[str] = "tax-planner"
+
+    economy: Economy = Economy()
+    workers: Workers = Workers()
+    training: Training = Training()
+    checkpoints: Path | None = None
+    """A folder in which to save training as it goes, and from which to resume it."""
+
+    def metric_names(self, plan: Plan) -> Sequence[str]:
+        planners = self._planners(plan)
+        return [*_meanings(list(planners))]
+
+    def _planners(self, plan: Plan) -> dict[str, Planner]:
+        """The plan's planners by name, if the plan can work."""
+        economy, interval, trainer = self.economy, self.workers.interval, self._trainer(plan)
+        if plan.steps % economy.period:
+            raise InputError(f"steps = {plan.steps} must be a whole number of tax periods of {economy.period}.")
+        if economy.period % interval:
+            raise InputError(f"period = {economy.period}: macro actions need a multiple of {interval}.")
+        decisions = trainer.lanes * economy.workers * plan.steps // interval
+        grids = 24 * trainer.lanes * economy.map.terrain().size
+        if (size := 4 * decisions * (self.workers.inputs(economy) + 20) + grids) > _MOST_ROUND_BYTES:
+            raise InputError(
+                f"a round would hold {size / 1e6:,.0f} MB; the limit is {_MOST_ROUND_BYTES / 1e6:.0f}. "
+                "Lower training.episodes, steps or the number of workers."
+            )
+        if not plan.agents:
+            raise InputError('agents: there are no planners. Add an [[agents]] block, such as kind = "us-federal".')
+        groups = named(plan.agents)
+        for group in groups:
+            with located(group.name):
+                if group.count != 1 or not isinstance(group.agent, Planner):
+                    raise InputError("each [[agents]] block must be one planner. Workers are world.economy.workers.")
+                group.agent.check(economy, trainer.lanes)
+        return {group.name: group.agent for group in groups}
+
+    def _trainer(self, plan: Plan) -> Trainer:
+        return Trainer(self.economy, self.workers, self.training, plan.steps, plan.seed, self.checkpoints)
+
+    def run(self, plan: Plan) -> Result:
+        use_disk_cache()
+        dispatch_inline()
+        planners, training, seeds = self._planners(plan), self.training, range(plan.seed, plan.seed + plan.seeds)
+        each = training.retraining + training.deviation + 2 * training.evaluation
+        rounds = training.pretraining + sum(each + p.learns * training.design for p in planners.values())
+        jobs = [(seed, name) for seed in seeds for name in planners]
+
+        with progress("training", rounds * plan.seeds) as advance:
+
+            def trainer(seed: int, stop: Event) -> Trainer:
+                return replace(self._trainer(plan), seed=seed, after_round=_ticker(advance, stop))
+
+            def judge(job: tuple[int, str], stop: Event) -> evaluation.Tables:
+                seed, name = job
+                workforce = pretrained[seed - plan.seed].workforce
+                tables = evaluation.judge(trainer(seed, stop), planners[name], workforce, seed == plan.seed)
+                return {
+                    title: table.select(pl.lit(seed).alias("seed"), pl.lit(name).alias("planner"), pl.all())
+                    for title, table in tables.items()
+                }
+
+            pretrained = spread(lambda seed, stop: trainer(seed, stop).pretrain(), seeds)
+            judged = spread(judge, jobs)
+
+        tables = {
+            title: pl.concat([part[title] for part in judged if title in part], how="diagonal_relaxed")
+            for title in judged[0]
+        }
+        curves = (evaluation.learning_curve(stage.welfare) for stage in pretrained)
+        tables["pretraining"] = pl.concat(c.with_columns(seed=seed) for seed, c in zip(seeds, curves, strict=True))
+        tables["metrics"] = _metrics(tables["scores"], list(planners))
+        steps = rounds * self._trainer(plan).lanes * plan.steps
+        return panels.present(Result(tables, meanings=_meanings(list(planners))), self.economy, steps)
+
+
+def _ticker(advance: Callable[[float], None], stop: Event) -> Callable[[], None]:
+    def tick() -> None:
+        if stop.is_set():
+            raise CancelledError
+        advance(1)
+
+    return tick
+
+
+def _meanings(names: list[str]) -> dict[str, Metric]:
+    return {f"{metric}_{name}": meaning for metric, meaning in evaluation.MEANINGS.items() for name in names}
+
+
+def _metrics(scores: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    rows = {name: scores.filter(planner=name) for name in names}
+    columns = {f"{metric}_{name}": rows[name][metric] for metric in evaluation.MEANINGS for name in names}
+    return pl.DataFrame({"seed": rows[names[0]]["seed"], **columns})
