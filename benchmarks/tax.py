@@ -18,23 +18,8 @@ from tatonne import tax
 from tatonne.core.compiling import dispatch_inline, use_disk_cache
 
 PUBLISHED_PEER_SPEED = 1750
-PEER = """
+PEER_TIMING = """
 import time
-import numpy as np
-from ai_economist import foundation
-
-env = foundation.make_env_instance(
-    "layout_from_file/simple_wood_and_stone",
-    components=[
-        ("Build", {"skill_dist": "pareto", "payment_max_skill_multiplier": 3}),
-        ("ContinuousDoubleAuction", {"max_num_orders": 5}),
-        ("Gather", {"skill_dist": "pareto"}),
-        ("PeriodicBracketTax", {"bracket_spacing": "us-federal", "period": 100}),
-    ],
-    n_agents=4, world_size=[25, 25], episode_length=1000, multi_action_mode_agents=False,
-    env_layout_file="quadrant_25x25_20each_30clump.txt", fixed_four_skill_and_loc=True,
-    planner_gets_spatial_info=False, flatten_observations=True, flatten_masks=True,
-)
 speeds = []
 for _ in range(3):
     seen, spent = env.reset(), 0
@@ -48,11 +33,33 @@ print(max(speeds))
 """
 
 
+def peer_economy(gathering: str = "pareto", regrowth: float = 0.01) -> str:
+    """A program that builds the peer's Open-Quadrant as `env`."""
+    settings = {
+        "components": [
+            ("Build", {"skill_dist": "pareto", "payment_max_skill_multiplier": 3}),
+            ("ContinuousDoubleAuction", {"max_num_orders": 5}),
+            ("Gather", {"skill_dist": gathering}),
+            ("PeriodicBracketTax", {"bracket_spacing": "us-federal", "period": 100}),
+        ],
+        "n_agents": 4,
+        "world_size": [25, 25],
+        "episode_length": 1000,
+        "env_layout_file": "quadrant_25x25_20each_30clump.txt",
+        "resource_regen_prob": regrowth,
+        "fixed_four_skill_and_loc": True,
+        "planner_gets_spatial_info": False,
+    }
+    making = f"make_env_instance('layout_from_file/simple_wood_and_stone', **{settings})"
+    return f"import numpy as np\nfrom ai_economist import foundation\nenv = foundation.{making}\n"
+
+
 def peer_speed() -> float:
     if "AI_ECONOMIST_PYTHON" not in os.environ:
         print(f"No peer: using {PUBLISHED_PEER_SPEED:,} steps a CPU-second, measured once on an AMD EPYC core.")
         return PUBLISHED_PEER_SPEED
-    return float(subprocess.check_output([os.environ["AI_ECONOMIST_PYTHON"], "-c", PEER], text=True).split()[-1])
+    command = [os.environ["AI_ECONOMIST_PYTHON"], "-c", peer_economy() + PEER_TIMING]
+    return float(subprocess.check_output(command, text=True).split()[-1])
 
 
 def full_speed(workers: int, count: int) -> float:

@@ -160,15 +160,15 @@ def test_the_planner_chooses_only_as_a_period_begins_and_under_the_cap():
 
 
 def test_the_controller_walks_round_water_and_builds():
-    maze = ";".join(["W" + "." * 39, "." + "@" * 39, "S" + "." * 39])
+    maze = ";".join(["." * 40, "@." + "@" * 38, "S" + "." * 9 + "W" + "." * 29])
     episodes = tax.Episodes(tax.Economy(workers=2, map=tax.Drawn(rows=maze), regrowth=1e-9))
     walker = episodes.workers["rank"][0].argmin()
     episodes.workers["bonus"], intentions = 0, np.zeros((1, 2, 3), int)
-    intentions[0, walker] = 4, 1, 0
+    intentions[0, walker] = 2, 1, 0
     episodes.workers["goods"][0, walker, STONE] = 1
-    for _ in range(5):
+    for _ in range(6):
         episodes.step_macro(intentions)
-    assert episodes.workers[["houses", "labour"]][0, walker].tolist() == (1, 39 + 1 + 1 + 10)
+    assert episodes.workers[["houses", "labour"]][0, walker].tolist() == (1, 49 + 1 + 1 + 10)
 
 
 def test_split_world_parts_the_ranks():

@@ -186,7 +186,7 @@ class Evolution(Planner):
     """Of the candidate rates. It is held there, because workers can only learn responses to rates that vary."""
     smoothness: Annotated[float, Field(ge=0, lt=1)] = 0.8
     """The correlation between a candidate's changes to neighbouring rates."""
-    pace: Annotated[float, Field(gt=0, le=1)] = 0.3
+    pace: Annotated[float, Field(gt=0, le=1)] = 0.5
     """The share of each move that is taken. A slow planner leaves workers time to respond."""
 
     def check(self, economy: Economy, episodes: int) -> None:

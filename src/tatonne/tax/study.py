@@ -22,7 +22,7 @@ from tatonne.tax.training import Trainer, Training
 from tatonne.tax.workers import Workers
 from tatonne.tax.world.economy import Economy
 
-_MOST_ROUND_BYTES = 400e6
+_MOST_ROUND_BYTES = 250e6
 
 
 class TaxStudy(Experiment):

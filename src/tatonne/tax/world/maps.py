@@ -119,8 +119,9 @@ class Drawn(Map):
 
 
 def _parse(text: str) -> np.ndarray:
-    # The AI Economist's files end their rows with semicolons. Where dots are land, spaces are only layout.
-    rows = [row for row in re.split("[;\r\n]", re.sub("[ \t]", "", text) if "." in text else text) if row]
+    # Where dots are land, spaces are only layout. The AI Economist's files are one line, parted by semicolons.
+    lines = list(filter(None, (re.sub("[ \t]", "", text) if "." in text else text).splitlines()))
+    rows = list(filter(None, lines[0].split(";"))) if len(lines) == 1 else [line.rstrip(";") for line in lines]
     if not rows:
         raise InputError("the map is empty. Draw one row a line, such as W..@..S")
     if max(len(rows), *map(len, rows)) > LONGEST_SIDE:
