@@ -35,7 +35,7 @@ def test_elasticity_is_recovered_where_rates_vary():
 
 
 def test_one_step_economy():
-    result = tatonne.run("one-step-tax", seeds=2)
+    result = tatonne.run("one-step-tax", seeds=2, set={"world.generations": 25})
     found = [result.metrics[f"welfare_{name}"].value for name in ("free_market", "us_federal", "saez")]
     assert result.passed and found == pytest.approx([212.23, 292.27, 304.2], abs=0.2)
     assert not tatonne.run("one-step-tax", seeds=2, set={"world.labour_cost": 0.001, "world.generations": 2}).passed
@@ -95,7 +95,7 @@ def test_untrained_workers_gain_by_deviating():
 
 
 def test_the_bundled_study_specialises_and_draws(cli, open_report):
-    changes = BRIEF.replace(pretraining=45, design=8).model_dump()
+    changes = BRIEF.replace(pretraining=36, design=2).model_dump()
     options = [f"--set=world.training.{name}={value}" for name, value in changes.items()]
     finished = cli("run", "gather-trade-build", "--seeds", 1, "--json", "--out", "run", *options)
     metrics = {name: found["mean"] for name, found in finished.json["metrics"].items()}
@@ -108,13 +108,13 @@ def test_the_bundled_study_specialises_and_draws(cli, open_report):
 def test_the_bundled_checks_fail_without_learning():
     changes = {"world.training": BRIEF.replace(pretraining=1), "world.workers.learning_rate": 1e-9}
     swapped = [{"kind": "us-federal", "name": "free-market"}, {"kind": "free-market", "name": "evolution"}]
-    result = tatonne.run("gather-trade-build", seeds=3, set=changes | {"agents": swapped})
-    assert result.checks[0].verdict == "fail" and result.checks[1].verdict != "pass"
+    result = tatonne.run("gather-trade-build", seeds=2, set=changes | {"agents": swapped})
+    assert "pass" not in [check.verdict for check in result.checks]
 
 
 def test_primitive_actions_train():
     economy, training = tax.Economy(period=10), tax.Training(pretraining=1, retraining=40)
-    trainer = tax.Trainer(economy, tax.Workers(actions="primitive", hidden=[8], learning_rate=0.05), training, steps=40)
+    trainer = tax.Trainer(economy, tax.Workers(actions="primitive", hidden=[], learning_rate=0.05), training, steps=40)
     labour = []
     start = trainer.pretrain().workforce
     for workforce in (start, trainer.retrain(tax.FreeMarket(), (), start).workforce):

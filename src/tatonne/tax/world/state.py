@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 # These kernels never allocate, and counting references to their arrays would cost more than the rules do.
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 STONE, WOOD, LAND, WATER, OUTSIDE = range(5)
 """Terrain. A source's code is also its good's index."""
