@@ -50,7 +50,9 @@ def _ranking(scores: pl.DataFrame) -> tuple[pl.DataFrame, str]:
     finding = ""
     if len(parts) > 1:
         noise = "outside" if leads[1].low > 0 else "within"
-        finding = f"{parts[0]['planner'][0]} leads {parts[1]['planner'][0]} by {_percent(leads[1])}: {noise} seed noise. "
+        finding = (
+            f"{parts[0]['planner'][0]} leads {parts[1]['planner'][0]} by {_percent(leads[1])}: {noise} seed noise. "
+        )
     return pl.DataFrame(rows), finding
 
 
