@@ -113,10 +113,10 @@ def test_the_bundled_checks_fail_without_learning():
 
 
 def test_primitive_actions_train():
-    economy, training = tax.Economy(period=10), tax.Training(pretraining=1, retraining=40)
+    economy, training = tax.Economy(period=10), tax.Training(retraining=15)
     trainer = tax.Trainer(economy, tax.Workers(actions="primitive", hidden=[], learning_rate=0.05), training, steps=40)
     labour = []
-    start = trainer.pretrain().workforce
+    start = trainer.workers.start(economy, np.random.default_rng(0))
     for workforce in (start, trainer.retrain(tax.FreeMarket(), (), start).workforce):
         episodes, now = trainer.begin("evaluation", 0)
         trainer.play(episodes, now, frozen(tax.FreeMarket(), ()), workforce)

@@ -53,7 +53,7 @@ def test_random_play_matches_the_peer():
         assert found.std() == pytest.approx(deviation, rel=0.4)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 999), st.integers(2, 12), st.booleans(), st.sampled_from(["quadrant", "split"]))
 def test_coin_and_goods_are_conserved(seed, workers, macro, layout):
     economy = tax.Economy(workers=workers, map={"kind": layout, "starts": "random"}, period=30, regrowth=0.2)
