@@ -10,7 +10,7 @@ from tatonne import InputError
 from tatonne.interop import GymEnv, ParallelEnv
 from tatonne.pricing import Prop, QueryMarket
 
-WORLDS = ["fixed-rivals", "treasury-control", "soccer", "teaching", "pandemic"]
+WORLDS = ["fixed-rivals", "treasury-control", "soccer", "teaching", "pandemic", "gather-trade-build"]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # advice on unbounded spaces and agents' names
 
 

@@ -1,7 +1,10 @@
+import polars as pl
 import pytest
 
 import tatonne
 from tatonne import Group
+from tatonne.core.cores import core_count, spread
+from tatonne.core.plan import Experiment
 from tatonne.engine import compiled
 from tatonne.pricing import Cheapest, DemandTracker, GaussianBandit, QueryMarket
 from tatonne.scenario.reading import read
@@ -91,3 +94,11 @@ def test_bad_input_gets_one_message_before_anything_compiles(cli, tmp_path, argu
 def test_a_bad_file_is_named_with_its_cause(cli, tmp_path, content, cause):
     (tmp_path / "mine.toml").write_bytes(content)
     assert cli("run", "mine.toml").refused("mine.toml", cause)
+
+
+def test_the_number_of_workers_reaches_a_world_that_runs_itself():
+    class Counting(Experiment):
+        def run(self, plan):
+            return tatonne.Result({"metrics": pl.DataFrame({"cores": spread(lambda job, stop: core_count(), [0])})})
+
+    assert tatonne.run(Counting(), workers=7).metrics["cores"].value == 7

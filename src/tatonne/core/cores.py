@@ -1,26 +1,42 @@
 """Spreading compiled work over cores. Threads suffice, because JAX and `nogil` Numba release the lock."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from threading import Event
 from typing import TypeVar
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
+_limit: ContextVar[int | None] = ContextVar("limit", default=None)
+
+
+@contextmanager
+def limited_to(workers: int | None) -> Iterator[None]:
+    """Hold all work started inside to this many cores."""
+    token = _limit.set(workers or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
 
 def core_count() -> int:
-    """The cores that this process may use."""
+    """The cores that this work may use."""
+    if limit := _limit.get():
+        return limit
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def spread(work: Callable[[Job, Event], Answer], jobs: Sequence[Job], workers: int | None = None) -> list[Answer]:
     """Do the jobs on every core, in order. The event is set on Ctrl-C or a failure: long work must watch it."""
-    stop = Event()
+    stop, context = Event(), copy_context()
     pool = ThreadPoolExecutor(workers or core_count())
     try:
-        return list(pool.map(lambda job: work(job, stop), jobs))
+        return list(pool.map(lambda job: context.copy().run(work, job, stop), jobs))
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)

@@ -6,6 +6,7 @@ from time import perf_counter
 
 import polars as pl
 
+from tatonne.core.cores import limited_to
 from tatonne.core.errors import located
 from tatonne.core.panels import Bars, HeatMap, Panel
 from tatonne.core.plan import Experiment, Plan
@@ -43,7 +44,8 @@ def run_plans(plans: Sequence[Plan], workers: int | None = None) -> list[Result]
         from tatonne.engine.simulate import simulate_all
 
         simulated = iter(simulate_all(stepped, workers))
-    return [_timed(plan) if isinstance(plan.world, Experiment) else next(simulated) for plan in plans]
+    with limited_to(workers):
+        return [_timed(plan) if isinstance(plan.world, Experiment) else next(simulated) for plan in plans]
 
 
 def metric_names(plan: Plan) -> Sequence[str] | None:

@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -39,6 +39,11 @@ class TaxStudy(Experiment):
     def metric_names(self, plan: Plan) -> Sequence[str]:
         planners = self._planners(plan)
         return [*_meanings(list(planners))]
+
+    def stepped(self, steps: int) -> Any:
+        from tatonne.tax.stepping import TaxWorld
+
+        return TaxWorld(self.economy, steps)
 
     def _planners(self, plan: Plan) -> dict[str, Planner]:
         """The plan's planners by name, if the plan can work."""
