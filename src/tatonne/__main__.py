@@ -1,4 +1,4 @@
-from tatonne.cli.app import main
+from tatonne.cli.app import program
 
 if __name__ == "__main__":
-    main()
+    program()

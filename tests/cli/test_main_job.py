@@ -49,7 +49,7 @@ def test_a_plain_python_agent_beside_its_scenario_runs(cli):
     Path("mine/steady_agent.py").write_text(MY_AGENT)
     Path("mine/market.toml").write_bytes(b"\xef\xbb\xbf" + MY_SCENARIO.replace("\n", "\r\n").encode())
     assert cli("run", "mine/market.toml", "--json").json["metrics"]["take"]["mean"] == 0.25
-    assert tatonne.load("runs/market").title == "market"
+    assert tatonne.load("runs/market").scenario["agents"] == [{"kind": "steady_agent:Steady", "price": 1, "count": 1}]
 
 
 def test_ctrl_c_stops_a_long_run_quickly_and_leaves_nothing(tmp_path):

@@ -59,6 +59,7 @@ def test_a_failed_setting_is_reported_and_spoils_no_other(cli, open_report):
     table = tatonne.load("runs/fair-gateway-sweep").tables["sweep"]
     assert finished.returncode == 1 and table["take"].is_null().to_list() == [True, False, False]
     assert "world.budget" in table["error"][0] and Path("runs/fair-gateway-sweep/sweep.csv").exists()
+    assert [path.name for path in Path("runs").iterdir()] == ["fair-gateway-sweep"]
     assert "Settings that failed" in open_report("runs/fair-gateway-sweep/report.html").inner_text("body")
 
 
@@ -77,7 +78,7 @@ def test_an_interrupted_sweep_carries_on_and_repeats_nothing(tmp_path, monkeypat
         tatonne.sweep(MARKET, GRID, workers=1, resume_in=tmp_path)
     resumed = True
     table = tatonne.sweep(MARKET, GRID, workers=1, resume_in=tmp_path).tables["sweep"]
-    assert len(seen) == len(set(seen)) == 12 and list(tmp_path.iterdir()) == []
+    assert len(seen) == len(set(seen)) == 12
     assert_frame_equal(table, tatonne.sweep(MARKET, GRID).tables["sweep"], check_exact=True)
 
 

@@ -1,5 +1,6 @@
 """The `tatonne` program. Each module under `commands` is a command, and each package a group of them."""
 
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -38,3 +39,12 @@ def main() -> None:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def program() -> None:
+    """`main` as a whole process. Imports and tracing make many long-lived objects, which need no collecting."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -37,7 +37,11 @@ def finish(
     files: Mapping[str, str] = {},
 ) -> None:
     """Save the run, print it, and exit with 1 unless every check passed. `extra` joins the JSON object."""
-    report = save(result, folder, overwrite=force, files=files)
+    conclude(result, save(result, folder, overwrite=force, files=files), as_json, extra)
+
+
+def conclude(result: Result, report: Path, as_json: bool, extra: Mapping[str, Any] = {}) -> None:
+    """The same for a run that is saved already."""
     if as_json:
         print(json.dumps({**extra, **result.summary()}))
     else:

@@ -1,5 +1,6 @@
 """Reading a scenario: a name, a file, a dict or a world becomes one validated plan for each case."""
 
+import inspect
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -145,7 +146,11 @@ def _group(world: Any, entry: Any) -> Group:
 
 def _plan_as_data(plan: Plan) -> dict[str, Any]:
     def part(value: Any) -> dict[str, Any]:
-        return as_data(value) if isinstance(value, Spec) else {"kind": kinds.name_of(type(value))}
+        if isinstance(value, Spec):
+            return as_data(value)
+        # A plain class's settings are known only where it keeps them under their own names.
+        kept = {name: getattr(value, name, None) for name in inspect.signature(type(value)).parameters}
+        return {"kind": kinds.name_of(type(value))} | as_data(kept)
 
     def group(g: Group) -> dict[str, Any]:
         labels = {key: value for key in _Seats.model_fields if (value := getattr(g, key))}

@@ -1,7 +1,6 @@
 """A sweep: one scenario under many settings, in batches that are saved as they finish."""
 
 import json
-import shutil
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from importlib.metadata import version
@@ -48,7 +47,7 @@ def sweep(
     """Run every setting on the same seeds. The table is `result.tables["sweep"]`.
 
     `vary` gives each path a list of values, or `{"low", "high", "points", "log"}`. With `resume_in`, finished
-    batches are kept in that folder until the end, and the same sweep started again takes them up.
+    batches are kept in that folder, and the same sweep started again takes them up.
     """
     began = perf_counter()
     written, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, **(set or {})})
@@ -56,7 +55,7 @@ def sweep(
     settings = settings_of(axes, paired, random)
     check_axes(written, axes)
     identity = json.dumps([version("tatonne"), base.resolved(), as_data(settings)]) + repr(files_of(written))
-    saved = resume_in and Path(resume_in, f".sweep-{sha256(identity.encode()).hexdigest()[:16]}")
+    saved = resume_in and Path(resume_in, sha256(identity.encode()).hexdigest()[:16])
     with runner(written, workers, cluster) as run:
         rows = run_settings(run, settings, batch_size(base), saved or None)
 
@@ -67,7 +66,7 @@ def sweep(
     passing = [row["error"] is None and all(found[0] == "pass" for found in row["checks"].values()) for row in rows]
     counts = {"settings": len(rows), "failed": table["error"].count(), "all_checks_pass": float(np.mean(passing))}
     failures = table.drop_nulls("error").select("setting", *axes, "error")
-    result = Result(
+    return Result(
         {"metrics": pl.DataFrame([counts]), "sweep": table, "cells": cells, "failures": failures},
         f"Sweep: {base.document.title or 'untitled'}",
         f"{len(rows):,} settings of {', '.join(axes)}, each on the same {base.document.seeds} seeds.",
@@ -77,9 +76,6 @@ def sweep(
         | {"vary": as_data({p: a.grid if isinstance(a, Choices) else a for p, a in axes.items()})},
         seconds={"compile": 0.0, "run": perf_counter() - began},
     ).checked([Check(name="every setting ran", metric="failed", at_most=0)])
-    if saved:
-        shutil.rmtree(saved, ignore_errors=True)
-    return result
 
 
 def run_settings(run: Runner, settings: Sequence[Setting], size: int, saved: Path | None = None) -> list[Row]:

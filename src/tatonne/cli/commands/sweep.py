@@ -24,13 +24,17 @@ def main(
 
     If it is interrupted, the same command carries on from where it stopped.
     """
-    from tatonne.cli.output import finish, run_folder
+    import shutil
+
+    from tatonne.api import save
+    from tatonne.cli.output import conclude, run_folder
     from tatonne.scenario.overrides import parse
     from tatonne.study.ranges import parse_vary
     from tatonne.study.sweeping import sweep
     from tatonne.tables.writing import as_csv
 
     folder = run_folder(out, f"{Path(scenario).stem}-sweep", force)
+    partial = folder.resolve().with_name(f".{folder.resolve().name}.partial")
     result = sweep(
         scenario,
         dict(map(parse_vary, vary or ())),
@@ -41,6 +45,8 @@ def main(
         set=dict(map(parse, changes or ())),
         workers=workers,
         cluster=cluster,
-        resume_in=folder.parent,
+        resume_in=partial,
     )
-    finish(result, folder, force, as_json, files={"sweep.csv": as_csv(result.tables["sweep"])})
+    report = save(result, folder, overwrite=force, files={"sweep.csv": as_csv(result.tables["sweep"])})
+    shutil.rmtree(partial, ignore_errors=True)
+    conclude(result, report, as_json)
