@@ -56,6 +56,15 @@ async def test_it_starts_from_the_price_set_keeps_its_limits_and_restores(rig):
         assert await asyncio.to_thread(restore, rig.settings()) == ([], {})
 
 
+async def test_restoring_never_writes_a_model_that_todays_stack_cannot_use(rig):
+    rig.agent.models |= {rig.keys[0]: "default=>0.00002;", rig.keys[1]: "query { a } => 1; default => 0.00003;"}
+    async with rig.served():
+        async with rig.daemon(cycles=4):
+            assert rig.price(0) != pytest.approx(2e-5)
+        assert (await asyncio.to_thread(restore, rig.settings()))[1] == {}
+    assert (rig.agent.models[rig.keys[0]], rig.price(1)) == ("default => 0.00002;", pytest.approx(3e-5))
+
+
 async def test_a_dry_run_writes_nothing_and_a_manual_price_is_held(rig):
     async with rig.served():
         async with rig.daemon(dry_run=True, cycles=5) as daemon:

@@ -1,6 +1,7 @@
 """The Graph as a venue: prices go to indexer-agent, counts come from indexer-service, fees from receipts."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -56,16 +57,17 @@ class GraphVenue:
         return await self._agent.set_models({name: flat_model(price) for name, price in prices.items()})
 
     async def restore(self, originals: Mapping[str, str | None]) -> dict[str, str]:
-        models = {name: model for name, model in originals.items() if model is not None}
-        for name, model in models.items():
-            # Without a space after the arrow, the text would stop indexer-service from following price changes.
-            if not agent_accepts(model) or "=> " not in model:
-                models[name] = flat_model(price_of(model) or 0)
-                log.warning(
-                    "%s: its old model cannot be stored today, so it gets the price that the gateway read", name
-                )
-        await self._agent.delete_models([name for name in originals if name not in models])
-        return await self._agent.set_models(models)
+        await self._agent.delete_models([name for name, model in originals.items() if model is None])
+        # Without a space after the arrow, a model would stop indexer-service from following price changes.
+        models = {name: re.sub(r"=>(?=\d)", "=> ", model) for name, model in originals.items() if model is not None}
+        failures = await self._agent.set_models(models)
+        outdated = {
+            name: flat_model(price_of(models[name]) or 0) for name in failures if not agent_accepts(models[name])
+        }
+        for name in outdated:
+            log.warning("%s: its old model cannot be stored today, so it gets the price that the gateway read", name)
+            del failures[name]
+        return failures | await self._agent.set_models(outdated)
 
     async def read(self) -> _Meters:
         counters = await self._counters.read()
