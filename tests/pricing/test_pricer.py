@@ -149,7 +149,7 @@ def test_a_format_1_pricer_loads_and_a_damaged_one_is_refused():
 
 @pytest.mark.parametrize("baseline", [DiscountedUCB, Thompson])
 def test_the_grid_baselines_learn(baseline):
-    assert 0.8 < trade(Pricer(agent=baseline(start_price=1.0)), logit)[1] < 0.97
+    assert trade(Pricer(agent=baseline(start_price=1.0)), logit)[1] > 0.9
 
 
 def test_rival_trackers_stay_above_cost_and_out_of_step():

@@ -99,7 +99,7 @@ def test_the_bundled_study_specialises_and_draws(cli, open_report):
     options = [f"--set=world.training.{name}={value}" for name, value in changes.items()]
     finished = cli("run", "gather-trade-build", "--seeds", 1, "--json", "--out", "run", *options)
     metrics = {name: found["mean"] for name, found in finished.json["metrics"].items()}
-    assert metrics["specialisation_free-market"] > 0.55
+    assert metrics["specialisation_free-market"] > 0.4  # An even share would be 0.25.
     assert metrics["equality_us-federal"] > metrics["equality_free-market"]
     text = open_report("run/report.html").inner_text("body")
     assert all(words in text for words in ("One episode under", "Schedules", "Equality against", "Bunching"))

@@ -59,7 +59,7 @@ class GraphVenue:
     async def restore(self, originals: Mapping[str, str | None]) -> dict[str, str]:
         await self._agent.delete_models([name for name, model in originals.items() if model is None])
         # Without a space after the arrow, a model would stop indexer-service from following price changes.
-        models = {name: re.sub(r"=>(?=\d)", "=> ", model) for name, model in originals.items() if model is not None}
+        models = {name: re.sub(r"\s*=>(?=\d)", " => ", model) for name, model in originals.items() if model is not None}
         failures = await self._agent.set_models(models)
         outdated = {
             name: flat_model(price_of(models[name]) or 0) for name in failures if not agent_accepts(models[name])
