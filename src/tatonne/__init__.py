@@ -26,6 +26,7 @@ __getattr__, __all__ = exports(
         "pricing.pricer": "Pricer",
         "report.page": "write_report",
         "scenario.bundled": "scenarios",
+        "screening": "screening",
         "study.designing": "design",
         "study.stressing": "stress",
         "study.sweeping": "sweep",

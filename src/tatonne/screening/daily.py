@@ -1,0 +1,134 @@
+"""Today's decision: who to test, and which types to watch."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from tatonne.core.errors import InputError, located
+from tatonne.core.result import Result
+from tatonne.core.spec import Spec, as_data, explained
+from tatonne.screening.beliefs import BLACK, LISTS, Watch
+from tatonne.screening.day import NO_RESULTS, Day, day_after
+from tatonne.screening.filling import in_proportion
+from tatonne.screening.forecast import Forecast
+from tatonne.screening.inputs import Reader
+from tatonne.screening.policies import Policy, PublicFigure
+from tatonne.screening.summary import WINDOW_DAYS, summarise
+from tatonne.tables import refuse_rows
+from tatonne.tables.cells import DateOrder, DecimalMark
+from tatonne.tables.reading import Source
+from tatonne.tables.writing import as_csv
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Only `chosen` holds individuals. `result`, which the report draws, leaves out small types too."""
+
+    chosen: pl.DataFrame
+    """The id, site and type of each traveller to test, in the manifest's order."""
+    types: pl.DataFrame
+    result: Result
+
+    def files(self) -> dict[str, str]:
+        return {"tests.csv": as_csv(self.chosen), "types.csv": as_csv(self.types)}
+
+
+class Allocator(Spec):
+    policy: Policy = Forecast()
+    watch: Watch = Watch()
+    pending_days: Annotated[int, Field(ge=0, le=60)] = 2
+    """Tests from this many days back count only as taken: the results that come first are a biased sample."""
+    find_types: bool = True
+    black_list_first: bool = True
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    def decide(self, day: Day) -> Allocation:
+        if isinstance(self.policy, PublicFigure) and self.policy.figure not in getattr(day.public, "columns", ()):
+            raise InputError(f"this policy needs public figures with a column headed {self.policy.figure}. Give them.")
+        evidence, names, arriving, splits = day.evidence(self.pending_days, self.find_types)
+        rng = np.random.default_rng([self.seed, day.today.toordinal()])
+        arrivals, budget = evidence.arrivals, day.budgets["budget"].to_numpy()
+        belief = self.policy.believe(evidence)
+        is_first = (evidence.lists == BLACK) & self.black_list_first
+        tests = in_proportion(np.ones(len(names)), arrivals * is_first[:, None], budget, rng)
+        rest = replace(evidence, arrivals=arrivals - tests, pending=evidence.pending + tests.sum(1))
+        tests += self.policy.assign(rest, belief, budget - tests.sum(0), rng)
+
+        places = day.manifest["place"].to_numpy()
+        rows = _draw(arriving * len(budget) + places, tests.ravel(), rng)
+        sites, kinds = day.budgets["site"].gather(places[rows]), pl.Series("type", names).gather(arriving[rows])
+        positives, tested = evidence.window(WINDOW_DAYS)
+        types = pl.DataFrame(
+            {
+                "type": names,
+                "list": np.array(LISTS)[evidence.lists],
+                "arrivals": arrivals.sum(1),
+                "to_test": tests.sum(1),
+                "tests": tested,
+                "positives": positives,
+                "pending": evidence.pending,
+                "prevalence": belief.mean,
+                "low": belief.quantile(0.05),
+                "high": belief.quantile(0.95),
+                "advice": self.watch.advice(belief),
+            }
+        ).sort("prevalence", descending=True, maintain_order=True)
+        load = day.budgets.select("site", "budget", arrivals=arrivals.sum(0), to_test=tests.sum(0))
+        at_random = belief.mean @ arrivals @ (tests.sum(0) / np.maximum(arrivals.sum(0), 1))
+        result = replace(summarise(types, load, at_random, splits, day.today), scenario=as_data(self))
+        return Allocation(pl.DataFrame([day.manifest["id"].gather(rows), sites, kinds]), types, result)
+
+
+def _draw(cells: np.ndarray, quota: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The rows of a uniform sample from each cell, of the size that its quota gives."""
+    queue = pl.DataFrame({"row": rng.permutation(len(cells))}).with_columns(cell=pl.lit(pl.Series(cells)).gather("row"))
+    turn = queue.select(pl.int_range(pl.len()).over("cell")).to_series().to_numpy()
+    return np.sort(queue["row"].to_numpy()[turn < quota[queue["cell"].to_numpy()]])
+
+
+def read_day(
+    manifest: Source,
+    budgets: Source,
+    results: Source | None = None,
+    lists: Source | None = None,
+    public: Source | None = None,
+    today: date | None = None,
+    reader: Reader | None = None,
+) -> Day:
+    reader = reader or Reader()
+    sites = reader.budgets(budgets)
+    past = NO_RESULTS if results is None else reader.results(results, sites)
+    today = today or day_after(past)
+    with located("results" if isinstance(results, pl.DataFrame) else results):
+        refuse_rows(past, pl.col("date") > today, f"this is after the day to allocate, {today}", "date")
+    spells, figures = None if lists is None else reader.lists(lists), None if public is None else reader.public(public)
+    return Day(today, reader.manifest(manifest, sites), sites, past, spells, figures)
+
+
+def allocate(
+    manifest: Source,
+    budgets: Source,
+    results: Source | None = None,
+    *,
+    lists: Source | None = None,
+    public: Source | None = None,
+    today: date | str | None = None,
+    dates: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+    **settings: Any,
+) -> Allocation:
+    """Choose who to test. Tables are files or data frames, and `settings` are the fields of `Allocator`.
+
+    `today` is by default the day after the newest result.
+    """
+    with explained():
+        allocator, when = Allocator.model_validate(settings), _When.model_validate({"today": today})
+    return allocator.decide(read_day(manifest, budgets, results, lists, public, when.today, Reader(dates, decimal)))
+
+
+class _When(Spec):
+    today: date | None

@@ -1,0 +1,103 @@
+"""A day's tables, and the evidence that a policy draws from them."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.errors import InputError
+from tatonne.screening.beliefs import FIGURES, WHITE, Evidence
+from tatonne.screening.discovery import PROFILE, Split, discover, with_types
+from tatonne.screening.figures import weekly_figures
+from tatonne.screening.forecast import MEMORY_DAYS
+from tatonne.screening.inputs import TRAITS
+
+_DISCOVERY_DAYS = 28
+_MOST_TYPES = 20_000
+_MOST_CELLS = 50_000_000
+NO_RESULTS = pl.DataFrame(
+    schema={"date": pl.Date, **dict.fromkeys(("country", *TRAITS), pl.String), "tests": pl.Int64, "positives": pl.Int64}
+)
+
+
+@dataclass(frozen=True)
+class Day:
+    """Tables as `Reader` gives them."""
+
+    today: date
+    manifest: pl.DataFrame
+    budgets: pl.DataFrame
+    results: pl.DataFrame
+    lists: pl.DataFrame | None
+    public: pl.DataFrame | None
+
+    def _listed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Add the list that each country was on at that date; where spells overlap, the stricter."""
+        if self.lists is None:
+            return rows.with_columns(list=pl.lit(WHITE, pl.Int64))
+        day = pl.col("date")
+        during = (day >= pl.col("start")).fill_null(True) & (day <= pl.col("end")).fill_null(True)
+        spells = rows.select("country", "date").unique().join(self.lists, on="country").filter(during)
+        spells = spells.group_by("country", "date").agg(pl.max("list"))
+        rows = rows.join(spells, on=("country", "date"), how="left", maintain_order="left")
+        return rows.with_columns(pl.col("list").fill_null(WHITE))
+
+    def evidence(self, pending_days: int, find_types: bool) -> tuple[Evidence, list[str], np.ndarray, list[Split]]:
+        """The evidence, the names of today's types and of recent ones, each traveller's type, and the splits."""
+        ago, has_result = pl.col("ago"), pl.col("positives").is_not_null()
+        results = self.results.with_columns(ago=(self.today - pl.col("date")).dt.total_days())
+        results = self._listed(results.filter(ago <= MEMORY_DAYS + pending_days))
+        known = results.filter(ago > pending_days, has_result)
+        pending = results.filter((ago <= pending_days) | (~has_result & (ago <= pending_days + 14)))
+        splits = discover(known.filter(ago <= pending_days + _DISCOVERY_DAYS)) if find_types else []
+
+        travellers = self._listed(self.manifest.with_columns(date=self.today))
+        tables = (travellers, pending, known)
+        everyone = pl.concat(table.select(*PROFILE, "date") for table in tables)
+        everyone = everyone.with_row_index("profile").with_columns(pl.first("profile").over(PROFILE))
+        profiles = everyone.group_by("profile").agg(pl.first(*PROFILE), pl.max("date"))
+        profiles = with_types(profiles, splits).with_columns(kind=pl.col("type").rank("dense").cast(pl.Int64) - 1)
+        # A type takes the list of its newest record.
+        types = profiles.sort("kind", "date", *PROFILE).unique("kind", keep="last", maintain_order=True)
+        if len(types) > _MOST_TYPES or len(types) * len(self.budgets) > _MOST_CELLS:
+            raise InputError(
+                f"{len(types):,} types at {len(self.budgets):,} sites is over the limit of {_MOST_TYPES:,} types or "
+                f"{_MOST_CELLS:,} pairs. Check that the country column holds groups, not individuals."
+            )
+        kinds = np.zeros(len(everyone), np.int64)
+        kinds[profiles["profile"].to_numpy()] = profiles["kind"].to_numpy()
+        ends = np.cumsum([len(travellers), len(pending)])
+        arriving, awaited, tested = np.split(kinds[everyone["profile"].to_numpy()], ends)
+
+        oldest = int(known["ago"].to_numpy().max(initial=pending_days))
+        shape, period = (oldest - pending_days, len(types)), oldest - known["ago"].to_numpy()
+        evidence = Evidence(
+            tests=_sums((period, tested), shape, known["tests"]),
+            positives=_sums((period, tested), shape, known["positives"]),
+            pending=_sums((awaited,), shape[1:], pending["tests"]),
+            lists=types["list"].to_numpy(),
+            country=types["country"].rank("dense").to_numpy().astype(np.int64) - 1,
+            traits=np.array([types.select(s.holds).to_series() for s in splits if not s.country], float)
+            .reshape(-1, len(types))
+            .T,
+            public=self._figures(types["country"], oldest + 1),
+            arrivals=_sums((arriving, travellers["place"].to_numpy()), (len(types), len(self.budgets))),
+        )
+        return evidence, types["type"].to_list(), arriving, splits
+
+    def _figures(self, country: pl.Series, days: int) -> np.ndarray:
+        if self.public is None:
+            return np.full((days, len(country), len(FIGURES)), np.nan)
+        names, places = np.unique(country.to_numpy(), return_inverse=True)
+        return weekly_figures(self.public, names.tolist(), self.today, days)[:, places]
+
+
+def day_after(results: pl.DataFrame) -> date:
+    return date.today() if results.is_empty() else results.select(pl.max("date")).item() + timedelta(1)
+
+
+def _sums(places: tuple[np.ndarray, ...], shape: tuple[int, ...], counts: pl.Series | None = None) -> np.ndarray:
+    sums = np.zeros(shape, np.int64)
+    np.add.at(sums, places, 1 if counts is None else counts.to_numpy())
+    return sums

@@ -1,0 +1,150 @@
+"""Reading a day's files. Names of countries, sites and traits match whatever their letter case."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+
+from tatonne.core.errors import InputError, located, suggest
+from tatonne.screening.beliefs import FIGURES, LISTS
+from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.tables.cells import DateOrder, DecimalMark
+from tatonne.tables.reading import Source
+
+TRAITS = ("region", "age", "gender")
+SITE = Column("site", "text", ("port", "point_entry", "entry_point", "port of entry", "location"))
+DATE = Column("date", "time", ("day", "test date", "tested on", "time"))
+TESTS = Column("tests", "count", ("tested", "num_tested", "tests performed"))
+_COUNTRY = Column("country", "text", ("origin", "country code", "country of origin", "group", "type"))
+_ID = ("traveller", "traveller id", "traveler id", "passenger id", "reference")
+_TRAITS = (
+    Column("region", "text", ("city", "province", "state"), required=False, blanks=True),
+    Column("age", "text", ("age band", "age group"), required=False, blanks=True),
+    Column("gender", "text", ("sex",), required=False, blanks=True),
+)
+_AGE_BANDS = {17: "0-17", 29: "18-29", 44: "30-44", 59: "45-59", 130: "60+"}
+_OUTCOMES = {
+    **dict.fromkeys(("positive", "pos", "1", "1.0", "true", "yes", "detected", "+"), 1),
+    **dict.fromkeys(("negative", "neg", "0", "0.0", "false", "no", "not detected", "inconclusive"), 0),
+    **dict.fromkeys(("pending", "na", "n/a"), None),
+}
+_MOST_TESTS = 10**9
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`dates` and `decimal` settle spellings that a file leaves open."""
+
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+
+    @contextmanager
+    def rows(self, source: Source, name: str, *columns: Column) -> Iterator[pl.DataFrame]:
+        """Yield the table. Errors in the block name its file, or else `name`."""
+        is_frame = isinstance(source, pl.DataFrame)
+        with located(name if is_frame else ""):
+            table = read_table(source, columns, dates=self.dates, decimal=self.decimal)
+        with located(name if is_frame else source):
+            yield table
+
+    def budgets(self, source: Source) -> pl.DataFrame:
+        with self.rows(source, "budgets", SITE, Column("budget", "count", ("capacity", "tests"))) as rows:
+            refuse_rows(rows, ~_upper("site").is_first_distinct(), "this site is listed twice. Keep one row", "site")
+            return rows
+
+    def manifest(self, source: Source, budgets: pl.DataFrame) -> pl.DataFrame:
+        """With `place`, the site's row in the budgets."""
+        with self.rows(source, "manifest", Column("id", "text", _ID), SITE, _COUNTRY, *_TRAITS) as rows:
+            refuse_rows(rows, ~pl.col("id").is_first_distinct(), "this id is repeated. List each traveller once", "id")
+            return _with_traits(_with_places(rows, budgets))
+
+    def results(self, source: Source, budgets: pl.DataFrame) -> pl.DataFrame:
+        """With `tests`, and `positives`, which is null while results are awaited."""
+        columns = (
+            Column("id", "text", _ID, required=False, blanks=True),
+            Column("site", "text", SITE.also, required=False, blanks=True),
+            Column("result", "text", ("outcome", "test result", "positive"), required=False, blanks=True),
+            Column("tests", "count", TESTS.also, required=False),
+            Column("positives", "count", ("num_pos",), required=False, blanks=True),
+        )
+        with self.rows(source, "results", DATE, _COUNTRY, *_TRAITS, *columns) as rows:
+            rows = _with_counts(rows).with_columns(pl.col("date").dt.date())
+            refuse_rows(rows, pl.col("positives") > pl.col("tests"), "there are more positives than tests", "positives")
+            refuse_rows(rows, pl.col("tests") > _MOST_TESTS, f"this is over the limit of {_MOST_TESTS:,}", "tests")
+            if "id" in rows.columns:
+                is_repeat = pl.col("id").is_not_null() & ~pl.struct("id", "date").is_first_distinct()
+                refuse_rows(rows, is_repeat, "this id is repeated on one date. Keep one row", "id")
+            return _with_traits(_with_places(rows, budgets) if "site" in rows.columns else rows)
+
+    def lists(self, source: Source) -> pl.DataFrame:
+        """With `list` as a place in `LISTS`, and the dates `start` and `end`, which may be null."""
+        spell = (
+            Column("start", "time", ("start_date", "from"), required=False, blanks=True),
+            Column("end", "time", ("end_date", "until", "to"), required=False, blanks=True),
+        )
+        with self.rows(source, "lists", _COUNTRY, Column("list", "text", ("colour", "color")), *spell) as rows:
+            name = pl.col("list").str.to_lowercase().replace("gray", "grey")
+            refuse_rows(rows, ~name.is_in(LISTS), "the list must be white, grey or black", "list")
+            rows = _filled(rows, ("start", "end"), pl.Datetime).with_columns(
+                _upper("country"), name.replace_strict(LISTS, range(3)), pl.col("start", "end").dt.date()
+            )
+            refuse_rows(rows, pl.col("start") > pl.col("end"), "it ends before it starts", "end")
+            return rows
+
+    def public(self, source: Source) -> pl.DataFrame:
+        figures = (Column(name, required=False, blanks=True) for name in FIGURES)
+        with self.rows(source, "public", DATE, _COUNTRY, *figures) as rows:
+            rows = rows.with_columns(_upper("country"))
+            if not set(FIGURES) & set(rows.columns):
+                raise InputError("no column is headed cases, deaths or positivity. Rename one.")
+            is_repeat = ~pl.struct("country", pl.col("date").dt.date()).is_first_distinct()
+            refuse_rows(rows, is_repeat, "this country is repeated on one date. Keep one row", "country")
+            return rows
+
+
+def _upper(column: str) -> pl.Expr:
+    return pl.col(column).str.to_uppercase()
+
+
+def _filled(rows: pl.DataFrame, columns: tuple[str, ...], kind: type[pl.DataType]) -> pl.DataFrame:
+    return rows.with_columns(pl.lit(None, kind).alias(name) for name in columns if name not in rows.columns)
+
+
+def _with_places(rows: pl.DataFrame, budgets: pl.DataFrame) -> pl.DataFrame:
+    sites = budgets["site"].str.to_uppercase()
+    rows = rows.with_columns(place=_upper("site").replace_strict(sites, range(len(sites)), default=None))
+    if len(unknown := rows.filter(pl.col("place").is_null() & pl.col("site").is_not_null())):
+        hint = suggest(unknown["site"][0], budgets["site"])
+        refuse_rows(unknown, pl.lit(True), f"this site has no budget. {hint} Or add it to the budgets", "site")
+    return rows
+
+
+def _with_counts(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row is one test, unless a column says how many."""
+    if "tests" not in rows.columns:
+        rows = rows.with_columns(tests=pl.lit(1, pl.Int64))
+    if "positives" in rows.columns:
+        return rows
+    if "result" not in rows.columns:
+        raise InputError("no column is headed 'result' or 'positives'. Rename one.")
+    why = "a row for several tests needs their count of positives, in a column headed positives"
+    refuse_rows(rows, pl.col("tests") != 1, why, "tests")
+    word = pl.col("result").str.to_lowercase()
+    refuse_rows(rows, ~word.is_in(list(_OUTCOMES)), "a result is positive, negative, inconclusive or pending", "result")
+    return rows.with_columns(positives=word.replace_strict(_OUTCOMES, default=None, return_dtype=pl.Int64))
+
+
+def _with_traits(rows: pl.DataFrame) -> pl.DataFrame:
+    """Ages in years become bands. A trait that is not given is empty text."""
+    rows = _filled(rows, TRAITS, pl.String)
+    years = pl.col("age").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None).floor()
+    rows = rows.with_columns(years=years)
+    refuse_rows(rows, ~pl.col("years").is_between(0, max(_AGE_BANDS)), "this is not an age in years", "age")
+    bands = (pl.when(pl.col("years") <= oldest).then(pl.lit(band)) for oldest, band in _AGE_BANDS.items())
+    return rows.with_columns(
+        _upper("country"),
+        _upper("region").fill_null(""),
+        age=pl.coalesce(*bands, "age", pl.lit("")),
+        gender=pl.col("gender").str.to_lowercase().replace({"f": "female", "m": "male"}).fill_null(""),
+    )

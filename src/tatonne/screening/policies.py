@@ -1,0 +1,127 @@
+"""Eva, and the simpler policies that it is measured against."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from tatonne.core.errors import InputError
+from tatonne.core.kinds import name_of
+from tatonne.core.spec import NonNegative, Spec
+from tatonne.screening.beliefs import FIGURES, Belief, Evidence, Sharing, empirical_bayes
+from tatonne.screening.filling import by_rank, in_proportion
+from tatonne.screening.kernels import FORMS, UCB, Form, one_at_a_time
+
+_SHORT_NAMES: dict[str, dict[str, str]] = {
+    "eva-textbook": {"kind": "eva", "index": "textbook"},
+    **{figure: {"kind": "public", "figure": figure} for figure in FIGURES},
+}
+
+
+class Policy(Spec):
+    """Estimates prevalence, then spends each site's budget."""
+
+    family: ClassVar[str] = "testing-policy"
+
+    @classmethod
+    def shorthand(cls, value: Any) -> Any:
+        return _SHORT_NAMES.get(value, {"kind": value}) if isinstance(value, str) else value
+
+    @property
+    def label(self) -> str:
+        return name_of(type(self))
+
+    @abstractmethod
+    def believe(self, evidence: Evidence) -> Belief:
+        """Today's prevalence of each type."""
+
+    @abstractmethod
+    def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Tests by type and site, within `evidence.arrivals` and `budget`."""
+
+
+class Windowed(Policy):
+    """A policy that estimates as Eva does."""
+
+    window_days: Annotated[int, Field(ge=1, le=120)] = 14
+    prior: Sharing = "list"
+    least_tests: Annotated[int, Field(ge=0)] = 50
+    """Types with fewer tests do not shape the prior."""
+
+    def believe(self, evidence: Evidence) -> Belief:
+        return empirical_bayes(evidence, self.window_days, self.prior, self.least_tests)
+
+
+class Eva(Windowed):
+    """Bastani et al. (2021). Pending tests count throughout, and sites rank by the tests that they have left."""
+
+    index: Form = "eva"
+    discount: Annotated[float, Field(ge=0, le=0.999)] = 0.9
+    widening: NonNegative = 0.25
+
+    @property
+    def label(self) -> str:
+        return "eva" if self.index == "eva" else "eva-textbook"
+
+    def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        weight, free = belief.a + belief.b + evidence.pending, np.zeros(len(budget))
+        rule = FORMS[self.index]
+        return one_at_a_time(rule, belief.mean, weight, self.discount, self.widening, evidence.arrivals, budget, free)
+
+
+class Ucb(Windowed):
+    """UCB1 on the window's raw rates."""
+
+    def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        positives, tests = evidence.window(self.window_days)
+        rate, weight = positives / np.maximum(tests, 1), 1.0 + tests + evidence.pending
+        spread = 2 * np.log(2 + tests.sum())
+        return one_at_a_time(UCB, rate, weight, spread, 0.0, evidence.arrivals, budget, np.zeros(len(budget)))
+
+
+class Greedy(Windowed):
+    """Rank by posterior mean."""
+
+    def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return by_rank(belief.mean, evidence.arrivals, budget)
+
+
+class Thompson(Windowed):
+    """Rank by one draw from each posterior."""
+
+    def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return by_rank(rng.beta(belief.a, belief.b), evidence.arrivals, budget)
+
+
+class Random(Windowed):
+    """Everyone at a site has the same chance."""
+
+    def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return in_proportion(np.ones(len(belief.a)), evidence.arrivals, budget, rng)
+
+
+class PublicFigure(Windowed):
+    """Test in proportion to a published figure, or by its rank. A country with none is given the median."""
+
+    figure: Literal["cases", "deaths", "positivity"] = "cases"
+    rank: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.figure
+
+    def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        score = evidence.public[-1, :, FIGURES.index(self.figure)]
+        score = np.nan_to_num(score, nan=1 if np.isnan(score).all() else np.nanmedian(score))
+        arrivals = evidence.arrivals
+        return by_rank(score, arrivals, budget) if self.rank else in_proportion(score, arrivals, budget, rng)
+
+
+class Clairvoyant(Windowed):
+    """Rank by true prevalence: the ceiling. Its estimates still come from its tests."""
+
+    def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if evidence.truth is None:
+            raise InputError("the clairvoyant needs the true prevalence, so runs only in a simulation. Choose another.")
+        return by_rank(evidence.truth, evidence.arrivals, budget)

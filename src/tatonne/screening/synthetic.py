@@ -1,0 +1,66 @@
+"""A made-up season: drifting prevalence, outbreaks, and public figures that are late and biased."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from tatonne.core.errors import InputError
+from tatonne.core.spec import Fraction, NonNegative, Spec
+from tatonne.screening.beliefs import BLACK, Chance
+from tatonne.screening.season import Season
+
+_MOST_CELLS = 50_000_000
+_Days = Annotated[int, Field(ge=0, le=60)]
+
+
+class Synthetic(Spec):
+    """Spreads are standard deviations of logarithms. Every seed draws another season."""
+
+    days: Annotated[int, Field(ge=2, le=1000)] = 84
+    countries: Annotated[int, Field(ge=2, le=2000)] = 60
+    sites: Annotated[int, Field(ge=1, le=1000)] = 20
+    travellers: Annotated[int, Field(ge=100, le=10**7)] = 30_000
+    """A day's arrivals, on average."""
+    tested: Annotated[float, Field(ge=0.001, le=1)] = 0.13
+    """The share of arrivals that the budgets cover."""
+    prevalence: Chance = 0.002
+    spread: Annotated[float, Field(ge=0, le=5)] = 0.6
+    drift: Fraction = 0.06
+    """The daily step of each country's log prevalence."""
+    outbreaks: Annotated[int, Field(ge=0, le=1000)] = 8
+    outbreak_size: Annotated[float, Field(ge=1, le=1000)] = 8.0
+    """How many times prevalence multiplies at the peak."""
+    delay_days: _Days = 2
+    public_delay_days: _Days = 9
+    public_bias: Annotated[NonNegative, Field(le=5)] = 1.0
+    """How far countries differ in what their figures say about their travellers."""
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.days * self.countries * self.sites > _MOST_CELLS:
+            raise InputError(f"days × countries × sites is over the limit of {_MOST_CELLS:,}. Lower one")
+        return self
+
+    def draw(self, seed: int) -> Season:
+        rng = np.random.default_rng([seed, 0])
+        size = 1 / np.arange(2, self.countries + 2)
+        routes = np.outer(size, 1 / np.arange(1, self.sites + 1)) * rng.gamma(0.7, size=(self.countries, self.sites))
+        arrivals = rng.poisson(self.travellers * routes / routes.sum(), (self.days, *routes.shape))
+        capacity = np.minimum(self.tested * rng.uniform(0.6, 1.4, self.sites), 1)
+        budget = np.ceil(arrivals.sum(1) * capacity).astype(np.int64)
+
+        # The past reaches back far enough for the latest figure, deaths, to be known on the first day.
+        lags = (self.public_delay_days, 2 * self.public_delay_days, self.public_delay_days)
+        day = np.arange(-max(lags), self.days)
+        logs = rng.normal(0, self.spread, self.countries) + rng.normal(0, self.drift, (len(day), len(size))).cumsum(0)
+        for country in rng.choice(self.countries, self.outbreaks, p=size**0.5 / (size**0.5).sum()):
+            peak, width = rng.uniform(0.25, 1) * self.days, rng.uniform(7, 14)
+            logs[:, country] += np.log(self.outbreak_size) * np.exp(-0.5 * ((day - peak) / width) ** 2)
+        prevalence = np.minimum(self.prevalence * np.exp(logs), 0.5)
+
+        late = np.stack([prevalence[max(lags) - lag :][: self.days] for lag in lags], axis=2)
+        bias = self.public_bias * (rng.normal(0, 0.8, (self.countries, 1)) + rng.normal(0, 0.6, (self.countries, 3)))
+        public = late * np.exp(bias + rng.normal(0, 0.15, late.shape))
+        lists = np.tile(BLACK * (rng.random(self.countries) < 0.25), (self.days, 1))
+        return Season(arrivals, budget, prevalence[max(lags) :], lists, public, 1, self.delay_days)

@@ -1,0 +1,130 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tatonne import InputError
+from tatonne.screening import allocate
+from tests.screening.samples import made_up_day
+
+FILES = {
+    "manifest": "id,site,country\nP-901,Port,NA\n=1+1,port,na\nP-903,Port,FR\nP-904,Air,FR\nP-905,Air,XX\n",
+    "budgets": "site,budget\nPort,2\nAir,1\n",
+    "results": "date,country,tests,positives\n2020-08-20,NA,900,45\n2020-08-20,FR,900,1\n2020-08-25,FR,70,\n",
+}
+
+
+@pytest.fixture
+def run(cli):
+    def run(*arguments, **changes):
+        files = FILES | changes
+        for name, text in files.items():
+            Path(f"{name}.csv").write_text(text)
+        named = (f"--{name}={name}.csv" for name in files if name != "manifest")
+        return cli("allocate", "manifest.csv", *named, "--out=day", "--force", *arguments)
+
+    return run
+
+
+def types_of(finished):
+    return {row["type"]: row for row in finished.json["types"]}
+
+
+def test_namibia_is_a_country_and_the_csv_is_safe(run):
+    types = types_of(run("--json"))
+    assert (types["NA"]["to_test"], types["NA"]["advice"], types["FR"]["pending"]) == (2, "watch", 70)
+    assert types["NA"]["low"] < 0.05 < types["NA"]["high"]
+    assert Path("day/tests.csv").read_text().splitlines()[:3] == ["id,site,type", "P-901,Port,NA", "'=1+1,Port,NA"]
+
+
+def test_the_report_holds_no_individual(run):
+    run(results=FILES["results"] + "2020-08-20,Tuvalu,1,1\n")
+    stored = [Path("day", name).read_text() for name in ("report.html", "manifest.json", "summary.json")]
+    stored += [pl.read_parquet(path).write_csv() for path in Path("day").glob("*.parquet")]
+    assert not any(word in text for text in stored for word in ("P-901", "TUVALU"))
+    assert "TUVALU" in Path("day/types.csv").read_text()
+
+
+def test_eva_keeps_to_its_window(run):
+    days = (
+        "date,country,tests,positives\n2020-08-15,FR,1,1\n2020-08-16,FR,10,0\n2020-08-29,FR,100,2\n2020-08-30,FR,7,7\n"
+    )
+    france = types_of(run("--json", "--policy=eva", "--prior=country", "--today=2020-09-01", results=days))["FR"]
+    strength = 0.00612 * (1 - 0.00612) / (5.93e-5 - 0.00612**2) - 1
+    assert (france["tests"], france["positives"], france["pending"]) == (110, 2, 7)
+    assert france["prevalence"] == pytest.approx((0.00612 * strength + 2) / (strength + 110))
+
+
+def test_black_goes_first_and_grey_starts_afresh(run):
+    lists = "country,list,start\nfr,Black,\nNA,grey,2020-08-22\n"
+    public = "date,country,cases\n2020-08-25,NA,30\n2020-08-25,FR,3\n"
+    types = types_of(run("--json", lists=lists, public=public))
+    assert (types["FR"]["to_test"], types["NA, grey"]["tests"], types["NA"]["arrivals"]) == (2, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "words"),
+    [
+        ("manifest", "P-9,Prot,FR", ["row 7", "Prot", "no budget"]),
+        ("manifest", "P-903,Air,FR", ["row 7", "P-903", "repeated"]),
+        ("results", "2020-08-21,FR,3,4", ["row 5", "more positives than tests"]),
+        ("results", "2021-08-21,FR,3,0", ["row 5", "after the day"]),
+        ("budgets", "PORT,3", ["row 4", "twice"]),
+        ("budgets", "Sea,-3", ["row 4", "whole number"]),
+    ],
+)
+def test_bad_rows_are_refused(run, name, row, words):
+    assert run("--today=2020-08-26", **{name: FILES[name] + row}).refused(f"{name}.csv", *words)
+    assert not Path("day").exists()
+
+
+def test_bad_settings_are_refused(run):
+    assert run("--policy=evva").refused("Did you mean 'eva'")
+    assert run("--policy=clairvoyant").refused("simulation")
+    assert run("--policy=cases").refused("public")
+    assert run("--today=soon").refused("today", "soon")
+    assert run(results="date,country,result\n2020-08-20,FR,maybe\n").refused("row 2", "maybe")
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["NA", "FR", "DE"])), min_size=1, max_size=40),
+    st.lists(st.integers(0, 15), min_size=3, max_size=3),
+    st.sampled_from(["forecast", "eva", "random"]),
+)
+def test_never_over_budget_and_never_twice(travellers, budget, policy):
+    manifest = pl.DataFrame(travellers, ["site", "country"], orient="row").with_row_index("id")
+    lists = pl.DataFrame({"country": ["DE"], "list": ["black"]})
+    chosen = allocate(manifest, pl.DataFrame({"site": [*"abc"], "budget": budget}), lists=lists, policy=policy).chosen
+    assert chosen["id"].is_unique().all()
+    assert [travellers[int(row)] for row in chosen["id"]] == chosen["site", "type"].rows()
+    for site, most in zip("abc", budget, strict=True):
+        assert len(chosen.filter(site=site)) == min(most, len(manifest.filter(site=site)))
+
+
+def test_the_lasso_finds_a_hot_region_and_nothing_in_noise():
+    top = allocate(*made_up_day()).types.row(0, named=True)
+    assert (top["type"], top["advice"], top["to_test"]) == ("C1, region R3", "watch", top["arrivals"])
+    assert len(allocate(*made_up_day(hot=1)).types) == 20
+
+
+def test_a_trait_can_cut_across_countries():
+    manifest, budgets, results = made_up_day(hot=1)
+    is_hit = pl.col("age").is_between(18, 29) & (pl.int_range(pl.len()) % 50 == 0)
+    results = results.with_columns(result=pl.when(is_hit).then(pl.lit("positive")).otherwise("result"))
+    assert allocate(manifest, budgets, results).types["type"].head(15).str.contains("age 18-29").all()
+
+
+def test_the_authors_manifest_has_a_port_without_a_budget(shared_data):
+    folder = shared_data / "eva" / "synthetic"
+    with pytest.raises(InputError, match="row 6926, site = 'Entry_42'"):
+        allocate(folder / "pass_manifest.csv", folder / "port_budgets.csv")
+
+
+def test_it_does_not_import_jax():
+    code = "import sys, tatonne.screening.daily, tatonne.cli.output; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
