@@ -128,3 +128,9 @@ def test_the_authors_manifest_has_a_port_without_a_budget(shared_data):
 def test_it_does_not_import_jax():
     code = "import sys, tatonne.screening.daily, tatonne.cli.output; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_names_in_one_file_and_codes_in_another_are_refused():
+    manifest, budgets, results = made_up_day(past=500)
+    with pytest.raises(InputError, match="no country in common"):
+        allocate(manifest, budgets, results.with_columns(country="Land " + pl.col("country")))

@@ -41,7 +41,7 @@ def test_scores_by_hand():
     found = score(season, played, Listing())
     assert (found["days_to_spot"], found["outbreaks_spotted"], found["false_alerts"]) == (2, 1, 0)
     assert found["estimation_error"] == pytest.approx(19 / 82)
-    assert found["infections_kept_out"] == pytest.approx(0.5 * 2 * 900 * 0.02)
+    assert found["infections_kept_out"] == pytest.approx(0.5 * 2 * 1000 * 0.02)
 
 
 def test_results_arrive_late():

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from tatonne.core.errors import InputError, located
+from tatonne.core.errors import InputError, brief, located
 from tatonne.core.result import Result
 from tatonne.core.spec import Spec, as_data, explained
 from tatonne.screening.beliefs import BLACK, LISTS, Watch
@@ -22,6 +22,8 @@ from tatonne.tables import refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.reading import Source
 from tatonne.tables.writing import as_csv
+
+_MANY_COUNTRIES = 5
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,16 @@ def read_day(
     with located("results" if isinstance(results, pl.DataFrame) else results):
         refuse_rows(past, pl.col("date") > today, f"this is after the day to allocate, {today}", "date")
     spells, figures = None if lists is None else reader.lists(lists), None if public is None else reader.public(public)
-    return Day(today, reader.manifest(manifest, sites), sites, past, spells, figures)
+    travellers = reader.manifest(manifest, sites)
+    arriving = set(travellers["country"].unique())
+    for name, table in (("results", past), ("public figures", figures)):
+        known = set() if table is None else set(table["country"].unique())
+        if min(len(known), len(arriving)) >= _MANY_COUNTRIES and known.isdisjoint(arriving):
+            raise InputError(
+                f"the manifest and the {name} have no country in common: one has {brief(min(arriving))} and the "
+                f"other {brief(min(known))}. Use the same names or codes in both."
+            )
+    return Day(today, travellers, sites, past, spells, figures)
 
 
 def allocate(

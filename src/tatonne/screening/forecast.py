@@ -18,7 +18,7 @@ from tatonne.screening.policies import Policy
 MEMORY_DAYS = 120
 _OPENING_PREVALENCE = 0.004
 _LEVEL_DAYS = 7
-_TYPE_STRENGTH = 2.0
+_TYPE_STRENGTH = 4.0
 _SURPRISE_STRENGTH = 0.7
 _DRIFT_VARIANCE = 0.03
 _ROUNDS = 4
@@ -38,7 +38,7 @@ class Forecast(Policy):
     public_slope: float = 0.1
     """The prior elasticity of prevalence to each public figure."""
     slope_spread: Positive = 0.08
-    bonus: NonNegative = 0.45
+    bonus: NonNegative = 0.35
     """Standard deviations added to the forecast, to explore."""
 
     def believe(self, evidence: Evidence) -> Belief:

@@ -50,7 +50,7 @@ class Reader:
 
     def budgets(self, source: Source) -> pl.DataFrame:
         with self.rows(source, "budgets", SITE, Column("budget", "count", ("capacity", "tests"))) as rows:
-            refuse_rows(rows, ~_upper("site").is_first_distinct(), "this site is listed twice. Keep one row", "site")
+            refuse_rows(rows, ~as_key("site").is_first_distinct(), "this site is listed twice. Keep one row", "site")
             return rows
 
     def manifest(self, source: Source, budgets: pl.DataFrame) -> pl.DataFrame:
@@ -87,7 +87,7 @@ class Reader:
             name = pl.col("list").str.to_lowercase().replace("gray", "grey")
             refuse_rows(rows, ~name.is_in(LISTS), "the list must be white, grey or black", "list")
             rows = _filled(rows, ("start", "end"), pl.Datetime).with_columns(
-                _upper("country"), name.replace_strict(LISTS, range(3)), pl.col("start", "end").dt.date()
+                as_key("country"), name.replace_strict(LISTS, range(3)), pl.col("start", "end").dt.date()
             )
             refuse_rows(rows, pl.col("start") > pl.col("end"), "it ends before it starts", "end")
             return rows
@@ -95,7 +95,7 @@ class Reader:
     def public(self, source: Source) -> pl.DataFrame:
         figures = (Column(name, required=False, blanks=True) for name in FIGURES)
         with self.rows(source, "public", DATE, _COUNTRY, *figures) as rows:
-            rows = rows.with_columns(_upper("country"))
+            rows = rows.with_columns(as_key("country"))
             if not set(FIGURES) & set(rows.columns):
                 raise InputError("no column is headed cases, deaths or positivity. Rename one.")
             is_repeat = ~pl.struct("country", pl.col("date").dt.date()).is_first_distinct()
@@ -103,8 +103,9 @@ class Reader:
             return rows
 
 
-def _upper(column: str) -> pl.Expr:
-    return pl.col(column).str.to_uppercase()
+def as_key(column: str) -> pl.Expr:
+    """One spelling for a name, whatever its letter case, Unicode form or closing full stop."""
+    return pl.col(column).str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
 
 
 def _filled(rows: pl.DataFrame, columns: tuple[str, ...], kind: type[pl.DataType]) -> pl.DataFrame:
@@ -112,8 +113,8 @@ def _filled(rows: pl.DataFrame, columns: tuple[str, ...], kind: type[pl.DataType
 
 
 def _with_places(rows: pl.DataFrame, budgets: pl.DataFrame) -> pl.DataFrame:
-    sites = budgets["site"].str.to_uppercase()
-    rows = rows.with_columns(place=_upper("site").replace_strict(sites, range(len(sites)), default=None))
+    sites = budgets.select(as_key("site")).to_series()
+    rows = rows.with_columns(place=as_key("site").replace_strict(sites, range(len(sites)), default=None))
     if len(unknown := rows.filter(pl.col("place").is_null() & pl.col("site").is_not_null())):
         hint = suggest(unknown["site"][0], budgets["site"])
         refuse_rows(unknown, pl.lit(True), f"this site has no budget. {hint} Or add it to the budgets", "site")
@@ -143,8 +144,8 @@ def _with_traits(rows: pl.DataFrame) -> pl.DataFrame:
     refuse_rows(rows, ~pl.col("years").is_between(0, max(_AGE_BANDS)), "this is not an age in years", "age")
     bands = (pl.when(pl.col("years") <= oldest).then(pl.lit(band)) for oldest, band in _AGE_BANDS.items())
     return rows.with_columns(
-        _upper("country"),
-        _upper("region").fill_null(""),
+        as_key("country"),
+        as_key("region").fill_null(""),
         age=pl.coalesce(*bands, "age", pl.lit("")),
         gender=pl.col("gender").str.to_lowercase().replace({"f": "female", "m": "male"}).fill_null(""),
     )

@@ -7,6 +7,7 @@ from tatonne.screening.kernels import kernel
 
 _FOLDS = 5
 _STEPS = 10
+_LEAST_ERRORS = 2.5
 
 
 @kernel
@@ -66,5 +67,5 @@ def select(dummies: csc_array, free: int, positives: np.ndarray, tests: np.ndarr
             least, best, worse = deviance, slopes[-1].copy(), 0
         elif (worse := worse + 1) == 3:
             break
-    # The penalty that predicts best lets in many slopes of no size. Keep those above their standard error.
-    return (best * np.sqrt(dummies.T @ positives) > 1)[free:]
+    # The penalty that predicts best lets in many slopes of no size. Keep those several standard errors from 0.
+    return (best * np.sqrt(dummies.T @ positives) > _LEAST_ERRORS)[free:]

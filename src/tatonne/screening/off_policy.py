@@ -15,7 +15,7 @@ from tatonne.core.result import Result
 from tatonne.core.spec import DataPath, Positive
 from tatonne.core.statistics import CONFIDENCE
 from tatonne.screening.filling import expected_in_proportion
-from tatonne.screening.inputs import DATE, SITE, TESTS, Reader
+from tatonne.screening.inputs import DATE, SITE, TESTS, Reader, as_key
 from tatonne.screening.replay import Log, periods_apart, read_published, smoothed_prevalence, tally
 from tatonne.tables import Column, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark
@@ -58,7 +58,7 @@ class LogEvaluation(Experiment):
             *(Column(name, required=False) for name in ("target", "score")),
         )
         with Reader(self.dates, self.decimal).rows(self.log, "log", DATE, SITE, TESTS, *columns) as rows:
-            return _from_rows(rows.with_columns(pl.col("date").dt.date(), pl.col("type", "site").str.to_uppercase()))
+            return _from_rows(rows.with_columns(pl.col("date").dt.date(), as_key("type"), as_key("site")))
 
     def metric_names(self, plan: Plan) -> list[str]:
         return list(_MEANINGS)

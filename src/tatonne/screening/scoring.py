@@ -40,7 +40,7 @@ def score(season: Season, played: Played, listing: Listing) -> dict[str, float]:
     public_alerts = cases * _share(infected[cases > 0].sum(), (arrivals * cases).sum()) >= listing.above
     is_ahead = np.logical_or.accumulate(alerts) & ~np.logical_or.accumulate(public_alerts)
     # Today's travellers have set out already, so a listing bites from the next period.
-    let_in = ((arrivals - played.tests) * truth * is_high)[1:][is_ahead[:-1]].sum()
+    reached = (infected * is_high)[1:][is_ahead[:-1]].sum()
     return {
         "gain_over_random": _share((played.tests * truth).sum(), season.found_at_random().sum()),
         "estimation_error": _share((arrivals * np.abs(beliefs.mean - truth)).sum(), infected.sum()),
@@ -48,7 +48,7 @@ def score(season: Season, played: Played, listing: Listing) -> dict[str, float]:
         "days_to_spot": _share(sum(delays) * season.period_days, len(delays)),
         "outbreaks_spotted": _share(spotted, len(delays)) if delays else 1.0,
         "false_alerts": _share((alerts & ~is_high).sum(), alerts.sum()),
-        "infections_kept_out": float(listing.effect * let_in),
+        "infections_kept_out": float(listing.effect * reached),
     }
 
 

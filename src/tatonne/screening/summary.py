@@ -11,7 +11,7 @@ from tatonne.screening.discovery import Split
 
 WINDOW_DAYS = 14
 _LEAST_TESTS = 20
-_MOST_CHARTED = 25
+_MOST_SHOWN = 25
 _MEANINGS = {
     "travellers": Metric(meaning="On today's manifest"),
     "tests": Metric(meaning="Travellers chosen"),
@@ -37,16 +37,18 @@ def summarise(
     )
     shown = types.filter(pl.col("tests") >= _LEAST_TESTS).drop("arrivals", "to_test", "positives", "pending")
     percents = pl.col("prevalence", "low", "high")
-    listed = shown.with_columns((percents * 100).round(3)).rename(
-        lambda n: f"{n} (%)" if shown[n].dtype.is_float() else n
+    listed = (
+        shown.head(_MOST_SHOWN)
+        .with_columns((percents * 100).round(3))
+        .rename(lambda n: f"{n} (%)" if shown[n].dtype.is_float() else n)
     )
     found = "; ".join(f"{split.trait} {split.value} in {split.country or 'every country'}" for split in splits)
     panels: tuple[Panel, ...] = (
-        *([_intervals(shown.head(_MOST_CHARTED))] if len(shown) else []),
+        *([_intervals(shown.head(_MOST_SHOWN))] if len(shown) else []),
         Text(title="Types found", note=f"{found}." if splits else "No region, age or gender stands out."),
         Table(
             title="Types",
-            note=f"With 90% intervals. Types with under {_LEAST_TESTS} results in {WINDOW_DAYS} days are left out.",
+            note=f"The highest of those with {_LEAST_TESTS} results or more in {WINDOW_DAYS} days. types.csv has all.",
             table="types",
             wide=True,
         ),
