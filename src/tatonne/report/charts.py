@@ -76,7 +76,10 @@ def lines(panel: Lines, arms: Mapping[str, pl.DataFrame]) -> Chart:
         look = {"line": {"color": colour(index), "width": 2, "shape": shape}, "marker": {"color": colour(index)}}
         mode = "markers" if panel.style == "points" or len(curve) == 1 else "lines"
         traces.append(base | look | {"y": _values(curve["y"]), "mode": mode})
-    return {"traces": traces, "layout": _axes(panel) | {"showlegend": len(curves) > 1}}
+    layout = _axes(panel)
+    if not any(value for trace in traces for value in trace["y"]):
+        layout["yaxis"]["rangemode"] = "nonnegative"  # or a line at zero gets an axis from −1
+    return {"traces": traces, "layout": layout | {"showlegend": len(curves) > 1}}
 
 
 def _curve(panel: Lines, rows: pl.DataFrame, column: str) -> pl.DataFrame:
