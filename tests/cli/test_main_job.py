@@ -54,9 +54,15 @@ def test_a_plain_python_agent_beside_its_scenario_runs(cli):
 
 def test_ctrl_c_stops_a_long_run_quickly_and_leaves_nothing(tmp_path):
     command = [sys.executable, "-m", "tatonne", "run", "fair-gateway", "--steps", "50000000"]
+    # A shell's background job inherits an ignored SIGINT; a handler, unlike that, is not passed on.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
-    time.sleep(6)
-    process.send_signal(signal.SIGINT)
-    assert "Traceback" not in process.communicate(timeout=60)[1]
+    signal.signal(signal.SIGINT, inherited)
+    try:
+        time.sleep(6)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    finally:
+        process.kill()
     assert process.returncode == 130
     assert list(tmp_path.iterdir()) == []

@@ -3,8 +3,11 @@
 import gc
 import pkgutil
 import sys
+from _thread import interrupt_main
 from importlib import import_module
+from threading import Timer
 from types import ModuleType
+from typing import Any
 
 import typer
 
@@ -41,9 +44,18 @@ def main() -> None:
         sys.exit(2)
 
 
+def _keep_interrupts(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in a finaliser or in JAX's garbage-collection hook, so send it again."""
+    if lost.exc_type is KeyboardInterrupt:
+        Timer(0.05, interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def program() -> None:
     """`main` as a whole process. Imports and tracing make many long-lived objects, which need no collecting."""
     gc.set_threshold(100_000)
+    sys.unraisablehook = _keep_interrupts
     try:
         main()
     finally:

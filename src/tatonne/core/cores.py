@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from threading import Event
@@ -36,7 +36,13 @@ def spread(work: Callable[[Job, Event], Answer], jobs: Sequence[Job], workers: i
     stop, context = Event(), copy_context()
     pool = ThreadPoolExecutor(workers or core_count())
     try:
-        return list(pool.map(lambda job: context.copy().run(work, job, stop), jobs))
+        futures = [pool.submit(context.copy().run, work, job, stop) for job in jobs]
+        for future in futures:
+            # A Ctrl-C that lands on another thread is seen only when this one wakes.
+            while not wait([future], timeout=0.2).done:
+                pass
+            future.result()
+        return [future.result() for future in futures]
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
