@@ -38,7 +38,7 @@ def spread(work: Callable[[Job, Event], Answer], jobs: Sequence[Job], workers: i
     try:
         futures = [pool.submit(context.copy().run, work, job, stop) for job in jobs]
         for future in futures:
-            # A Ctrl-C that lands on another thread is seen only when this one wakes.
+            # Polars installs its own SIGINT handler, after which Ctrl-C no longer ends a wait with no time limit.
             while not wait([future], timeout=0.2).done:
                 pass
             future.result()
