@@ -11,7 +11,7 @@ from tatonne.core.files import read_text
 from tatonne.live.deployments import as_qm
 from tatonne.live.logs import log
 
-_DEFAULT_COST = 50
+DEFAULT_COST = 50
 WHY_FLAT = "since November 2024 the gateway reads one flat price, and indexer-agent stores only `default => x;`"
 
 
@@ -21,7 +21,7 @@ def saved_prices(database: str) -> dict[str, float]:
         if not inspect(connection).has_table("price_save_state"):
             return {}
         rows = connection.execute(text("SELECT subgraph, mean FROM price_save_state"))
-        return {name.strip(): _DEFAULT_COST * mean for name, mean in rows if 0 < mean < 1}
+        return {name.strip(): DEFAULT_COST * mean for name, mean in rows if 0 < mean < 1}
 
 
 def manual_entries(folder: Path) -> dict[str, float]:

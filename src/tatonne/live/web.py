@@ -10,12 +10,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from tatonne.live.autoagora import DEFAULT_COST
 from tatonne.live.daemon import Daemon
 from tatonne.live.desk import Desk
 from tatonne.live.journal import earned
 from tatonne.pricing.tracker.agent import DemandTracker
 
-_AUTOAGORA_COST = 50
 _GAUGES = {
     "tatonne_price": ("price", "The price in force"),
     "tatonne_best_price": ("best_price", "The best known price"),
@@ -26,9 +26,9 @@ _GAUGES = {
 }
 # AutoAgora's price was 50 times its multiplier.
 _AUTOAGORA_GAUGES = {
-    "bandit_reward": ("revenue", 1 / _AUTOAGORA_COST),
-    "bandit_price_multiplier": ("price", 1 / _AUTOAGORA_COST),
-    "bandit_mean": ("best_price", 1 / _AUTOAGORA_COST),
+    "bandit_reward": ("revenue", 1 / DEFAULT_COST),
+    "bandit_price_multiplier": ("price", 1 / DEFAULT_COST),
+    "bandit_mean": ("best_price", 1 / DEFAULT_COST),
     "bandit_stddev": ("spread", 1),
 }
 
