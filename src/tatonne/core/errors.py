@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Something the user gave is wrong. The command line prints the message and exits with 2."""
 
 
+class Unsolved(InputError):
+    """A method found no answer that passes verification."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put a file or field name in front of any `InputError` raised inside."""

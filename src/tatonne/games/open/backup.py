@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
+from tatonne.control.dynamic_programming import MOST_SWEEPS, present_value
+from tatonne.core.errors import Unsolved
 from tatonne.games.open.arrays import Arrays, Paths, Tier
-from tatonne.games.solvers.decisions import MOST_SWEEPS, present_value
-from tatonne.games.solvers.regret import Unsolved
 
 
 class Backup(NamedTuple):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tatonne.core.errors import Unsolved
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.open.arrays import Arrays, Tier
 from tatonne.games.open.backup import Backup, back_up_tier, evaluate, reached
@@ -9,7 +10,6 @@ from tatonne.games.open.checking import subgame_gains
 from tatonne.games.open.finite import as_tree, write_behaviour
 from tatonne.games.open.tracing import Node
 from tatonne.games.solvers.nash import one_equilibrium
-from tatonne.games.solvers.regret import Unsolved
 
 _MOST_RESPONSES = 12
 _MOST_SWEEPS = 3000

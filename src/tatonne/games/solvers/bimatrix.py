@@ -10,9 +10,9 @@ from math import comb
 
 import numpy as np
 
-from tatonne.core.errors import InputError
+from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import NormalForm, whole
-from tatonne.games.solvers.regret import Equilibrium, Unsolved, insist, verified
+from tatonne.games.solvers.regret import Equilibrium, insist, verified
 from tatonne.games.solvers.tableau import Tableau, normalised
 
 _MOST_BASES = comb(28, 14)

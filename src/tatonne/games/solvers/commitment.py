@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tatonne.core.errors import Unsolved
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.linear import best_mixture, is_exact
-from tatonne.games.solvers.regret import Number, Unsolved, allowance
+from tatonne.games.solvers.regret import Number, allowance
 
 
 class Commitment(NamedTuple):

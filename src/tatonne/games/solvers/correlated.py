@@ -4,10 +4,10 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from tatonne.core.errors import InputError, suggest
+from tatonne.core.errors import InputError, Unsolved, suggest
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.linear import best_mixture, is_exact
-from tatonne.games.solvers.regret import Number, Unsolved, allowance, swap_gains
+from tatonne.games.solvers.regret import Number, allowance, swap_gains
 
 Objective = Literal["utilitarian", "egalitarian", "republican", "libertarian"]
 _MOST_ENTRIES = 5_000_000

@@ -6,31 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import bicgstab, spsolve
 
+from tatonne.control.dynamic_programming import Process, Solved, present_value
 from tatonne.core.errors import InputError
-from tatonne.games.solvers.regret import Unsolved
 from tatonne.games.stochastic import END, StochasticGame
 
 Policies = Sequence[np.ndarray]
 """For each player, probabilities by state and action."""
-MOST_SWEEPS = 100_000
 
 
 class Control(NamedTuple):
     values: np.ndarray
     actions: np.ndarray
     """The best action in each state."""
-
-
-class _Problem(NamedTuple):
-    rewards: np.ndarray
-    """[state, action], and −∞ where the action is illegal."""
-    flows: sparse.csr_array
-    """Discounted transitions, with a row for each state and action."""
-
-    def q_values(self, values: np.ndarray) -> np.ndarray:
-        return self.rewards + (self.flows @ values).reshape(self.rewards.shape)
 
 
 def joint_policy(policies: Policies) -> np.ndarray:
@@ -46,16 +34,6 @@ def _flows(game: StochasticGame, weights: np.ndarray, rows: np.ndarray) -> spars
     return sparse.csr_array((mass[cells], places), shape=(rows.max() + 1, len(weights)))
 
 
-def present_value(flows: sparse.csr_array, rewards: np.ndarray) -> np.ndarray:
-    system = sparse.eye_array(len(rewards), format="csr") - flows
-    # A direct solve fills in on large tangled chains, which are the ones where iteration is quick.
-    if len(rewards) > 1000:
-        values, _ = bicgstab(system, rewards, rtol=1e-14, maxiter=500)
-        if abs(system @ values - rewards).max() <= 1e-12 * abs(rewards).max():
-            return values
-    return spsolve(system.tocsc(), rewards)
-
-
 def evaluate(game: StochasticGame, joint: np.ndarray, rewards: np.ndarray | None = None) -> np.ndarray:
     """Each player's discounted value in each state under a joint policy, for the game's rewards or others."""
     flows = _flows(game, joint, np.arange(len(joint))[:, None])
@@ -63,28 +41,20 @@ def evaluate(game: StochasticGame, joint: np.ndarray, rewards: np.ndarray | None
     return np.array([present_value(flows, own) for own in paid])
 
 
-def _problem(game: StochasticGame, policies: Policies, player: int, rewards: np.ndarray) -> _Problem:
+def _problem(game: StochasticGame, policies: Policies, player: int, rewards: np.ndarray) -> Process:
     legal = game.legal(player)
     weights = joint_policy([legal if i == player else policy for i, policy in enumerate(policies)])
     rows = np.arange(legal.size).reshape(legal.shape)[:, np.indices(game.shape)[player].ravel()]
     paid = np.bincount(rows.ravel(), (weights * rewards).ravel(), legal.size).reshape(legal.shape)
-    return _Problem(np.where(legal, paid, -np.inf), _flows(game, weights, rows))
+    may_end = bool((game.successors == END).any())
+    return Process(np.where(legal, paid, -np.inf), _flows(game, weights, rows), game.discount, may_end)
 
 
-def _improve(problem: _Problem) -> Control:
-    states, width = np.arange(len(problem.rewards)), problem.rewards.shape[1]
-    actions = problem.rewards.argmax(axis=1)
-    for _ in range(MOST_SWEEPS):
-        values = present_value(problem.flows[states * width + actions], problem.rewards[states, actions])
-        q = problem.q_values(values)
-        better = q.max(axis=1) > q[states, actions] + 1e-11 * abs(values).max()
-        if not better.any():
-            return Control(values, actions)
-        actions = np.where(better, q.argmax(axis=1), actions)
-    raise Unsolved("policy iteration did not settle")
+def _control(solved: Solved) -> Control:
+    return Control(solved.values, solved.policy)
 
 
-def _alone(game: StochasticGame) -> _Problem:
+def _alone(game: StochasticGame) -> Process:
     if len(game.shape) != 1:
         raise InputError(f"an MDP has one player, and this game has {len(game.shape)}")
     return _problem(game, [game.uniform(0)], 0, game.expected_rewards[0])
@@ -92,28 +62,18 @@ def _alone(game: StochasticGame) -> _Problem:
 
 def policy_iteration(game: StochasticGame) -> Control:
     """Howard's method for an MDP. It stops when no action gains anything in any state."""
-    return _improve(_alone(game))
+    return _control(_alone(game).iterate_policies())
 
 
 def value_iteration(game: StochasticGame, tolerance: float = 1e-8) -> Control:
     """Bellman's method for an MDP, until the values and the policy's regret are provably within `tolerance`."""
-    problem, values = _alone(game), np.zeros(len(game.start))
-    horizon, may_end = game.discount / (1 - game.discount), (game.successors == END).any()
-    for _ in range(MOST_SWEEPS):
-        q = problem.q_values(values)
-        actions = q.argmax(axis=1)
-        best = q[np.arange(len(q)), actions]
-        # MacQueen's bounds. The end of an episode is a state whose value never moves.
-        change = np.append(best - values, [0.0] if may_end else [])
-        if horizon * np.ptp(change) <= tolerance + 1e-14 * horizon * abs(best).max():
-            return Control(best + horizon * (change.min() + change.max()) / 2, actions)
-        values = best
-    raise Unsolved(f"value iteration did not settle in {MOST_SWEEPS:,} sweeps. Use policy iteration")
+    return _control(_alone(game).iterate_values(tolerance))
 
 
 def best_policy(game: StochasticGame, policies: Policies, player: int, rewards: np.ndarray | None = None) -> Control:
     """The player's best response to the others' policies, for its own rewards or others."""
-    return _improve(_problem(game, policies, player, game.expected_rewards[player] if rewards is None else rewards))
+    rewards = game.expected_rewards[player] if rewards is None else rewards
+    return _control(_problem(game, policies, player, rewards).iterate_policies())
 
 
 def policy_regrets(game: StochasticGame, policies: Policies) -> np.ndarray:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from tatonne.core.errors import Unsolved
 from tatonne.games.normal_form import NormalForm, whole
-from tatonne.games.solvers.regret import Unsolved
 from tatonne.games.solvers.tableau import Tableau, normalised
 
 _MOST_EXACT_ENTRIES = 4000

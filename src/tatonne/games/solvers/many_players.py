@@ -7,8 +7,9 @@ from math import prod
 
 import numpy as np
 
+from tatonne.core.errors import Unsolved
 from tatonne.games.normal_form import NormalForm
-from tatonne.games.solvers.regret import Equilibrium, Unsolved, verified
+from tatonne.games.solvers.regret import Equilibrium, verified
 
 _MOST_SUPPORTS = 400
 _STARTS = 8

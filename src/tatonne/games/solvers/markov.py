@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tatonne.core.errors import InputError
+from tatonne.control.dynamic_programming import MOST_SWEEPS
+from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.solvers.bimatrix import TooLarge, extreme_equilibria
 from tatonne.games.solvers.decisions import (
-    MOST_SWEEPS,
     Policies,
     evaluate,
     joint_policy,
     policy_iteration,
     policy_regrets,
 )
-from tatonne.games.solvers.regret import TOLERANCE, Unsolved
+from tatonne.games.solvers.regret import TOLERANCE
 from tatonne.games.stochastic import StochasticGame
 
 _MOST_OPENINGS = 10

@@ -6,16 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tatonne.core.errors import InputError
+from tatonne.core.errors import Unsolved
 from tatonne.games.normal_form import NormalForm, Profile
 
 Number = Fraction | float
 TOLERANCE = 1e-8
 """The regret allowed to a floating-point answer, as a share of the player's payoff range. An exact one has none."""
-
-
-class Unsolved(InputError):
-    """A method found no answer that passes verification."""
 
 
 class Equilibrium(NamedTuple):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tatonne.core.errors import InputError
+from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.linear import best_mixture, is_exact
-from tatonne.games.solvers.regret import Equilibrium, Number, Unsolved, allowance, insist
+from tatonne.games.solvers.regret import Equilibrium, Number, allowance, insist
 
 _MOST_DENSE_ROWS = 2000
 """QuantEcon's tableau is square in the rows."""
