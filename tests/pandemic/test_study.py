@@ -6,9 +6,8 @@ import pytest
 import tatonne
 from tatonne import pandemic
 from tatonne.pandemic import training
-from tatonne.pandemic.policies import _level
+from tatonne.pandemic.policies import _level, govern
 from tatonne.pandemic.rollouts import in_double
-from tatonne.pandemic.study import _govern
 
 
 def test_the_bundled_scenario(cli):
@@ -32,7 +31,7 @@ def test_a_planner_pays_when_subsidies_move_the_regions_its_way(truth):
     world = world.replace(values=world.values.prioritised(0.3, 20))
     policy = pandemic.train([world])
     unpaid = policy._replace(planner=training.flat_subsidy(-5))
-    paying, saving = (in_double(_govern, world, each) for each in (policy, unpaid))
+    paying, saving = (in_double(govern, world, each) for each in (policy, unpaid))
     assert paying.days.subsidy.any()
     assert paying.welfare[-1] > saving.welfare[-1]
 

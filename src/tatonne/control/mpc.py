@@ -1,7 +1,6 @@
 """One plan, and model-predictive control: plan, apply the first control, and plan again."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from tatonne.control import ilqr
 from tatonne.control.problem import Problem
-from tatonne.core.compiling import compile_kernel
+from tatonne.core.compiling import call_compiled
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
 
@@ -147,12 +146,4 @@ def _close_loop(problem: Problem, state: Any, rows: Any, weights: Any, control: 
 
 
 def _call(function: Callable[..., Any], problem: Problem, *arguments: Any) -> Any:
-    leaves, structure = jax.tree.flatten(arguments)
-    program = _compiled(function, problem, structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
-    return jax.tree.map(np.asarray, program(*arguments))
-
-
-@lru_cache(maxsize=64)
-def _compiled(function: Callable[..., Any], problem: Problem, structure: Any, shapes: tuple[Any, ...]) -> Any:
-    arguments = structure.unflatten([jax.ShapeDtypeStruct(*shape) for shape in shapes])
-    return compile_kernel(lambda *arguments: function(problem, *arguments), *arguments)
+    return jax.tree.map(np.asarray, call_compiled(function, *arguments, given=(problem,)))

@@ -1,6 +1,9 @@
-"""What every compiled path shares: the disk cache, and two ways to keep small loops fast on a CPU."""
+"""What every compiled path shares: the caches, and two ways to keep small loops fast on a CPU."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from threading import Lock
 from typing import Any, TypeVar
 
 import jax
@@ -10,6 +13,8 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Jaxpr, jaxprs_in_params
 from jax.stages import Compiled
 from platformdirs import user_cache_path
+
+from tatonne.core import traces
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,10 +61,9 @@ def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, 
     more than the arithmetic, and it takes cores from the other batches.
     """
     use_disk_cache()
-    inner = jax.jit(function)
+    inner, is_simple = _traced(function, args)
     # The marker is XLA's own and undocumented, so it is used only on releases that we have tested.
-    is_tested = jax.default_backend() == "cpu" and jax.__version__.startswith("0.10.")
-    if not (is_tested and _SIMPLE.issuperset(_primitives(inner.trace(*args).jaxpr.jaxpr))):
+    if not (is_simple and jax.default_backend() == "cpu" and jax.__version__.startswith("0.10.")):
         return jax.jit(inner, donate_argnums=donate).lower(*args).compile()
 
     def kernel(*args: Any) -> Any:
@@ -77,6 +81,75 @@ def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, 
         return jax.lax.optimization_barrier(set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false"))[0]
 
     return jax.jit(kernel, donate_argnums=donate).lower(*args).compile(_KERNEL_OPTIONS)
+
+
+def compiled_once(function: Callable[..., Any], *args: Any, given: tuple[Any, ...] = ()) -> Compiled:
+    """`function(*given, *args)` as a program of `args`, compiled once for each shape of them and value of `given`."""
+    leaves, structure = jax.tree.flatten(args)
+    lock, programs = _slot(
+        function, given, structure, tuple(map(jax.typeof, leaves)), jax.config.read("jax_enable_x64")
+    )
+    with lock:  # threads that need the same program wait for the first to compile it
+        if not programs:
+            programs.append(compile_kernel(partial(function, *given), *args))
+    return programs[0]
+
+
+def call_compiled(function: Callable[..., Any], *args: Any, given: tuple[Any, ...] = ()) -> Any:
+    return compiled_once(function, *args, given=given)(*args)
+
+
+@lru_cache(maxsize=256)
+def _slot(*key: Any) -> tuple[Any, list[Compiled]]:
+    return Lock(), []
+
+
+def _traced(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Callable[..., Any], bool]:
+    """`function`, from an earlier run's trace if there is one, and whether its operations fit in one kernel."""
+    leaves, structure = jax.tree.flatten(args)
+    shapes = [_shape_of(leaf) for leaf in leaves]
+    flat = jax.jit(lambda leaves: function(*jax.tree.unflatten(structure, leaves)))
+
+    def is_simple() -> bool:
+        return _SIMPLE.issuperset(_primitives(flat.trace(shapes).jaxpr.jaxpr))
+
+    if place := traces.place_of(function, structure, [(s.shape, s.dtype, s.weak_type) for s in shapes]):
+        _name_tuples()
+        # Export refuses some library calls and some types of result. Such programs are traced in every run.
+        with suppress(_Unexportable):
+            stored = traces.kept(place, lambda: bytes([is_simple()]) + _export(flat, shapes))
+            exported = jax.export.deserialize(bytearray(stored[1:]))
+            return lambda *args: exported.call(jax.tree.leaves(args)), bool(stored[0])
+    return lambda *args: flat(jax.tree.leaves(args)), is_simple()
+
+
+class _Unexportable(Exception):
+    pass
+
+
+def _export(function: Any, shapes: Any) -> bytes:
+    try:
+        return bytes(jax.export.export(function)(shapes).serialize())
+    except (ValueError, NotImplementedError) as error:
+        raise _Unexportable from error
+
+
+def _shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
+    found = jax.typeof(leaf)
+    return jax.ShapeDtypeStruct(found.shape, found.dtype, weak_type=found.weak_type)
+
+
+def _name_tuples() -> None:
+    """Let this package's named tuples be a kept program's results."""
+    for cls in tuple.__subclasses__():
+        if cls.__module__.startswith(("tatonne.", "optax.")):
+            _name_tuple(cls)
+
+
+@cache
+def _name_tuple(cls: type) -> None:
+    with suppress(ValueError):
+        jax.export.register_namedtuple_serialization(cls, serialized_name=f"{cls.__module__}.{cls.__qualname__}")
 
 
 def _primitives(jaxpr: Jaxpr) -> Iterator[str]:

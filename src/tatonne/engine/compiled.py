@@ -1,17 +1,19 @@
 """The compiled driver. A lane is one seed of one plan; a batch of lanes is one XLA program."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from math import ceil
 from threading import Lock
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tatonne.core import traces
 from tatonne.core.compiling import compile_kernel
 from tatonne.core.errors import InputError
 from tatonne.engine import schedule
@@ -54,27 +56,40 @@ def _step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
     return after, {name: jnp.asarray(flow, float) for name, flow in flows.items()}
 
 
+class Preview(NamedTuple):
+    """One lane's size, and the shape of each signal."""
+
+    lane_bytes: int
+    flows: dict[str, list[int]]
+    levels: dict[str, list[int]]
+
+
 @lru_cache(maxsize=256)
-def preview(shape: Shape) -> tuple[Any, dict[str, Any], dict[str, Any]]:
-    """The shapes of one lane's carry, flows and levels, found without compiling."""
+def preview(shape: Shape) -> Preview:
+    """Found by tracing, without compiling."""
+    found = traces.kept(traces.place_of(Preview, shape), lambda: json.dumps(_trace(shape)).encode())
+    return Preview(*json.loads(found))
+
+
+def _trace(shape: Shape) -> Preview:
     cast = shape.structure.unflatten(shape.leaves)
     seed, now = jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
     with jax.enable_x64(shape.double):
         try:
             carry = _start.eval_shape(cast, seed)
-            flows = _step.eval_shape(cast, carry, now)[1]
-            levels = jax.eval_shape(schedule.describe, cast, carry)
+            signals = _step.eval_shape(cast, carry, now)[1], jax.eval_shape(schedule.describe, cast, carry)
         except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
             raise InputError(
                 "a world or agent uses Python or NumPy on a traced value. Use jax.numpy there, or set "
                 f"`compiled = False` on its class. JAX says: {' '.join(str(error).splitlines()[:2])}"
             ) from error
-    return carry, flows, levels
+    size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves((carry, signals)))
+    return Preview(size, *jax.tree.map(lambda leaf: list(leaf.shape), signals))
 
 
 def batch_width(shape: Shape, lanes: int, workers: int) -> int:
     """Lanes to a batch: as many as fit in the cache, while every core gets an equal share."""
-    lane_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(preview(shape)))
+    lane_bytes = preview(shape).lane_bytes
     if lane_bytes > _LANE_BYTES:
         raise InputError(f"one seed needs {lane_bytes / 1e9:.0f} GB of state; the limit is 2. Use fewer agents.")
     if jax.default_backend() != "cpu":
@@ -93,7 +108,7 @@ def turn_to_compile(shape: Shape) -> Lock:
 @lru_cache(maxsize=256)
 def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[Callable[..., Any], ...]:
     """Programs that start and advance a batch. Only the leaves in `varying` differ between lanes."""
-    flows, levels = preview(shape)[1:]
+    _, flows, levels = preview(shape)
 
     def advance(leaves: list[Any], carry: Carry, edges: Any, count: Any) -> Any:
         cast = shape.structure.unflatten(leaves)
@@ -103,15 +118,14 @@ def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[
             return carry, jax.tree.map(jnp.add, loop[1], flows)
 
         def segment(index: Any, loop: Any) -> Any:
-            nothing = jax.tree.map(jnp.zeros_like, flows)
-            carry, sums = jax.lax.fori_loop(edges[index], edges[index + 1], one_step, (loop[0], nothing))
+            carry, sums = jax.lax.fori_loop(edges[index], edges[index + 1], one_step, (loop[0], _zeros(flows)))
             return carry, jax.tree.map(
                 lambda rows, row: jnp.where(_row_mask(index, rows), row, rows),
                 loop[1],
                 (sums, schedule.describe(cast, carry)),
             )
 
-        rows = jax.tree.map(lambda leaf: jnp.zeros((_SEGMENTS_PER_CALL, *leaf.shape)), (flows, levels))
+        rows = _zeros(flows, _SEGMENTS_PER_CALL), _zeros(levels, _SEGMENTS_PER_CALL)
         return jax.lax.fori_loop(0, count, segment, (carry, rows))
 
     axes = [0 if varies else None for varies in varying]
@@ -125,6 +139,10 @@ def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[
         edges = np.zeros(_SEGMENTS_PER_CALL + 1, np.int32)
         batched = jax.vmap(advance, (axes, 0, None, None))
         return starting, compile_kernel(batched, leaves, starting.out_info, edges, np.int32(0))
+
+
+def _zeros(signals: dict[str, list[int]], *rows: int) -> dict[str, Any]:
+    return {name: jnp.zeros((*rows, *size)) for name, size in signals.items()}
 
 
 def _row_mask(index: Any, rows: Any) -> Any:

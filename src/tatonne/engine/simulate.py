@@ -86,7 +86,7 @@ def metric_names(plan: Plan) -> list[str] | None:
     for signal in plan.record.signals or ():
         if signal not in flows | levels:
             raise InputError(f"record.signals: unknown signal {signal!r}. {suggest(signal, flows | levels)}")
-    sums, finals = jax.tree.map(lambda leaf: np.ones((1, *leaf.shape)), (flows, levels))
+    sums, finals = ({name: np.ones((1, *size)) for name, size in signals.items()} for signals in (flows, levels))
     return list(metrics_of(plan, Books(sums, sums, finals, {})))
 
 

@@ -85,7 +85,6 @@ def _job_errors(free: Array, world: Pandemic, targets: Targets) -> Array:
     return jnp.vstack([errors[:1], news * (targets.precision[1:] > 0)]) + targets.noise
 
 
-@partial(jax.jit, static_argnums=0)
 def _linearise(errors: Callable[..., Array], world: Pandemic, targets: Targets, free: Array) -> tuple[Array, Array]:
     """Regions are independent, so one tangent serves the same parameter of all of them."""
 
@@ -186,7 +185,7 @@ def calibrate(
             problems = [(_death_errors, weeks, epidemic), (_job_errors, months, jobs)]
             for (errors, targets, prior), first in zip(problems, starts, strict=True):
                 targets = targets._replace(noise=rng.standard_normal(targets.values.shape) * (member > 0))
-                linearise = partial(in_double, _linearise, errors, world, targets)
+                linearise = partial(in_double, _linearise, world, targets, given=(errors,))
                 prior = prior.jittered(rng, regions) if member else prior
                 found.append(pooling.solve(linearise, prior, first, 25 if member else 100))
             starts = starts if member else found

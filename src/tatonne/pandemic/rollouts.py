@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from threading import Lock
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.stages import Compiled
 from jaxtyping import Array
 from numpy.typing import ArrayLike
 
-from tatonne.core.compiling import compile_kernel, use_disk_cache
+from tatonne.core.compiling import call_compiled
 from tatonne.core.errors import InputError
 from tatonne.pandemic.model import LEVELS
 from tatonne.pandemic.world import Pandemic, Score, State, row
@@ -62,14 +60,10 @@ def follow(world: Pandemic, levels: Any, subsidies: Any) -> Episode:
     return play(world, lambda state: (row(levels, state.day), row(subsidies, state.day)))
 
 
-def in_double(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a jitted function in float64, for NumPy arrays."""
-    use_disk_cache()
+def in_double(function: Callable[..., Any], *args: Any, given: tuple[Any, ...] = ()) -> Any:
+    """Call a function compiled in float64, for NumPy arrays."""
     with jax.enable_x64(True):
-        return jax.device_get(function(*args))
-
-
-_follow = jax.jit(follow)
+        return jax.device_get(call_compiled(function, *args, given=given))
 
 
 def replay(world: Pandemic, levels: ArrayLike | None = None, subsidies: ArrayLike | None = None) -> Episode:
@@ -79,7 +73,7 @@ def replay(world: Pandemic, levels: ArrayLike | None = None, subsidies: ArrayLik
     subsidies = np.asarray(country.subsidies if subsidies is None else subsidies, float)
     levels = np.broadcast_to(levels, levels.shape if levels.ndim == 2 else country.levels.shape)
     subsidies = np.broadcast_to(subsidies, subsidies.shape or country.subsidies.shape)
-    return in_double(_follow, world, levels, subsidies)
+    return in_double(follow, world, levels, subsidies)
 
 
 def _score(world: Pandemic, plans: Array) -> Array:
@@ -87,20 +81,6 @@ def _score(world: Pandemic, plans: Array) -> Array:
         return play(world, lambda state: (row(plan, state.day // world.rules.cooldown), jnp.zeros(()))).welfare
 
     return jax.vmap(one)(plans)
-
-
-_programs: dict[Any, Compiled] = {}
-_compiling = Lock()
-
-
-def as_kernel(function: Callable[..., Any], *args: Any) -> Any:
-    """Call `function` as a single kernel, compiled once for each shape of its arguments."""
-    leaves, structure = jax.tree.flatten(args)
-    shape = (function, structure, *(leaf.shape for leaf in leaves))
-    with _compiling:
-        if shape not in _programs:
-            _programs[shape] = compile_kernel(function, *args)
-    return _programs[shape](*args)
 
 
 def single(tree: Any) -> Any:
@@ -116,7 +96,7 @@ def score_plans(world: Pandemic, plans: ArrayLike) -> np.ndarray:
     batches = np.resize(plans, (-(-len(plans) // _LANES), _LANES, *plans.shape[1:]))
     with jax.enable_x64(False):
         world = jax.device_put(single(world))
-        return np.concatenate([as_kernel(_score, world, batch) for batch in batches])[: len(plans)]
+        return np.concatenate([call_compiled(_score, world, batch) for batch in batches])[: len(plans)]
 
 
 def best_plans(world: Pandemic, sweeps: int = 4) -> np.ndarray:

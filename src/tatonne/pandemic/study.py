@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-import jax
 import numpy as np
 import polars as pl
 from pydantic import Field
@@ -23,7 +22,6 @@ from tatonne.pandemic.training import train
 from tatonne.pandemic.world import MOST_DAYS, Pandemic
 
 Priority = Annotated[float, Field(ge=1e-3, le=1e3)]
-_govern = jax.jit(govern)
 
 
 class PandemicStudy(Experiment):
@@ -74,7 +72,7 @@ class PandemicStudy(Experiment):
             policies = spread(lambda fits, stop: train(fits, self.updates, self.training_seed, stop), lessons)
 
         frontier = {
-            priority: [in_double(_govern, world, policy) for world in worlds]
+            priority: [in_double(govern, world, policy) for world in worlds]
             for priority, policy in zip(priorities, policies, strict=True)
         }
         level = max(range(1, LEVELS + 1), key=lambda n: sum(replay(world, n, 0).welfare[-1] for world in lessons[0]))

@@ -11,9 +11,9 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
-from tatonne.core.compiling import use_disk_cache
+from tatonne.core.compiling import call_compiled
 from tatonne.pandemic.policies import SIGNALS, Policy, Stringency, Subsidy, govern
-from tatonne.pandemic.rollouts import as_kernel, single
+from tatonne.pandemic.rollouts import single
 from tatonne.pandemic.world import Pandemic
 
 LEAST_GAIN = 1e-3
@@ -27,22 +27,24 @@ def flat_subsidy(level: float) -> Subsidy:
 
 
 def _update(world: Pandemic, policy: Policy, moments: Any, leads: Any, rate: Any, temperature: Any) -> Any:
-    """One step of Adam for the planner if it `leads`, and otherwise for the regions, each on its own welfare."""
+    """One step of Adam for the planner if it `leads`, and otherwise for the regions, each on its own welfare.
+
+    It returns the leaves of the policy and the moments, since a trace that returns settings cannot be kept.
+    """
     share = world.country.population / world.country.population.sum()
     cares = jnp.append((1 - leads) * share, leads)
     gradient = jax.grad(lambda policy: (cares * govern(world, policy, temperature).welfare).sum())(policy)
     scale = lambda part, factor: jax.tree.map(lambda leaf: leaf * factor, part)  # noqa: E731
     steps, moments = _ADAM.update(Policy(scale(gradient.regions, 1 - leads), scale(gradient.planner, leads)), moments)
-    return optax.apply_updates(policy, scale(steps, rate)), moments
+    return jax.tree.leaves((optax.apply_updates(policy, scale(steps, rate)), moments))
 
 
-@jax.jit
 def _welfare(world: Pandemic, policy: Policy) -> Array:
     return govern(world, policy).welfare
 
 
 def _mean_welfare(worlds: Sequence[Pandemic], policy: Policy) -> np.ndarray:
-    return np.mean([_welfare(world, policy) for world in worlds], axis=0)
+    return np.mean([call_compiled(_welfare, world, policy) for world in worlds], axis=0)
 
 
 def _ascend(
@@ -56,13 +58,15 @@ def _ascend(
 ) -> Policy:
     """Take the fits in turn, while the rate falls and the policy sharpens."""
     moments = _ADAM.init(policy)
+    structure = jax.tree.structure((policy, moments))
     for update, done in enumerate(np.linspace(0, 1, updates, endpoint=False)):
         if stop.is_set():
             break
         if explore is not None:
             policy = policy._replace(planner=flat_subsidy(explore.choice([_NEVER, explore.uniform(0, 10)])))
         settings = single([leads, rate * (1.02 - done), (1.5 if leads else 0.8) - 0.35 * done])
-        policy, moments = as_kernel(_update, worlds[update % len(worlds)], single(policy), moments, *settings)
+        leaves = call_compiled(_update, worlds[update % len(worlds)], single(policy), moments, *settings)
+        policy, moments = jax.tree.unflatten(structure, leaves)
     return policy
 
 
@@ -83,7 +87,6 @@ def train(worlds: Sequence[Pandemic], updates: int = 300, seed: int = 0, stop: E
     The regions learn how to act under any subsidy, and the planner learns against that response. The regions
     then adapt both to its rule and to no subsidy, and it keeps whichever outcome it prefers.
     """
-    use_disk_cache()
     with jax.enable_x64(False):
         worlds = jax.device_put(single(list(worlds)))
         ascend = partial(_ascend, worlds, stop or Event())

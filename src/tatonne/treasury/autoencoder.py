@@ -8,6 +8,7 @@ import numpy as np
 import optax
 from pydantic import model_validator
 
+from tatonne.core.compiling import call_compiled
 from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
@@ -42,7 +43,7 @@ class Autoencoder(Sampler):
         windows = np.lib.stride_tricks.sliding_window_view((returns - centre) / spread, WINDOW).astype(np.float32)
         batches = windows[np.random.default_rng(0).integers(len(windows), size=(_UPDATES, _BATCH))]
         kept = windows[np.linspace(0, len(windows) - 1, _CODES).astype(int)]
-        decoded = np.asarray(_train_and_decode(batches, kept), float)
+        decoded = np.asarray(call_compiled(_train_and_decode, batches, kept), float)
         noise = np.maximum(np.sqrt(((kept - decoded) ** 2).mean(1)), _LEAST_NOISE)
         return cls(windows=centre + spread * decoded, noise=spread * noise, martingale=False)
 
@@ -68,7 +69,6 @@ class Autoencoder(Sampler):
         return (code, (place + 1) % width), drawn
 
 
-@jax.jit
 def _train_and_decode(batches: Any, windows: Any) -> Any:
     def rebuild(halves: Any, rows: Any) -> Any:
         return forward(halves[1], forward(halves[0], rows, jax.nn.relu), jax.nn.relu)

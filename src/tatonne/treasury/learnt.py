@@ -1,6 +1,7 @@
 """The treasury as a Markov decision process: tables, regression and networks that choose the tilt."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from pydantic import Field, model_validator
 
 from tatonne.control.dynamic_programming import policy_iteration, value_iteration
 from tatonne.control.fitted_values import fitted_value_iteration, quadratic_values
+from tatonne.core.compiling import compile_kernel
 from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
@@ -38,6 +40,11 @@ def _cell(seen: Any) -> Any:
     return _nearest(_NEEDS, seen[..., 0]) * len(_TRENDS) + _nearest(_TRENDS, seen[..., 2])
 
 
+def _trained(train: Callable[[Key], Any], seed: int) -> Any:
+    key = training_key(seed)
+    return jax.device_get(compile_kernel(train, key)(key))
+
+
 def _explore(world: Treasury, steps: int, episodes: int, seed: int) -> Transitions:
     """Transitions under a rule that closes half the shortfall, with wide noise."""
 
@@ -45,7 +52,7 @@ def _explore(world: Treasury, steps: int, episodes: int, seed: int) -> Transitio
         return _nearest(TILTS, seen[0] / 4 + 0.35 * jax.random.normal(key))
 
     task = signals.task(world, steps, TILTS)
-    return jax.device_get(jax.jit(lambda key: collect(task, choose, key, episodes))(training_key(seed)))
+    return _trained(lambda key: collect(task, choose, key, episodes), seed)
 
 
 class _Learnt(Controller):
@@ -110,8 +117,8 @@ class QLearning(_Tabular):
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         task = signals.task(world, steps, TILTS)
-        values = np.asarray(
-            q_learning.train(training_key(seed), task, _cell, _CELLS, len(TILTS), self.discount, self.rounds)
+        values = _trained(
+            lambda key: q_learning.train(key, task, _cell, _CELLS, len(TILTS), self.discount, self.rounds), seed
         )
         return self._with_choices(values.argmax(1), np.isfinite(values).any(1))
 
@@ -167,7 +174,9 @@ class Dqn(_Network):
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         task = signals.task(world, steps, TILTS)
-        return self.replace(layers=dqn.train(training_key(seed), task, len(TILTS), self.discount, self.rounds))
+        return self.replace(
+            layers=_trained(lambda key: dqn.train(key, task, len(TILTS), self.discount, self.rounds), seed)
+        )
 
     def tilt(self, seen: Any) -> Any:
         return jnp.asarray(TILTS)[dqn.q_values(self.layers, seen).argmax()]
@@ -178,7 +187,8 @@ class Ppo(_Network):
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         settings = ppo.Settings(discount=self.discount, trace_decay=0.8)
-        policy, _ = ppo.train(training_key(seed), signals.task(world, steps), Gaussian(), settings, self.rounds)
+        task = signals.task(world, steps)
+        policy, _ = _trained(lambda key: ppo.train(key, task, Gaussian(), settings, self.rounds), seed)
         return self.replace(layers=policy.actor)
 
     def tilt(self, seen: Any) -> Any:

@@ -5,7 +5,6 @@ worked out once a step, which is ten times faster.
 """
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import jax
@@ -13,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import polars as pl
 
-from tatonne.core.compiling import compile_kernel
+from tatonne.core.compiling import compiled_once
 from tatonne.core.contracts import Key
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
@@ -63,15 +62,14 @@ def monte_carlo(world: Treasury, controller: Any, steps: int, paths: int, seed: 
         controller = controller.fitted(world, steps)
     # Solvers take different numbers of iterations on each path, so they gain nothing from running abreast.
     width = 1 if getattr(controller, "is_solver", False) else min(_WIDTH, 8 * -(-paths // 8))
-    leaves, structure = jax.tree.flatten((world, controller))
-    leaves = [np.asarray(leaf) for leaf in leaves]
     with jax.enable_x64(True):
-        program = _program(structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in leaves), width)
-        leaves = jax.device_put(leaves) if paths > width else leaves
+        parts = jax.tree.map(np.asarray, (world, controller))
+        program = compiled_once(_batch, *parts, np.uint32(0), np.int32(0), given=(width,))
+        parts = jax.device_put(parts) if paths > width else parts
 
     def batch(first: int, stop: Any = None) -> np.ndarray:
         with jax.enable_x64(True):
-            return np.asarray(program(leaves, np.uint32(first), np.int32(steps)))
+            return np.asarray(program(*parts, np.uint32(first), np.int32(steps)))
 
     batches = spread(batch, range(seed, seed + paths, width)) if paths > width else [batch(seed)]
     columns = dict(zip(measures.MEANINGS, np.hstack(batches)[:, :paths], strict=True))
@@ -79,11 +77,6 @@ def monte_carlo(world: Treasury, controller: Any, steps: int, paths: int, seed: 
     return pl.DataFrame({"seed": seed + np.arange(paths), **columns})
 
 
-@lru_cache(maxsize=32)
-def _program(structure: Any, shapes: tuple[Any, ...], width: int) -> Any:
-    def batch(leaves: list[Any], first: Any, steps: Any) -> Any:
-        world, agent = structure.unflatten(leaves)
-        found = jax.vmap(lambda seed: play(world, agent, seed, steps))(first + jnp.arange(width, dtype=np.uint32))
-        return jnp.stack([found[name] for name in measures.MEANINGS])
-
-    return compile_kernel(batch, list(shapes), np.uint32(0), np.int32(0))
+def _batch(width: int, world: Treasury, agent: Any, first: Any, steps: Any) -> Any:
+    found = jax.vmap(lambda seed: play(world, agent, seed, steps))(first + jnp.arange(width, dtype=np.uint32))
+    return jnp.stack([found[name] for name in measures.MEANINGS])

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import Field
 
+from tatonne.core.compiling import call_compiled
 from tatonne.core.contracts import Key
 from tatonne.core.kinds import locate
 from tatonne.core.params import Params
@@ -52,15 +53,12 @@ class Sampler(Params):
 
     def sample(self, steps: int, paths: int = 1, seed: int = 0) -> np.ndarray:
         """Log returns, a row for each path."""
-        return np.asarray(_sample(self, seed, steps, paths), float)
+        return np.asarray(call_compiled(_paths, self, seed, given=(steps, paths)), float)
 
 
-def _paths(sampler: Sampler, seed: Any, steps: int, paths: int) -> Any:
+def _paths(steps: int, paths: int, sampler: Sampler, seed: Any) -> Any:
     keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.PRNGKey(seed), jnp.arange(paths))
     return jax.vmap(lambda key: sampler.walk(key, sampler.start(), steps)[1])(keys)
-
-
-_sample = jax.jit(_paths, static_argnums=(2, 3))
 
 
 def standard_normal(key: Key) -> Any:
