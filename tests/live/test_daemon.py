@@ -14,7 +14,7 @@ from tatonne.live import logs
 from tatonne.live.deployments import as_hex, as_qm
 from tatonne.live.graph import SERVED, price_of
 from tatonne.live.program import restore
-from tatonne.live.sandbox.trial import markets
+from tatonne.live.sandbox.trial import markets, try_sandbox
 
 
 def test_deployment_ids_convert_as_the_agent_does():
@@ -30,6 +30,10 @@ def test_against_the_sandbox_it_earns_nine_tenths_and_holds_after_writes_stop(cl
     assert scores["asking nothing"].min() < 0.6
     assert cli("sandbox", "--cycles", 2).returncode == 1
     assert open_report("runs/sandbox/report.html").locator(".verdict.pass").count() == 1
+
+
+async def test_the_sandbox_runs_inside_a_notebooks_own_loop():
+    assert try_sandbox(deployments=2, cycles=3).tables["scores"].height == 2
 
 
 async def test_it_starts_from_the_price_set_keeps_its_limits_and_restores(rig):

@@ -1,10 +1,7 @@
 """Putting the daemon together from its settings: `serve` and `restore`."""
 
-import asyncio
-import signal
-import threading
-from collections.abc import AsyncIterator, Coroutine, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +20,7 @@ from tatonne.live.counters import Counters
 from tatonne.live.indexer_agent import IndexerAgent
 from tatonne.live.kubernetes import ServicePods
 from tatonne.live.logs import explain, log, redact
+from tatonne.live.loops import to_its_end, until_stopped
 from tatonne.live.metered import MeteredVenue, parse_selector
 from tatonne.live.settings import Settings
 from tatonne.live.store import Store
@@ -69,22 +67,7 @@ def restore(settings: Settings) -> tuple[list[str], dict[str, str]]:
     if "://" not in settings.state_location and not Path(settings.state_location).is_file():
         raise InputError(f"{settings.state_location}: no such file. Give the --state that `tatonne serve` used.")
     logs.configure(settings.log_level, settings.json_logs, settings.secrets())
-    return asyncio.run(main())
-
-
-def until_stopped(work: Coroutine[Any, Any, Any]) -> None:
-    """Run it. SIGINT and SIGTERM both cancel it, and it may then clean up."""
-
-    async def main() -> None:
-        task = asyncio.create_task(work)
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                with suppress(NotImplementedError):
-                    asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        with suppress(asyncio.CancelledError):
-            await task
-
-    asyncio.run(main())
+    return to_its_end(main())
 
 
 @asynccontextmanager

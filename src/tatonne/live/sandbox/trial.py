@@ -17,6 +17,7 @@ from tatonne.core.panels import Lines, Metric, Table
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.live.clock import Clock, SimulatedClock
+from tatonne.live.loops import to_its_end
 from tatonne.live.program import listening, running
 from tatonne.live.sandbox.gateway import MARKETS, Market
 from tatonne.live.sandbox.stack import Stack
@@ -69,7 +70,7 @@ def try_sandbox(
         database = str(Path(folder, "indexer.db")) if receipts else ""
         stack = Stack(markets(deployments), clock := SimulatedClock(speed), database=database)
         chosen = {"state": f"{folder}/state.db", "indexer_database": database or None, "metrics_port": 0, "seed": 0}
-        return asyncio.run(_trial(stack, clock, cycles, chosen | settings))
+        return to_its_end(_trial(stack, clock, cycles, chosen | settings))
 
 
 async def _trial(stack: Stack, clock: SimulatedClock, cycles: int, settings: dict[str, Any]) -> Result:

@@ -1,0 +1,50 @@
+"""Running asynchronous work from ordinary code: in a script, a service, or a notebook whose own loop is running."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from tatonne.core.cores import spread
+
+Answer = TypeVar("Answer")
+
+
+def to_its_end(work: Coroutine[Any, Any, Answer]) -> Answer:
+    """Run it. An interrupt cancels it, and it may then clean up."""
+
+    async def watched(stop: threading.Event) -> Answer:
+        task = asyncio.create_task(work)
+        while not (task.done() or stop.is_set()):
+            await asyncio.wait([task], timeout=0.1)
+        task.cancel()
+        return await task
+
+    if not _is_in_a_loop():
+        return asyncio.run(work)
+    return spread(lambda _, stop: asyncio.run(watched(stop)), [None])[0]
+
+
+def until_stopped(work: Coroutine[Any, Any, Any]) -> None:
+    """The same, but SIGINT and SIGTERM are both a clean end."""
+
+    async def main() -> None:
+        task = asyncio.create_task(work)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                with suppress(NotImplementedError):
+                    asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        with suppress(asyncio.CancelledError):
+            await task
+
+    to_its_end(main())
+
+
+def _is_in_a_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
