@@ -15,7 +15,7 @@ from tatonne.core.panels import Lines, Metric, Panel, Table
 from tatonne.core.result import Result, combine
 from tatonne.core.spec import Spec, explained
 from tatonne.scenario.running import run_scenario, validate
-from tatonne.study.evaluating import Row, batch_size, check_axes, prepare, read_with
+from tatonne.study.evaluating import Row, batch_size, check_axes, prepare
 from tatonne.study.exploitability import exploitability
 from tatonne.study.ranges import axes_of
 from tatonne.study.searching import fresh_seeds, in_words, search
@@ -45,26 +45,28 @@ def design(
     candidates: int | None = None,
     steps: int | None = None,
     seeds: int | None = None,
+    seed: int | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
     cluster: str | None = None,
 ) -> Result:
     """Search, then judge the winner against the scenario as written on new seeds. `result.scenario` is the winner."""
     began = perf_counter()
-    written, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, **(set or {})})
+    subject, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})})
     with located(base.source), explained("design"):
         goal = Goal.model_validate(base.document.design)
     goal = goal.replace(maximise=maximise, minimise=minimise) if maximise or minimise else goal
     objective, sign = goal.maximise or goal.minimise or "", 1 if goal.maximise else -1
     if bool(goal.maximise) == bool(goal.minimise):
         raise InputError("give one of --maximise METRIC and --minimise METRIC, or a [design] table in the scenario.")
-    checks = written.settings["changes"]["checks"] = [*base.document.checks, *goal.checks]
+    checks = [*base.document.checks, *goal.checks]
+    subject = subject.changed({"checks": checks})
     if base.document.compare:
         raise InputError(f"{base.source}: design needs one case. Remove the [compare] tables.")
-    if (known := validate(read_with(written, {}))[""]) is not None and objective not in known:
+    if (known := validate(subject.read({}))[""]) is not None and objective not in known:
         raise InputError(f"unknown metric {objective!r}. {suggest(objective, known)}")
     axes = axes_of(vary or base.document.vary)
-    check_axes(written, axes)
+    check_axes(subject, axes)
 
     def rank(row: Row) -> tuple[float, ...]:
         """Fewest checks broken, then by least, then the best objective."""
@@ -75,16 +77,16 @@ def design(
         broken = [margin for verdict, _, margin in row["checks"].values() if verdict != "pass"]
         return len(broken), -sum(broken), np.nan_to_num(-sign * row["metrics"][objective][0], nan=np.inf)
 
-    with runner(written, workers, cluster) as run:
+    with runner(subject, workers, cluster) as run:
         settings, rows = search(run, axes, rank, candidates or goal.candidates, batch_size(base))
 
     # The search flatters whatever it picks, so only new seeds can confirm it.
     fresh = fresh_seeds(base) | {"record.points": base.document.record.points}
     attempts = [settings[i] for i in _shortlist(rows, rank)]
     for tries, winner in enumerate(attempts, 1):  # noqa: B007
-        if (confirmed := run_scenario(designed := read_with(written, winner | fresh), workers)).passed:
+        if (confirmed := run_scenario(designed := subject.read(winner | fresh), workers)).passed:
             break
-    original = read_with(written, fresh)
+    original = subject.read(fresh)
     cases = {"designed": (designed, confirmed), "as written": (original, run_scenario(original, workers))}
     result = combine({name: _with_exploitability(s.cases[0].plan, r, workers) for name, (s, r) in cases.items()})
     bound: dict[str, Any] = {"at_least" if sign > 0 else "at_most": 0}

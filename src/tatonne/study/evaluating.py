@@ -1,7 +1,7 @@
 """Running a batch of settings and reducing each to a row. This is all that a worker does."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,33 +17,39 @@ Row = dict[str, Any]
 _LANES = 256
 
 
-def prepare(scenario: Any, agents: Any, changes: Mapping[str, Any]) -> tuple[Written, Scenario]:
+class Subject(NamedTuple):
+    """A scenario under study."""
+
+    written: Written
+    changes: Mapping[str, Any]
+    """The caller's. They win over those of the scenario's cases, so they are kept to be applied to each."""
+
+    def read(self, setting: Setting) -> Scenario:
+        return read(self.written._replace(source=""), {**self.changes, **setting})
+
+    def changed(self, changes: Mapping[str, Any]) -> "Subject":
+        return Subject(self.written, {**self.changes, **changes})
+
+
+def prepare(scenario: Any, agents: Any, changes: Mapping[str, Any]) -> tuple[Subject, Scenario]:
     """The scenario to vary, and its validated self. No series is recorded."""
     written = open_scenario(scenario)
     given = {key: value for key, value in {"agents": agents, **changes}.items() if value is not None}
     base = read(written, given)
     if not any(isinstance(case.plan.world, Experiment) for case in base.cases):
         given["record.points"] = 0
-    # Changes win over those of the scenario's cases, so they are kept to be applied to each.
-    settings = written.settings | {"changes": given}
-    return written._replace(settings=settings), base
+    return Subject(written, given), base
 
 
-def read_with(written: Written, setting: Setting) -> Scenario:
-    settings = dict(written.settings)
-    changes = settings.pop("changes")
-    return read(written._replace(source="", settings=settings), changes | setting)
-
-
-def check_axes(written: Written, axes: Axes) -> None:
+def check_axes(subject: Subject, axes: Axes) -> None:
     """Refuse a field that does not exist. A value that is merely out of range fails its own setting alone."""
     middle = {path: axis.at(0.5) for path, axis in axes.items()}
-    with located(written.source):
+    with located(subject.written.source):
         for path, axis in axes.items():
             errors = []
             for setting in ({path: axis.at(place)} | others for others in ({}, middle) for place in (0.5, 0, 1)):
                 try:
-                    validate(read_with(written, setting))
+                    validate(subject.read(setting))
                     break
                 except InputError as error:
                     errors.append(error)
@@ -58,12 +64,12 @@ def batch_size(base: Scenario) -> int:
     return max(_LANES // (base.document.seeds * len(base.cases)), 1)
 
 
-def evaluate(written: Written, settings: Sequence[Setting]) -> list[Row]:
+def evaluate(subject: Subject, settings: Sequence[Setting]) -> list[Row]:
     """A row for each setting. One that fails gets its cause, and spoils no other."""
     scenarios: list[Any] = []
     for setting in settings:
         try:
-            scenarios.append(read_with(written, setting))
+            scenarios.append(subject.read(setting))
         except InputError as error:
             scenarios.append(error)
     valid = [scenario for scenario in scenarios if isinstance(scenario, Scenario)]
@@ -73,7 +79,7 @@ def evaluate(written: Written, settings: Sequence[Setting]) -> list[Row]:
             _row(s, [next(results) for _ in s.cases]) if isinstance(s, Scenario) else _failure(s) for s in scenarios
         ]
     except Exception as error:
-        return [_failure(error)] if len(settings) == 1 else [evaluate(written, [setting])[0] for setting in settings]
+        return [_failure(error)] if len(settings) == 1 else [evaluate(subject, [setting])[0] for setting in settings]
 
 
 def _failure(error: Exception) -> Row:

@@ -10,7 +10,7 @@ import numpy as np
 from tatonne.core.errors import InputError
 from tatonne.core.result import Result
 from tatonne.scenario.running import run_scenario
-from tatonne.study.evaluating import Row, batch_size, check_axes, evaluate, prepare, read_with
+from tatonne.study.evaluating import Row, Subject, batch_size, check_axes, evaluate, prepare
 from tatonne.study.ranges import Range, axes_of
 from tatonne.study.searching import fresh_seeds, in_words, search
 from tatonne.study.tabulating import maps, table_of
@@ -27,6 +27,7 @@ def stress(
     candidates: int | None = None,
     steps: int | None = None,
     seeds: int | None = None,
+    seed: int | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
     cluster: str | None = None,
@@ -36,7 +37,7 @@ def stress(
     Without `vary`, each of the world's conditions that is a number above 0 ranges a hundredfold either way.
     """
     began = perf_counter()
-    written, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, **(set or {})})
+    subject, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})})
     if not base.document.checks or base.document.compare:
         raise InputError(f"{base.source}: stress needs one case, with at least one of [[checks]] to break.")
     world = base.cases[0].plan.world
@@ -44,20 +45,20 @@ def stress(
         fields = getattr(world, "conditions", ())
         conditions = {key: value for key, value in base.resolved()["world"].items() if key in fields or not fields}
         # Spelt out in full, so that a path into a shorthand such as `budget = 2e-6` has somewhere to go.
-        written.settings["changes"] |= {f"world.{key}": value for key, value in conditions.items()}
-        vary = {path: _accepted(written, path, value) for path, value in _numbers("world", conditions)}
+        subject = subject.changed({f"world.{key}": value for key, value in conditions.items()})
+        vary = {path: _accepted(subject, path, value) for path, value in _numbers("world", conditions)}
     axes = axes_of(vary)
-    check_axes(written, axes)
+    check_axes(subject, axes)
 
-    with runner(written, workers, cluster) as run:
+    with runner(subject, workers, cluster) as run:
         settings, rows = search(run, axes, _safety, candidates or 128, batch_size(base))
     worst, safety = settings[0], _safety(rows[0])
     for path in axes:  # put back whatever the failure does not need
         simpler = {key: value for key, value in worst.items() if key != path}
-        if _safety(evaluate(written, [simpler])[0]) <= safety + 0.05 * abs(safety):
+        if _safety(evaluate(subject, [simpler])[0]) <= safety + 0.05 * abs(safety):
             worst = simpler
 
-    broken = read_with(written, worst | fresh_seeds(base) | {"record.points": base.document.record.points})
+    broken = subject.read(worst | fresh_seeds(base) | {"record.points": base.document.record.points})
     result, table = run_scenario(broken, workers), table_of(settings, rows)
     panels, cells = maps(table.with_columns(error=None), axes, [])
     finding = (
@@ -85,13 +86,13 @@ def _numbers(path: str, value: Any) -> Iterator[tuple[str, float]]:
             yield from _numbers(f"{path}.{key}", inner)
 
 
-def _accepted(written: Any, path: str, value: float) -> Range | list[float]:
+def _accepted(subject: Subject, path: str, value: float) -> Range | list[float]:
     """The widest range about the value that the world accepts."""
 
     def furthest(factor: float) -> float:
         for power in (1, 0.5, 0.25, 0.1):
             try:
-                read_with(written, {path: value * factor**power})
+                subject.read({path: value * factor**power})
                 return value * factor**power
             except InputError:
                 continue

@@ -39,6 +39,7 @@ def sweep(
     random: int | None = None,
     steps: int | None = None,
     seeds: int | None = None,
+    seed: int | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
     cluster: str | None = None,
@@ -50,13 +51,13 @@ def sweep(
     batches are kept in that folder, and the same sweep started again takes them up.
     """
     began = perf_counter()
-    written, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, **(set or {})})
+    subject, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})})
     axes = axes_of(vary or base.document.vary)
     settings = settings_of(axes, paired, random)
-    check_axes(written, axes)
-    identity = json.dumps([version("tatonne"), base.resolved(), as_data(settings)]) + repr(files_of(written))
+    check_axes(subject, axes)
+    identity = json.dumps([version("tatonne"), base.resolved(), as_data(settings)]) + repr(files_of(subject))
     saved = resume_in and Path(resume_in, sha256(identity.encode()).hexdigest()[:16])
-    with runner(written, workers, cluster) as run:
+    with runner(subject, workers, cluster) as run:
         rows = run_settings(run, settings, batch_size(base), saved or None)
 
     table = table_of(settings, rows)

@@ -10,7 +10,7 @@ from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
 from tatonne.core.kinds import Sources
 from tatonne.scenario.reading import Written
-from tatonne.study.evaluating import Row, evaluate
+from tatonne.study.evaluating import Row, Subject, evaluate
 from tatonne.study.ranges import Setting
 
 _MOST_BYTES = 500_000_000
@@ -21,9 +21,9 @@ Runner = Callable[[Mapping[int, Sequence[Setting]], Callable[[int, list[Row]], N
 
 
 @contextmanager
-def runner(written: Written, workers: int | None, cluster: str | None) -> Iterator[Runner]:
+def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterator[Runner]:
     def locally(batches: Mapping[int, Sequence[Setting]], finished: Callable[[int, list[Row]], None]) -> None:
-        spread(lambda number, stop: finished(number, evaluate(written, batches[number])), list(batches), workers)
+        spread(lambda number, stop: finished(number, evaluate(subject, batches[number])), list(batches), workers)
 
     if cluster is None:
         yield locally
@@ -49,17 +49,17 @@ def runner(written: Written, workers: int | None, cluster: str | None) -> Iterat
 
     with client:
         # A task, unlike scattered data, is remade if the worker that holds it dies.
-        parcel = client.submit(tuple, [written.settings, files_of(written)], pure=False)
+        parcel = client.submit(tuple, [subject.written.settings, subject.changes, files_of(subject)], pure=False)
         yield remotely
 
 
-def files_of(written: Written) -> dict[str, dict[str, bytes]]:
+def files_of(subject: Subject) -> dict[str, dict[str, bytes]]:
     """The content of each module, file and folder that the scenario names."""
     found = {
         name: {"": path}
         if path.is_file()
         else {str(f.relative_to(path)): f for f in sorted(path.rglob("*")) if f.is_file()}
-        for name, path in sorted(written.sources.found.items())
+        for name, path in sorted(subject.written.sources.found.items())
     }
     if sum(file.stat().st_size for files in found.values() for file in files.values()) > _MOST_BYTES:
         raise InputError(f"the scenario's data is over the limit of {_MOST_BYTES:,} bytes for a study.")
@@ -67,9 +67,9 @@ def files_of(written: Written) -> dict[str, dict[str, bytes]]:
 
 
 def _evaluate_far(parcel: Any, settings: Sequence[Setting]) -> list[Row]:
-    written, files = parcel
+    written, changes, files = parcel
     if not files:
-        return evaluate(Written("", Sources(), written), settings)
+        return evaluate(Subject(Written("", Sources(), written), changes), settings)
     with TemporaryDirectory() as folder:
         sources = Sources(Path(folder))
         for index, (name, contents) in enumerate(files.items()):
@@ -78,4 +78,4 @@ def _evaluate_far(parcel: Any, settings: Sequence[Setting]) -> list[Row]:
             for inner, content in contents.items():
                 (sources.found[name] / inner).parent.mkdir(parents=True, exist_ok=True)
                 (sources.found[name] / inner).write_bytes(content)
-        return evaluate(Written("", sources, written), settings)
+        return evaluate(Subject(Written("", sources, written), changes), settings)

@@ -6,7 +6,9 @@ from tatonne.cli import options
 
 
 def main(
-    history: Annotated[str, Argument(help="A table of time, price and queries, or the state of `tatonne serve`.")],
+    history: Annotated[
+        str, Argument(metavar="FILE", help="A table of time, price and queries, or the state of `tatonne serve`.")
+    ],
     cost: Annotated[float, Option(help="Of serving one query.")] = 0.0,
     deployment: Annotated[str | None, Option(help="Which one, if the log covers several.")] = None,
     dates: options.Dates = None,

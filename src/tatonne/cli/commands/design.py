@@ -15,6 +15,7 @@ def main(
     candidates: Annotated[int | None, Option(min=2, help="How many settings to try.")] = None,
     seeds: options.Seeds = None,
     steps: options.Steps = None,
+    seed: options.Seed = None,
     changes: options.Set = None,
     workers: options.Workers = None,
     cluster: options.Cluster = None,
@@ -33,10 +34,11 @@ def main(
     from tatonne.study.ranges import parse_vary
 
     folder = run_folder(out, f"{Path(scenario).stem}-{'stress' if stress else 'design'}", force)
-    shared: dict[str, Any] = {"candidates": candidates, "steps": steps, "seeds": seeds, "workers": workers}
+    shared: dict[str, Any] = {"candidates": candidates, "steps": steps, "seeds": seeds, "seed": seed}
     shared |= {
         "vary": dict(map(parse_vary, vary or ())) or None,
         "set": dict(map(parse, changes or ())),
+        "workers": workers,
         "cluster": cluster,
     }
     if stress:

@@ -7,7 +7,7 @@ from tatonne.cli import options
 
 
 def main(
-    name: Annotated[str, Argument(help="A bundled scenario.")],
+    name: Annotated[str, Argument(metavar="NAME", help="A bundled scenario.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Where to write it. By default NAME.toml.")] = None,
     force: options.Force = False,
 ) -> None:

@@ -7,7 +7,7 @@ from tatonne.cli import options
 
 
 def main(
-    runs: Annotated[list[Path], Argument(metavar="DIR...", help="Run folders.")],
+    runs: Annotated[list[Path], Argument(metavar="DIR", help="Run folders.")],
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="By default the run's own report.html, or comparison.html beside the runs."),

@@ -8,7 +8,7 @@ from tatonne.cli import options
 
 
 def main(
-    logs: Annotated[list[str], Argument(metavar="LOGS...", help="Log files, plain or gzip, or a database URL.")],
+    logs: Annotated[list[str], Argument(metavar="LOG", help="Log files, plain or gzip, or a database URL.")],
     machine_cost: Annotated[float, Option(metavar="GRT", help="What the serving machine costs an hour.")] = 0,
     concurrency: Annotated[float, Option(metavar="N", help="How many queries it runs at once.")] = 1,
     manual: Annotated[

@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -12,8 +12,8 @@ def main(
     martingale: Annotated[bool, Option("--martingale", help="Save samplers whose expected price is level.")] = False,
     held_out: Annotated[float, Option(metavar="SHARE", help="The newest returns to compare the models on.")] = 0.2,
     column: Annotated[str | None, Option(metavar="NAME", help="The header of the closes.")] = None,
-    dates: Annotated[Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024.")] = None,
-    decimal: Annotated[Literal["point", "comma"] | None, Option(help="How to read 1,234.")] = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
     out: options.Out = None,
     force: options.Force = False,
     as_json: options.Json = False,

@@ -24,6 +24,7 @@ def main(
     changes: options.Set = None,
     out: options.Out = None,
     force: options.Force = False,
+    workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
     """Set learners against each other, and report their paths, regret and exploitability."""
@@ -50,4 +51,5 @@ def main(
     names = members(named(read(scenario, settings).cases[0].plan.agents))
     checks = [check for criterion in require or () for check in games.criterion_checks(criterion, names)]
     folder = run_folder(out, Path(game).stem, force)
-    finish(run(scenario, steps=steps, seeds=seeds, seed=seed, checks=checks, set=settings), folder, force, as_json)
+    result = run(scenario, steps=steps, seeds=seeds, seed=seed, checks=checks, set=settings, workers=workers)
+    finish(result, folder, force, as_json)
