@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench peers
 
 demo: .venv/runtime
 	$(BIN)/tatonne run race-to-the-bottom --out runs/demo/race-to-the-bottom --force
@@ -17,8 +17,19 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev
+bench: .venv/dev peers
 	$(BIN)/python -m benchmarks
+
+# The peers need other versions of NumPy, so each group has an environment of its own.
+peers: .peers/games/ready .peers/treasury/ready .peers/tax/ready
+
+.peers/%/ready: benchmarks/peers/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q $(PEER_FLAGS) -r $<
+	touch $@
+
+# ai-economist pins a hundred packages that it does not import.
+.peers/tax/ready: PEER_FLAGS = --no-deps
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

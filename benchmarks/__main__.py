@@ -1,10 +1,11 @@
-import pkgutil
+"""`make bench`: every feature through each interface, and then each domain beside its peers."""
+
 import subprocess
 import sys
 
-import benchmarks
+WITH_PEERS = ("market", "pricers", "agora", "games", "competition", "treasury", "tax", "pandemic", "screening")
 
-for module in pkgutil.iter_modules(benchmarks.__path__):
-    if module.name not in ("__main__", "timing") and not module.ispkg:
-        print(f"\n## {module.name}", flush=True)
-        subprocess.run([sys.executable, "-m", f"benchmarks.{module.name}"], check=True)
+subprocess.run([sys.executable, "-m", "benchmarks.doors"], check=True)
+for name in WITH_PEERS:
+    print(f"\n| `{name}` | Figure | Target |\n|---|---|---|", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", "peers"], check=True)

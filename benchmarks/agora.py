@@ -1,11 +1,7 @@
-"""Log reading against graphql-core on every line, memory on a long log, and costing as a model grows.
-
-The long log has 10 million lines, or as many as the first argument says.
-"""
+"""Log reading against graphql-core on every line, memory on a long log, and costing as a model grows."""
 
 import gzip
 import json
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +9,7 @@ from random import Random
 
 import graphql
 
-from benchmarks.timing import measure, measure_command, show
+from benchmarks.timing import measure, measure_command, run_parts, show
 from tatonne.agora import build, cost
 from tests.agora.samples import message_line, timing_line
 
@@ -84,13 +80,15 @@ def seconds_to_cost(patterns: list[str]) -> float:
     return measure(lambda: [cost(model, text) for text in texts]).cpu / len(texts)
 
 
-def main() -> None:
+def peers() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        memory(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 10_000_000)  # First, while this process is small.
         reading(Path(folder))
-    costing()
-    show("`agora cost`, one query", f"{measure_command('agora', 'cost', 'default => 1;', '{ a }').cpu:.2f} CPU-seconds")
+
+
+def long_log() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        memory(Path(folder), 10_000_000)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(long_log, peers, costing)  # the log first, because a child's peak counts its parent's size

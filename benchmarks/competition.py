@@ -3,7 +3,7 @@
 import numpy as np
 
 import tatonne
-from benchmarks.timing import measure, measure_command, show
+from benchmarks.timing import measure, run_parts, show
 from tatonne import competition
 from tatonne.games.open import examples
 from tests.competition.duopoly import duopoly, numpy_equilibrium, one_route
@@ -31,6 +31,9 @@ def airlines():
             f"{ours * 1e3:.1f} ms; NumPy {theirs * 1e3:.1f} ms; {theirs / ours:.1f}×",
             "2×",
         )
+
+
+def decomposition():
     for network, periods in ((duopoly(3), 20), (duopoly(5), 20), (duopoly(8), 40), (one_route(100), 200)):
         exact, parts = (kind(network, periods) for kind in (competition.Exact, competition.Decomposition))
         policy, blind = parts.as_exact(parts.equilibrium(), exact), parts.blind()
@@ -48,10 +51,9 @@ def collusion():
     show("Q-learning", f"{rate / 1e6:.0f} million steps a second, {rate / BEST_PUBLIC_STEPS:.1f}×", "5×")
 
 
-def commands():
-    for name in ("airline-duopoly", "airline-hub", "collusion"):
-        cost = measure_command("run", name)
-        show(f"tatonne run {name}", f"{cost.wall:.1f} s; {cost.cpu:.1f} CPU-seconds")
+def peers():
+    airlines()
+    collusion()
 
 
 def replication():
@@ -64,5 +66,4 @@ def replication():
 
 
 if __name__ == "__main__":
-    for part in (open_games, airlines, collusion, commands, replication):
-        part()
+    run_parts(peers, open_games, decomposition, replication)

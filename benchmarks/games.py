@@ -1,16 +1,4 @@
-"""Learners and solvers beside their peers, in CPU time on one thread.
-
-OpenSpiel and pygambit run in the Python that GAME_PEERS names. To make one:
-
-    python -m venv peers && peers/bin/pip install open_spiel cvxpy ecos nashpy matplotlib
-    peers/bin/pip install --pre pygambit
-"""
-
-import json
-import os
-import subprocess
-import tempfile
-from pathlib import Path
+"""Learners and solvers beside their peers, in CPU time on one thread."""
 
 import numpy as np
 import quantecon
@@ -18,7 +6,7 @@ from quantecon import game_theory
 from scipy import sparse
 from scipy.optimize import linprog
 
-from benchmarks.timing import measure, measure_command, show
+from benchmarks.timing import ask_peer, measure, run_parts, show
 from tatonne import games
 from tatonne.games.solvers.correlated import _temptations
 
@@ -37,13 +25,6 @@ def step_seconds(game, learner, steps):
     return measure(lambda: games.Match(lineup).play(steps), repeats=2, warm_up=False).cpu / steps
 
 
-def peer(task, *arguments):
-    if python := os.environ.get("GAME_PEERS"):
-        command = [python, Path(__file__).parent / "peers" / "game_peers.py", task, *map(str, arguments)]
-        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return float("nan")
-
-
 def compare(what, ours, name, theirs, target=""):
     show(what, f"{ours * 1e6:,.2f} µs; {name} {theirs * 1e6:,.2f} µs; {theirs / ours:,.2f}×", target)
 
@@ -59,16 +40,18 @@ def learners():
         ours = step_seconds(game, games.FictitiousPlay(), 10**6)
         compare(f"Fictitious play step, {game.size}", ours, "QuantEcon", step, "50×")
         ours = step_seconds(game, games.RegretMatching(), 10**6)
-        compare(f"Regret matching step, {game.size}", ours, "OpenSpiel", peer("regret_matching", size), "50×")
+        compare(
+            f"Regret matching step, {game.size}", ours, "OpenSpiel", ask_peer("games", "regret_matching", size), "50×"
+        )
     # Hopeful values and random play make each of our steps solve a full 5×5 game. OpenSpiel's are nearly all zero.
     for name, learner, target in (("Nash-Q", games.NashQ, "1,000×"), ("CE-Q", games.CorrelatedQ, "50×")):
         ours = step_seconds(games.load("soccer"), learner(explore=1, start_value=1), 500_000)
-        compare(f"{name} step, soccer", ours, "OpenSpiel", peer("soccer", name), target)
+        compare(f"{name} step, soccer", ours, "OpenSpiel", ask_peer("games", "soccer", name), target)
 
 
 def solvers():
     ours = seconds(lambda: games.extreme_equilibria(games.NormalForm(uniform(8))))
-    compare("Exact enumeration, 8×8", ours, "pygambit", peer("enumeration", 8), "2×")
+    compare("Exact enumeration, 8×8", ours, "pygambit", ask_peer("games", "enumeration", 8), "2×")
     for size in (50, 200):
         tables = [uniform(size, seed) for seed in range(10)]
         mine, theirs = list(map(games.NormalForm, tables)), list(map(their_game, tables))
@@ -108,15 +91,11 @@ def dynamic_programming(states=5000, actions=10, branches=10):
     show("Policy iteration, 5,000 states", f"{seconds(lambda: games.policy_iteration(problem)):.3f} s")
 
 
-def commands():
-    for command in ("game solve shapley", "game solve soccer", "game learn shapley", "game learn soccer minimax-q"):
-        with tempfile.TemporaryDirectory() as cache:
-            cold, warm = (measure_command(*command.split(), cache=cache) for _ in range(2))
-        show(f"`tatonne {command}`", f"{cold.cpu:.1f} CPU-s cold, {warm.cpu:.1f} warm")
-
-
-if __name__ == "__main__":
+def peers():
     learners()
     solvers()
     dynamic_programming()
-    commands()
+
+
+if __name__ == "__main__":
+    run_parts(peers)

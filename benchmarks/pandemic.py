@@ -1,19 +1,18 @@
 """The pandemic model: stepping, calibration and training. It reads the US tables from ../shared/data/covid."""
 
 import tempfile
-from pathlib import Path
 
 import numpy as np
 
 import tatonne
-from benchmarks.timing import measure, measure_command, show
+from benchmarks.timing import SHARED_DATA, measure, measure_command, run_parts, show
 from tatonne import pandemic
 from tests.pandemic.oracle import published_welfare
 
-DATA = Path(__file__).parents[2] / "shared" / "data" / "covid"
+DATA = SHARED_DATA / "covid"
 
 
-def stepping():
+def peers():
     world = pandemic.Published(path=DATA).ensemble().world()
     plans = np.random.default_rng(0).integers(1, 11, (512, 15, 51))
     levels = np.repeat(plans[0], 28, axis=0).astype(float)
@@ -38,8 +37,7 @@ def training(kind, path, out):
     command(f"Training, {kind}", "run", "pandemic", *(f"--set={each}" for each in settings), "--out", out)
 
 
-if __name__ == "__main__":
-    stepping()
+def fits():
     with tempfile.TemporaryDirectory() as folder:
         command("Calibration", "fit", "pandemic", DATA, "--until", "2020-12-31", "--out", f"{folder}/fit")
         training("published", DATA, f"{folder}/published")
@@ -47,3 +45,7 @@ if __name__ == "__main__":
     for until, drift in (("2020-12-31", 0), ("2020-10-31", 0.15), ("2021-01-31", 0.15)):
         found = pandemic.fit_pandemic(DATA, until, members=1, drift=drift).result.metrics
         show(f"Fitted to {until}, drift {drift}", ", ".join(f"{name} {e.value:.3f}" for name, e in found.items()))
+
+
+if __name__ == "__main__":
+    run_parts(peers, fits)

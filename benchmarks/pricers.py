@@ -1,14 +1,9 @@
-"""The demand tracker against baselines: on markets that it was not tuned on, behind today's gateway, and for speed.
-
-`python -m benchmarks.pricers unseen gateway speed` runs just the parts named.
-"""
-
-import sys
+"""The demand tracker against baselines: on markets that it was not tuned on, behind today's gateway, and for speed."""
 
 import numpy as np
 
 import tatonne
-from benchmarks.timing import measure, show
+from benchmarks.timing import measure, run_parts, show
 from tatonne.core.params import Numbers
 from tatonne.pricing import Demand
 from tatonne.scenario.reading import open_scenario
@@ -146,7 +141,7 @@ def gateway() -> None:
             show(f"{name}; {estimates} estimates", "; ".join(figures), "90%; 0.97×")
 
 
-def speed() -> None:
+def peers() -> None:
     generator, oracle = np.random.default_rng(0), OracleBandit()
     pricer = tatonne.Pricer(start_price=3e-6, floor=1e-8, ceiling=1e-3)
     counts = generator.poisson(600, 3000).tolist()
@@ -169,6 +164,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    for part in (speed, baselines, unseen, talk, gateway):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    run_parts(peers, baselines, unseen, talk, gateway)

@@ -1,17 +1,15 @@
 """Allocating tests: a day's speed, a season's speed against plain NumPy, and the policies on held-out seeds."""
 
-from pathlib import Path
-
 import polars as pl
 
 import tatonne
-from benchmarks.timing import measure, show
+from benchmarks.timing import SHARED_DATA, measure, run_parts, show
 from tatonne.core.statistics import estimate
 from tatonne.screening import Allocator, Eva, Forecast, Replay, read_day
 from tatonne.screening.season import play
 from tests.screening.samples import PlainEva, made_up_day
 
-DATA = Path(__file__).parents[2] / "shared" / "data" / "eva"
+DATA = SHARED_DATA / "eva"
 
 
 def days():
@@ -23,7 +21,7 @@ def days():
         show("Ten times that", f"{big.wall / small.wall:.1f}× the time; {big.cpu / small.cpu:.1f}× the CPU", "15×")
 
 
-def seasons():
+def peers():
     season = Replay().read(DATA)
     plain = measure(lambda: play(season, PlainEva(), 0), 1, warm_up=False).cpu
     for policy in (Forecast(), Eva()):
@@ -43,11 +41,13 @@ def policies(what, changes):
     show(f"{what}, lead over Eva", f"{lead.value:.3f} ± {lead.high - lead.value:.3f}")
 
 
-if __name__ == "__main__":
-    days()
-    seasons()
+def gains():
     policies("Replay", {"world.data": str(DATA)})
     policies("Synthetic", {})
     for shrinkage in (50, 1000):
         truth = {"world.data": str(DATA), "world.replay.shrinkage": shrinkage, "world.rivals": ["eva", "clairvoyant"]}
         policies(f"Replay, shrinkage {shrinkage}", truth)
+
+
+if __name__ == "__main__":
+    run_parts(peers, days, gains)

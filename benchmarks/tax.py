@@ -1,65 +1,13 @@
-"""Gather-Trade-Build beside the `ai-economist` package, in steps per CPU-second.
+"""Gather-Trade-Build beside the `ai-economist` package: its speed, and one episode step by step."""
 
-The peer needs an old NumPy, so give it a venv of its own and name that venv's Python in AI_ECONOMIST_PYTHON:
-
-    python -m venv peer
-    peer/bin/pip install --no-deps ai-economist==1.7.1
-    peer/bin/pip install numpy==1.23.5 scipy==1.11.4 lz4 pycryptodome GPUtil setuptools
-"""
-
-import os
-import subprocess
 import time
 
 import numpy as np
-from timing import measure, show
 
+from benchmarks.timing import ask_peer, measure, run_parts, show
 from tatonne import tax
 from tatonne.core.compiling import dispatch_inline, use_disk_cache
-
-PUBLISHED_PEER_SPEED = 1750
-PEER_TIMING = """
-import time
-speeds = []
-for _ in range(3):
-    seen, spent = env.reset(), 0
-    for _ in range(1000):
-        actions = {str(i): np.random.choice(np.flatnonzero(seen[str(i)]["action_mask"])) for i in range(4)}
-        began = time.process_time()
-        seen = env.step(actions)[0]
-        spent += time.process_time() - began
-    speeds.append(1000 / spent)
-print(max(speeds))
-"""
-
-
-def peer_economy(gathering: str = "pareto", regrowth: float = 0.01) -> str:
-    """A program that builds the peer's Open-Quadrant as `env`."""
-    settings = {
-        "components": [
-            ("Build", {"skill_dist": "pareto", "payment_max_skill_multiplier": 3}),
-            ("ContinuousDoubleAuction", {"max_num_orders": 5}),
-            ("Gather", {"skill_dist": gathering}),
-            ("PeriodicBracketTax", {"bracket_spacing": "us-federal", "period": 100}),
-        ],
-        "n_agents": 4,
-        "world_size": [25, 25],
-        "episode_length": 1000,
-        "env_layout_file": "quadrant_25x25_20each_30clump.txt",
-        "resource_regen_prob": regrowth,
-        "fixed_four_skill_and_loc": True,
-        "planner_gets_spatial_info": False,
-    }
-    making = f"make_env_instance('layout_from_file/simple_wood_and_stone', **{settings})"
-    return f"import numpy as np\nfrom ai_economist import foundation\nenv = foundation.{making}\n"
-
-
-def peer_speed() -> float:
-    if "AI_ECONOMIST_PYTHON" not in os.environ:
-        print(f"No peer: using {PUBLISHED_PEER_SPEED:,} steps a CPU-second, measured once on an AMD EPYC core.")
-        return PUBLISHED_PEER_SPEED
-    command = [os.environ["AI_ECONOMIST_PYTHON"], "-c", peer_economy() + PEER_TIMING]
-    return float(subprocess.check_output(command, text=True).split()[-1])
+from tatonne.tax.world.observations import WINDOW
 
 
 def full_speed(workers: int, count: int) -> float:
@@ -86,10 +34,10 @@ def training_speed(workers: int, rounds: int = 10) -> float:
     return rounds * trainer.lanes * trainer.steps / cost.cpu
 
 
-if __name__ == "__main__":
+def peers() -> None:
     use_disk_cache()
     dispatch_inline()
-    peer = peer_speed()
+    peer = ask_peer("tax", "speed")
     show("`ai-economist`, full observations", f"{peer:,.0f}")
     for what, target, few, many in (
         ("Full observations", "100×", full_speed(4, 64), full_speed(40, 16)),
@@ -97,3 +45,35 @@ if __name__ == "__main__":
     ):
         show(what, f"{few:,.0f}, or {few / peer:.0f}×", target)
         show("The same with 40 workers", f"{few / many:.1f}× the time", "at most 15×")
+
+
+def parity() -> None:
+    """Regrowth is certain and there is no bonus, so the only chance left is the order of moves.
+
+    That matters if two workers contest a cell, which they do not in this episode.
+    """
+    payments, draws, steps = ask_peer("tax", "episode")
+    deals = (tax.Episodes(tax.Economy(regrowth=1, payments=payments), seed=seed) for seed in range(1000))
+    episodes = next(deal for deal in deals if np.allclose(deal.workers["payment"], payments))
+    episodes.workers["bonus"], episodes.workers["skill_draw"] = 0, draws
+    for actions, choices, expected in steps:
+        if episodes.time % 100 == 0:
+            episodes.set_rates(episodes.rates_chosen([choices]))
+        before = np.append(episodes.utility, episodes.welfare)
+        episodes.step([actions])
+        seen, masks = episodes.observe()
+        found = {
+            "coin": episodes.coin[0],
+            "labour": episodes.workers["labour"][0],
+            "rewards": np.append(episodes.utility, episodes.welfare) - before,
+            "masks": masks[0],
+            "windows": seen[0, :, :WINDOW],
+            "numbers": np.sort(seen[0, :, WINDOW + 1 :]),  # the peer lists them in another order
+        }
+        for name, values in found.items():
+            np.testing.assert_allclose(values, expected[name], atol=1e-5, err_msg=f"{name}, step {episodes.time}")
+    print(f"All {episodes.time} steps agree, through {episodes.worlds['trades'].sum()} trades.")
+
+
+if __name__ == "__main__":
+    run_parts(peers, parity)

@@ -1,40 +1,25 @@
-"""The treasury against radCAD, do-mpc and SciPy, and its learnt policies against MPC.
+"""The treasury against radCAD, do-mpc and SciPy, and its learnt policies against MPC."""
 
-python -m venv PEERS && PEERS/bin/pip install radcad do-mpc typing_extensions
-TREASURY_PEERS=PEERS/bin/python python -m benchmarks.treasury [speed|learning]
-"""
-
-import json
-import os
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
 import jax
 import numpy as np
 from scipy.stats import norminvgauss
 
 import tatonne
-from benchmarks.timing import measure, measure_command, show
+from benchmarks.timing import SHARED_DATA, ask_peer, measure, measure_command, run_parts, show
 from tatonne import treasury
 from tatonne.control import MPC
 from tatonne.core.statistics import estimate
 from tatonne.treasury import planning
 
-PRICES = Path(__file__).parents[2] / "shared/data/prices/cryptodatadownload_binance_ethusdt_1d.csv"
+PRICES = SHARED_DATA / "prices/cryptodatadownload_binance_ethusdt_1d.csv"
 LEARNERS = "linear-rule ppo dqn fitted-value-iteration value-iteration policy-iteration q-learning"
-
-
-def peer(name: str) -> dict:
-    command = [os.environ["TREASURY_PEERS"], Path(__file__).with_name("treasury_peers.py"), name]
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    return json.loads(subprocess.run(command, capture_output=True, check=True, env=one_thread).stdout.splitlines()[-1])
 
 
 def monte_carlo() -> None:
     world, pid = treasury.Treasury(demand=100, target=1, shocks="normal"), treasury.Pid(proportional=20)
-    theirs = peer("radcad")
+    theirs = ask_peer("treasury", "radcad")
     show("radCAD, tuned", f"{theirs['rate']:,.0f} updates a CPU-second; mean price {theirs['price']:.10f}")
     for paths in (200, 100_000):
         rate = 360 * paths / measure(lambda paths=paths: treasury.monte_carlo(world, pid, 360, paths)).cpu
@@ -46,7 +31,7 @@ def monte_carlo() -> None:
 
 
 def mpc() -> None:
-    theirs, world = peer("do-mpc"), treasury.Treasury()
+    theirs, world = ask_peer("treasury", "do-mpc"), treasury.Treasury()
     show("do-mpc", f"{theirs['step'] * 1e3:.2f} ms a step; cost {theirs['cost']:.6f}")
     with jax.enable_x64(True):
         posed, rows = planning.problem(world), np.asarray(planning.outlook(world, np.arange(57))[:, 0])
@@ -101,18 +86,11 @@ def learning() -> None:
         show(f"`{name}`", f"{costs.mean():.1f}: {gap.value:+.1%} ({gap.low:+.1%} to {gap.high:+.1%})", "best: +5%")
 
 
-def main(part: str = "") -> None:
-    if part != "learning":
-        memory()  # first, because a child's peak counts its parent's size
-        nig()
-        if "TREASURY_PEERS" in os.environ:
-            monte_carlo()
-            mpc()
-        else:
-            show("radCAD and do-mpc", "not measured: set TREASURY_PEERS")
-    if part != "speed":
-        learning()
+def peers() -> None:
+    monte_carlo()
+    mpc()
+    nig()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts(memory, peers, learning)  # memory first, because a child's peak counts its parent's size

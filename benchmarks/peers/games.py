@@ -1,4 +1,4 @@
-"""Run by `benchmarks/games.py` in the peers' own Python. It prints CPU seconds for one step or one solve."""
+"""OpenSpiel and pygambit. It runs in the peers' own Python, and prints CPU seconds for one step or one solve."""
 
 import io
 import sys
