@@ -96,6 +96,29 @@ def test_plain_python_gives_the_same_result_as_compiled_code():
         assert_frame_equal(fast.tables[name], slow.tables[name], rel_tol=1e-3, abs_tol=1e-4, check_column_order=False)
 
 
+class PlainPlanner(Planner):
+    compiled: ClassVar[bool] = False
+
+
+def test_plain_and_compiled_agents_share_a_role_and_a_plain_one_can_be_slow():
+    def run(first, planner):
+        agents = [Group(first, name="first"), Group(Climber(), name="second"), Group(planner, 1, "planner", "planner")]
+        return tatonne.run(Guessing(), agents, steps=23, seeds=2)
+
+    fast, mixed = run(Climber(), Planner()), run(PlainClimber(), PlainPlanner())
+    for name in fast.tables:
+        assert_frame_equal(fast.tables[name], mixed.tables[name], rel_tol=1e-3, abs_tol=1e-4, check_column_order=False)
+
+
+def test_a_state_that_starts_whole_is_never_rounded_back():
+    class Whole(Climber):
+        def init(self, key, role):
+            return jnp.int32(0)
+
+    with pytest.raises(InputError, match="from int32 to float32"):
+        tatonne.run(Guessing(), [Group(Whole(), 2), Group(PlainPlanner(), role="planner")], steps=2, seeds=1)
+
+
 def test_a_plain_python_world_gives_the_same_result():
     class PlainGuessing:
         roles = Guessing().roles

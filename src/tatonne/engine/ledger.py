@@ -29,6 +29,7 @@ class Ledger:
     def __init__(self, steps: int, record: Record, kept: np.ndarray) -> None:
         self._record, self._kept = record, kept
         self._moments = moments(steps, record)
+        self._lengths = np.diff(self._moments, prepend=np.nan)
         self._closing = steps - record.end_steps
         self.whole: dict[str, np.ndarray] = {}
         self.end: dict[str, np.ndarray] = {}
@@ -40,14 +41,13 @@ class Ledger:
         """Enter consecutive segments. Signals are shaped (lane, segment, ...), perhaps with spare segments."""
         count = len(edges) - 1
         slots = np.searchsorted(self._moments, edges[1:])
-        closing = edges[:-1] >= self._closing
+        closing, lengths = edges[:-1] >= self._closing, self._lengths[slots]
         for name, sums in flows.items():
             sums = sums[:, :count].astype(float)
             self.whole[name] = self.whole.get(name, 0) + sums.sum(axis=1)
             self.end[name] = self.end.get(name, 0) + sums[:, closing].sum(axis=1)
             if self._keeps(name):
-                lengths = np.diff(self._moments, prepend=np.nan)[slots].reshape(-1, *[1] * (sums.ndim - 2))
-                kept = self._trim(sums) / lengths
+                kept = self._trim(sums) / lengths.reshape(-1, *[1] * (sums.ndim - 2))
                 np.add.at(self._series(name, kept).swapaxes(0, 1), slots, kept.swapaxes(0, 1))
         for name, values in levels.items():
             self.final[name] = values[:, count - 1].astype(float)

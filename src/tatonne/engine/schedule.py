@@ -4,7 +4,7 @@ Each step, every agent acts on what it last observed, the world steps, and every
 holds its action for its whole period and then learns from the summed reward.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -48,7 +48,8 @@ def _streams(seed: Any, counts: tuple[int, ...]) -> Any:
 
 
 @jax.jit
-def _keys(streams: Any, moment: Any) -> Any:
+def keys_at(streams: Any, moment: Any) -> Any:
+    """The world's key and each team's. Step t acts at moment 2t + 1 and learns at 2t + 2."""
     world, teams = streams
     return jax.random.fold_in(world, moment), [jax.vmap(jax.random.fold_in, (0, None))(t, moment) for t in teams]
 
@@ -72,44 +73,55 @@ def _decide(team: Team, keys: Any, state: Any, observations: Any) -> Decision:
     return Decision(observation, action, memo, np.zeros(team.count))
 
 
+def begin(team: Team, keys: tuple[Any, Any], observations: Any) -> tuple[Any, Decision | None]:
+    """A team's first state and, in a slow role, its first decision. `keys` are those of moments 0 and 1."""
+    state = team.init(keys[0])
+    return state, _decide(team, keys[1], state, observations) if team.role.every > 1 else None
+
+
+def act(team: Team, keys: Any, state: Any, held: Decision | None, observations: Any, now: Any) -> Decision:
+    is_due = held is None or (now % team.role.every == 0) & (now > 0)
+    return _when(is_due, partial(_decide, team, keys, state, observations), held)
+
+
+def learn(
+    team: Team, keys: Any, state: Any, decision: Decision, rewards: Any, observations: Any, now: Any
+) -> tuple[Any, Decision | None]:
+    """A team's next state and, in a slow role, the decision that it holds."""
+    every = team.role.every
+    decision = decision._replace(reward=team.mine(rewards) + (decision.reward if every > 1 else 0))
+    experience = Experience._make((*decision, team.mine(observations), now // every))
+    is_over = every == 1 or (now + 1) % every == 0
+    return _when(is_over, partial(team.learn, keys, state, experience), state), decision if every > 1 else None
+
+
 def start(cast: Cast, seed: Any) -> Carry:
     """Everything before the first step of one seed."""
     streams = _streams(seed, tuple(team.count for team in cast.teams))
-    world_key, keys = _keys(streams, 0)
+    world_key, first_keys = keys_at(streams, 0)
     world = cast.world.init(world_key)
-    agents = tuple(team.init(key) for team, key in zip(cast.teams, keys, strict=True))
-    held = tuple(
-        _decide(team, key, state, cast.world.observe(world)) if team.role.every > 1 else None
-        for team, key, state in zip(cast.teams, _keys(streams, 1)[1], agents, strict=True)
-    )
+    keys, observations = zip(first_keys, keys_at(streams, 1)[1], strict=True), cast.world.observe(world)
+    agents, held = zip(*(begin(*part, observations) for part in zip(cast.teams, keys, strict=True)), strict=True)
     return Carry(streams, world, agents, held)
 
 
 def step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
     """Play step `now`, counted from 0. Also return the flows to record."""
-    world_key, act_keys = _keys(carry.streams, 2 * now + 1)
+    world_key, keys = keys_at(carry.streams, 2 * now + 1)
     observations = cast.world.observe(carry.world)
-    decisions, by_role = [], dict[str, list[Any]]()
-    for team, keys, state, held in zip(cast.teams, act_keys, carry.agents, carry.held, strict=True):
-        is_due = held is None or (now % team.role.every == 0) & (now > 0)
-        decisions.append(_when(is_due, partial(_decide, team, keys, state, observations), held))
-        by_role.setdefault(team.role.name, []).append(decisions[-1].action)
+    decisions = [act(*part, observations, now) for part in zip(cast.teams, keys, carry.agents, carry.held, strict=True)]
+    by_role = dict[str, list[Any]]()
+    for team, decision in zip(cast.teams, decisions, strict=True):
+        by_role.setdefault(team.role.name, []).append(decision.action)
 
     world, outcome = cast.world.step(world_key, carry.world, {role: _join(a) for role, a in by_role.items()})
 
     observations = cast.world.observe(world)
     rewards = {role: _as_array(reward) for role, reward in outcome.rewards.items()}
-    agents, holding = [], []
-    learn_keys = _keys(carry.streams, 2 * now + 2)[1]
-    for team, keys, state, decision in zip(cast.teams, learn_keys, carry.agents, decisions, strict=True):
-        every = team.role.every
-        decision = decision._replace(reward=team.mine(rewards) + (decision.reward if every > 1 else 0))
-        experience = Experience._make((*decision, team.mine(observations), now // every))
-        is_over = every == 1 or (now + 1) % every == 0
-        agents.append(_when(is_over, partial(team.learn, keys, state, experience), state))
-        holding.append(decision if every > 1 else None)
+    parts = zip(cast.teams, keys_at(carry.streams, 2 * now + 2)[1], carry.agents, decisions, strict=True)
+    agents, held = zip(*(learn(*part, rewards, observations, now) for part in parts), strict=True)
     flows = {**outcome.metrics, "reward": _join([rewards[role] for role in by_role])}
-    return Carry(carry.streams, world, tuple(agents), tuple(holding)), flows
+    return Carry(carry.streams, world, agents, held), flows
 
 
 def _as_array(value: Any) -> Any:
@@ -117,10 +129,14 @@ def _as_array(value: Any) -> Any:
 
 
 def describe(cast: Cast, carry: Carry) -> dict[str, Any]:
-    """The levels to record. An agent that lacks a signal gets NaN."""
+    """The levels to record."""
     described = [team.describe(state) for team, state in zip(cast.teams, carry.agents, strict=True)]
-    levels = {
-        name: _join([one.get(name, np.full(t.count, np.nan)) for t, one in zip(cast.teams, described, strict=True)])
+    return {**by_agent(cast.teams, described), **cast.world.describe(carry.world)}
+
+
+def by_agent(teams: Sequence[Team], described: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Each team's signals, joined in seating order. An agent that lacks one gets NaN."""
+    return {
+        name: _join([one.get(name, np.full(t.count, np.nan)) for t, one in zip(teams, described, strict=True)])
         for name in dict.fromkeys(name for one in described for name in one)
     }
-    return {**levels, **cast.world.describe(carry.world)}

@@ -20,7 +20,7 @@ from tatonne.engine import compiled, host
 from tatonne.engine.compiled import Shape
 from tatonne.engine.ledger import Ledger, Signals, segment_edges
 from tatonne.engine.schedule import Cast
-from tatonne.engine.seating import all_compiled, host_cast, seat, teams_of
+from tatonne.engine.seating import all_compiled, seat, teams_of
 from tatonne.engine.tabulate import Books, metrics_of, tabulate
 
 _MOST_AGENT_STEPS = 10**13
@@ -131,7 +131,7 @@ def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[i
 
 def _host_batches(plan: Plan, index: int) -> list[_Batch]:
     def player(seed: int, edges: np.ndarray) -> Any:
-        return host.play(host_cast(plan), seed, edges)
+        return host.play(plan, seed, edges)
 
     return [
         _Batch(plan, np.array([index]), np.array([offset]), partial(player, plan.seed + offset))

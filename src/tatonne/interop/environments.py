@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import gymnasium
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pettingzoo
 
@@ -13,7 +15,9 @@ from tatonne.core.errors import InputError, suggest
 from tatonne.core.plan import Experiment, Plan
 from tatonne.engine import schedule
 from tatonne.engine.conformance import random_cast
-from tatonne.engine.seating import host_cast, seat
+from tatonne.engine.schedule import Carry, Cast
+from tatonne.engine.seating import all_compiled, host_cast, seat, teams_of
+from tatonne.engine.stepper import PlainStepper, Stepper
 from tatonne.interop import spaces
 from tatonne.scenario.reading import read
 
@@ -29,36 +33,56 @@ class _Driven:
         self.seats = {f"{role.name}_{i}": (role, i) for role in self.plan.world.roles() for i in range(role.count)}
         self._double = getattr(self.plan.world, "double", False)
         with jax.enable_x64(self._double):
-            self._cast = host_cast(self.plan)
-        self._cast = self._cast._replace(teams=tuple(map(_Frozen, self._cast.teams)))  # type: ignore[arg-type]
-        self._world_step, self._cast.world.step = self._cast.world.step, self._step_with_given
+            is_compiled, world = all_compiled(self.plan), self.plan.world
+            self._cast = Cast(world, teams_of(world, self.plan.agents)) if is_compiled else host_cast(self.plan)
         self.reset(0)
 
     def reset(self, seed: int) -> None:
-        self.now, self._given = 0, dict[str, Any]()
+        self.now = 0
+        self._given = {
+            role.name: (np.zeros(role.count, bool), np.zeros((role.count, *role.actions.shape)))
+            for role in self.plan.world.roles()
+        }
         with jax.enable_x64(self._double):
-            self._carry = schedule.start(self._cast, np.uint32(seed % 2**32))
+            self._stepper = (Stepper if all_compiled(self.plan) else PlainStepper)(self._cast, _start, seed % 2**32)
+        self._seen = self._stepper.first
 
     def observe(self, names: list[str]) -> dict[str, Any]:
-        with jax.enable_x64(self._double):
-            seen = self._cast.world.observe(self._carry.world)
-        return {name: spaces.observation_of(seen[self.seats[name][0].name], self.seats[name][1]) for name in names}
+        return {
+            name: spaces.observation_of(self._seen[self.seats[name][0].name], self.seats[name][1]) for name in names
+        }
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, Any]]:
         """Each seat's reward, and the step's metrics. A slow role's action counts only when it is due."""
-        self._given |= {name: a for name, a in actions.items() if self.now % self.seats[name][0].every == 0}
+        for name, action in actions.items():
+            role, place = self.seats[name]
+            if self.now % role.every == 0:
+                is_given, chosen = self._given[role.name]
+                is_given[place], chosen[place] = True, np.reshape(action, role.actions.shape)
         with jax.enable_x64(self._double):
-            self._carry, flows = schedule.step(self._cast, self._carry, self.now)
+            flows, self._seen = self._stepper.call(_step, self.now, self._given)
         self.now += 1
-        metrics = jax.tree.map(np.array, flows)
+        metrics = {name: np.array(flow) for name, flow in flows.items()}
         return dict(zip(self.seats, metrics.pop("reward").tolist(), strict=True)), metrics
 
-    def _step_with_given(self, key: Any, state: Any, actions: Mapping[str, Any]) -> Any:
-        actions = {role: np.array(chosen) for role, chosen in actions.items()}
-        for name, action in self._given.items():
-            role, place = self.seats[name]
-            actions[role.name][place] = np.reshape(action, role.actions.shape)
-        return self._world_step(key, state, actions)
+
+def _start(cast: Cast, seed: Any) -> tuple[Carry, Any]:
+    carry = schedule.start(cast, seed)
+    return carry, cast.world.observe(carry.world)
+
+
+def _step(cast: Cast, carry: Carry, now: Any, given: Mapping[str, tuple[Any, Any]]) -> tuple[Carry, Any]:
+    def overruled(role: str, own: Any) -> Any:
+        is_given, chosen = given[role]
+        where = jnp.where if isinstance(chosen, jax.core.Tracer) else np.where
+        return where(is_given, chosen.T.astype(own.dtype), own.T).T
+
+    def step(key: Any, state: Any, actions: Mapping[str, Any]) -> Any:
+        return cast.world.step(key, state, {role: overruled(role, own) for role, own in actions.items()})
+
+    frozen: Any = tuple(map(_Frozen, cast.teams))
+    carry, flows = schedule.step(Cast(SimpleNamespace(observe=cast.world.observe, step=step), frozen), carry, now)
+    return carry, (flows, cast.world.observe(carry.world))
 
 
 class _Frozen:

@@ -8,6 +8,8 @@ from gymnasium import spaces
 
 from tatonne.core.contracts import Discrete, Role
 
+_LARGEST = np.finfo(np.float32).max
+
 
 def action_space(role: Role) -> spaces.Space:
     actions = role.actions
@@ -20,8 +22,9 @@ def action_space(role: Role) -> spaces.Space:
 def observation_of(observations: Any, seat: int) -> Any:
     """One seat's observation as a flat vector, with 0 for what is not known, and beside it any action mask."""
     mask = getattr(observations, "mask", None)
-    leaves = [np.ravel(leaf[seat]) for leaf in jax.tree.leaves(observations) if leaf is not mask]
-    vector = np.nan_to_num(np.concatenate(leaves).astype(np.float32))
+    leaves = [np.asarray(leaf)[seat].ravel() for leaf in jax.tree.leaves(observations) if leaf is not mask]
+    vector = np.concatenate(leaves, dtype=np.float32, casting="unsafe")
+    vector = np.where(np.isnan(vector), 0, vector).clip(-_LARGEST, _LARGEST)
     return vector if mask is None else {"observation": vector, "action_mask": np.array(mask[seat], np.int8)}
 
 

@@ -1,0 +1,82 @@
+"""Plain-Python agents in a compiled world. All the rest of a step is one compiled call."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tatonne.core.contracts import Agent, Key
+from tatonne.engine import schedule
+from tatonne.engine.schedule import Carry, Cast
+from tatonne.engine.stepper import Stepper
+from tatonne.engine.teams import PlainTeam, Team
+
+
+class _StandIn(Agent):
+    """Plays the action that was put in its state."""
+
+    def act(self, key: Key, state: Any, observation: Any) -> tuple[Any, Any]:
+        return state, ()
+
+
+def _shown(cast: Cast, carry: Carry, moment: Any) -> Any:
+    """What the plain agents need next: observations, and their keys at this moment and the one after."""
+    keys = (schedule.keys_at(carry.streams, moment + later)[1] for later in (0, 1))
+    pairs = zip(cast.teams, zip(*keys, strict=True), strict=True)
+    return cast.world.observe(carry.world), [pair for team, pair in pairs if isinstance(team.agent, _StandIn)]
+
+
+def _start(cast: Cast, seed: Any) -> tuple[Carry, Any]:
+    carry = schedule.start(cast, seed)
+    return carry, _shown(cast, carry, 0)
+
+
+def _step(cast: Cast, carry: Carry, now: Any, actions: dict[int, Any]) -> tuple[Carry, Any]:
+    given = carry._replace(agents=tuple(actions.get(i, state) for i, state in enumerate(carry.agents)))
+    carry, flows = schedule.step(cast, given, now)
+    carry = carry._replace(agents=tuple(() if i in actions else state for i, state in enumerate(carry.agents)))
+    return carry, (flows, *_shown(cast, carry, 2 * now + 2))
+
+
+def _describe(cast: Cast, carry: Carry) -> tuple[Carry, Any]:
+    agents = [team.describe(state) for team, state in zip(cast.teams, carry.agents, strict=True)]
+    return carry, (agents, cast.world.describe(carry.world))
+
+
+class MixedRun:
+    """One seed, in progress."""
+
+    def __init__(self, cast: Cast, seed: int) -> None:
+        self._teams = cast.teams
+        self._plain = {i: team for i, team in enumerate(cast.teams) if isinstance(team, PlainTeam)}
+        stand_ins = {i: Team(_StandIn(), replace(t.role, every=1), t.first, t.count) for i, t in self._plain.items()}
+        rest = cast._replace(teams=tuple(stand_ins.get(i, team) for i, team in enumerate(cast.teams)))
+        ends = np.cumsum([team.count for team in cast.teams])
+        self._roles = {t.role.name: slice(end - t.role.count, end) for t, end in zip(cast.teams, ends, strict=True)}
+
+        self._stepper = Stepper(rest, _start, seed)
+        self._observations, keys = self._stepper.first
+        self._keys = dict(zip(self._plain, keys, strict=True))
+        self._minds = {i: schedule.begin(t, self._keys[i], self._observations) for i, t in self._plain.items()}
+        """Each plain team's state, and the decision that it holds."""
+
+    def step(self, now: int) -> dict[str, Any]:
+        decisions = {
+            i: schedule.act(team, self._keys[i][1], *self._minds[i], self._observations, now)
+            for i, team in self._plain.items()
+        }
+        actions = {i: decision.action for i, decision in decisions.items()}
+        flows, self._observations, keys = self._stepper.call(_step, np.int32(now), actions)
+        self._keys = dict(zip(self._plain, keys, strict=True))
+        rewards = {role: flows["reward"][seats] for role, seats in self._roles.items()}
+        self._minds = {
+            i: schedule.learn(team, self._keys[i][0], self._minds[i][0], decisions[i], rewards, self._observations, now)
+            for i, team in self._plain.items()
+        }
+        return flows
+
+    def describe(self) -> dict[str, Any]:
+        agents, world = self._stepper.call(_describe)
+        for i, team in self._plain.items():
+            agents[i] = team.describe(self._minds[i][0])
+        return schedule.by_agent(self._teams, agents) | world

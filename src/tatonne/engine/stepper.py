@@ -1,0 +1,100 @@
+"""Compiled steps, called one at a time from Python.
+
+Each array that enters or leaves a call costs more than the arithmetic on it, so a tree travels as one array a type.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.core.compiling import compile_kernel, compiled_once
+from tatonne.core.errors import InputError
+from tatonne.engine.schedule import Cast
+
+
+class _Layout:
+    """Where each leaf of a tree lies among the packed arrays."""
+
+    def __init__(self, like: Any) -> None:
+        leaves, self._structure = jax.tree.flatten(like)
+        self._types = list(dict.fromkeys(leaf.dtype for leaf in leaves))
+        self._places, ends = [], [0] * len(self._types)
+        for leaf in leaves:
+            array = self._types.index(leaf.dtype)
+            self._places.append((array, slice(ends[array], ends[array] + prod(leaf.shape)), leaf.shape))
+            ends[array] += prod(leaf.shape)
+
+    def pack(self, tree: Any) -> list[Any]:
+        leaves, parts = list(map(jnp.asarray, jax.tree.leaves(tree))), [list[Any]() for _ in self._types]
+        if [leaf.shape for leaf in leaves] != [shape for _, _, shape in self._places]:
+            raise InputError("a state changed its structure or shape in a step. Return what `init` returns.")
+        for leaf, (array, _, _) in zip(leaves, self._places, strict=True):
+            if leaf.dtype != self._types[array] and not np.can_cast(leaf.dtype, self._types[array], "same_kind"):
+                raise InputError(f"a state changed from {self._types[array]} to {leaf.dtype}. Start it as the latter.")
+            parts[array].append(leaf.ravel().astype(self._types[array]))
+        return list(map(jnp.concatenate, parts))
+
+    def unpack(self, arrays: Sequence[Any]) -> Any:
+        return jax.tree.unflatten(self._structure, [arrays[i][at].reshape(shape) for i, at, shape in self._places])
+
+
+class PlainStepper:
+    """Holds a run's carry. Each function given to it takes the cast, and returns a carry and what to show."""
+
+    def __init__(self, cast: Cast, start: Callable[..., Any], seed: int) -> None:
+        self._cast, (self._carry, self.first) = cast, start(cast, np.uint32(seed))
+
+    def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        self._carry, shown = function(self._cast, self._carry, *inputs)
+        return shown
+
+
+class Stepper:
+    """The same for a compiled cast. What it shows is NumPy."""
+
+    def __init__(self, cast: Cast, start: Callable[..., Any], seed: int) -> None:
+        leaves, structure = jax.tree.flatten(cast := jax.tree.map(np.asarray, cast))
+        self._programs = _programs(start, structure, tuple(map(jax.typeof, leaves)), jax.config.read("jax_enable_x64"))
+        self._cast, self._carry, shown = self._programs.start(cast, np.uint32(seed))
+        self.first = jax.tree.map(np.array, shown)
+
+    def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        key = function, *((np.shape(leaf), np.result_type(leaf)) for leaf in jax.tree.leaves(inputs))
+        if key not in self._programs.steps:
+            self._programs.steps[key] = self._programs.compile(function, self._cast, self._carry, inputs)
+        program, layout = self._programs.steps[key]
+        self._carry, shown = program(self._cast, self._carry, inputs)
+        return layout.unpack(list(map(np.array, shown)))
+
+
+class _Programs:
+    """All that casts of one shape share."""
+
+    def __init__(self, start: Callable[..., Any], structure: Any, types: Any, double: bool) -> None:
+        cast = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in types])
+        self._like = cast, jax.eval_shape(start, cast, np.uint32(0))[0]
+        self._layouts = casts, carries = tuple(map(_Layout, self._like))
+        self.steps: dict[Any, Any] = {}
+
+        def packed(cast: Cast, seed: Any) -> Any:
+            carry, shown = start(cast, seed)
+            return casts.pack(cast), carries.pack(carry), shown
+
+        self.start = lambda cast, seed: compiled_once(packed, cast, seed)(cast, seed)
+
+    def compile(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, _Layout]:
+        (casts, carries), showing = self._layouts, _Layout(jax.eval_shape(function, *self._like, *arguments[-1])[1])
+
+        def packed(cast: Any, carry: Any, inputs: Any) -> Any:
+            carry, shown = function(casts.unpack(cast), carries.unpack(carry), *inputs)
+            return carries.pack(carry), showing.pack(shown)
+
+        return compile_kernel(packed, *arguments), showing
+
+
+_programs = lru_cache(maxsize=32)(_Programs)
