@@ -6,6 +6,7 @@ drops out of the likelihood. Shapes are compared by the Bayesian information cri
 
 from copy import copy
 from dataclasses import dataclass
+from math import log
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,30 @@ def _log_likelihood(counts: np.ndarray, seconds: np.ndarray, shares: np.ndarray,
     return logs @ counts.sum(axis=0) + (xlogy(totals, totals) - totals * np.log(shares @ seconds.T + _TINY)).sum(
         axis=-1
     )
+
+
+def _merged(edges: np.ndarray, sold: np.ndarray, offered: np.ndarray, most_loss: float) -> np.ndarray:
+    """A staircase's edges, after joining neighbours, cheapest first, while that costs at most `most_loss`."""
+    places = edges.tolist()
+    steps = list(zip(*(np.add.reduceat(each, edges[:-1]).tolist() for each in (sold, offered)), strict=True))
+
+    def worth(sold: float, offered: float) -> float:
+        return sold * log(sold / offered) if sold > 0 else 0.0
+
+    def joined(i: int) -> tuple[float, float]:
+        return steps[i][0] + steps[i + 1][0], steps[i][1] + steps[i + 1][1]
+
+    def loss(i: int) -> float:
+        return worth(*steps[i]) + worth(*steps[i + 1]) - worth(*joined(i))
+
+    losses = list(map(loss, range(len(steps) - 1)))
+    while losses and (least := min(losses)) <= most_loss:
+        i = losses.index(least)
+        steps[i : i + 2] = [joined(i)]
+        del losses[i], places[i + 1]
+        for neighbour in range(max(i - 1, 0), min(i + 1, len(losses))):
+            losses[neighbour] = loss(neighbour)
+    return np.array(places)
 
 
 class Shapes:
@@ -79,21 +104,11 @@ class Shapes:
             falling = isotonic_regression(sold / offered, weights=offered, increasing=False)
             shares = falling.x / (falling.x[0] + _TINY) + _TINY
 
-        def worth(first: int, last: int) -> float:
-            return xlogy(sold[first:last].sum(), sold[first:last].sum() / offered[first:last].sum())
-
-        edges = list(falling.blocks)
-        while len(edges) > 2:
-            losses = [
-                worth(a, b) + worth(b, c) - worth(a, c) for a, b, c in zip(edges, edges[1:], edges[2:], strict=False)
-            ]
-            if min(losses) > 2 * penalty:
-                break
-            del edges[1 + int(np.argmin(losses))]
+        edges = _merged(falling.blocks, sold, offered, 2 * penalty)
         levels = np.add.reduceat(sold, edges[:-1]) / np.add.reduceat(offered, edges[:-1]) + _TINY
         levels /= levels[0]
         # Each step falls midway to the next price tried. Nothing is known above the last, so demand ends there.
-        ends = np.sqrt(self.prices * np.append(self.prices[1:], self.prices[-1] * 1.02))[np.array(edges[1:]) - 1]
+        ends = np.sqrt(self.prices * np.append(self.prices[1:], self.prices[-1] * 1.02))[edges[1:] - 1]
         budget = float(np.sqrt(ends[0] * ends[-1]))
         tiers = Tiers.model_construct(
             budgets=tuple((ends / budget).tolist()), shares=tuple((-np.diff(levels, append=0)).tolist())
