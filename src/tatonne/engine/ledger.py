@@ -41,13 +41,13 @@ class Ledger:
         """Enter consecutive segments. Signals are shaped (lane, segment, ...), perhaps with spare segments."""
         count = len(edges) - 1
         slots = np.searchsorted(self._moments, edges[1:])
-        closing, lengths = edges[:-1] >= self._closing, self._lengths[slots]
+        closing = edges[:-1] >= self._closing
         for name, sums in flows.items():
             sums = sums[:, :count].astype(float)
             self.whole[name] = self.whole.get(name, 0) + sums.sum(axis=1)
             self.end[name] = self.end.get(name, 0) + sums[:, closing].sum(axis=1)
             if self._keeps(name):
-                kept = self._trim(sums) / lengths.reshape(-1, *[1] * (sums.ndim - 2))
+                kept = self._trim(sums) / self._lengths[slots].reshape(-1, *[1] * (sums.ndim - 2))
                 np.add.at(self._series(name, kept).swapaxes(0, 1), slots, kept.swapaxes(0, 1))
         for name, values in levels.items():
             self.final[name] = values[:, count - 1].astype(float)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from aiohttp import web
 from graphql import GraphQLError, build_schema
-from sqlalchemy import BigInteger, Column, Integer, MetaData, Numeric, String, Table, delete, insert
+from sqlalchemy import BigInteger, Column, Integer, MetaData, Numeric, String, Table, delete, text
 
 from tatonne import agora
 from tatonne.agora.flat import WEI_PER_GRT, gateway_fee
@@ -22,7 +22,8 @@ from tatonne.live.sandbox.gateway import TICK, Gateway, Market
 _GRACE, _REFRESH = 60, 30
 _RECEIPT_CAP = WEI_PER_GRT // 1000
 _SENDER = "0x" + "5e" * 20
-_RECEIPTS_KEPT = 5000
+_RECEIPTS_KEPT = 1700
+"""For each deployment."""
 _COST_SCHEMA = build_schema("""
     type CostModel { deployment: String! model: String variables: String }
     type Query { costModel(deployment: String!): CostModel  costModels(deployments: [String!]!): [CostModel!]! }
@@ -34,6 +35,12 @@ _receipts = Table(
     Column("collection_id", String(64)),
     Column("value", Numeric(39, asdecimal=False)),
 )
+# The database repeats a receipt many times faster than Python can send the copies.
+_ISSUE = text("""
+    INSERT INTO tap_horizon_receipts (collection_id, value)
+    WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < :count)
+    SELECT :collection, :wei FROM copies
+""")
 
 
 class Stack:
@@ -80,6 +87,7 @@ class Stack:
 
     def catch_up(self) -> None:
         due, period = int((self._clock.now() - self._began) * self._speed / TICK), int(_REFRESH / TICK)
+        receipts = []
         while self._ticks < due:
             if self._ticks % period == 0:
                 # Past the service's batch limit the gateway's one request fails, and it takes every price as 0.
@@ -88,10 +96,18 @@ class Stack:
             ends = [due, self._ticks + period - self._ticks % period, int(self._grace_until)]
             ticks = min(end for end in ends if end > self._ticks) - self._ticks
             required = np.array([self._required(key, ask) for key, ask in zip(self.keys, self._asks, strict=True)])
-            self._record(self.gateway.advance((self._asks / self.budget).astype(float), required, ticks))
+            receipts += self._record(self.gateway.advance((self._asks / self.budget).astype(float), required, ticks))
             self._ticks += ticks
+        if self._database and receipts:
+            self._receipt_count += sum(receipt["count"] for receipt in receipts)
+            with self._database.begin() as connection:
+                connection.execute(_ISSUE, receipts)
+                # Older receipts are folded into vouchers, and deleted.
+                oldest = self._receipt_count - _RECEIPTS_KEPT * len(self.names)
+                connection.execute(delete(_receipts).where(_receipts.c.id < oldest))
 
-    def _record(self, flows: np.ndarray) -> None:
+    def _record(self, flows: np.ndarray) -> list[dict[str, Any]]:
+        """Count the queries, and return the receipts that paid for them."""
         allocations = {name: address for address, name in self.agent.active.items()}
         counts, receipts = self._random.poisson(flows[:, :2]).tolist(), []
         for index, (name, (served, refused)) in enumerate(zip(self.names, counts, strict=True)):
@@ -99,13 +115,8 @@ class Stack:
                 self._counts.update({(name, address, "200"): served, (name, address, "400"): refused})
                 self.fees[index] += flows[index, 2] * self.budget / WEI_PER_GRT
                 wei = flows[index, 2] / max(flows[index, 0], 1e-9) * self.budget
-                receipts += [{"collection_id": address[2:].lower().zfill(64), "value": round(wei)}] * served
-        if self._database and receipts:
-            self._receipt_count += len(receipts)
-            with self._database.begin() as connection:
-                connection.execute(insert(_receipts), receipts)
-                # Older receipts are folded into vouchers, and deleted.
-                connection.execute(delete(_receipts).where(_receipts.c.id < self._receipt_count - _RECEIPTS_KEPT))
+                receipts.append({"collection": address[2:].lower().zfill(64), "wei": round(wei), "count": served})
+        return [receipt for receipt in receipts if receipt["count"]]
 
     def _model(self, key: str) -> str | None:
         return self.agent.models.get(key) or self.agent.models.get("global")
