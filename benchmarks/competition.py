@@ -1,15 +1,13 @@
 """Open games, airline pricing and collusion, in CPU time."""
 
 import numpy as np
+from numba import njit
 
 import tatonne
 from benchmarks.timing import measure, run_parts, show
 from tatonne import competition
 from tatonne.games.open import examples
 from tests.competition.duopoly import duopoly, numpy_equilibrium, one_route
-
-BEST_PUBLIC_STEPS = 8.4e6
-"""Steps a CPU-second of Yusei406's Numba replication, timed on the same kind of machine."""
 
 
 def open_games():
@@ -44,11 +42,29 @@ def decomposition():
         show(what, f"equilibrium exploitable by {share:.1%}; response earns {response / best:.1%} of the best", "1%")
 
 
+@njit
+def plain_q_learning(profits, steps):
+    """The baseline: Calvano's two firms as the paper states them, compiled with Numba."""
+    prices, state = round(len(profits) ** 0.5), 0
+    q, posted = np.full((2, len(profits), prices), profits.mean() / 0.05), np.zeros(2, np.int64)
+    for step in range(steps):
+        explore = np.exp(-4e-6 * step)
+        for firm in range(2):
+            posted[firm] = np.random.randint(prices) if np.random.random() < explore else q[firm, state].argmax()
+        following = posted[0] * prices + posted[1]
+        for firm in range(2):
+            target = profits[following, firm] + 0.95 * q[firm, following].max()
+            q[firm, state, posted[firm]] += 0.15 * (target - q[firm, state, posted[firm]])
+        state = following
+    return q
+
+
 def collusion():
     market, learner = competition.Oligopoly(), competition.QPricing()
     steps = sum(learner.train(market, seed).periods for seed in range(20))
     rate = steps / measure(lambda: [learner.train(market, seed) for seed in range(20)], warm_up=False).cpu
-    show("Q-learning", f"{rate / 1e6:.0f} million steps a second, {rate / BEST_PUBLIC_STEPS:.1f}×", "5×")
+    plain = steps // 20 / measure(lambda: plain_q_learning(market.profits, steps // 20)).cpu
+    show("Q-learning", f"{rate / 1e6:.0f} million periods a second; plain {plain / 1e6:.1f}; {rate / plain:.1f}×", "5×")
 
 
 def peers():

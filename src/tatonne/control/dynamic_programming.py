@@ -65,7 +65,7 @@ def present_value(flows: sparse.csr_array, rewards: np.ndarray) -> np.ndarray:
     """Each state's value in a chain with these discounted transitions."""
     system = sparse.eye_array(len(rewards), format="csr") - flows
     # A direct solve fills in on large tangled chains, which are the ones where iteration is quick.
-    if len(rewards) > 1000:
+    if len(rewards) > 1000 or (len(rewards) > 300 and flows.nnz > 3000):
         values, _ = bicgstab(system, rewards, rtol=1e-14, maxiter=500)
         if abs(system @ values - rewards).max() <= 1e-12 * abs(rewards).max():
             return values
