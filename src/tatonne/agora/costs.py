@@ -1,12 +1,12 @@
 """`costs.json`: what `agora build` measured, for the daemon to read."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from tatonne.core.errors import InputError, located
+from tatonne.core.errors import located
 from tatonne.core.files import read_text
 from tatonne.core.spec import Fraction, NonNegative, Spec, explained
+from tatonne.core.stored import if_damaged, versioned
 
 FORMAT = 1
 FILE = "costs.json"
@@ -33,12 +33,5 @@ def load_costs(path: str | Path) -> dict[str, ServingCost]:
     """Each deployment's costs, by its id as the logs spell it. `path` is the file or the folder that holds it."""
     path = Path(path, FILE) if Path(path).is_dir() else Path(path)
     text = read_text(path, _MOST_BYTES)
-    with located(path), explained():
-        try:
-            stored = json.loads(text)
-            newer = stored["format"] > FORMAT
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise InputError(f"it is not a {FILE} from `tatonne agora build` ({error}).") from None
-        if newer:
-            raise InputError(f"format {stored['format']} is newer than this release reads. Upgrade tatonne.")
-        return _Costs.model_validate(stored).deployments
+    with located(path), explained(), if_damaged(f"it is not a {FILE} from `tatonne agora build`"):
+        return _Costs.model_validate(versioned(text, FORMAT)).deployments

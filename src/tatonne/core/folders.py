@@ -17,6 +17,7 @@ from tatonne.core.files import draft_of, read_text
 from tatonne.core.panels import Metric, Panel
 from tatonne.core.result import Result
 from tatonne.core.spec import Spec, explained
+from tatonne.core.stored import if_damaged, versioned
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -81,17 +82,11 @@ def load(folder: str | Path) -> Result:
     folder = Path(folder)
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}. `tatonne run` makes one.")
-    texts = [read_text(folder / name, _MANIFEST_BYTES) for name in (MANIFEST, "summary.json")]
-    with located(folder), explained():
-        try:
-            stored, summary = map(json.loads, texts)
-            if stored["format"] > FORMAT:
-                raise InputError(f"format {stored['format']} is newer than this release reads. Upgrade tatonne.")
-            manifest = Manifest.model_validate(stored)
-            checks = tuple(map(_verdict, summary["checks"]))
-            tables = {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in manifest.tables}
-        except (json.JSONDecodeError, KeyError, TypeError, OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"the run folder is damaged ({error}). Run the scenario again.") from error
+    stored, summary = (read_text(folder / name, _MANIFEST_BYTES) for name in (MANIFEST, "summary.json"))
+    with located(folder), explained(), if_damaged("the run folder is damaged", pl.exceptions.PolarsError):
+        manifest = Manifest.model_validate(versioned(stored, FORMAT))
+        checks = tuple(map(_verdict, json.loads(summary)["checks"]))
+        tables = {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in manifest.tables}
     kept = ("title", "description", "panels", "meanings", "scenario", "seconds")
     return Result(tables, checks=checks, **{name: getattr(manifest, name) for name in kept})
 

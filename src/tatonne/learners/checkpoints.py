@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
-from zipfile import BadZipFile
 
 import jax
 import numpy as np
 
 from tatonne.core.errors import InputError, located
 from tatonne.core.files import draft_of
+from tatonne.core.stored import arrays_in, if_damaged, require_format
 
 FORMAT = 1
 Tree = TypeVar("Tree")
@@ -29,14 +29,10 @@ def save(path: Path, tree: Any, notes: Mapping[str, Any] = {}) -> None:
 def load(path: Path, like: Tree) -> tuple[Tree, dict[str, Any]]:
     """The tree, which must have the structure and shapes of `like`, and the notes."""
     with located(path):
-        try:
-            with path.open("rb") as file:
-                stored = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            version, notes = int(stored.pop("format")), json.loads(str(stored.pop("notes")))
-        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
-            raise InputError(f"this is not a whole checkpoint ({error}).") from error
-        if version > FORMAT:
-            raise InputError(f"format {version} is newer than this release reads. Upgrade tatonne.")
+        with if_damaged("this is not a whole checkpoint"), path.open("rb") as file:
+            stored = arrays_in(file)
+            require_format(int(stored.pop("format")), FORMAT)
+            notes = dict(json.loads(str(stored.pop("notes"))))
         wanted = _named(like)
         for name in sorted({*wanted, *stored}):
             found, needed = (np.shape(side[name]) if name in side else "absent" for side in (stored, wanted))

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from tatonne.core.errors import InputError, located
 from tatonne.core.files import read_text
 from tatonne.core.spec import DataPath, Spec, as_data, explained
+from tatonne.core.stored import if_damaged, versioned
 from tatonne.pandemic.model import Country, Fit, Rules, Values
 from tatonne.pandemic.world import MOST_DAYS, Pandemic
 
@@ -56,13 +57,8 @@ def load(path: str | Path) -> Ensemble:
     path = Path(path, FILE) if Path(path).is_dir() else Path(path)
     text = read_text(path, _MOST_BYTES)
     with located(path):
-        try:
-            stored = json.loads(text)
-            if stored["format"] > FORMAT:
-                raise InputError(f"format {stored['format']} is newer than this release reads. Upgrade tatonne.")
-            settings = stored["ensemble"]
-        except (json.JSONDecodeError, RecursionError, KeyError, TypeError) as error:
-            raise InputError("this is not a saved fit. `tatonne fit pandemic` makes one.") from error
+        with if_damaged("this is not a saved fit from `tatonne fit pandemic`"):
+            settings = versioned(text, FORMAT)["ensemble"]
         with explained():
             return Ensemble.model_validate(settings)
 

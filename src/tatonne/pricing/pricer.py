@@ -7,7 +7,6 @@ from io import BytesIO
 from numbers import Real
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import jax
 import numpy as np
@@ -17,6 +16,7 @@ from tatonne.core.contracts import Agent
 from tatonne.core.errors import InputError, brief, located
 from tatonne.core.files import draft_of
 from tatonne.core.spec import as_data, build, explained
+from tatonne.core.stored import arrays_in, if_damaged, versioned
 from tatonne.pricing.sellers import Window
 from tatonne.pricing.stepping import program_for
 from tatonne.pricing.tracker.agent import DemandTracker
@@ -112,20 +112,14 @@ class Pricer:
         `agent` replaces the saved settings, with new bounds for example. One of your own must be given this way,
         because loading imports nothing that a file names.
         """
-        try:
-            with np.load(BytesIO(saved), allow_pickle=False) as arrays:
-                header, state = json.loads(arrays["header"].tobytes()), arrays["state"]
-            if header["format"] > FORMAT:
-                raise InputError(f"format {header['format']} is newer than this release reads. Upgrade tatonne.")
+        with if_damaged("this is not a saved pricer, or it is damaged"):
+            arrays = arrays_in(BytesIO(saved))
+            header, state = versioned(arrays["header"].tobytes(), FORMAT), arrays["state"]
             if agent is None and ":" in header["agent"]["kind"]:
                 raise InputError(f"it holds a {header['agent']['kind']}. Pass one as agent=.")
             with explained("agent"):
                 pricer = cls(agent=agent or build("seller", header["agent"]), cost=header["cost"], seed=header["seed"])
             pricer.windows, pricer._price, pricer._last = header["windows"], header["price"], Window(*header["last"])
-        except InputError:
-            raise
-        except (BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError) as error:
-            raise InputError("this is not a saved pricer, or it is damaged.") from error
         if (state.shape, state.dtype) != (pricer._state.shape, pricer._state.dtype):
             raise InputError("the saved state does not fit this agent's kind and sizes.")
         pricer._state = jax.device_put(state)

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from tatonne.core.errors import InputError
+from tatonne.core.errors import InputError, located
 from tatonne.core.spec import as_data
+from tatonne.core.stored import require_format
 from tatonne.learners import checkpoints
 
 FORMAT = 1
@@ -32,8 +33,8 @@ def resume(path: Path | None, start: State, rounds: int) -> tuple[State, int]:
         state, notes = checkpoints.load(path, start)
     except InputError as error:
         raise InputError(f"{error} {_REMEDY}") from error
-    if notes.get("format") != FORMAT:
-        raise InputError(f"{path}: it is in format {notes.get('format')}, not {FORMAT}. Upgrade tatonne. Or: {_REMEDY}")
+    with located(path):
+        require_format(notes.get("format", FORMAT), FORMAT)
     if notes.get("name") != path.name or notes.get("rounds") not in range(rounds + 1):
         raise InputError(f"{path}: it was saved by another stage, as {notes.get('name')}. {_REMEDY}")
     # Weights left as NumPy arrays would be copied to the device at every decision.

@@ -7,6 +7,7 @@ from typing import Any
 from tatonne.core.errors import InputError, brief, located
 from tatonne.core.files import read_text
 from tatonne.core.spec import Spec, as_data, explained
+from tatonne.core.stored import if_damaged, versioned
 
 FORMAT = 1
 _MOST_BYTES = 50_000_000
@@ -24,22 +25,20 @@ def load(path: Path, family: Any) -> Any:
 
 def loads(text: str, family: Any) -> Any:
     """`family` is the abstract class that the file must hold a member of."""
-    try:
-        stored = json.loads(text, object_hook=_inert)
-        if stored["format"] > FORMAT:
-            raise InputError(f"format {stored['format']} is newer than this release reads. Upgrade tatonne.")
-        settings = stored[family.family]
-    except (json.JSONDecodeError, RecursionError, KeyError, TypeError) as error:
-        raise InputError(f"this is not a saved {family.family} file ({type(error).__name__}: {error}).") from error
+    with if_damaged(f"this is not a saved {family.family} file"):
+        settings = versioned(text, FORMAT)[family.family]
+        _require_inert(family.family, settings)
     with explained(family.family):
-        return family.model_validate(_inert(settings))
+        return family.model_validate(settings)
 
 
-def _inert(table: Any) -> dict[str, Any]:
+def _require_inert(key: str, value: Any) -> None:
     """Refuse any value that would name a class to import, or another file."""
-    if not isinstance(table, dict):
-        raise TypeError("an object was expected")
-    for key, value in table.items():
-        if isinstance(value, str) and key != "name" and (":" in value or value.endswith(".json") or key == "file"):
-            raise InputError(f"{key} = {brief(value)}: a saved file can hold only Tatonne's own kinds and numbers.")
-    return table
+    if isinstance(value, str) and key != "name" and (":" in value or value.endswith(".json") or key == "file"):
+        raise InputError(f"{key} = {brief(value)}: a saved file can hold only Tatonne's own kinds and numbers.")
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            _require_inert(inner, item)
+    elif isinstance(value, list):
+        for item in value:
+            _require_inert(key, item)
