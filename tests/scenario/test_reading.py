@@ -89,7 +89,16 @@ def test_bad_input_gets_one_message_before_anything_compiles(cli, tmp_path, argu
         (b"\xff\xfe", "UTF-8"),
         (b"steps = 5", "world is missing"),
         (b"x = " + b"[" * 5000, "TOML"),
+        (b"a." * 100_000 + b"a = 1", "50 deep"),
+        (b"[" + b"a." * 60 + b"a]", "50 deep"),
+        ("title = “Mine”".encode(), "curly quotes"),
+        ('title\u00a0= "Mine"'.encode(), "non-breaking"),
+        (rb'log = "C:\Users\me\log.csv"', "backslash"),
+        (rb'log = "data\new.csv"', "backslash"),
+        (b"budget = 0,5", "decimal point"),
+        (b"world = query-market", "in quotes"),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_a_bad_file_is_named_with_its_cause(cli, tmp_path, content, cause):
     (tmp_path / "mine.toml").write_bytes(content)

@@ -51,6 +51,7 @@ def test_reference_fits(cli, shared_data):
     [
         ("a.csv", "Date,Close\n2024-01-03,4\n2024-01-02,2\n2024-01-02,2\n2024-01-01,1\n2024-01-04,\n"),
         ("a.csv", "".join(f"{1704067200000 + day * 86400000},9,9,9,{2**day}.0,1,1,1,1,1,1,0\n" for day in range(3))),
+        ("a.csv", "Klines\r\n" + "".join(f"{1704067200 + day * 86400};9;9;9;{2**day},0;\r\n" for day in range(3))),
         ("a.json", json.dumps({"prices": [[1704067200000 + day * 86400000, 2**day] for day in range(3)]})),
         ("a.json", json.dumps([{"time": f"2024-01-0{day + 1}", "close": 2**day} for day in range(3)])),
         ("a.csv", "date,price\n2024-01-01,0.2625\n2024-01-02,525\n2024-01-03,1.05\n"),
@@ -71,6 +72,8 @@ def test_layouts(tmp_path, name, text):
         ("a.csv", "date,close\n2024-01-01,1\n2024-01-02,2\n", "too few"),
         ("a.csv", "date,close\n" + "".join(f"{date(2024, 1, 1) + timedelta(n)},1\n" for n in range(50)), "do not vary"),
         ("a.json", "[[1, 2, 3]]", "not JSON with rows"),
+        ("a.json", "[[1704067200000, 1, 2, 3, 1, 9]]", "columns' names"),  # exchanges differ on where the close is
+        ("a.csv", "Datum;Volumen\n2024-01-01;5\n", "no column is headed"),
     ],
 )
 def test_bad_files(cli, tmp_path, name, text, cause):

@@ -15,7 +15,7 @@ from tatonne.agora.relative import ShapeCost, shape_costs, write_model
 from tatonne.agora.statements import MOST_MODEL_BYTES, MOST_SERVICE_BYTES
 from tatonne.agora.traffic import Tallies, tally_log
 from tatonne.core.errors import InputError, located
-from tatonne.core.files import read_text
+from tatonne.core.files import files_in, read_text
 from tatonne.core.spec import NonNegative, Positive, Spec, explained
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def build(
 def _manual_entries(path: Path, max_bytes: int) -> dict[str, str]:
     """By deployment, or under "" for all."""
     entries = {}
-    for name, file in ({file.stem: file for file in path.glob("*.agora")} if path.is_dir() else {"": path}).items():
+    for name, file in ({file.stem: file for file in files_in(path, ".agora")} if path.is_dir() else {"": path}).items():
         text = read_text(file, max_bytes - 200)
         with located(file):
             entries[name] = Model(text).text if text.strip() else ""

@@ -22,7 +22,17 @@ def read_text(path: Path, limit: int) -> str:
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8 text. Save the file as UTF-8.") from error
+        raise InputError(
+            f"{path}: byte {error.start} is not UTF-8 text. Save the file as UTF-8, not as UTF-16 or ANSI."
+        ) from error
+
+
+def files_in(folder: Path, suffix: str = "") -> list[Path]:
+    """In order of name. Windows users give a suffix in either case, and macOS leaves a hidden twin of each file."""
+    try:
+        return sorted(p for p in folder.iterdir() if p.name.lower().endswith(suffix) and not p.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"{folder}: cannot read it: {error.strerror}.") from error
 
 
 def unused(path: Path) -> Path:

@@ -19,11 +19,12 @@ _DAMAGE = (ValueError, LookupError, TypeError, RecursionError, OSError, EOFError
 @contextmanager
 def if_damaged(verdict: str, *also: type[Exception]) -> Iterator[None]:
     """Give `verdict`, and the cause, for whatever goes wrong in picking stored content apart."""
+    damage = _DAMAGE + also
     try:
         yield
     except (InputError, ValidationError):
         raise
-    except (*_DAMAGE, *also) as error:
+    except damage as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0][:200]
         raise InputError(f"{verdict} ({cause}).") from error
 
@@ -43,6 +44,7 @@ def versioned(text: str | bytes, newest: int) -> dict[str, Any]:
 def arrays_in(file: IO[bytes]) -> dict[str, np.ndarray]:
     """All of an `.npz` archive."""
     with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        if sum(member.file_size for member in archive.zip.infolist()) > _MOST_ARRAY_BYTES:  # type: ignore[union-attr]
+        sizes: list[int] = [member.file_size for member in archive.zip.infolist()]  # type: ignore[union-attr]
+        if sum(sizes) > _MOST_ARRAY_BYTES:
             raise InputError(f"its arrays are over the limit of {_MOST_ARRAY_BYTES:,} bytes.")
         return dict(archive)

@@ -7,7 +7,7 @@ from sqlalchemy import inspect, text
 from tatonne.agora.flat import WEI_PER_GRT, agent_accepts, gateway_fee
 from tatonne.core.databases import connect
 from tatonne.core.errors import InputError, located
-from tatonne.core.files import read_text
+from tatonne.core.files import files_in, read_text
 from tatonne.live.deployments import as_qm
 from tatonne.live.logs import log
 
@@ -29,7 +29,7 @@ def manual_entries(folder: Path) -> dict[str, float]:
     if not folder.is_dir():
         raise InputError(f"--manual-entry-path {folder}: no such folder.")
     prices = {}
-    for path in sorted(folder.glob("*.agora")):
+    for path in files_in(folder, ".agora"):
         model = read_text(path, 1_000_000).strip()
         with located(path):
             if agent_accepts(model):

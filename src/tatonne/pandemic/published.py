@@ -9,11 +9,13 @@ import polars as pl
 
 from tatonne.core.errors import InputError, located
 from tatonne.core.files import read_text
-from tatonne.core.spec import DataPath
+from tatonne.core.spec import DataPath, explained
+from tatonne.core.stored import if_damaged
 from tatonne.pandemic.ensemble import Ensemble, Source
 from tatonne.pandemic.model import Fit, Rules, Values
-from tatonne.pandemic.records import DATE, REGION, country_of, placed, read_records, require
+from tatonne.pandemic.records import DATE, REGION, country_of, placed, read_records
 from tatonne.tables import Column, read_table
+from tatonne.tables.names import require_table
 
 CREDIT = "Parameters: Trott et al. (arXiv:2108.02904), copyright 2020 Salesforce.com, Inc., BSD-3-Clause."
 _FIRST_DOSES = date(2021, 1, 12)
@@ -36,7 +38,7 @@ _RULES = {
 def _by_region(path: Path, columns: list[str], names: tuple[str, ...], day: date | None = None) -> pl.DataFrame:
     table = read_table(path, [REGION, *([DATE] if day else []), *(Column(name, blanks=True) for name in columns)])
     with located(path):
-        table = placed(table.filter(pl.col("date").dt.date() == day) if day else table, names).drop_nulls()
+        table = placed(table.filter(date=day) if day else table, names).drop_nulls()
         if sorted(table["place"]) != list(range(len(names))):
             raise InputError(f"it needs one full row for each region{f' on {day}' if day else ''}.")
     return table.sort("place")
@@ -49,19 +51,18 @@ class Published(Source):
     """The folder of tables, with `published_params_*` and `inferred_daily`."""
 
     def ensemble(self) -> Ensemble:
-        records, file = read_records(self.path), self.path / "published_params_global.json"
+        records = read_records(self.path)
+        file = require_table(self.path, "published_params_global", suffixes=[".json"])
         text = read_text(file, 100_000)
-        try:
+        with located(file), explained(), if_damaged("these are not the published constants"):
             stored = json.loads(text)
             start, mortality = date.fromisoformat(stored["start_date"]), float(stored["mortality"])
             rules = Rules.published(**{name: stored[key] for name, key in _RULES.items()})
             federal = {name: float(stored["federal"][key]) for name, key in _VALUES.items()}
             # The published filter drops a change at this age. Until then it equals our recursion.
             most_days = int(stored["filter_length_days"]) - records.index(start) - 1
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{file}: these are not the published constants ({type(error).__name__}).") from error
-        table = _by_region(require(self.path, "published_params_by_state"), _BY_REGION, records.names)
-        stocks = _by_region(require(self.path, "inferred_daily"), ["infected", "recovered"], records.names, start)
+        table = _by_region(require_table(self.path, "published_params_by_state"), _BY_REGION, records.names)
+        stocks = _by_region(require_table(self.path, "inferred_daily"), ["infected", "recovered"], records.names, start)
         none = np.zeros((1, len(table)))
         fit = Fit(
             infected=stocks["infected"].to_numpy(),

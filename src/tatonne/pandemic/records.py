@@ -8,22 +8,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tatonne.core.errors import InputError, located, suggest
+from tatonne.core.errors import InputError, located
 from tatonne.pandemic.model import LEVELS, SUBSIDY_STEP, Country, Rules
 from tatonne.pandemic.world import MOST_DAYS
-from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.tables import Column, as_key, read_table, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark
+from tatonne.tables.names import find_table, require_table, with_places
 
 MOST_REGIONS = 1000
 REGION = Column("region", "text", also=("state", "province", "country", "location", "name"))
-DATE = Column("date", "time", also=("day",))
+DATE = Column("date", "date", also=("day",))
 _SERIES = (
     Column("level", also=("stringency_level", "stringency"), blanks=True),
     Column("deaths", "count", also=("deaths_cumulative", "cumulative_deaths", "total_deaths"), blanks=True),
-    Column("unemployment", also=("unemployment_rate_pct", "unemployment_rate"), blanks=True),
+    Column("unemployment", "percent", also=("unemployment_rate_pct", "unemployment_rate"), blanks=True),
     Column("vaccinated", also=("fully_vaccinated", "people_fully_vaccinated"), blanks=True, required=False),
 )
-_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -97,53 +97,27 @@ def country_of(records: Records, start: date, rules: Rules) -> Country:
     )
 
 
-def find(folder: Path, *stems: str) -> Path | None:
-    """The table with one of these names, in any letter case."""
-    names = [stem + suffix for stem in stems for suffix in _SUFFIXES]
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
-    if len(found) > 1:
-        raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}. Remove one.")
-    return found[0] if found else None
-
-
-def require(folder: Path, *stems: str) -> Path:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give the one that holds {stems[0]}.csv.")
-    if (path := find(folder, *stems)) is None:
-        raise InputError(f"{folder} has no {stems[0]}.csv. Add it, or rename the table that you have.")
-    return path
-
-
-def _key() -> pl.Expr:
-    return pl.col("region").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-
-
 def placed(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """The table with each row's `place` among the regions, whatever the case and spacing of its name."""
-    keys = pl.DataFrame({"region": names}).select(_key()).to_series()
-    table = table.with_columns(place=_key().replace_strict(keys, range(len(keys)), default=None))
-    if len(unknown := table.filter(pl.col("place").is_null())):
-        why = f"the population table has no such region. {suggest(unknown['region'][0], names)} Make the names agree"
-        refuse_rows(table, pl.col("place").is_null(), why, "region")
-    return table
+    """The table with each row's `place` among the regions."""
+    return with_places(table, "region", names, "the population table has no such region", "Make the names agree")
 
 
 def read_records(folder: str | Path, *, dates: DateOrder | None = None, decimal: DecimalMark | None = None) -> Records:
     """Read `observed_daily`, `population` and, if it is there, `subsidies`."""
     folder = Path(folder)
-    daily_path, people_path = require(folder, "observed_daily", "observed"), require(folder, "population")
+    daily_path, people_path = require_table(folder, "observed_daily", "observed"), require_table(folder, "population")
     people = read_table(people_path, [REGION, Column("population", "count")], decimal=decimal)
     with located(people_path):
-        refuse_rows(people, ~_key().is_first_distinct(), "this region is listed twice. Remove one", "region")
+        refuse_rows(people, ~as_key("region").is_first_distinct(), "this region is listed twice. Remove one", "region")
         refuse_rows(people, pl.col("population") < 1000, "give residents, at least 1,000", "population")
         if len(people) > MOST_REGIONS:
             raise InputError(f"{len(people):,} regions is over the limit of {MOST_REGIONS:,}.")
-    people = people.sort(_key())
+    people = people.sort(as_key("region"))
     names, population = tuple(people["region"]), people["population"].to_numpy().astype(float)
 
     daily = read_table(daily_path, [DATE, REGION, *_SERIES], dates=dates, decimal=decimal)
     with located(daily_path):
-        daily = placed(daily, names).with_columns(pl.col("date").dt.date()).sort("date", "row")
+        daily = placed(daily, names).sort("date", "row")
         daily = daily.with_columns(day=(pl.col("date") - pl.col("date").min()).dt.total_days())
         _check(daily, population)
     with located(people_path):
@@ -151,11 +125,11 @@ def read_records(folder: str | Path, *, dates: DateOrder | None = None, decimal:
         refuse_rows(people, is_absent, f"{daily_path.name} has no rows for it. Add them, or remove it", "region")
 
     payments: tuple[tuple[date, float], ...] = ()
-    if path := find(folder, "subsidies"):
+    if path := find_table(folder, "subsidies"):
         paid = read_table(path, [DATE, Column("amount", also=("amount_usd", "dollars"))], dates=dates, decimal=decimal)
         with located(path):
             refuse_rows(paid, pl.col("amount") < 0, "a payment cannot be negative", "amount")
-        payments = tuple(paid.select(pl.col("date").dt.date(), "amount").sort("date").rows())
+        payments = tuple(paid.select("date", "amount").sort("date").rows())
     return Records(names, population, daily["date"][0], payments=payments, **_grids(daily, len(names)))
 
 

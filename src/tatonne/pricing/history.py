@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from tatonne.core.errors import InputError, located, suggest
-from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.core.errors import InputError, suggest
+from tatonne.tables import Column, located_in, read_table, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.reading import Source
 
-_TIME = ("timestamp", "datetime", "date", "started", "start", "t")
 _COLUMNS = (
+    Column("time", "seconds", ("timestamp", "datetime", "date", "started", "start", "t")),
     Column("price", also=("ask", "price_grt", "price_per_query", "fee")),
     Column("queries", also=("count", "requests", "query_count", "served", "calls", "volume"), blanks=True),
     Column("seconds", also=("duration", "window"), required=False),
@@ -20,27 +20,18 @@ def read_history(
     source: Source, deployment: str | None = None, dates: DateOrder | None = None, decimal: DecimalMark | None = None
 ) -> pl.DataFrame:
     """Measured windows, oldest first, with `time` and `seconds` in seconds."""
-    time = Column("time", "number" if _starts_near_zero(source) else "time", _TIME)
-    log = read_table(source, [time, *_COLUMNS], dates=dates, decimal=decimal)
-    if time.type == "time":
-        log = log.with_columns(pl.col("time").dt.epoch("us") / 1e6)
-    with located("" if isinstance(source, pl.DataFrame) else source):
+    log = read_table(source, _COLUMNS, dates=dates, decimal=decimal)
+    with located_in(source):
         log = _one_deployment(log, deployment).sort("time", maintain_order=True)
-        for column in {"price", "queries"}:
+        for column in ("price", "queries"):
             refuse_rows(log, pl.col(column) < 0, "it cannot be negative", column)
+        if log["queries"].is_null().all():
+            raise InputError("no row has a count of queries.")
         if "seconds" not in log.columns:
             refuse_rows(log, ~pl.col("time").is_first_distinct(), "its time is that of an earlier row. Remove one")
             log = log.with_columns(seconds=_lengths(log["time"]))
         refuse_rows(log, pl.col("seconds") <= 0, "it must be above 0", "seconds")
     return log.drop_nulls("queries").select("time", "price", "queries", "seconds")
-
-
-def _starts_near_zero(source: Source) -> bool:
-    """Whether time is a count of seconds or steps, and not a date."""
-    try:
-        return bool(read_table(source, [Column("time", also=_TIME)])["time"].to_numpy().min() < 10_000)
-    except InputError:
-        return False
 
 
 def _one_deployment(log: pl.DataFrame, deployment: str | None) -> pl.DataFrame:

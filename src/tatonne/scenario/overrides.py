@@ -1,6 +1,5 @@
 """Changing a scenario's fields by path: what `--set`, compared cases and sweeps all do."""
 
-import tomllib
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ from tatonne.core.errors import InputError, brief
 from tatonne.core.kinds import name_of
 from tatonne.core.plan import Group
 from tatonne.core.spec import Leftover, Spec
+from tatonne.scenario.syntax import parse_toml
 
 _DEEPEST = 20
 
@@ -18,10 +18,10 @@ def parse(assignment: str) -> tuple[str, Any]:
     if not (equals and path and text):
         raise InputError(f"--set {brief(assignment)}: write path=value, as in world.budget=2e-6.")
     try:
-        return path, tomllib.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError) as error:
+        return path, parse_toml(f"value = {text}")["value"]
+    except InputError as error:
         if text[0] in "[{":
-            raise InputError(f"--set {path}: {brief(text)} is not a TOML list or table.") from error
+            raise InputError(f"--set {path}: {brief(text)} is not a TOML list or table: {error}") from error
         return path, text
 
 

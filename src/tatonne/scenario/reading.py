@@ -1,7 +1,6 @@
 """Reading a scenario: a name, a file, a dict or a world becomes one validated plan for each case."""
 
 import inspect
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -18,6 +17,7 @@ from tatonne.core.files import read_text
 from tatonne.core.plan import Count, FirstSeed, Group, Plan, Record, Seeds, Steps
 from tatonne.core.spec import Leftover, Spec, as_data, build, explained
 from tatonne.scenario import bundled, overrides
+from tatonne.scenario.syntax import parse_toml
 
 _FILE_BYTES = 10_000_000
 _MOST_CASES = 2000
@@ -108,10 +108,8 @@ def open_scenario(scenario: Any) -> Written:
     elif not path.exists():
         raise InputError(f"{scenario}: no such file or bundled scenario. {suggest(scenario, known)}")
     text = read_text(path, _FILE_BYTES)
-    try:
-        return Written(str(scenario), kinds.Sources(path.parent), {"title": path.stem} | tomllib.loads(text))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{scenario}: this is not valid TOML: {error}.") from error
+    with located(scenario):
+        return Written(str(scenario), kinds.Sources(path.parent), {"title": path.stem} | parse_toml(text))
 
 
 def plan_of(settings: Mapping[str, Any]) -> Plan:

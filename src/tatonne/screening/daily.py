@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from tatonne.core.errors import InputError, brief, located
+from tatonne.core.errors import InputError, brief
 from tatonne.core.result import Result
 from tatonne.core.spec import Spec, as_data, explained
 from tatonne.screening.beliefs import BLACK, LISTS, Watch
@@ -18,7 +18,7 @@ from tatonne.screening.forecast import Forecast
 from tatonne.screening.inputs import Reader
 from tatonne.screening.policies import Policy, PublicFigure
 from tatonne.screening.summary import WINDOW_DAYS, summarise
-from tatonne.tables import refuse_rows
+from tatonne.tables import located_in, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.reading import Source
 from tatonne.tables.writing import as_csv
@@ -105,7 +105,7 @@ def read_day(
     sites = reader.budgets(budgets)
     past = NO_RESULTS if results is None else reader.results(results, sites)
     today = today or day_after(past)
-    with located("results" if isinstance(results, pl.DataFrame) else results):
+    with located_in(past if results is None else results, "results"):
         refuse_rows(past, pl.col("date") > today, f"this is after the day to allocate, {today}", "date")
     spells, figures = None if lists is None else reader.lists(lists), None if public is None else reader.public(public)
     travellers = reader.manifest(manifest, sites)

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tatonne.core.errors import InputError, located, suggest
+from tatonne.core.errors import InputError
 from tatonne.screening.beliefs import FIGURES, LISTS
-from tatonne.tables import Column, read_table, refuse_rows
-from tatonne.tables.cells import DateOrder, DecimalMark
-from tatonne.tables.reading import Source
+from tatonne.tables import Column, located_in, refuse_rows
+from tatonne.tables.cells import DateOrder, DecimalMark, without_blanks
+from tatonne.tables.names import as_key as as_key
+from tatonne.tables.names import with_places
+from tatonne.tables.reading import Source, read_cells, with_types
 
 TRAITS = ("region", "age", "gender")
 SITE = Column("site", "text", ("port", "point_entry", "entry_point", "port of entry", "location"))
-DATE = Column("date", "time", ("day", "test date", "tested on", "time"))
+DATE = Column("date", "date", ("day", "test date", "tested on", "time"))
 TESTS = Column("tests", "count", ("tested", "num_tested", "tests performed"))
 _COUNTRY = Column("country", "text", ("origin", "country code", "country of origin", "group", "type"))
 _ID = ("traveller", "traveller id", "traveler id", "passenger id", "reference")
@@ -27,7 +29,7 @@ _AGE_BANDS = {17: "0-17", 29: "18-29", 44: "30-44", 59: "45-59", 130: "60+"}
 _OUTCOMES = {
     **dict.fromkeys(("positive", "pos", "1", "1.0", "true", "yes", "detected", "+"), 1),
     **dict.fromkeys(("negative", "neg", "0", "0.0", "false", "no", "not detected", "inconclusive"), 0),
-    **dict.fromkeys(("pending", "na", "n/a"), None),
+    **dict.fromkeys(("pending", "na", "n/a", "#n/a", "null"), None),
 }
 _MOST_TESTS = 10**9
 
@@ -42,11 +44,8 @@ class Reader:
     @contextmanager
     def rows(self, source: Source, name: str, *columns: Column) -> Iterator[pl.DataFrame]:
         """Yield the table. Errors in the block name its file, or else `name`."""
-        is_frame = isinstance(source, pl.DataFrame)
-        with located(name if is_frame else ""):
-            table = read_table(source, columns, dates=self.dates, decimal=self.decimal)
-        with located(name if is_frame else source):
-            yield table
+        with located_in(source, name):
+            yield with_types(read_cells(source, columns), columns, self.dates, self.decimal)
 
     def budgets(self, source: Source) -> pl.DataFrame:
         with self.rows(source, "budgets", SITE, Column("budget", "count", ("capacity", "tests"))) as rows:
@@ -69,7 +68,7 @@ class Reader:
             Column("positives", "count", ("num_pos",), required=False, blanks=True),
         )
         with self.rows(source, "results", DATE, _COUNTRY, *_TRAITS, *columns) as rows:
-            rows = _with_counts(rows).with_columns(pl.col("date").dt.date())
+            rows = _with_counts(rows)
             refuse_rows(rows, pl.col("positives") > pl.col("tests"), "there are more positives than tests", "positives")
             refuse_rows(rows, pl.col("tests") > _MOST_TESTS, f"this is over the limit of {_MOST_TESTS:,}", "tests")
             if "id" in rows.columns:
@@ -80,14 +79,14 @@ class Reader:
     def lists(self, source: Source) -> pl.DataFrame:
         """With `list` as a place in `LISTS`, and the dates `start` and `end`, which may be null."""
         spell = (
-            Column("start", "time", ("start_date", "from"), required=False, blanks=True),
-            Column("end", "time", ("end_date", "until", "to"), required=False, blanks=True),
+            Column("start", "date", ("start_date", "from"), required=False, blanks=True),
+            Column("end", "date", ("end_date", "until", "to"), required=False, blanks=True),
         )
         with self.rows(source, "lists", _COUNTRY, Column("list", "text", ("colour", "color")), *spell) as rows:
             name = pl.col("list").str.to_lowercase().replace("gray", "grey")
             refuse_rows(rows, ~name.is_in(LISTS), "the list must be white, grey or black", "list")
-            rows = _filled(rows, ("start", "end"), pl.Datetime).with_columns(
-                as_key("country"), name.replace_strict(LISTS, range(3)), pl.col("start", "end").dt.date()
+            rows = _filled(rows, ("start", "end"), pl.Date).with_columns(
+                as_key("country"), name.replace_strict(LISTS, range(3))
             )
             refuse_rows(rows, pl.col("start") > pl.col("end"), "it ends before it starts", "end")
             return rows
@@ -98,14 +97,9 @@ class Reader:
             rows = rows.with_columns(as_key("country"))
             if not set(FIGURES) & set(rows.columns):
                 raise InputError("no column is headed cases, deaths or positivity. Rename one.")
-            is_repeat = ~pl.struct("country", pl.col("date").dt.date()).is_first_distinct()
+            is_repeat = ~pl.struct("country", "date").is_first_distinct()
             refuse_rows(rows, is_repeat, "this country is repeated on one date. Keep one row", "country")
             return rows
-
-
-def as_key(column: str) -> pl.Expr:
-    """One spelling for a name, whatever its letter case, Unicode form or closing full stop."""
-    return pl.col(column).str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
 
 
 def _filled(rows: pl.DataFrame, columns: tuple[str, ...], kind: type[pl.DataType]) -> pl.DataFrame:
@@ -113,12 +107,7 @@ def _filled(rows: pl.DataFrame, columns: tuple[str, ...], kind: type[pl.DataType
 
 
 def _with_places(rows: pl.DataFrame, budgets: pl.DataFrame) -> pl.DataFrame:
-    sites = budgets.select(as_key("site")).to_series()
-    rows = rows.with_columns(place=as_key("site").replace_strict(sites, range(len(sites)), default=None))
-    if len(unknown := rows.filter(pl.col("place").is_null() & pl.col("site").is_not_null())):
-        hint = suggest(unknown["site"][0], budgets["site"])
-        refuse_rows(unknown, pl.lit(True), f"this site has no budget. {hint} Or add it to the budgets", "site")
-    return rows
+    return with_places(rows, "site", budgets["site"].to_list(), "this site has no budget", "Or add it to the budgets")
 
 
 def _with_counts(rows: pl.DataFrame) -> pl.DataFrame:
@@ -139,6 +128,7 @@ def _with_counts(rows: pl.DataFrame) -> pl.DataFrame:
 def _with_traits(rows: pl.DataFrame) -> pl.DataFrame:
     """Ages in years become bands. A trait that is not given is empty text."""
     rows = _filled(rows, TRAITS, pl.String)
+    rows = rows.with_columns(without_blanks(rows["age"].str.normalize("NFKC")), without_blanks(rows["gender"]))
     years = pl.col("age").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None).floor()
     rows = rows.with_columns(years=years)
     refuse_rows(rows, ~pl.col("years").is_between(0, max(_AGE_BANDS)), "this is not an age in years", "age")
@@ -147,5 +137,5 @@ def _with_traits(rows: pl.DataFrame) -> pl.DataFrame:
         as_key("country"),
         as_key("region").fill_null(""),
         age=pl.coalesce(*bands, "age", pl.lit("")),
-        gender=pl.col("gender").str.to_lowercase().replace({"f": "female", "m": "male"}).fill_null(""),
+        gender=as_key("gender").str.to_lowercase().replace({"f": "female", "m": "male"}).fill_null(""),
     )

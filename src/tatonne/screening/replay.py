@@ -10,12 +10,12 @@ import polars as pl
 from pydantic import Field
 
 from tatonne.core.errors import InputError, located
-from tatonne.core.files import read_text
 from tatonne.core.spec import Positive, Spec
 from tatonne.screening.beliefs import BLACK, FIGURES, GREY, WHITE
 from tatonne.screening.figures import weekly_figures
 from tatonne.screening.season import Season
-from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.tables import Column, as_key, read_table, refuse_rows
+from tatonne.tables.names import require_table
 
 EPOCH_DAYS = 2
 _FIRST_DAY = date(2020, 8, 6)
@@ -49,9 +49,10 @@ def tally(rows: pl.DataFrame, period: pl.Series, columns: tuple[str, ...]) -> np
 
 def read_published(folder: Path) -> Log:
     """Counts are halved, because every record is published twice. Arrivals allow for each port's no-shows."""
-    path = folder / "publicly_available_data.csv"
+    path = require_table(folder, "publicly_available_data")
     names = [Column("epoch", "count"), Column("site", "text", ("point_entry",)), Column("type", "text", ("country",))]
     rows = read_table(path, [*names, *(Column(name, "count") for name in _COUNTS)])
+    rows = rows.with_columns(as_key("site"), as_key("type"))
     with located(path):
         refuse_rows(rows, pl.col("epoch") < 1, "epochs count from 1", "epoch")
         refuse_rows(rows, pl.col(_COUNTS[3]) > pl.col(_COUNTS[2]), "there are more positives than tests", _COUNTS[3])
@@ -83,7 +84,7 @@ class Replay(Spec):
         weights = np.maximum(1 - periods_apart(log) / self.smoothing_epochs, 0)
         dates = [_FIRST_DAY + timedelta(EPOCH_DAYS * epoch) for epoch in range(len(log.tests))]
         tables = (
-            read_table(folder / f"{stem}_metric.csv", [Column("date", "time"), _COUNTRY, _figure(figure, stem)])
+            _by_country(folder, f"{stem}_metric", Column("date", "date"), _figure(figure, stem))
             for figure, stem in zip(FIGURES, ("cases", "deaths", "pos"), strict=True)
         )
         figures = weekly_figures(pl.concat(tables, how="diagonal"), log.types, dates[-1], EPOCH_DAYS * len(dates) - 1)
@@ -91,16 +92,21 @@ class Replay(Spec):
         return Season(log.arrivals, log.tests.sum(1), prevalence, lists, figures[::EPOCH_DAYS], EPOCH_DAYS, 1)
 
 
+def _by_country(folder: Path, stem: str, *columns: Column) -> pl.DataFrame:
+    table = read_table(require_table(folder, stem), [_COUNTRY, *columns], layouts={1: [_COUNTRY.name]})
+    return table.with_columns(as_key("country"))
+
+
 def _figure(name: str, stem: str) -> Column:
     return Column(name, also=(f"{stem}_metric",), blanks=True)
 
 
 def _lists(folder: Path, countries: list[str], dates: list[date]) -> np.ndarray:
-    allowed = read_text(folder / "countries_allowed.csv", 1_000_000).split()
+    allowed = _by_country(folder, "countries_allowed")["country"].to_list()
     lists = np.tile(np.where(np.isin(countries, allowed), WHITE, BLACK), (len(dates), 1))
-    columns = [_COUNTRY, Column("start_date", "time"), Column("end_date", "time", blanks=True)]
-    for _, country, start, end in read_table(folder / "grey_list_start_end.csv", columns).iter_rows():
+    columns = [Column("start_date", "date"), Column("end_date", "date", blanks=True)]
+    for _, country, start, end in _by_country(folder, "grey_list_start_end", *columns).iter_rows():
         if country in countries:
-            during = [start.date() <= day <= (end.date() if end else day) for day in dates]
+            during = [start <= day <= (end or day) for day in dates]
             lists[during, countries.index(country)] = GREY
     return lists

@@ -1,24 +1,23 @@
 """Reading a price history, and saying what is odd about it."""
 
-import json
-import re
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from tatonne.core.errors import InputError, located
-from tatonne.core.files import read_text
-from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.core.errors import InputError
+from tatonne.tables import Column, located_in, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark
-from tatonne.tables.reading import Source
+from tatonne.tables.reading import Source, read_cells, with_types
 
 _TIME = Column("date", "time", ("datetime", "snapped_at", "timeOpen", "open_time", "timestamp", "time", "unix", "day"))
 _CLOSES = ("close", "close_price", "closing price", "adj close", "price", "price_usd", "close/last", "last")
-_MOST_JSON_BYTES = 200_000_000
-_KLINE = re.compile(rb"\d{13,16}(,[\d.]+){11}\s*")
+# Only a copy of the closes can stand in for damaged ones: an adjusted close is another series.
+_COPY = Column("close_price", required=False, blanks=True)
+_CANDLE = ("date", "open", "high", "low", "close")
+_LAYOUTS = {2: ("date", "close"), 5: _CANDLE, 12: (*_CANDLE, *["other"] * 7)}
+"""CoinGecko's prices and candles, and Binance's klines. Other exchanges put the close elsewhere."""
 _SAME_CLOSE = 0.01
 _SUSPECT_JUMP = 10
 
@@ -44,56 +43,19 @@ def read_prices(
     source: Source, *, column: str | None = None, dates: DateOrder | None = None, decimal: DecimalMark | None = None
 ) -> Prices:
     """Closes from a table with a header, Binance's klines or CoinGecko's JSON. `column` names the closes."""
-    rows = source if isinstance(source, pl.DataFrame) else _without_header(Path(source))
-    place = "" if isinstance(source, pl.DataFrame) else source
-    with located("" if rows is source or isinstance(rows, Path) else place):
-        table, notes = _closes(rows, (column,) if column else _CLOSES, dates, decimal)
-    with located(place):
-        return _in_order(table, notes)
-
-
-def _without_header(path: Path) -> Source:
-    """The exchanges' formats that place cells by position. Any other file is left to the table reader."""
-    if path.suffix.lower() == ".json":
-        text = read_text(path, _MOST_JSON_BYTES)
+    if column in ("row", _TIME.name):
+        raise InputError(f"column = {column!r}: name the column that holds the closes.")
+    closes = Column(column, blanks=True) if column else Column(_CLOSES[0], also=_CLOSES[1:], blanks=True)
+    with located_in(source):
+        cells, notes = read_cells(source, [_TIME, closes, *([] if column else [_COPY])], _LAYOUTS), []
         try:
-            rows = json.loads(text)
-            rows = rows["prices"] if isinstance(rows, dict) else rows
-            if isinstance(rows[0], dict):
-                return pl.DataFrame(rows, infer_schema_length=None, strict=False)
-            cells = [(str(row[0]), str(row[1 if len(row) == 2 else 4])) for row in rows]
-        except (ValueError, LookupError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
-            expected = "rows of [time, open, high, low, close, ...], of [time, price], or of named fields"
-            raise InputError(f"{path}: this is not JSON with {expected} ({error}).") from error
-        return pl.DataFrame(cells, schema=["date", "close"], orient="row")
-    try:
-        with path.open("rb") as file:
-            if _KLINE.fullmatch(file.readline(1000)):
-                klines = pl.read_csv(path, has_header=False, infer_schema=False, glob=False)
-                return klines.select(date=pl.nth(0), close=pl.nth(4))
-    except (OSError, pl.exceptions.PolarsError):
-        pass  # The table reader says what is wrong.
-    return path
-
-
-def _closes(
-    source: Source, names: tuple[str, ...], dates: DateOrder | None, decimal: DecimalMark | None
-) -> tuple[pl.DataFrame, list[str]]:
-    def read(names: tuple[str, ...]) -> pl.DataFrame:
-        table = read_table(source, [_TIME, Column(names[0], also=names[1:], blanks=True)], dates=dates, decimal=decimal)
-        return table.rename({names[0]: "close"})
-
-    try:
-        return read(names), []
-    except InputError as damage:
-        # Only a copy of the closes can stand in for them: an adjusted close is another series.
-        if names != _CLOSES or "column 'close'" not in str(damage):
-            raise
-        try:
-            table = read(("close_price",))
+            values = with_types(cells, [closes], dates, decimal)[closes.name]
         except InputError:
-            raise damage from None
-        return table, ["The column 'close' is damaged, so the closes were read from 'close_price'."]
+            if column or _COPY.name not in cells.columns or cells[_COPY.name].equals(cells[closes.name]):
+                raise
+            values = with_types(cells, [_COPY], dates, decimal)[_COPY.name]
+            notes.append("The column 'close' is damaged, so the closes were read from 'close_price'.")
+        return _in_order(with_types(cells, [_TIME], dates, decimal).with_columns(close=values), notes)
 
 
 def _with_points_restored(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:

@@ -8,8 +8,8 @@ from scipy.optimize import approx_fprime, least_squares
 from scipy.special import kl_div
 
 from tatonne.competition.logit import shares
-from tatonne.core.errors import InputError, located
-from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.core.errors import InputError
+from tatonne.tables import Column, as_key, located_in, read_table, refuse_rows
 from tatonne.tables.reading import Source
 
 _COLUMNS = (
@@ -38,10 +38,9 @@ def fit_demand(bookings: Source, periods: int) -> pl.DataFrame:
     """A row for each parameter. The table needs every itinerary on sale in a period, even if it sold nothing."""
     table = read_table(bookings, _COLUMNS)
     table = table if "legs" in table.columns else table.with_columns(legs=pl.lit(""))
-    with located("" if isinstance(bookings, pl.DataFrame) else bookings):
+    with located_in(bookings):
         for name in ("departure", "market", "airline", "legs"):
-            plain = pl.col(name).str.normalize("NFKC").str.to_lowercase()
-            differs = pl.col(name) != pl.col(name).first().over(plain)
+            differs = pl.col(name) != pl.col(name).first().over(as_key(name))
             refuse_rows(table, differs, "an earlier row spells this another way. Keep to one", name)
         first = int((table["period"] >= 1).all() and (table["period"] == periods).any())
         table = table.with_columns(gone=(pl.col("period") - first) / max(periods - 1, 1))
@@ -86,7 +85,7 @@ def _fit_market(rows: pl.DataFrame) -> list[Estimate]:
     slopes = approx_fprime(found.x, means).reshape(len(observed), -1) / np.sqrt(means(found.x))[:, None]
     information = slopes.T @ slopes
     is_regular = found.success and np.linalg.cond(information) < 1e12
-    errors = np.sqrt(np.linalg.inv(information).diagonal()) if is_regular else np.inf * found.x
+    errors = np.sqrt(np.linalg.inv(information).diagonal()) if is_regular else np.full_like(found.x, np.inf)
     if not (errors[:2] < found.x[:2]).all():
         raise InputError(
             f"the {sold.sum():,} bookings in market {name!r} do not pin its demand down. It needs more departures, "

@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from tatonne.competition.airline.network import Itinerary, Leg, Market, Network
-from tatonne.core.errors import InputError, located
+from tatonne.core.errors import InputError
 from tatonne.core.spec import explained
-from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.tables import Column, located_in, read_table, refuse_rows
 from tatonne.tables.cells import to_numbers
 from tatonne.tables.reading import Source
 
@@ -22,6 +22,8 @@ def _items(cell: str) -> tuple[str, ...]:
 
 
 def _fares(cell: str) -> tuple[Any, ...]:
+    if re.search(r"(?<![\d.,])\d \d{3}\b", cell):
+        raise InputError(f"fares = {cell!r} may have spaces for thousands. Leave those out, or part fares with +.")
     words = re.split(r"\s*[+;|/]\s*|,?\s+", cell)
     fares = to_numbers(pl.Series(words))
     if fares.null_count() or (len(words) == 1 and "," in cell):
@@ -58,9 +60,9 @@ def read_network(legs: Source, itineraries: Source, demand: pl.DataFrame | None 
         columns += [Column("quality"), Column("arrival"), Column("scale"), Column("growth", required=False)]
     table, flown, trips, markets = read_table(itineraries, columns), [], [], {}
     for row in read_table(legs, _LEGS).iter_rows(named=True):
-        with located(_name(legs)), explained(f"row {row['row']}"):
+        with located_in(legs), explained(f"row {row['row']}"):
             flown.append(Leg(airline=row["airline"], name=row["leg"], seats=row["seats"]))
-    with located(_name(itineraries)):
+    with located_in(itineraries):
         for key in set(_DEMAND).intersection(table.columns):
             differs = pl.col(key) != pl.col(key).first().over("market")
             refuse_rows(table, differs, "it differs from the market's first row. Give a market one value", key)
@@ -73,7 +75,3 @@ def read_network(legs: Source, itineraries: Source, demand: pl.DataFrame | None 
         network = Network(legs=tuple(flown), markets=tuple(markets.values()), itineraries=tuple(trips))
         network.require_whole()
     return network
-
-
-def _name(source: Source) -> str:
-    return "" if isinstance(source, pl.DataFrame) else str(source)
