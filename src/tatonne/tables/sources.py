@@ -57,9 +57,7 @@ def open_sheet(source: Source, columns: Sequence[Column], layouts: Layouts) -> S
             frame = pl.scan_parquet(path, glob=False)
             _require_within(frame.select(pl.len()).collect().item(), _MOST_ROWS, "the file", "rows")
             return _framed(frame, columns)
-        is_json = path.name.lower().endswith((".json", ".json.gz"))
-        _measure(path, _MOST_JSON_CHARACTERS if is_json else _MOST_CHARACTERS, has_lines=not is_json)
-        return (_json if is_json else _delimited)(path, columns, layouts)
+        return (_json if path.name.lower().endswith((".json", ".json.gz")) else _delimited)(path, columns, layouts)
     except UnicodeDecodeError as error:
         raise InputError(_NOT_UTF8) from error
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
@@ -84,8 +82,8 @@ def _require_within(size: int, limit: int, what: str, unit: str) -> None:
         raise InputError(f"{what} is over the limit of {limit:,} {unit}.")
 
 
-def _measure(path: Path, most_characters: int, *, has_lines: bool) -> None:
-    """Refuse a file that is too large before any of it is kept: a small gzip file can hold gigabytes."""
+def _measure(path: Path, most_characters: int, *, has_lines: bool) -> int:
+    """Count lines, and refuse what is too large before any of it is kept: a small gzip file can hold gigabytes."""
     characters = rows = unfinished = 0
     for piece in _text(path):
         characters += len(piece)
@@ -99,6 +97,7 @@ def _measure(path: Path, most_characters: int, *, has_lines: bool) -> None:
                 unfinished = len(piece.rpartition("\n")[2])
     if not characters:
         raise InputError("the file is empty.")
+    return rows
 
 
 class _Record(NamedTuple):
@@ -156,9 +155,11 @@ def _layout(row: Sequence[Any], columns: Sequence[Column], layouts: Layouts) -> 
 
 
 def _delimited(path: Path, columns: Sequence[Column], layouts: Layouts) -> Sheet:
+    rows = _measure(path, _MOST_CHARACTERS, has_lines=True)
     head = list(islice(_text(path, by_line=True), _HEADER_WITHIN))
     header, separator, start, end = _header(head, columns, layouts)
     places = required_places(header, columns)
+    _require_within(rows * len(header), _MOST_CHARACTERS, "the table", "cells")
     # One column more than the header has catches rows that run over.
     names = [str(place) for place in range(len(header) + 1)]
     wanted = [names[place] for place in sorted({0, *places.values(), len(header)})]
@@ -190,6 +191,7 @@ def _batches(lines: Iterator[str], size: int) -> Iterator[str]:
 
 def _json(path: Path, columns: Sequence[Column], layouts: Layouts) -> Sheet:
     """A list of objects or of lists. An object may hold it, as in {"prices": [...]}."""
+    _measure(path, _MOST_JSON_CHARACTERS, has_lines=False)
     try:
         rows = json.loads("".join(_text(path)))
         if isinstance(rows, dict):
