@@ -156,3 +156,9 @@ def test_demand_is_recovered_from_bookings(tmp_path):
         fit_demand(pl.concat([table, table.head(1).with_columns(airline=pl.lit("a"))]), 20)
     with pytest.raises(InputError, match="do not pin its demand down"):
         fit_demand(bookings(20, [140]).drop("shoppers"), 20)
+
+
+def test_spaces_for_thousands_are_not_taken_for_several_fares(tmp_path):
+    trips = "airline,market,legs,fares,quality,arrival,scale\nBlue,AB,out,1 200 1 500,1300,1,200\n"
+    with pytest.raises(InputError, match=r"row 2.*spaces for thousands"):
+        from_tables(tmp_path, trips=trips)

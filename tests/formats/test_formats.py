@@ -40,6 +40,7 @@ def test_a_treasury_study_is_published(cli):
     assert cli("publish", HERE / "treasury-study-1", "--controller", "pid").returncode == 0
     assert Path("policy/policy.json").read_text() == (HERE / "policies-1/pid.json").read_text()
     assert cli("report", HERE / "treasury-study-1", "--out", "report.html").returncode == 0
+    assert cli("publish", HERE / "run-1").refused("treasury-study")
 
 
 def test_serving_costs():

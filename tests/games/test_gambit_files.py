@@ -59,3 +59,8 @@ def test_a_malformed_file_gets_its_line_and_cause(cli, tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         games.solve(games.load("game.nfg"))
     assert cli("game", "solve", "game.nfg").refused("game.nfg")
+
+
+def test_unclosed_quotes_are_refused_in_one_pass(cli, tmp_path):
+    (tmp_path / "g.nfg").write_text('NFG 1 R "t" { "a" "b" } { 2 2 }\n' + '\\"' * 300_000)
+    assert cli("game", "solve", "g.nfg").refused("line 2", "no closing quote")

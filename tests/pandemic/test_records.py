@@ -64,3 +64,10 @@ def test_a_bad_cut_off(cli, tables, until, words):
 
 def test_a_folder_without_tables(cli):
     assert cli("fit", "pandemic", ".", "--until", "2020-12-31").refused("no observed_daily.csv")
+
+
+def test_percent_signs_and_local_midnights_change_nothing(tables, edited):
+    folder = edited(lambda table: table.with_columns(pl.format("{}%", "unemployment"), pl.col("date") + "T00:00+02:00"))
+    clean, saved = pandemic.read_records(tables), pandemic.read_records(folder)
+    assert saved.first == clean.first
+    np.testing.assert_array_equal(saved.unemployment, clean.unemployment)

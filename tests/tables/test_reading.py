@@ -149,6 +149,11 @@ def test_a_batch_never_ends_inside_a_cell(read, monkeypatch):
     assert read(text, [Column("n"), Column("note", "text")]) == [(n, 'a b "c" d') for n in range(9)]
 
 
+@pytest.mark.parametrize("text", ["DE\nNA\n", '"DE",\n"NA",\n,\n', "Country\nDE\nNA\n"])
+def test_a_list_needs_no_header(read, text):
+    assert read(text, [Column("country", "text")], layouts={1: ["country"]}) == [("DE",), ("NA",)]
+
+
 def test_json_reads_alike(tmp_path):
     names, rows = ["time", "price", "queries"], [[str(time), *rest] for time, *rest in EXPECTED]
     for content in ([names, *rows], {"data": [dict(zip(names, row, strict=True)) for row in rows]}):

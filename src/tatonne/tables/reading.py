@@ -19,7 +19,8 @@ from tatonne.tables.cells import (
     without_blanks,
 )
 from tatonne.tables.columns import Column
-from tatonne.tables.sources import Layouts, Sheet, open_sheet
+from tatonne.tables.headers import Layouts
+from tatonne.tables.sources import Sheet, open_sheet
 from tatonne.tables.sources import Source as Source
 
 _TOTALS = r"(?i)^(grand |sub)?(totals?|sum):?$"

@@ -1,11 +1,9 @@
-"""Opening a table, whatever holds it, and finding its header."""
+"""Opening a table, whatever holds it, within the limits on size."""
 
-import csv
 import gzip
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,22 +13,16 @@ import polars as pl
 
 from tatonne.core.errors import InputError
 from tatonne.tables.columns import Column, places_in, required_places
+from tatonne.tables.headers import HEADER_WITHIN, NOT_UTF8, Layouts, find_header, layout_for
 
 Source = str | Path | pl.DataFrame
-Layouts = Mapping[int, Sequence[str]]
-"""Headers for a table that has none, by its number of columns."""
 
 _MOST_CHARACTERS = 1_000_000_000
 _MOST_JSON_CHARACTERS = 200_000_000
 _MOST_ROWS = 20_000_000
 _LONGEST_LINE = 1_000_000
-_LONGEST_HEADER = 100_000
-_HEADER_WITHIN = 50
 _CELLS_AT_ONCE = 1_000_000
-# A lone column of 990,5 has no separator, so the comma must not win a tie.
-_SEPARATORS = ";\t|,"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
-_NOT_UTF8 = 'it is not UTF-8 text. Save it as CSV in UTF-8: in Excel, choose "CSV UTF-8", not "CSV" or "Unicode Text".'
 
 
 class Sheet(NamedTuple):
@@ -59,7 +51,7 @@ def open_sheet(source: Source, columns: Sequence[Column], layouts: Layouts) -> S
             return _framed(frame, columns)
         return (_json if path.name.lower().endswith((".json", ".json.gz")) else _delimited)(path, columns, layouts)
     except UnicodeDecodeError as error:
-        raise InputError(_NOT_UTF8) from error
+        raise InputError(NOT_UTF8) from error
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(f"cannot read it as a table: {cause}.") from error
@@ -90,7 +82,7 @@ def _measure(path: Path, most_characters: int, *, has_lines: bool) -> int:
         _require_within(characters, most_characters, "the file", "characters")
         if has_lines:
             rows += piece.count("\n")
-            _require_within(rows - _HEADER_WITHIN, _MOST_ROWS, "the file", "rows")
+            _require_within(rows - HEADER_WITHIN, _MOST_ROWS, "the file", "rows")
             unfinished += len(piece.partition("\n")[0])
             _require_within(unfinished, _LONGEST_LINE, "a line", "characters")
             if "\n" in piece:
@@ -100,64 +92,10 @@ def _measure(path: Path, most_characters: int, *, has_lines: bool) -> int:
     return rows
 
 
-class _Record(NamedTuple):
-    """A row near the top of a file, as one separator would part it."""
-
-    cells: list[str]
-    """Without the empty ones at its end."""
-    separator: str
-    start: int
-    end: int
-    """Lines. A quoted cell may take several."""
-
-
-def _records(head: list[str]) -> Iterator[_Record]:
-    for start, line in enumerate(head):
-        for separator in _SEPARATORS if len(line) <= _LONGEST_HEADER else "":
-            reader = csv.reader(head[start:], delimiter=separator, skipinitialspace=True)
-            with suppress(csv.Error):
-                cells = next(reader)
-                while cells and not cells[-1].strip():
-                    cells.pop()
-                if cells:
-                    yield _Record(cells, separator, start, start + reader.line_num)
-
-
-def _header(head: list[str], columns: Sequence[Column], layouts: Layouts) -> _Record:
-    """The line, and the separator, that bring out most of the wanted names."""
-    records = list(_records(head))
-    if not records:
-        raise InputError(f"no header of up to {_LONGEST_HEADER:,} characters is in its first {_HEADER_WITHIN} lines.")
-
-    def merit(record: _Record) -> tuple[int, ...]:
-        found = len(places_in(record.cells, columns))
-        return found, len(record.cells), -record.start, head[record.start].count(record.separator)
-
-    best = max(records, key=merit)
-    if "\0" in "".join(best.cells).strip("\0"):
-        raise InputError(_NOT_UTF8)
-    if places_in(best.cells, columns):
-        return best
-    # With no name to go by, the table is as wide as its last line here, and begins where that width does.
-    ending = [record for record in records if record.start == records[-1].start]
-    last = next((record for record in ending if len(record.cells) > 1), ending[0])
-    first = next(r for r in records if (r.separator, len(r.cells)) == (last.separator, len(last.cells)))
-    if layout := _layout(first.cells, columns, layouts):
-        return _Record(layout, first.separator, first.start - 1, first.start)
-    return first
-
-
-def _layout(row: Sequence[Any], columns: Sequence[Column], layouts: Layouts) -> list[str]:
-    """The header that goes with a first row, if that row is data and not a header of unknown names."""
-    layout = list(layouts.get(len(row), ()))
-    places = places_in(layout, [column for column in columns if column.type != "text"]).values()
-    return layout if all(str(row[place]).strip()[:1].isdigit() for place in places) else []
-
-
 def _delimited(path: Path, columns: Sequence[Column], layouts: Layouts) -> Sheet:
     rows = _measure(path, _MOST_CHARACTERS, has_lines=True)
-    head = list(islice(_text(path, by_line=True), _HEADER_WITHIN))
-    header, separator, start, end = _header(head, columns, layouts)
+    head = list(islice(_text(path, by_line=True), HEADER_WITHIN))
+    header, separator, start, end = find_header(head, columns, layouts)
     places = required_places(header, columns)
     _require_within(rows * len(header), _MOST_CHARACTERS, "the table", "cells")
     # One column more than the header has catches rows that run over.
@@ -205,7 +143,7 @@ def _json(path: Path, columns: Sequence[Column], layouts: Layouts) -> Sheet:
             cells = {str(i): [row.get(header[i]) for row in rows] for i in {0, *places.values()}}
         else:
             is_headed = bool(places_in(list(map(str, rows[0])), columns))
-            header = list(map(str, rows.pop(0))) if is_headed else _layout(rows[0], columns, layouts)
+            header = list(map(str, rows.pop(0))) if is_headed else layout_for(rows[0], columns, layouts)
             if not header or any(len(row) != len(header) for row in rows):
                 raise ValueError("begin with a list of the columns' names, and give every row as many values")
             places = required_places(header, columns)

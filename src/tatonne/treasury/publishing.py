@@ -83,8 +83,8 @@ def publish(
 ) -> Path:
     """Write `policy.md` and `policy.json` to a new folder, for a study's chosen controller or a named one."""
     result, folder = run if isinstance(run, Result) else folders.load(run), Path(folder)
-    if "policies" not in result.tables:
-        raise InputError('the run holds no policies. Run a scenario whose world has kind = "treasury-study".')
+    if not {"policies", "responses"} <= set(result.tables):
+        raise InputError('the run holds no treasury policies. Run a scenario whose world has kind = "treasury-study".')
     policies, responses = result.tables["policies"], result.tables["responses"]
     if result.cases != [""]:
         if case not in result.cases:

@@ -33,7 +33,7 @@ def parse_nfg(text: str) -> NormalForm:
     if tokens.next == "{":
         payoffs = _by_outcome(tokens, len(players), prod(shape))
     else:
-        payoffs = [tokens.number("a payoff") for _ in range(min(count, tokens.left))]
+        payoffs = [tokens.number("a payoff") for _ in range(count) if tokens.next]
         if len(payoffs) < count:
             tokens.fail(f"the file ends after {len(payoffs):,} of the game's {count:,} payoffs")
     tokens.end(f"the last of {prod(shape):,} profiles")

@@ -11,27 +11,31 @@ from tatonne.core.errors import InputError, brief
 from tatonne.games.normal_form import MOST_PLAYERS
 
 Item = TypeVar("Item")
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}"]|[^\s{}",]+', re.DOTALL)
+# A quote that is never closed takes the rest of the file with it, or each later one would be tried in turn.
+_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+"|[{}]|[^\s{}",]+)|".*', re.DOTALL)
 _NUMBER = re.compile(r"[+-]?(\d+/0*[1-9]\d*|(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?)", re.ASCII)
 
 
 @lru_cache(4096)
 def _number(word: str) -> Fraction | None:
+    if len(word) <= 18 and word.isascii() and word.isdigit():
+        return Fraction(int(word))
     return Fraction(word) if len(word) <= 400 and _NUMBER.fullmatch(word) else None
 
 
 class Tokens:
     def __init__(self, text: str) -> None:
-        self._text, self._words, self.position = text, _TOKEN.findall(text), 0
+        self._text, self.position = text, 0
+        # Taken as they are needed, so that a game over a limit is refused at its header.
+        self._unread = (match[1] or '"' for match in _TOKEN.finditer(text))
+        self._words: list[str] = []
 
     @property
     def next(self) -> str:
         """The next token, or nothing at the end."""
+        if self.position >= len(self._words):
+            self._words += islice(self._unread, 10_000)
         return self._words[self.position] if self.position < len(self._words) else ""
-
-    @property
-    def left(self) -> int:
-        return len(self._words) - self.position
 
     def fail(self, cause: str, position: int | None = None) -> NoReturn:
         position = min(self.position if position is None else position, len(self._words) - 1)
@@ -42,8 +46,8 @@ class Tokens:
     def _expected(self, what: str) -> NoReturn:
         # A string that lost its closing quote swallows text up to the next one, and the fault shows there.
         spanning = (i for i, word in enumerate(self._words[: self.position + 1]) if word[0] == '"' and "\n" in word)
-        if '"' in self._words:
-            self.fail("a string has no closing quote", next(spanning, self._words.index('"')))
+        if '"' in self._words or '"' in self._unread:
+            self.fail("a string has no closing quote", next(spanning, self.position))
         self.fail(f"expected {what}, but " + (f"found {brief(self.next)}" if self.next else "the file ends"))
 
     def word(self, what: str, *allowed: str) -> str:
