@@ -95,7 +95,7 @@ def test_an_impossible_log_is_refused(tmp_path):
 def test_the_replay_folder_may_have_been_through_a_spreadsheet(tmp_path):
     counts = "epoch;point_entry;country;numSchedArrivals;numTestsAlloc;numTestsPerformed;numPositivesFound\n"
     files = {
-        "Publicly_Available_Data.CSV": counts + "1;P;DE;2.000;4;4;2\n2;p;de;8;4;4;0\n2;P;FR;8;4;4;0\n2;P;US;8;4;4;0\n",
+        "Publicly_Available_Data.CSV": counts + "1;P;DE;2 000;4;4;2\n2;p;de;8;4;4;0\n2;P;FR;8;4;4;0\n2;P;US;8;4;4;0\n",
         "countries_allowed.csv": '"de",\n"FR",\n',
         "grey_list_start_end.csv": "country,start_date,end_date\nfr,8 Aug 2020,NA\n",
     } | {f"{stem}_metric.csv": f"date,country,{stem}_metric\n2020-08-06,De,3\n" for stem in ("cases", "deaths", "pos")}

@@ -125,6 +125,10 @@ def test_seconds_are_a_count_or_a_time(read):
     assert read("t\n1773396000000\n", columns) == read("t\n13.03.2026 10:00\n", columns) == [(1773396000,)]
 
 
+def test_the_end_of_a_day_is_the_start_of_the_next(read):
+    assert read("t\n2026-03-13 24:00:00\n", [Column("t", "time")]) == [(datetime(2026, 3, 14),)]
+
+
 def test_a_lone_column(read):
     columns = [Column("demand")]
     assert read("demand\n990,5\n\n991\n", columns) == [(990.5,), (991,)]

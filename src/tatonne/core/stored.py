@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from tatonne.core.errors import InputError
 
 _MOST_ARRAY_BYTES = 2_000_000_000
-_DAMAGE = (ValueError, LookupError, TypeError, RecursionError, OSError, EOFError, BadZipFile, zlib.error)
+_DAMAGE = (ValueError, LookupError, TypeError, RecursionError, MemoryError, OSError, EOFError, BadZipFile, zlib.error)
 
 
 @contextmanager

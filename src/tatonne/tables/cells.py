@@ -32,8 +32,9 @@ _ISO = {
 
 def tidied(cells: pl.Series) -> pl.Series:
     """Text without what the eye does not see: padding, odd spaces, line breaks and other Unicode forms."""
-    if cells.dtype != pl.String:
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
+    cells = cells.cast(pl.String)
     if not cells.str.contains(r"^ | $|[^ -~]|^$").any():
         return cells
     text = cells.str.replace_all("[\0\ufeff\u200b\u200e\u200f]", "").str.replace_all(r"[^\S ]+", " ")
@@ -146,9 +147,11 @@ def to_times(cells: pl.Series, order: DateOrder | None = None, *, in_utc: bool =
         is_local = cells.dtype == pl.Datetime and not in_utc
         return (cells.dt.replace_time_zone(None) if is_local else cells).cast(pl.Datetime("us"))
     text = cells.cast(pl.String)
-    for pattern, format in _ISO.items():  # What programs write is read ten times as fast this way.
+    for pattern, format in _ISO.items():  # What programs write is read much faster this way.
         if text.head(100).str.contains(pattern).all() and text.str.contains(pattern).all():
-            return text.str.to_datetime(format, time_unit="us", strict=False)
+            times = text.str.to_datetime(format, time_unit="us", strict=False)
+            if times.null_count() == text.null_count():
+                return times
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     if numbers.count() * 2 > text.count():
         return _from_numbers(numbers)

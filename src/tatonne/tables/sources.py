@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -64,9 +65,11 @@ def _framed(frame: pl.LazyFrame, columns: Sequence[Column]) -> Sheet:
 
 
 def _text(path: Path, *, by_line: bool = False) -> Iterator[str]:
-    """The file in pieces, none longer than a line may be."""
+    """The file in lines, or else in pieces no longer than a line may be."""
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-        yield from file if by_line else iter(partial(file.read, _LONGEST_LINE), "")
+        for piece in iter(partial(file.read, _LONGEST_LINE), ""):
+            # Taking lines straight from a gzip file is several times slower.
+            yield from StringIO(piece + file.readline()) if by_line else [piece]
 
 
 def _require_within(size: int, limit: int, what: str, unit: str) -> None:
