@@ -12,7 +12,7 @@ from typing import Any
 import typer
 
 from tatonne.cli import commands
-from tatonne.core.errors import InputError
+from tatonne.core.errors import InputError, brief
 
 
 def _group(package: ModuleType) -> typer.Typer:
@@ -41,6 +41,11 @@ def main() -> None:
         _group(commands)(prog_name="tatonne")
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"error: {brief(str(error.filename))}: {error.strerror}.", file=sys.stderr)
         sys.exit(2)
 
 

@@ -20,6 +20,10 @@ Seeds = Annotated[int, Field(ge=1, le=10**6)]
 FirstSeed = Annotated[int, Field(ge=0, le=2 * 10**9)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 
+_MOST_AGENT_STEPS = 10**13
+_MOST_AGENT_SEEDS = 10**7
+_MOST_RECORDED_ROWS = 10**7
+
 
 @dataclass(frozen=True)
 class Group:
@@ -64,6 +68,8 @@ class Experiment(Spec):
 
     family: ClassVar[str] = "world"
     agent_family: ClassVar[str] = "agent"
+    length: ClassVar[str] = ""
+    """The field that `--steps` sets, in a world that counts its own time."""
 
     @abstractmethod
     def run(self, plan: Plan) -> "Result":
@@ -76,6 +82,19 @@ class Experiment(Spec):
     def metric_names(self, plan: Plan) -> Sequence[str] | None:
         """Refuse a plan that cannot work and name its metrics, so that a misspelt check fails before the run."""
         return None
+
+
+def require_within_limits(plan: Plan) -> Plan:
+    agents, record = max(sum(group.count for group in plan.agents), 1), plan.record
+    rows = min(record.points, plan.steps) * min(record.seeds, plan.seeds) * min(record.agents, agents)
+    for what, size, limit in (
+        ("steps × seeds × agents", plan.steps * plan.seeds * agents, _MOST_AGENT_STEPS),
+        ("seeds × agents", plan.seeds * agents, _MOST_AGENT_SEEDS),
+        ("record.points × record.seeds × record.agents", rows, _MOST_RECORDED_ROWS),
+    ):
+        if size > limit:
+            raise InputError(f"{what} = {size:.3g}, over the limit of {limit:.0e}. Reduce one of them.")
+    return plan
 
 
 def named(groups: Sequence[Group]) -> tuple[Group, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from tatonne.core.compiling import use_disk_cache
 from tatonne.core.cores import core_count, spread
 from tatonne.core.errors import InputError, suggest
-from tatonne.core.plan import Plan
+from tatonne.core.plan import Plan, require_within_limits
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.engine import compiled, host
@@ -22,10 +22,6 @@ from tatonne.engine.ledger import Ledger, Signals, segment_edges
 from tatonne.engine.schedule import Cast
 from tatonne.engine.seating import all_compiled, seat, teams_of
 from tatonne.engine.tabulate import Books, metrics_of, tabulate
-
-_MOST_AGENT_STEPS = 10**13
-_MOST_AGENT_SEEDS = 10**7
-_MOST_RECORDED_ROWS = 10**7
 
 Player = Callable[[np.ndarray], Iterator[tuple[np.ndarray, Signals, Signals]]]
 
@@ -50,7 +46,7 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
     """Run several plans together. Each result holds an equal share of the time taken."""
     began = perf_counter()
     use_disk_cache()
-    plans = [_within_limits(seat(plan)) for plan in plans]
+    plans = [require_within_limits(seat(plan)) for plan in plans]
     casts = {i: _cast(plan) for i, plan in enumerate(plans) if all_compiled(plan)}
     alike: dict[Any, list[int]] = {}
     for index, cast in casts.items():
@@ -79,7 +75,7 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
 
 def metric_names(plan: Plan) -> list[str] | None:
     """Validate a plan and name its metrics, without compiling. Plain Python must run to tell: None."""
-    plan = _within_limits(seat(plan))
+    plan = require_within_limits(seat(plan))
     if not all_compiled(plan):
         return None
     _, flows, levels = compiled.preview(Shape.of(_cast(plan)))
@@ -92,19 +88,6 @@ def metric_names(plan: Plan) -> list[str] | None:
 
 def _cast(plan: Plan) -> Cast:
     return Cast(plan.world, teams_of(plan.world, plan.agents))
-
-
-def _within_limits(plan: Plan) -> Plan:
-    agents, record = sum(group.count for group in plan.agents), plan.record
-    rows = min(record.points, plan.steps) * min(record.seeds, plan.seeds) * min(record.agents, agents)
-    for what, size, limit in (
-        ("steps × seeds × agents", plan.steps * plan.seeds * agents, _MOST_AGENT_STEPS),
-        ("seeds × agents", plan.seeds * agents, _MOST_AGENT_SEEDS),
-        ("record.points × record.seeds × record.agents", rows, _MOST_RECORDED_ROWS),
-    ):
-        if size > limit:
-            raise InputError(f"{what} = {size:.3g}, over the limit of {limit:.0e}. Reduce one of them.")
-    return plan
 
 
 def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[int], workers: int) -> list[_Batch]:

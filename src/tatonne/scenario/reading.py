@@ -14,7 +14,7 @@ from tatonne.core import kinds
 from tatonne.core.checks import Check
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.files import read_text
-from tatonne.core.plan import Count, FirstSeed, Group, Plan, Record, Seeds, Steps
+from tatonne.core.plan import Count, Experiment, FirstSeed, Group, Plan, Record, Seeds, Steps
 from tatonne.core.spec import Leftover, Spec, as_data, build, explained
 from tatonne.scenario import bundled, overrides
 from tatonne.scenario.syntax import parse_toml
@@ -93,8 +93,15 @@ def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
             for axis, name in choices.items():
                 settings = overrides.apply(settings, document.compare[axis][name])
             with located("/".join(names)):
-                cases.append(Case("/".join(names), choices, plan_of(overrides.apply(settings, changes or {}))))
+                cases.append(Case("/".join(names), choices, _changed_plan(settings, changes or {})))
     return Scenario(source, document, tuple(cases))
+
+
+def _changed_plan(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> Plan:
+    plan = plan_of(overrides.apply(settings, changes))
+    if "steps" in changes and isinstance(plan.world, Experiment) and plan.world.length:
+        return plan_of(overrides.apply(settings, {f"world.{plan.world.length}": plan.steps, **changes}))
+    return plan
 
 
 def open_scenario(scenario: Any) -> Written:

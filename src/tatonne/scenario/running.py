@@ -9,7 +9,7 @@ import polars as pl
 from tatonne.core.cores import limited_to
 from tatonne.core.errors import located
 from tatonne.core.panels import Bars, HeatMap, Panel
-from tatonne.core.plan import Experiment, Plan
+from tatonne.core.plan import Experiment, Plan, require_within_limits
 from tatonne.core.result import Result, combine
 from tatonne.scenario.reading import Scenario
 
@@ -51,7 +51,7 @@ def run_plans(plans: Sequence[Plan], workers: int | None = None) -> list[Result]
 def metric_names(plan: Plan) -> Sequence[str] | None:
     """Validate a plan and name its metrics, where that is known without running it."""
     if isinstance(plan.world, Experiment):
-        return plan.world.metric_names(plan)
+        return plan.world.metric_names(require_within_limits(plan))
     from tatonne.engine import simulate
 
     return simulate.metric_names(plan)

@@ -26,6 +26,7 @@ POLICIES = ("equilibrium", "blind", "response", "cartel", "learnt")
 class AirlinePricing(Experiment):
     """The network is given in place, or by two tables."""
 
+    length = "periods"
     periods: Annotated[int, Field(ge=1, le=100_000)]
     legs: tuple[Leg, ...] = ()
     markets: tuple[Market, ...] = ()
