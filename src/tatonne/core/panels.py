@@ -63,6 +63,8 @@ class HeatMap(_Chart):
     y: str
     z: str
     z_label: str
+    verdicts: bool = False
+    """Then `z` is 1 for a pass, 0.5 for inconclusive and 0 for a fail."""
 
 
 class Stroke(Spec):
@@ -95,6 +97,8 @@ class Table(_Titled):
 
     shape: Literal["table"] = "table"
     table: str
+    units: dict[str, str] = Field(default_factory=dict)
+    """By column. One that is named after a metric has that metric's unit already."""
 
 
 class Text(_Titled):

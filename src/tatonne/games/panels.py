@@ -27,7 +27,8 @@ def _curves(result: Result, titles: dict[str, str]) -> list[Panel]:
     for measure, title in titles.items():
         lines = {name: name.partition(".")[2] or name for name in columns if name.partition(".")[0] == measure}
         meaning = MEANINGS[measure]
-        axes: dict[str, Any] = {"x": "step", "x_label": "round", "y_label": f"{measure} {meaning.unit}".strip()}
+        label = f"{measure.replace('_', ' ')} ({'payoff ' if measure != 'payoff' else ''}{meaning.unit or 'units'})"
+        axes: dict[str, Any] = {"x": "step", "x_label": "round", "y_label": label}
         if lines:
             panels.append(Lines(title=title, note=f"{meaning.meaning}.", table="series", y=lines, log_x=True, **axes))
     return panels
@@ -111,13 +112,16 @@ def _simplex(
 
         labels = [actions[top[0]], actions[top[1]], actions[2] if len(actions) == 3 else "the rest", ""]
         outline = dict(zip("xy", _TRIANGLE[[0, 1, 2, 0]].T.tolist(), strict=True))
-        look = {"textposition": ["top center", *["bottom center"] * 3], "line": {"color": "#888", "width": 1}}
+        look = {
+            "textposition": ["top center", "bottom right", "bottom left", "top center"],
+            "line": {"color": "#888", "width": 1},
+        }
         frame = [outline | look | {"mode": "lines+text", "text": labels, "showlegend": False, "hoverinfo": "skip"}]
         layout = {
-            "xaxis": {"visible": False, "range": [-0.12, 1.12]},
-            "yaxis": {"visible": False, "range": [-0.1, 0.97], "scaleanchor": "x"},
-            "height": 420,
-            "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+            "xaxis": {"visible": False, "range": [-0.05, 1.05]},
+            "yaxis": {"visible": False, "range": [-0.14, 1.0], "scaleanchor": "x"},
+            "height": 340,
+            "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
         }
     traces = [
         place(strategy, moments) | {"name": "strategy", "mode": "lines", "line": {"color": "#56b4e9", "width": 1}},

@@ -119,11 +119,18 @@ class Tournament(Experiment):
             verdicts.append(row)
         note = f"A pass is a gap below {self.tolerance:.0%} of the payoff range in every game. Else the worst is named."
         table = Table(title="Learners against criteria", note=note, table="verdicts", wide=True)
-        look: dict[str, Any] = {"y": "learner", "z": "gap", "x_label": "", "y_label": "", "z_label": "gap"}
+        look: dict[str, Any] = {
+            "y": "learner",
+            "z": "gap",
+            "y_label": "learner",
+            "z_label": "gap, as a share of the payoff range",
+        }
         look |= {"percent": True, "wide": True}
-        charts = [HeatMap(title="Worst gaps", table="worst_gaps", x="criterion", **look)]
+        charts = [HeatMap(title="Worst gaps", table="worst_gaps", x="criterion", x_label="criterion", **look)]
         tables = {"verdicts": pl.DataFrame(verdicts), "worst_gaps": pl.DataFrame(cells)}
         for criterion, (metric, claim, meaning, _) in CRITERIA.items():
-            charts.append(HeatMap(title=f"By game: {claim}", note=f"{meaning}.", table=metric, x="game", **look))
+            charts.append(
+                HeatMap(title=f"By game: {claim}", note=f"{meaning}.", table=metric, x="game", x_label="game", **look)
+            )
             tables[metric] = gaps.filter(criterion=criterion)
         return result.with_panels(table, *charts, **tables)

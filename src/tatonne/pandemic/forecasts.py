@@ -90,8 +90,10 @@ def judge(ensemble: Ensemble, records: Records, until: date, notes: Sequence[str
         meanings=MEANINGS,
     )
     share = country.population / country.population.sum()
-    result = _with_course(result, "deaths", "people", free.sum(axis=2), carried(deaths, 0).sum(axis=1), cut)
-    result = _with_course(result, "unemployment", "percent", jobless @ share, carried(rates, np.nan) @ share, cut)
+    result = _with_course(result, "deaths", "people so far", free.sum(axis=2), carried(deaths, 0).sum(axis=1), cut)
+    result = _with_course(
+        result, "unemployment", "% of the workforce", jobless @ share, carried(rates, np.nan) @ share, cut
+    )
     result = _with_rivals(result) if end > cut else result
     repairs = [Text(title="Repairs to the tables", note=" ".join(f"{n[0].upper()}{n[1:]}." for n in notes), wide=True)]
     return result.with_panels(Table(title="By region", table="regions", wide=True), *(repairs if notes else ()))
@@ -124,7 +126,9 @@ def _with_rivals(result: Result) -> Result:
     look: dict[str, Any] = {"x": "forecast", "y": "error", "x_label": "forecast"}
     return result.with_panels(
         Bars(title="Later deaths", table="death_errors", y_label="median region's error", percent=True, **look),
-        Bars(title="Later unemployment", table="job_errors", y_label="RMSE, points", **look),
+        Bars(
+            title="Later unemployment", table="job_errors", y_label="root mean square error (percentage points)", **look
+        ),
         death_errors=pl.DataFrame({"forecast": list(deaths), "error": [found[f"{n}_error"] for n in deaths.values()]}),
         job_errors=pl.DataFrame({"forecast": list(rates), "error": list(rates.values())}),
     )

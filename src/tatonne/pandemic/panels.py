@@ -16,7 +16,12 @@ from tatonne.pandemic.world import Pandemic
 
 Episodes = Sequence[Episode]
 """One policy under each judging fit."""
-_SERIES = {"deaths": "people", "unemployment": "of the workforce", "stringency": "level", "subsidy": "dollars so far"}
+_SERIES = {
+    "deaths": "people so far",
+    "unemployment": "share of the workforce",
+    "stringency": "mean level",
+    "subsidy": "dollars so far",
+}
 
 
 def with_warning(result: Result, credit: str, judged: str) -> Result:

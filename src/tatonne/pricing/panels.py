@@ -53,9 +53,13 @@ def present(result: Result, demand: Demand) -> Result:
                 _line("Cumulative revenue", "revenue", "price units", cumulative=True, **by_seller),
             ),
         ),
-        _line("Sellers' take of the budget", "take", "of budget × traffic", table="shares", percent=True),
+        _line("Sellers' take of the budget", "take", "share of budget × traffic", table="shares", percent=True),
         _line(
-            "Learners' revenue against the clairvoyant", "revenue_share", "of the optimum", table="shares", percent=True
+            "Learners' revenue against the clairvoyant",
+            "revenue_share",
+            "share of the optimum",
+            table="shares",
+            percent=True,
         ),
         _line("Asks", "ask", "price per query", log_y=True, **by_seller),
         _line("Buyer surplus", "buyer_surplus", "price units a step", table="series"),

@@ -1,8 +1,14 @@
 """Numbers as people read them, in reports and in the terminal."""
 
+import re
+from decimal import Decimal
 from math import isfinite
 
+from tatonne.core.checks import Verdict
 from tatonne.core.panels import Metric
+
+FRACTION = Metric(meaning="", unit="fraction")
+_BOUND = re.compile(r"-?\d[\d.]*(?:e[-+]\d+)?")
 
 
 def show(value: float, metric: Metric | None = None) -> str:
@@ -21,3 +27,17 @@ def show_interval(low: float, high: float, metric: Metric | None = None) -> str:
         return "too few seeds for an interval"
     ends = show(low, metric), show(high, metric)
     return "" if ends[0] == ends[1] else " to ".join(ends)
+
+
+def show_finding(check: Verdict, metric: Metric | None = None) -> tuple[str, str]:
+    """A check's claim and what was found, in one unit, and with as many figures as the claim has."""
+    subject, is_, limits = check.claim.rpartition(" is ")
+    figures = max((len(Decimal(bound).normalize().as_tuple().digits) for bound in _BOUND.findall(limits)), default=0)
+    scale, sign = (100, "%") if metric is not None and metric.unit == "fraction" else (1, "")
+    if sign:
+        limits = _BOUND.sub(lambda bound: f"{scale * float(bound[0]):.10g}%", limits)
+    is_fine = figures > 4 and isfinite(check.value)
+    found = f"{scale * check.value:.{figures}g}{sign}" if is_fine else show(check.value, metric)
+    if interval := show_interval(check.low, check.high, metric):
+        found += f" ({interval})"
+    return subject + is_ + limits, found + (f" in {check.case}" if check.case else "")

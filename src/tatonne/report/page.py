@@ -1,7 +1,7 @@
 """The report's frame: verdicts first, then each run's panels, then metrics and settings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,11 @@ from tatonne.core.files import write_text
 from tatonne.core.panels import Animation, Bars, Figure, HeatMap, Lines, Panel, Table, Text
 from tatonne.core.result import Result
 from tatonne.report import charts
-from tatonne.report.numbers import show, show_interval
+from tatonne.report.labels import labelled
+from tatonne.report.numbers import show, show_finding, show_interval
+from tatonne.report.tables import Cells, cells
 
 _MOST_ARMS_ACROSS = 6
-_MOST_TABLE_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class _Arm:
 
     @property
     def panels(self) -> list[Panel]:
-        return [panel for panel in self.result.panels if panel.case == self.case]
+        return [labelled(panel, self.result.meanings) for panel in self.result.panels if panel.case == self.case]
 
 
 @dataclass
@@ -45,8 +46,11 @@ class _Card:
 
     panel: Panel
     chart: int | None = None
-    rows: list[list[str]] = field(default_factory=list)
-    beside: list["_Card"] = field(default_factory=list)
+    """Its place among the page's figures."""
+    instead: str = "This run has no values to draw."
+    """What is said where there is no chart."""
+    cells: Cells | None = None
+    beside: Sequence["_Card"] = ()
 
 
 def write_report(runs: Sequence[Result | str | Path], path: str | Path, *, overwrite: bool = False) -> Path:
@@ -79,9 +83,10 @@ def render(results: Sequence[Result]) -> str:
         sections=[(heading, cards) for heading, cards in drawn if cards],
         metrics=_metrics(arms),
         # Every "<" is inside a JSON string, so escaping it keeps the data from closing its script element.
-        figures=to_json(charts.as_text(figures), inf_nan_mode="null").decode().replace("<", r"\u003c"),
+        figures=to_json(figures, inf_nan_mode="null").decode().replace("<", r"\u003c"),
         plotly=get_plotlyjs(),
         show=show,
+        show_finding=show_finding,
         show_interval=show_interval,
         as_toml=tomli_w.dumps,
     )
@@ -93,9 +98,11 @@ def _draw(panel: Panel, arm: _Arm, figures: list[charts.Chart]) -> _Card:
         case Text():
             return _Card(panel)
         case Table():
-            return _Card(panel, rows=_rows(arm.table(panel.table)))
+            return _Card(panel, cells=cells(panel, arm.table(panel.table), arm.result.meanings))
+        case Lines() | Bars() | HeatMap() | Animation() if arm.table(panel.table).is_empty():
+            return _Card(panel)
         case Lines():
-            chart = charts.lines(panel, {"": arm.table(panel.table)})
+            chart = charts.lines(panel, {"": arm.table(panel.table)}, arm.result.meanings)
         case Bars():
             chart = charts.bars(panel, arm.table(panel.table))
         case HeatMap():
@@ -105,18 +112,16 @@ def _draw(panel: Panel, arm: _Arm, figures: list[charts.Chart]) -> _Card:
         case Animation():
             beside = [_draw(lines, arm, figures) for lines in panel.beside]
             chart = charts.animation(panel, arm.table(panel.table))
-    figures.append(chart)
+    return _card(panel, chart, figures, beside)
+
+
+def _card(panel: Panel, chart: charts.Chart, figures: list[charts.Chart], beside: Sequence[_Card] = ()) -> _Card:
+    if not chart["traces"]:
+        return _Card(panel)
+    if isinstance(panel, Lines) and not any(y for trace in chart["traces"] for y in trace["y"]):
+        return _Card(panel, instead="Zero throughout.")
+    figures.append(charts.with_ticks(chart))
     return _Card(panel, chart=len(figures) - 1, beside=beside)
-
-
-def _rows(table: pl.DataFrame) -> list[list[str]]:
-    shown = [name for name in table.columns if table[name].count() or table.is_empty()]
-    rows = [
-        [show(cell) if isinstance(cell, float) else "" if cell is None else str(cell) for cell in row]
-        for row in table.select(shown).head(_MOST_TABLE_ROWS).rows()
-    ]
-    more = len(table) - _MOST_TABLE_ROWS
-    return [shown, *rows, *([[f"{more:,} more rows are in the run folder"]] if more > 0 else [])]
 
 
 def _overlays(arms: Sequence[_Arm], figures: list[charts.Chart]) -> Iterator[_Card]:
@@ -128,15 +133,17 @@ def _overlays(arms: Sequence[_Arm], figures: list[charts.Chart]) -> Iterator[_Ca
                 alike.setdefault(panel.title, (panel, {}))[1][arm.label] = arm.table(panel.table)
     for panel, tables in alike.values():
         if len(tables) > 1:
-            figures.append(charts.lines(panel, tables))
-            yield _Card(panel, chart=len(figures) - 1)
+            yield _card(panel, charts.lines(panel, tables, arms[0].result.meanings), figures)
 
 
 def _metrics(arms: Sequence[_Arm]) -> dict[str, Any]:
     estimates = {arm.label: arm.result.metrics_of(arm.case) for arm in arms}
+    names = dict.fromkeys(name for found in estimates.values() for name in found)
+    checked = {check.metric for arm in arms for check in arm.result.checks}
+    arms_across = len(arms) <= _MOST_ARMS_ACROSS
     return {
-        "names": list(dict.fromkeys(name for found in estimates.values() for name in found)),
+        "names": list(names) if arms_across else sorted(names, key=lambda name: name not in checked),
         "meanings": {name: meaning for arm in arms for name, meaning in arm.result.meanings.items()},
         "estimates": estimates,
-        "arms_across": len(arms) <= _MOST_ARMS_ACROSS,
+        "arms_across": arms_across,
     }

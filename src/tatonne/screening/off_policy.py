@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy.special import ndtri
 
 from tatonne.core.errors import InputError, located
-from tatonne.core.panels import Lines, Metric
+from tatonne.core.panels import Lines, Metric, Text
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.spec import DataPath, Positive
@@ -105,7 +105,9 @@ class LogEvaluation(Experiment):
         }
         labels = {name: name for name in curves}
         panel = Lines(title="Positives so far", table="course", x="day", y=labels, x_label="day", y_label="positives")
-        return Result(tables, title="A log against another policy", panels=(panel,), meanings=_MEANINGS)
+        words = "The logged policy found {:.3g} times as many positives as the other would have (95% interval {:.3g} to {:.3g})."
+        finding = Text(title="Finding", note=words.format(*estimates["gain_doubly_robust"]))
+        return Result(tables, title="A log against another policy", panels=(finding, panel), meanings=_MEANINGS)
 
 
 def _from_rows(rows: pl.DataFrame) -> tuple[Log, np.ndarray]:

@@ -44,8 +44,8 @@ def summarise(
     )
     found = "; ".join(f"{split.trait} {split.value} in {split.country or 'every country'}" for split in splits)
     panels: tuple[Panel, ...] = (
-        *([_intervals(shown.head(_MOST_SHOWN))] if len(shown) else []),
         Text(title="Types found", note=f"{found}." if splits else "No region, age or gender stands out."),
+        *([_intervals(shown.head(_MOST_SHOWN))] if len(shown) else []),
         Table(
             title="Types",
             note=f"The highest of those with {_LEAST_TESTS} results or more in {WINDOW_DAYS} days. types.csv has all.",
@@ -67,7 +67,7 @@ def _intervals(types: pl.DataFrame) -> Figure:
             {"type": "scatter", "mode": "markers", "x": types["type"].to_list(), "y": mean.to_list(), "error_y": bars},
         ),
         layout={
-            "xaxis": {"type": "category", "automargin": True},
+            "xaxis": {"type": "category", "title": {"text": "type of traveller"}},
             "yaxis": {"title": {"text": "prevalence"}, "tickformat": ".1%", "rangemode": "tozero"},
             "showlegend": False,
         },

@@ -34,15 +34,23 @@ def maps(table: pl.DataFrame, axes: Axes, metrics: Sequence[str]) -> tuple[list[
     metrics = [name for name in dict.fromkeys(metrics) if name in table.columns]
     scores = (pl.col(name).replace_strict(_SCORES, default=None) for name in checks)
     cells = table.with_columns(*scores, all=pl.lit("all")).select(*list(axes)[:2], "all", *checks, *metrics)
-    for path in list(axes)[:2]:
-        if cells[path].dtype.is_numeric() and cells[path].n_unique() > 40:  # scattered values, as random draws are
-            part = (pl.col(path).rank("ordinal") - 1) * _BINS // pl.len()
-            cells = cells.with_columns(pl.col(path).median().over(part))
-    y, logs = others[0] if others else "all", {p: isinstance(a, Range) and a.log for p, a in axes.items()}
+    scattered = [path for path in list(axes)[:2] if cells[path].dtype.is_numeric() and cells[path].n_unique() > 40]
+    for path in scattered:  # as random draws are
+        part = (pl.col(path).rank("ordinal") - 1) * _BINS // pl.len()
+        cells = cells.with_columns(pl.col(path).median().over(part))
+    logs = {path: isinstance(axis, Range) and axis.log for path, axis in axes.items()}
     place: dict[str, Any] = {"table": "cells", "x": x, "x_label": x, "log_x": logs[x]}
-    grid: dict[str, Any] = place | {"y": y, "y_label": y if others else "", "log_y": logs.get(y, False)}
-    note = "1 is a pass, 0.5 inconclusive and 0 a fail." + (" Averaged over the other fields." if others[1:] else "")
-    panels: list[Panel] = [HeatMap(title=name[7:], note=note, z=name, z_label="holds", **grid) for name in checks]
+    grid = place | (
+        {"y": others[0], "y_label": others[0], "log_y": logs[others[0]]} if others else {"y": "all", "y_label": ""}
+    )
+    note = (
+        "A mean of several settings is a number, from 0 if all fail to 1 if all pass."
+        if others[1:] or scattered
+        else ""
+    )
+    panels: list[Panel] = [
+        HeatMap(title=name[7:], note=note, z=name, z_label="verdict", verdicts=True, **grid) for name in checks
+    ]
     for name in metrics:
         line = Lines(title=name, y={name: name}, y_label=name, **place)
         panels.append(HeatMap(title=name, z=name, z_label=name, **grid) if others else line)

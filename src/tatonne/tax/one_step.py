@@ -114,11 +114,24 @@ class OneStepEconomy(Experiment):
                 skills.append(pl.DataFrame(keys | {"wage": self._options[0][:, 1], **self.respond(rates)._asdict()}))
         tables = {"metrics": pl.DataFrame(scores), "schedules": pl.concat(schedules), "skills": pl.concat(skills)}
         tables["scores"] = tables["schedules"].unique(["seed", "planner"], maintain_order=True).drop("bracket", "rate")
-        by_wage: dict[str, Any] = {"table": "skills", "x": "wage", "by": "planner", "x_label": "coin an hour"}
-        rates_by: dict[str, Any] = {"x": "bracket", "y": "rate", "by": "planner", "x_label": "income", "percent": True}
+        by_wage: dict[str, Any] = {"table": "skills", "x": "wage", "by": "planner", "x_label": "wage (coin an hour)"}
+        rates_by: dict[str, Any] = {
+            "x": "bracket",
+            "y": "rate",
+            "by": "planner",
+            "x_label": "income (coin)",
+            "percent": True,
+        }
         note = "A bracket that few workers end in does not have one best rate. Compare welfare, not rates."
         return Result(tables, meanings=_MEANINGS).with_panels(
-            Bars(title="Welfare", table="scores", x="planner", y="welfare", x_label="planner", y_label="welfare"),
+            Bars(
+                title="Welfare",
+                table="scores",
+                x="planner",
+                y="welfare",
+                x_label="planner",
+                y_label="welfare (weighted utility)",
+            ),
             Bars(title="Schedules", table="schedules", y_label="marginal rate", note=note, **rates_by),
             Lines(title="Hours worked", y={"hours": "hours"}, y_label="hours", **by_wage),
             Lines(title="Transfers less tax", y={"net_transfer": "transfer"}, y_label="coin", **by_wage),

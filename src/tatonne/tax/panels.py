@@ -74,35 +74,61 @@ def present(result: Result, economy: Economy, steps: int) -> Result:
         "welfare either way, so trust a ranking only where retraining has levelled off and deviating gains little."
     )
     by_skill = _bars if economy.workers <= _MOST_RANKS_AS_BARS else _lines
+    welfare = f"welfare ({economy.objective.replace('-', ' ')})"
     bunching = "Under a schedule whose rates fall, a worker pays less by earning in bursts."
     panels: list[Panel] = [
         Text(title="What holds", note=finding, wide=True),
-        Table(title="Planners, best first", table="ranking", note="With 95% intervals across seeds.", wide=True),
+        Table(
+            title="Planners, best first",
+            table="ranking",
+            note="With 95% intervals across seeds.",
+            units={"productivity": "coin", "equality": "fraction"},
+            wide=True,
+        ),
         animated_map(f"One episode under {best}", max(economy.map.terrain().shape)),
-        _bars("Schedules", "schedules", "bracket", "rate", "marginal rate", percent=True, wide=True),
-        _bars("Welfare", "scores", "planner", "welfare", "welfare", by=None),
-        _lines("Equality against productivity", "scores", "productivity", "equality", "equality", style="points"),
+        _bars(
+            "Schedules",
+            "schedules",
+            "bracket",
+            "rate",
+            "marginal rate",
+            x_label="income a period (coin)",
+            percent=True,
+            wide=True,
+        ),
+        _bars("Welfare", "scores", "planner", "welfare", welfare, by=None),
+        _lines(
+            "Equality against productivity",
+            "scores",
+            "productivity",
+            "equality",
+            "equality (100% is equal coin)",
+            x_label="productivity (coin)",
+            percent=True,
+            style="points",
+        ),
         *(
             by_skill(title, "skills", "rank", column, unit, x_label="skill rank, lowest first")
             for column, (title, unit) in _BY_SKILL.items()
         ),
         _bars("Trade: volume", "trade", "good", "trades", "trades an episode"),
-        _bars("Trade: prices", "trade", "good", "price", "coin"),
+        _bars("Trade: prices", "trade", "good", "price", "coin a unit"),
         _lines(
             "Bunching: the best builder's incomes",
             "top_incomes",
             "income",
             "share",
             "share of periods",
+            x_label="income a period (coin)",
             note=bunching,
             percent=True,
         ),
         _lines("Bunching: its income in one episode", "first_episode", "period", "income", "coin"),
-        _lines("Pre-training", "pretraining", "round", "welfare", "welfare", by=None),
-        _lines("Retraining under each frozen policy", "retraining", "round", "welfare", "welfare"),
+        _lines("Pre-training", "pretraining", "round", "welfare", welfare, by=None),
+        _lines("Retraining under each frozen policy", "retraining", "round", "welfare", welfare),
     ]
     if len(tables["design"]):
-        panels.append(_lines("Design: planner and workers learn together", "design", "round", "welfare", "welfare"))
+        panels.append(_lines("Design: planner and workers learn together", "design", "round", "welfare", welfare))
     return result.with_panels(
         *panels,
         ranking=ranking,

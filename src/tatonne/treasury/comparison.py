@@ -124,9 +124,17 @@ def _present(prices: Prices, fits: pl.DataFrame, draws: dict[str, np.ndarray], c
     }
     tail: dict[str, Any] = {"x": "size", "y": {"odds": "odds"}, "by": "model", "style": "path", "log_y": True}
     tail |= {"y_label": "odds of a larger one", "note": "Models fitted without the held-out returns."}
-    past: dict[str, Any] = {"x": "date", "y": {"close": "close"}, "x_label": "date", "y_label": "close", "log_y": True}
+    past: dict[str, Any] = {
+        "x": "date",
+        "y": {"close": "close"},
+        "x_label": "date",
+        "y_label": "closing price",
+        "log_y": True,
+    }
     lead: dict[str, Any] = {"x": "model", "y": "lead", "x_label": "model", "y_label": "log-likelihood a return"}
-    clustering = "Clustering is the lag-1 autocorrelation of absolute returns."
+    clustering = (
+        "Quantiles are of log returns, at 1% and 99%. Clustering is the lag-1 autocorrelation of absolute returns."
+    )
     panels: list[Panel] = [Text(title="About the file", note=" ".join(prices.notes), wide=True)] if prices.notes else []
     panels += [
         Table(title="Fits", table="overview", note=clustering, wide=True),

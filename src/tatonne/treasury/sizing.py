@@ -58,9 +58,11 @@ class TreasurySizing(Experiment):
                 sized, frontiers[name] = self._size(ample, agent, plan)
             rows.append({"controller": name, **sized})
         metrics = pl.DataFrame([{f"{metric}_{row['controller']}": row[metric] for metric in _MEANINGS for row in rows}])
-        axes: dict[str, Any] = {"x": "odds", "x_label": "odds of running out", "y_label": "dollars", "log_x": True}
+        axes: dict[str, Any] = {"x": "odds", "x_label": "odds of running out", "log_x": True}
+        axes["y_label"] = "worth of the reserves (dollars)"
+        units = {name: meaning.unit for name, meaning in _MEANINGS.items() if meaning.unit != name}
         panels = (
-            Table(title=f"Reserves for odds below {self.odds:.3g}", table="sizes", wide=True),
+            Table(title=f"Reserves for odds below {100 * self.odds:.3g}%", table="sizes", units=units, wide=True),
             Lines(title="The price of safety", table="frontier", y={"worth": "worth"}, by="controller", **axes),
         )
         return Result(

@@ -107,7 +107,12 @@ class TreasuryGame(Experiment):
             Lines(title="Price after each step", y=lines, y_label="dollars", **axes),
             Lines(title="Premium", y={"premium": "premium"}, y_label="dollars a token", **axes),
             Lines(title="Tokens", y={"sold": "bought back", "payout": "paid out"}, y_label="tokens", **axes),
-            Table(title="The leader's plan", table="plan", wide=True),
+            Table(
+                title="The leader's plan",
+                table="plan",
+                units=dict.fromkeys(("buy_back", "target", "naive"), "dollars"),
+                wide=True,
+            ),
         )
         metrics = pl.DataFrame([{name: totals[name] for name in _MEANINGS}])
         return Result({"metrics": metrics, "plan": table}, panels=panels, meanings=_MEANINGS)

@@ -116,8 +116,8 @@ class TreasuryStudy(Experiment):
             {"controller": name}
             | {metric.replace("_", " "): run.samples(metric).mean() for metric in (*_COMPARED, "premium_paid")}
             | {"certainty equivalent": float(self.treasury.preference.certainty_equivalent(run.samples("value")))}
-            | {"extraction": attacks[name].gain if name in attacks else None}
-            | {"round trip": attacks[name].round_trip if name in attacks else None}
+            | {"extraction": round(attacks[name].gain, 10) if name in attacks else None}
+            | {"round trip": round(attacks[name].round_trip, 10) if name in attacks else None}
             for name, run in runs.items()
         ]
         return pl.DataFrame(rows).sort(pl.col("cost") - self.treasury.weights.wealth * pl.col("certainty equivalent"))
@@ -151,13 +151,18 @@ def _compare(result: Result, runs: dict[str, Result], ranking: pl.DataFrame, cho
     tables["paths"] = stacked({name: runs[name].tables["metrics"] for name in ranking["controller"]})
     tables["one_path"] = tables["series"].filter(pl.col("seed") == pl.col("seed").min())
     path: dict[str, Any] = {"table": "one_path", "x": "step", "by": "controller", "x_label": "step"}
-    cost: dict[str, Any] = {"x": "controller", "y": "cost", "x_label": "controller", "y_label": "cost"}
-    note = "Best first. Price error and exhausted are fractions; those after them are in dollars."
+    cost: dict[str, Any] = {
+        "x": "controller",
+        "y": "cost",
+        "x_label": "controller",
+        "y_label": "cost (weighted squares)",
+    }
+    units = dict.fromkeys(ranking.columns[2:], "dollars") | {"price error": "fraction", "exhausted": "fraction"}
     panels: list[Panel] = [
-        Table(title="Controllers, on the same paths", table="ranking", note=note, wide=True),
+        Table(title="Controllers, on the same paths", table="ranking", note="Best first.", units=units, wide=True),
         Bars(title="Cost", table="paths", **cost),
         measures.exhaustion_panel(by="controller"),
-        Lines(title="Price on the first path", y={"price": "price"}, y_label="dollars", **path),
+        Lines(title="Price on the first path", y={"price": "price"}, y_label="price (dollars)", **path),
         *measures.fans(runs[chosen].tables["series"], f"Under {chosen}: ")[0],
     ]
     return result.with_panels(*panels, ranking=ranking, **tables)

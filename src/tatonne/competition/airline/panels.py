@@ -85,7 +85,7 @@ def present(
     paths = _paths(network, menus, found)
     tables = {"metrics": metrics, "policies": pl.DataFrame(rows), "gains": pl.DataFrame(gains), "paths": paths}
     panels: list[Panel] = [
-        Table(title="Ways to price", table="policies"),
+        Table(title="Ways to price", note="In the units of the fares.", table="policies"),
         Bars(
             title="Revenue against blind pricing",
             table="gains",
@@ -106,17 +106,15 @@ def present(
             pl.col("policy").is_in(["equilibrium", "blind", "cartel"]), market=name
         )
         for column, title, label in (
-            ("fare", "Fares", "mean fare while on sale"),
-            ("seat_value", "Seat values", "revenue that a sale gives up"),
+            ("fare", "Fares", "mean fare while on sale (fare units)"),
+            ("seat_value", "Seat values", "revenue a sale gives up (fare units)"),
         ):
-            axes = {"x": "period", "y": {column: label}, "by": "line", "x_label": "period", "y_label": label}
+            axes = {"x": "period", "y": {column: label}, "by": "line", "x_label": "booking period", "y_label": label}
             panels.append(Lines.model_validate(axes | {"title": f"{title}: {name}", "table": table}))
     if learning:
         tables["learning"] = pl.DataFrame({"round": list(learning), "exploitability": list(learning.values())})
-        y = {"exploitability": "exploitability"}
-        panels.append(
-            Lines(title="Learning", table="learning", x="round", y=y, x_label="round", y_label="exploitability")
-        )
+        y, label = {"exploitability": "exploitability"}, "exploitability (fare units)"
+        panels.append(Lines(title="Learning", table="learning", x="round", y=y, x_label="round", y_label=label))
     if demand is not None:
         tables["demand"] = demand
         panels.append(Table(title="Fitted demand", table="demand", wide=True))

@@ -120,7 +120,14 @@ def _present(market: Oligopoly, audits: Sequence[Audit], seeds: range | None, fi
             x_label="period",
             y_label="mean price",
         ),
-        Bars(title="Profit gain", table="gains", x="variable", y="value", x_label="against", y_label="profit gain"),
+        Bars(
+            title="Profit gain",
+            table="gains",
+            x="variable",
+            y="value",
+            x_label="against",
+            y_label="profit gain (0 is Nash, 1 the cartel)",
+        ),
         HeatMap(
             title="Firm 1's policy, in the first run",
             table="first_firm",

@@ -94,8 +94,8 @@ class GameCheck(Experiment):
         )
         if path is None:
             return result
-        y = {"exploitability": "exploitability"}
-        lines = Lines(title="Learning", table="learning", x="round", y=y, x_label="round", y_label="exploitability")
+        y, label = {"exploitability": "exploitability"}, "exploitability (payoff units)"
+        lines = Lines(title="Learning", table="learning", x="round", y=y, x_label="round", y_label=label)
         return result.with_panels(
             lines, learning=pl.DataFrame({"round": list(path), "exploitability": list(path.values())})
         )

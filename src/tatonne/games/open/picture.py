@@ -67,10 +67,11 @@ def picture(arrays: Arrays) -> Figure:
         "yaxis": {
             "tickvals": list(range(len(rows))),
             "ticktext": rows,
+            "title": {"text": "player"},
             "zeroline": False,
             "range": [len(rows) - 0.4, -0.5],
         },
-        "height": 130 + 90 * len(rows),
+        "height": 50 + 90 * len(rows),
     }
     note = "Play runs from left to right. An arrow shows what a decision knows; other earlier moves are hidden from it."
     if arrays.stages != 1:

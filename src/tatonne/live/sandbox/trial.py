@@ -115,13 +115,14 @@ async def _trial(stack: Stack, clock: SimulatedClock, cycles: int, settings: dic
         (
             Table(
                 title="Each deployment",
-                note="Prices in GRT; fees over the best fixed ask's.",
+                note="Percentages are fees, as a share of the best fixed ask's.",
+                units=dict(zip(list(scores)[1:], ["GRT"] * 2 + ["fraction"] * 3, strict=True)),
                 table="scores",
                 wide=True,
             ),
             Lines(title="Price", y={"price": "price"}, y_label="GRT a query", log_y=True, **lines),
-            Lines(title="Queries served", y={"queries": "queries"}, y_label="in a window", **lines),
-            Lines(title="Receipts refused", y={"refused": "refused"}, y_label="in a window", **lines),
+            Lines(title="Queries served", y={"queries": "queries"}, y_label="queries a window", **lines),
+            Lines(title="Receipts refused", y={"refused": "refused"}, y_label="receipts a window", **lines),
         ),
         _MEANINGS,
     ).checked([Check(name="its prices hold once writes stop", metric="after_stopping", at_least=0.9)])

@@ -1,75 +1,45 @@
 const figures = JSON.parse(document.getElementById("figures").textContent);
-const axis = { automargin: true, gridcolor: "#edf0f3", zerolinecolor: "#dfe3e8", exponentformat: "e", title: { standoff: 6 } };
+const title = { font: { size: TITLE }, standoff: 8 };
+const axis = { automargin: true, gridcolor: "#edf0f3", zerolinecolor: "#dfe3e8", ticks: "outside", ticklen: 4, tickcolor: "#dfe3e8", title };
 const template = {
+  data: { heatmap: [{ colorbar: { title: { font: title.font } } }] },
   layout: {
-    font: { family: "system-ui, sans-serif", size: 11, color: "#1d232b" },
-    margin: { l: 50, r: 12, t: 10, b: 36 },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0 },
-    xaxis: axis,
+    font: { family: FONT, size: 11, color: "#1d232b" },
+    margin: { l: 50, r: 20, t: 10, b: 40 },
+    hoverlabel: { namelength: -1, font: { family: FONT, size: 11 } },
+    xaxis: { ...axis, tickangle: 0 },
     yaxis: axis,
   },
 };
+const charts = [...document.querySelectorAll(".chart")];
+const players = new Map();
 
-function draw(element) {
-  const { traces, layout } = figures[element.dataset.figure];
-  if (layout.height) element.style.height = `${layout.height}px`;
-  // Charts beside an animation share its legend.
-  const legend = element.closest(".beside") ? { showlegend: false } : {};
-  return Plotly.newPlot(element, traces, { ...layout, ...legend, template }, { responsive: true, displayModeBar: false });
+function draw(chart) {
+  const height = chart.closest(".stage") ? Math.min(480, innerWidth) : chart.closest(".beside") ? 180 : 280;
+  const { traces, layout } = literal(fitted(figures[chart.dataset.figure], chart.parentElement.clientWidth, height));
+  chart.style.height = `${layout.height}px`;
+  return Plotly.react(chart, traces, { ...layout, template }, { displayModeBar: false, showTips: false });
 }
 
-function animate(player) {
-  const stage = player.querySelector(".stage .chart");
-  const { times, moving, frames } = figures[stage.dataset.figure];
-  const [button, slider, clock] = ["button", "input", "output"].map((tag) => player.querySelector(tag));
-  const cursors = [...player.querySelectorAll(".beside .chart")].map((chart) => {
-    const cursor = chart.appendChild(document.createElement("div"));
-    cursor.className = "cursor";
-    chart.on("plotly_relayout", placeCursors);
-    return [chart, cursor];
-  });
-  let timer = null;
-
-  function placeCursors() {
-    for (const [chart, cursor] of cursors) {
-      const plot = chart.querySelector(".nsewdrag").getBBox();
-      const [first, last] = chart.layout.xaxis.range;
-      const along = Math.min(1, Math.max(0, (times[slider.value] - first) / (last - first)));
-      Object.assign(cursor.style, { left: `${plot.x + along * plot.width}px`, top: `${plot.y}px`, height: `${plot.height}px` });
+// From the top, a chart at a time, so that a long report can be read while it is drawn.
+async function drawAll() {
+  const width = innerWidth;
+  if (document.body.dataset.drawn === String(width)) return;
+  delete document.body.dataset.drawn;
+  for (const chart of charts) {
+    await draw(chart);
+    const player = chart.closest(".player");
+    if (player && chart === [...player.querySelectorAll(".chart")].at(-1)) {
+      if (!players.has(player)) players.set(player, animate(player));
+      players.get(player)();
     }
+    await new Promise((resume) => setTimeout(resume));
+    if (innerWidth !== width) return;
   }
-
-  function show() {
-    const curves = frames[slider.value];
-    clock.value = times[slider.value];
-    Plotly.restyle(stage, { x: curves.map((curve) => curve.x), y: curves.map((curve) => curve.y) }, moving);
-    placeCursors();
-  }
-
-  function pause() {
-    clearInterval(timer);
-    timer = null;
-    button.textContent = "Play";
-  }
-
-  function play() {
-    if (slider.value === slider.max) slider.value = 0;
-    button.textContent = "Pause";
-    timer = setInterval(() => {
-      slider.stepUp();
-      show();
-      if (slider.value === slider.max) pause();
-    }, 90);
-  }
-
-  slider.max = times.length - 1;
-  slider.value = slider.max;
-  slider.addEventListener("input", () => (pause(), show()));
-  button.addEventListener("click", () => (timer ? pause() : play()));
-  show();
+  document.body.dataset.drawn = width;
 }
 
-Promise.all([...document.querySelectorAll(".chart")].map(draw)).then(() => {
-  document.querySelectorAll(".player").forEach(animate);
-  document.body.dataset.drawn = "true";
-});
+// Charts beside an animation share its legend.
+for (const chart of charts) if (!chart.closest(".beside")) addLegend(chart, figures[chart.dataset.figure]);
+let drawing = drawAll();
+addEventListener("resize", () => (drawing = drawing.then(drawAll)));

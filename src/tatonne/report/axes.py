@@ -1,0 +1,32 @@
+"""Ticks that can be read, chosen from the numbers that an axis shows."""
+
+from collections.abc import Sequence
+from math import ceil, isfinite, log10
+from typing import Any
+
+PERCENT = ".4~p"
+_MOST_DECADE_TICKS = 6
+
+
+def ticks(axis: dict[str, Any], values: Sequence[Any]) -> dict[str, Any]:
+    """Plotly settings for an axis that shows these values. Its own settings win."""
+    is_log = axis.get("type") == "log"
+    numbers = [x for x in values if isinstance(x, int | float) and isfinite(x) and (x > 0 or not is_log)]
+    if not numbers or axis.get("type") == "category":
+        return axis
+    low, high = min(numbers), max(numbers)
+    size = low if is_log else max(-low, high)
+    # 300k and 35B read well, but 30µ does not.
+    chosen: dict[str, Any] = {"exponentformat": "B" if size >= 1e-3 else "e"}
+    if is_log:
+        decades = log10(high) - log10(low)
+        chosen["minorloglabels"] = "complete"
+        if decades >= 0.75:  # below that, plotly spaces ticks evenly
+            chosen["dtick"] = ceil(decades / _MOST_DECADE_TICKS) if decades >= 2 else "D2"
+    elif size == 0 or (size < 1e-7 and axis.get("tickformat") == PERCENT):
+        chosen["range"] = [-0.03, 1]  # nothing but zero, or rounding error
+    elif high - low < 1e-4 * size:
+        chosen["range"] = sorted([-0.03 * high, 1.25 * high])  # a constant, give or take rounding
+    elif high - low <= 6 and all(isinstance(x, int) for x in numbers):
+        chosen["dtick"] = 1
+    return chosen | axis
