@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from math import ceil, isfinite, log10
 from typing import Any
 
+from tatonne.report.numbers import DUST
+
 PERCENT = ".4~p"
-_MOST_DECADE_TICKS = 6
+_MOST_DECADE_TICKS = 5
 
 
 def ticks(axis: dict[str, Any], values: Sequence[Any]) -> dict[str, Any]:
@@ -15,15 +17,17 @@ def ticks(axis: dict[str, Any], values: Sequence[Any]) -> dict[str, Any]:
     if not numbers or axis.get("type") == "category":
         return axis
     low, high = min(numbers), max(numbers)
-    size = low if is_log else max(-low, high)
+    size = max(-low, high)
     # 300k and 35B read well, but 30µ does not.
     chosen: dict[str, Any] = {"exponentformat": "B" if size >= 1e-3 else "e"}
     if is_log:
         decades = log10(high) - log10(low)
-        chosen["minorloglabels"] = "complete"
-        if decades >= 0.75:  # below that, plotly spaces ticks evenly
-            chosen["dtick"] = ceil(decades / _MOST_DECADE_TICKS) if decades >= 2 else "D2"
-    elif size == 0 or (size < 1e-7 and axis.get("tickformat") == PERCENT):
+        chosen["tickformat"] = ",~r" if low >= 1e-3 and high < 1e7 else "~e"  # or 2e−6 is labelled "2"
+        if decades < 0.75:
+            chosen["nticks"] = 4  # evenly spaced values, which crowd together at the top
+        else:
+            chosen["dtick"] = ceil(decades / _MOST_DECADE_TICKS) if decades >= 1.6 else "D2"
+    elif size == 0 or (size < DUST and axis.get("tickformat") == PERCENT):
         chosen["range"] = [-0.03, 1]  # nothing but zero, or rounding error
     elif high - low < 1e-4 * size:
         chosen["range"] = sorted([-0.03 * high, 1.25 * high])  # a constant, give or take rounding

@@ -67,17 +67,17 @@ def _parts(table: pl.DataFrame, by: str | None) -> Iterator[tuple[str, pl.DataFr
 def lines(panel: Lines, arms: Mapping[str, pl.DataFrame], meanings: Mapping[str, Metric]) -> Chart:
     """One chart of the same panel in one or more runs."""
     curves = [
-        (" · ".join(filter(None, (arm, part, label if len(panel.y) > 1 else ""))) or label, _curve(panel, rows, column))
+        (" · ".join(filter(None, (arm, part, label if len(panel.y) > 1 else ""))) or label, column, rows)
         for arm, table in arms.items()
         for part, rows in _parts(table, panel.by)
         for column, label in panel.y.items()
-        if column in rows.columns
     ]
     bands, traces = [], []
-    for index, (name, curve) in enumerate(curves):
+    for index, (name, column, rows) in enumerate(curves):
+        if column not in rows.columns or not rows[column].cast(pl.Float64).is_finite().any():
+            continue  # but it keeps its colour, so that the others have theirs in every chart
+        curve = _curve(panel, rows, column)
         y = _values(curve["y"])
-        if all(value is None for value in y):
-            continue
         base: Chart = {"legendgroup": str(index), "name": name}
         if "low" in curve.columns and (curve["low"] != curve["high"]).any():
             edge = {"mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip", "fill": "toself"}
@@ -150,7 +150,7 @@ def bars(panel: Bars, table: pl.DataFrame) -> Chart:
         reach = [e.high - e.value if isfinite(e.high) else 0 for e in found.values()]
         words = [show(e.value, metric) for e in found.values()]
         spans = [show_interval(e.low, e.high, metric) if isfinite(e.high) else "" for e in found.values()]
-        bar = {"type": "bar", "name": name, names: list(found), values: [e.value for e in found.values()]}
+        bar: Chart = {"type": "bar", "name": name, names: list(found), values: [e.value for e in found.values()]}
         bar |= {
             "marker": {"color": colour(index), "opacity": 0.7},
             "orientation": "v" if names == "x" else "h",

@@ -7,6 +7,8 @@ from math import isfinite
 from tatonne.core.checks import Verdict
 from tatonne.core.panels import Metric
 
+DUST = 5e-7
+"""A smaller fraction is rounding error."""
 FRACTION = Metric(meaning="", unit="fraction")
 _BOUND = re.compile(r"-?\d[\d.]*(?:e[-+]\d+)?")
 
@@ -17,7 +19,7 @@ def show(value: float, metric: Metric | None = None) -> str:
         return "n/a"
     if metric is not None and metric.unit == "fraction":
         gap = min(abs(value), abs(1 - value))
-        return f"{value:.1%}" if gap < 1e-7 or gap >= 1e-3 else f"{value:.4%}"
+        return f"{value:.1%}" if gap < DUST or gap >= 1e-3 else f"{value:.4%}"
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.5g}" if abs(value) >= 100 else f"{value:.4g}"
 
 

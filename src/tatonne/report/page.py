@@ -133,6 +133,7 @@ def _overlays(arms: Sequence[_Arm], figures: list[charts.Chart]) -> Iterator[_Ca
                 alike.setdefault(panel.title, (panel, {}))[1][arm.label] = arm.table(panel.table)
     for panel, tables in alike.values():
         if len(tables) > 1:
+            tables = {arm.label: tables.get(arm.label, pl.DataFrame()) for arm in arms}
             yield _card(panel, charts.lines(panel, tables, arms[0].result.meanings), figures)
 
 

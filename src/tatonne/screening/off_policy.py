@@ -105,7 +105,7 @@ class LogEvaluation(Experiment):
         }
         labels = {name: name for name in curves}
         panel = Lines(title="Positives so far", table="course", x="day", y=labels, x_label="day", y_label="positives")
-        words = "The logged policy found {:.3g} times as many positives as the other would have (95% interval {:.3g} to {:.3g})."
+        words = "The log has {:.3g} times the positives of the other policy (95% interval {:.3g} to {:.3g})."
         finding = Text(title="Finding", note=words.format(*estimates["gain_doubly_robust"]))
         return Result(tables, title="A log against another policy", panels=(finding, panel), meanings=_MEANINGS)
 

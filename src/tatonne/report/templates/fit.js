@@ -1,5 +1,6 @@
 // A figure laid out for the room that it has: names wrap or slant, and the chart grows to hold them.
 const TITLE = 12;
+const COLOUR_BAR = 90;
 
 // The names along an axis, or null if it has numbers.
 function namesOn(letter, { traces, layout }) {
@@ -17,7 +18,7 @@ function fitted(original, width, height) {
   const { xaxis, yaxis } = layout;
   const [across, down] = [namesOn("x", figure), namesOn("y", figure)];
   const map = traces.find((trace) => trace.colorbar);
-  let [side, below] = [map ? 130 : 70, 50];
+  let [side, below] = [70 + (layout.margin?.r ?? 0), 50];
   height = layout.height ?? height;
 
   if (down) {
@@ -29,6 +30,9 @@ function fitted(original, width, height) {
   const places = new Set(marks.flatMap((trace) => trace.x)).size;
   const cell = map?.texttemplate && map.text ? 6 + Math.max(...map.text.flat().map((text) => widthOf(String(text)))) : 0;
   const columns = across?.length ?? (cell && new Set(map.x).size);
+  // Where each cell shows its value, the colour bar is the first thing to go.
+  const hasBar = map && (!cell || side + COLOUR_BAR + columns * cell <= width);
+  if (hasBar) side += COLOUR_BAR;
   // What cannot be squeezed further scrolls within its card.
   width = Math.max(width, Math.ceil(side + Math.max(columns * Math.max(20, cell), 70 * places)));
   for (const trace of marks) trace.text = trace.text.map((text) => wrap(String(text), (0.8 * (width - side)) / places, 2));
@@ -45,6 +49,11 @@ function fitted(original, width, height) {
 
   const titles = [[xaxis.title, width - side - 10], [yaxis.title, height - below - 10], [map?.colorbar.title, height - below - 30]];
   for (const [title, room] of titles) if (title?.text) title.text = wrap(title.text, room, 2, TITLE);
+  if (map && !hasBar && xaxis.title && map.colorbar.title) {
+    map.showscale = false;
+    xaxis.title.text += `\n${wrap(`in each cell: ${map.colorbar.title.text}`, width - side - 10, 2, TITLE)}`;
+    height += 2 * LINE;
+  }
   for (const trace of traces) {
     if (trace.name) trace.name = wrap(trace.name, 0.35 * width, 4);
     if (Array.isArray(trace.hovertext)) trace.hovertext = trace.hovertext.map((text) => wrap(String(text), 0.4 * width, 8));

@@ -5,6 +5,8 @@ const template = {
   data: { heatmap: [{ colorbar: { title: { font: title.font } } }] },
   layout: {
     font: { family: FONT, size: 11, color: "#1d232b" },
+    paper_bgcolor: "#fff0",
+    plot_bgcolor: "#fff0",
     margin: { l: 50, r: 20, t: 10, b: 40 },
     hoverlabel: { namelength: -1, font: { family: FONT, size: 11 } },
     xaxis: { ...axis, tickangle: 0 },
@@ -15,7 +17,8 @@ const charts = [...document.querySelectorAll(".chart")];
 const players = new Map();
 
 function draw(chart) {
-  const height = chart.closest(".stage") ? Math.min(480, innerWidth) : chart.closest(".beside") ? 180 : 280;
+  const isSmall = chart.closest(".beside")?.childElementCount > 2;
+  const height = isSmall ? 180 : chart.closest(".player") ? Math.min(480, innerWidth) : 280;
   const { traces, layout } = literal(fitted(figures[chart.dataset.figure], chart.parentElement.clientWidth, height));
   chart.style.height = `${layout.height}px`;
   return Plotly.react(chart, traces, { ...layout, template }, { displayModeBar: false, showTips: false });
