@@ -20,6 +20,9 @@ from tatonne.cli.app import main
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
 
+AUDIT = Path(__file__).parent / "report" / "audit.js"
+WIDTHS = (390, 1360)
+
 
 def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
@@ -82,7 +85,7 @@ def cli(tmp_path, monkeypatch):
 
 @pytest.fixture
 def open_report():
-    """Open a report once it is drawn. A script error, a request or a sideways scroll fails the test."""
+    """Open a report and audit it, narrow and then wide. A script error or a request fails the test too."""
     chromium = shutil.which("chromium") or lacking("chromium is not on PATH")
     faults, started = [], ExitStack()
 
@@ -94,14 +97,18 @@ def open_report():
         flags = ["--disable-background-networking", "--disable-component-update"]
         return started.enter_context(sync_playwright()).chromium.launch(executable_path=chromium, args=flags)
 
-    def open_(path, width=1300):
-        page = browser().new_page(viewport={"width": width, "height": 900})
+    def open_(path):
+        page = browser().new_page(viewport={"width": WIDTHS[0], "height": 900})
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
         page.goto(Path(path).resolve().as_uri())
-        page.wait_for_selector("body[data-drawn]", state="attached", timeout=60_000)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        found = []
+        for width in WIDTHS:
+            page.set_viewport_size({"width": width, "height": 900})
+            page.wait_for_selector(f"body[data-drawn='{width}']", state="attached", timeout=60_000)
+            found += [f"at {width}: {fault}" for fault in page.evaluate(AUDIT.read_text("utf-8"))]
+        assert not found, "\n".join(found)
         return page
 
     with started:

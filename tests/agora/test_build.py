@@ -114,7 +114,7 @@ def test_query_text_stays_out_of_the_model_and_the_report(cli, open_report):
     cli("agora", "build", "log", "--machine-cost", 3600, "--out", "out")
     statements = Model(Path("out", f"{FERRIES}.agora").read_text()).statements
     assert [it.text.partition(" =>")[0] for it in statements] == ["query { a(w: {k: $_0}, x: $_1) }", "default"]
-    page = open_report("out/report.html", width=400)
+    page = open_report("out/report.html")
     assert "{ a(w: {k: $_0}, x: $_1) }" in page.inner_text("body")
     assert page.locator("img").count() == 0
     assert load_costs("out/costs.json")[FERRIES].cost_per_query == pytest.approx(0.005)

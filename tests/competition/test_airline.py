@@ -92,9 +92,10 @@ def test_one_leg_alone_decomposes_exactly():
     assert exact.exploitability(parts.as_exact(parts.blind(), exact)) < 1e-5
 
 
-def test_scenarios(cli):
+def test_scenarios(cli, open_report):
     finished = cli("run", "airline-duopoly", "--json")
     assert finished.returncode == 0 and finished.json["metrics"]["revenue_a"]["mean"] == approx(792.664930, abs=1e-6)
+    assert "Fares: connecting" in open_report("runs/airline-duopoly/report.html").inner_text("body")
     assert not tatonne.run("airline-duopoly", set={"world.seats": 2, "world.rounds": 1}).passed
     assert cli("run", "airline-duopoly", "--set", "world.responder=Z").refused("unknown airline 'Z'")
     assert cli("run", "airline-hub", "--set", "world.method=exact").refused("decomposition")

@@ -71,11 +71,12 @@ def test_the_published_findings():
     assert slow.checks[0].verdict == "fail"
 
 
-def test_a_policy_table_is_audited(cli, tmp_path):
+def test_a_policy_table_is_audited(cli, tmp_path, open_report):
     (tmp_path / "audit.toml").write_text('[world]\nkind = "collusion-audit"\npolicy = "policy.csv"')
     runs = [policy_table(MARKET, grim(MARKET, high, high)).with_columns(run=high) for high in (12, 11)]
     pl.concat(runs).write_csv(tmp_path / "policy.csv", float_precision=4)
     metrics = cli("run", "audit.toml", "--json").json["metrics"]
     assert metrics["cross_play_gain"]["mean"] == approx(MARKET.gains[12 * 15 + 11], abs=1e-3)
+    assert "A forced price cut" in open_report("runs/audit/report.html").inner_text("body")
     runs[0].head(-1).write_csv(tmp_path / "policy.csv")
     assert cli("run", "audit.toml").refused("policy.csv", "firm 2 has no price after")

@@ -54,7 +54,7 @@ def test_later_data_changes_no_parameter(tables):
     assert fitted(cut)[0] != plain
 
 
-def test_the_command_fits_gappy_tables_and_its_fit_opens(cli, tables):
+def test_the_command_fits_gappy_tables_and_its_fit_opens(cli, tables, open_report):
     daily = pl.read_csv(tables / "observed_daily.csv", infer_schema_length=None)
     is_dip = (pl.col("date") == "2020-09-09") & (pl.col("region") == "Region 2")
     daily = daily.with_columns(deaths=pl.when(is_dip).then(pl.col("deaths") * 0.8 // 1).otherwise("deaths"))
@@ -65,7 +65,7 @@ def test_the_command_fits_gappy_tables_and_its_fit_opens(cli, tables):
     assert "fall on 1 region-days, first in Region 2 on 2020-09-09" in done.stderr
     assert "deaths are missing" in done.stderr
     assert len({fit.slope[0] for fit in pandemic.load("fit").fits}) == 3
-    assert "unfit to guide real policy" in Path("fit/report.html").read_text()
+    assert "unfit to guide real policy" in open_report("fit/report.html").inner_text(".lead")
 
 
 def test_without_later_data_there_are_no_errors(tables):

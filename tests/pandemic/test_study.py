@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -10,14 +8,14 @@ from tatonne.pandemic.policies import _level, govern
 from tatonne.pandemic.rollouts import in_double
 
 
-def test_the_bundled_scenario(cli):
+def test_the_bundled_scenario(cli, open_report):
     assert cli("run", "pandemic", "--set", "world.updates=100", "--out", "run").returncode == 0
     result = tatonne.load("run")
     frontier = result.tables["frontier"].filter(policy="learnt")
     assert frontier["deaths"].is_sorted(descending=True)
     assert frontier["unemployment, %"].is_sorted()
     assert len(result.tables["metrics"]) == 8
-    text = Path("run/report.html").read_text()
+    text = open_report("run/report.html").inner_text("body")
     assert all(words in text for words in ("unfit to guide real policy", "levels stricter", "Region 8"))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from playwright.sync_api import expect
 
 import tatonne
 from tatonne.core.checks import Check
@@ -20,9 +21,13 @@ METRICS = {"metrics": pl.DataFrame({"take": [0.2184844]})}
 AXES = {"table": "data", "x": "x", "x_label": "step", "y_label": "coin"}
 
 
-def figures(*panels, meanings={}, **data):
-    page = render([Result(METRICS | {"data": pl.DataFrame(data)}, panels=panels, meanings=meanings)])
-    return json.loads(re.search(r'application/json">(.*?)</script>', page)[1]), page
+def drawn(page):
+    return json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+
+
+def figures(*panels, meanings=(), **data):
+    page = render([Result(METRICS | {"data": pl.DataFrame(data)}, panels=panels, meanings=dict(meanings))])
+    return drawn(page), page
 
 
 def test_hostile_text_stays_text_in_every_panel(open_report, tmp_path):
@@ -43,11 +48,9 @@ def test_hostile_text_stays_text_in_every_panel(open_report, tmp_path):
     page = open_report(tatonne.save(result.checked([Check(name=long, metric="take", at_least=0)]), tmp_path / "run"))
     for place in ("h1", ".lead", ".verdict", "h3", ".legend", ".xtitle", ".ytick", ".cbtitle", "th", "td", "pre"):
         assert any(TAGS in text for text in page.locator(place).all_text_contents()), place
-    for chart in page.locator(".chart").all():
-        chart.evaluate(
-            "chart => Plotly.Fx.hover(chart, [{ curveNumber: 0, pointNumber: chart.data[0].z ? [0, 0] : 0 }])"
-        )
-        assert TAGS in chart.locator(".hovertext").first.text_content()
+    for chart, shape in zip(page.locator(".chart").all(), (".point", ".point", ".point", ".nsewdrag"), strict=True):
+        chart.locator(shape).first.hover(force=True, position={"x": 3, "y": 3})
+        expect(chart.locator(".hovertext").first).to_contain_text(TAGS)
 
     page.locator(".legend button").first.click()
     assert page.locator(".chart").first.locator(".js-line").count() == len(NAMES) - 1
@@ -113,6 +116,13 @@ def test_a_metrics_name_becomes_words_and_a_unit():
     x, y = chart["layout"]["xaxis"], chart["layout"]["yaxis"]
     assert (x["title"]["text"], x["tickformat"], y["title"]["text"]) == ("take end", ".4~p", "net gain: a (dollars)")
     assert "<h3>Net gain: a</h3>" in page and "12.5%" in page
+
+
+def test_a_series_does_not_take_the_unit_of_the_metric_that_sums_it_up():
+    series = pl.DataFrame({"step": [1, 2], "dropped": [400.0, 500.0]})
+    result = Result(METRICS | {"series": series}, meanings={"dropped": Metric(meaning="", unit="fraction")})
+    (chart,) = drawn(render([result.with_default_panels()]))
+    assert "tickformat" not in chart["layout"]["yaxis"]
 
 
 @pytest.mark.parametrize(

@@ -41,12 +41,13 @@ def test_namibia_is_a_country_and_the_csv_is_safe(run):
     assert Path("day/tests.csv").read_text().splitlines()[:3] == ["id,site,type", "P-901,Port,NA", "'=1+1,Port,NA"]
 
 
-def test_the_report_holds_no_individual(run):
+def test_the_report_holds_no_individual(run, open_report):
     run(results=FILES["results"] + "2020-08-20,Tuvalu,1,1\n")
     stored = [Path("day", name).read_text() for name in ("report.html", "manifest.json", "summary.json")]
     stored += [pl.read_parquet(path).write_csv() for path in Path("day").glob("*.parquet")]
     assert not any(word in text for text in stored for word in ("P-901", "TUVALU"))
     assert "TUVALU" in Path("day/types.csv").read_text()
+    assert "NA" in open_report("day/report.html").locator(".xtick").all_text_contents()
 
 
 def test_eva_keeps_to_its_window(run):

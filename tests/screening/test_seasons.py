@@ -24,12 +24,13 @@ def test_the_replay_figures(shared_data):
     assert found["gain_over_random"].low > found["gain_of_eva"].high
 
 
-def test_the_checks_pass_and_can_fail():
+def test_the_checks_pass_and_can_fail(open_report, tmp_path):
     small = {"world.synthetic.travellers": 10_000, "world.synthetic.days": 50, "world.rivals": ["eva"]}
     assert tatonne.run("border-testing", seeds=12, set=small).passed
     blind = tatonne.run("border-testing", seeds=5, set=small | {"world.policy": "random"})
     assert [check.verdict for check in blind.checks] == ["fail", "fail"]
     assert blind.metrics["gain_over_random"].value == pytest.approx(1, abs=0.01)
+    assert open_report(tatonne.save(blind, tmp_path / "run")).locator(".verdict.fail").count() == 2
 
 
 def test_scores_by_hand():

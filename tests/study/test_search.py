@@ -21,7 +21,7 @@ def test_design_finds_the_constrained_optimum_and_confirms_it_on_new_seeds(tmp_p
     # A responder can earn 0.25 in place of 0.21, or of 0.09.
     assert result.metrics["exploitability"].value == pytest.approx(0.04 / 0.21, abs=0.03)
     assert result.metrics_of("as written")["exploitability"].value == pytest.approx(0.16 / 0.09, abs=0.08)
-    assert "take against dropped" in open_report(tatonne.save(result, tmp_path / "run")).inner_text("body")
+    assert "Take against dropped" in open_report(tatonne.save(result, tmp_path / "run")).inner_text("body")
 
 
 def test_design_says_when_the_checks_conflict():
@@ -30,12 +30,13 @@ def test_design_says_when_the_checks_conflict():
     assert not result.passed and "No candidate passed" in result.description
 
 
-def test_stress_finds_the_bandits_lock_out_by_itself(cli):
+def test_stress_finds_the_bandits_lock_out_by_itself(cli, open_report):
     finished = cli("design", "fixed-budget", "--stress", "--seeds", 8, "--candidates", 64, "--json")
     assert finished.returncode == 1 and finished.json["metrics"]["revenue_share"]["mean"] < 0.01
     plan = read("runs/fixed-budget-stress/scenario.toml").cases[0].plan
     assert plan.world.budget.level < plan.agents[0].agent.start_price
     assert plan.world.traffic.level == 1
+    assert "fail" in open_report("runs/fixed-budget-stress/report.html").locator(".heatmap-label").all_text_contents()
 
 
 def test_design_needs_an_objective_that_exists(cli):

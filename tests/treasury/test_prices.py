@@ -31,7 +31,7 @@ def test_real_files(shared_data, name):
     assert np.abs(prices.returns).max() < 1.5
 
 
-def test_reference_fits(cli, shared_data):
+def test_reference_fits(cli, shared_data, open_report):
     file = shared_data / "prices/cryptodatadownload_binance_ethusdt_1d.csv"
     found = cli("fit", "prices", file, "--json", "--martingale", "--out", "fit").json
     fits = found["fits"]
@@ -44,6 +44,7 @@ def test_reference_fits(cli, shared_data):
     assert fits["autoencoder"]["held_out_per_return"] > fits["normal"]["held_out_per_return"]
     for name in fits:
         assert treasury.Treasury(shocks=f"fit/{name}.json").shocks.martingale
+    assert "predicts best" in open_report("fit/report.html").inner_text(".lead")
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ class Lines(_Chart):
     """Treat y as a rate and add it up along x."""
     style: Literal["line", "steps", "points", "path"] = "line"
     """Points and paths show each row as it stands."""
+    percent_x: bool = False
 
 
 class Bars(_Chart):

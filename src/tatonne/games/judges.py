@@ -35,7 +35,7 @@ MEANINGS = {
     ),
     "unsolved": Metric(meaning="Updates whose stage game had no verified answer; the last answer was kept"),
     "value": Metric(meaning="Exact discounted value of the learnt policies, from the start"),
-    "estimate": Metric(meaning="The learner's own estimate of that value"),
+    "estimate": Metric(meaning="The learner's own estimate of its discounted value"),
     "opening_value": Metric(meaning="The game's exact value to this player, in its first state"),
     "worst_case": Metric(meaning="Value of the learnt policy against its challenger, an exact best response"),
     "wins_vs_random": Metric(meaning="Share of decided episodes won against random play", unit="fraction"),

@@ -113,10 +113,21 @@ def _simplex(
         labels = [actions[top[0]], actions[top[1]], actions[2] if len(actions) == 3 else "the rest", ""]
         outline = dict(zip("xy", _TRIANGLE[[0, 1, 2, 0]].T.tolist(), strict=True))
         look = {
+            "marker": {"size": 8, "opacity": 0},  # keeps the names off the corners
             "textposition": ["top center", "bottom right", "bottom left", "top center"],
             "line": {"color": "#888", "width": 1},
         }
-        frame = [outline | look | {"mode": "lines+text", "text": labels, "showlegend": False, "hoverinfo": "skip"}]
+        frame = [
+            outline
+            | look
+            | {
+                "mode": "lines+markers+text",
+                "text": labels,
+                "cliponaxis": False,
+                "showlegend": False,
+                "hoverinfo": "skip",
+            }
+        ]
         layout = {
             "xaxis": {"visible": False, "range": [-0.05, 1.05]},
             "yaxis": {"visible": False, "range": [-0.14, 1.0], "scaleanchor": "x"},

@@ -6,10 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from tatonne.core.panels import Animation, Bars, Figure, HeatMap, Lines, Metric, Stroke
+from tatonne.core.panels import Animation, Bars, Figure, HeatMap, Lines, Stroke
 from tatonne.core.statistics import estimate
 from tatonne.report.axes import PERCENT, ticks
-from tatonne.report.labels import with_unit
 from tatonne.report.numbers import FRACTION, show, show_interval
 
 Chart = dict[str, Any]
@@ -64,7 +63,7 @@ def _parts(table: pl.DataFrame, by: str | None) -> Iterator[tuple[str, pl.DataFr
             yield f"{by}: {'yes' if name else 'no'}" if isinstance(name, bool) else str(name), rows
 
 
-def lines(panel: Lines, arms: Mapping[str, pl.DataFrame], meanings: Mapping[str, Metric]) -> Chart:
+def lines(panel: Lines, arms: Mapping[str, pl.DataFrame]) -> Chart:
     """One chart of the same panel in one or more runs."""
     curves = [
         (" · ".join(filter(None, (arm, part, label if len(panel.y) > 1 else ""))) or label, column, rows)
@@ -88,17 +87,11 @@ def lines(panel: Lines, arms: Mapping[str, pl.DataFrame], meanings: Mapping[str,
         mode = "markers" if panel.style == "points" or len(y) == 1 else "lines+markers" if _is_sparse(y) else "lines"
         traces.append(base | {"x": _values(curve["x"]), "y": y, "mode": mode, "line": line, "marker": marker})
     layout = _axes(panel)
-    for letter, column in (("x", panel.x), ("y", next(iter(panel.y), ""))):
-        if column in meanings and meanings[column].unit == "fraction" and _is_metric(panel, letter, column, meanings):
-            layout[f"{letter}axis"]["tickformat"] = PERCENT
+    if panel.percent_x:
+        layout["xaxis"]["tickformat"] = PERCENT
     if any(table.schema.get(panel.x) == pl.String for table in arms.values()):
         layout["xaxis"]["type"] = "category"
     return {"traces": bands + traces, "layout": layout | {"showlegend": len(curves) > 1}}
-
-
-def _is_metric(panel: Lines, letter: str, column: str, meanings: Mapping[str, Metric]) -> bool:
-    """A series may share a metric's name and not its unit. It then has a label of its own."""
-    return getattr(panel, f"{letter}_label") == with_unit(column, meanings[column])
 
 
 def _is_sparse(y: list[Any]) -> bool:

@@ -34,7 +34,11 @@ def labelled(panel: Panel, meanings: Mapping[str, Metric]) -> Panel:
     for axis, column in columns.items():
         label = getattr(panel, f"{axis}_label")
         if label == column:
-            changes[f"{axis}_label"] = with_unit(column, meanings.get(column))
+            # A signal may share its name with the metric that sums it up, and not its unit.
+            metric = None if panel.table.endswith("series") else meanings.get(column)
+            changes[f"{axis}_label"] = with_unit(column, metric)
+            if metric and metric.unit == "fraction":
+                changes["percent_x" if axis == "x" else "percent"] = True
         elif label.startswith(f"{column} ("):
             changes[f"{axis}_label"] = in_words(column) + label.removeprefix(column)
     if panel.title in (names := [*columns.values()]) or panel.title == " against ".join(reversed(names)):

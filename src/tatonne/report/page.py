@@ -102,7 +102,7 @@ def _draw(panel: Panel, arm: _Arm, figures: list[charts.Chart]) -> _Card:
         case Lines() | Bars() | HeatMap() | Animation() if arm.table(panel.table).is_empty():
             return _Card(panel)
         case Lines():
-            chart = charts.lines(panel, {"": arm.table(panel.table)}, arm.result.meanings)
+            chart = charts.lines(panel, {"": arm.table(panel.table)})
         case Bars():
             chart = charts.bars(panel, arm.table(panel.table))
         case HeatMap():
@@ -134,7 +134,7 @@ def _overlays(arms: Sequence[_Arm], figures: list[charts.Chart]) -> Iterator[_Ca
     for panel, tables in alike.values():
         if len(tables) > 1:
             tables = {arm.label: tables.get(arm.label, pl.DataFrame()) for arm in arms}
-            yield _card(panel, charts.lines(panel, tables, arms[0].result.meanings), figures)
+            yield _card(panel, charts.lines(panel, tables), figures)
 
 
 def _metrics(arms: Sequence[_Arm]) -> dict[str, Any]:

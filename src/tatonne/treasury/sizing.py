@@ -63,7 +63,14 @@ class TreasurySizing(Experiment):
         units = {name: meaning.unit for name, meaning in _MEANINGS.items() if meaning.unit != name}
         panels = (
             Table(title=f"Reserves for odds below {100 * self.odds:.3g}%", table="sizes", units=units, wide=True),
-            Lines(title="The price of safety", table="frontier", y={"worth": "worth"}, by="controller", **axes),
+            Lines(
+                title="The price of safety",
+                table="frontier",
+                y={"worth": "worth"},
+                percent_x=True,
+                by="controller",
+                **axes,
+            ),
         )
         return Result(
             {"metrics": metrics, "sizes": pl.DataFrame(rows), "frontier": stacked(frontiers)},
