@@ -158,7 +158,7 @@ def bars(panel: Bars, table: pl.DataFrame) -> Chart:
             "xaxis": layout["yaxis"],
             "yaxis": layout["xaxis"] | {"autorange": "reversed"},
         }
-        layout["height"] = min(70 + 45 * len(words), 280)
+        layout["height"] = min(100 + 40 * len(words), 280)
         beside = {"xref": "paper", "x": 1, "xanchor": "left", "showarrow": False}
         layout["annotations"] = [beside | {"y": place, "text": word} for place, word in enumerate(words)]
         layout["margin"] = {"r": 14 + 7 * max(map(len, words))}

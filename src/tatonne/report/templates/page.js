@@ -9,7 +9,7 @@ const template = {
     plot_bgcolor: "#fff0",
     margin: { l: 50, r: 20, t: 10, b: 40 },
     hoverlabel: { namelength: -1, font: { family: FONT, size: 11 } },
-    xaxis: { ...axis, tickangle: 0 },
+    xaxis: { ...axis, autotickangles: [0, -60] },
     yaxis: axis,
   },
 };
