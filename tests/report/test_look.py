@@ -67,7 +67,7 @@ def test_hostile_names_in_a_game(cli, open_report):
 
 
 def test_the_audit_catches_a_bad_page(open_report, tmp_path):
-    crowded = {"type": "log", "dtick": "D1", "tickformat": "", "automargin": False}
+    crowded = {"type": "log", "dtick": "D1", "tickformat": "", "tickangle": 0, "automargin": False}
     bad = Figure(
         title="bad",
         traces=({"x": [1, 1e6], "y": [0, 1]},),
