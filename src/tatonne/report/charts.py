@@ -41,10 +41,14 @@ def with_ticks(chart: Chart) -> Chart:
     return chart | {"layout": layout}
 
 
-def _values(column: pl.Series) -> list[Any]:
+def _rounded(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
-        return column.cast(pl.Float64).fill_nan(None).round_sig_figs(5).to_list()
-    return column.to_list() if column.dtype.is_numeric() else column.cast(pl.String).to_list()
+        return column.cast(pl.Float64).fill_nan(None).round_sig_figs(5)
+    return column if column.dtype.is_numeric() else column.cast(pl.String)
+
+
+def _values(column: pl.Series) -> list[Any]:
+    return _rounded(column).to_list()
 
 
 def _axes(panel: Lines | Bars | HeatMap | Animation) -> dict[str, Any]:
@@ -202,12 +206,13 @@ def heat_map(panel: HeatMap, table: pl.DataFrame) -> Chart:
 
 def animation(panel: Animation, table: pl.DataFrame) -> Chart:
     """Traces as at the first frame, and for each frame the x and y of those that move."""
-    curves = table.partition_by(panel.frame, panel.by, as_dict=True)
+    shown = pl.DataFrame({"x": _rounded(table[panel.x]), "y": _rounded(table[panel.y])})
+    grouped = shown.group_by(time=table[panel.frame], name=table[panel.by]).agg("x", "y")
+    curves = {(time, name): {"x": x, "y": y} for time, name, x, y in grouped.rows()}
     times = table[panel.frame].drop_nulls().unique().sort().to_list()
 
     def points(time: Any, name: str) -> dict[str, list[Any]]:
-        rows = curves.get((time, name), table.clear())
-        return {"x": _values(rows[panel.x]), "y": _values(rows[panel.y])}
+        return curves.get((time, name), {"x": [], "y": []})
 
     names = list(panel.strokes)
     moving = [index for index, name in enumerate(names) if (None, name) not in curves]
