@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from aiohttp import web
-from jinja2 import Environment, PackageLoader
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -82,7 +82,8 @@ def _belief(desk: Desk) -> dict[str, Any]:
 
 
 def application(daemon: Daemon) -> web.Application:
-    page = Environment(loader=PackageLoader("tatonne.live"), autoescape=True).get_template("status.html")
+    templates = ChoiceLoader([PackageLoader("tatonne.live"), PackageLoader("tatonne.report")])
+    page = Environment(loader=templates, autoescape=True).get_template("status.html")
     registry = CollectorRegistry()
     registry.register(_Metrics(daemon))
 
