@@ -4,7 +4,10 @@ import sys
 import time
 from pathlib import Path
 
+import polars as pl
+
 import tatonne
+from tatonne.cli.terminal import print_result
 
 MY_AGENT = """
 class Steady:
@@ -42,6 +45,19 @@ def test_a_newcomer_lists_copies_runs_and_compares(cli):
     assert cli("report", "race", "runs/fair-gateway").returncode == 0
     assert "Side by side" in Path("comparison.html").read_text()
     assert cli("report", "runs").refused("not a run folder")
+
+
+def test_the_terminal_cuts_no_name_and_keeps_the_checked_metric_among_many(capsys):
+    names = [f"a_long_name_that_differs_only_at_its_very_end_{'x' * 40}{n}" for n in range(40)]
+    result = tatonne.Result({"metrics": pl.DataFrame(dict.fromkeys(names, 1.0))})
+    print_result(result.checked([tatonne.Check(name="last", metric=names[-1], at_least=2)]))
+    printed = capsys.readouterr().out
+    assert [line.split()[0] for line in printed.splitlines() if line.startswith(" a_long")] == [*names[:29], names[-1]]
+    assert "10 more metrics" in printed
+
+
+def test_a_path_that_the_system_refuses_gets_one_message(cli):
+    assert cli("run", "x" * 5000).refused("too long")
 
 
 def test_a_plain_python_agent_beside_its_scenario_runs(cli):

@@ -105,6 +105,10 @@ def test_a_bad_file_is_named_with_its_cause(cli, tmp_path, content, cause):
     assert cli("run", "mine.toml").refused("mine.toml", cause)
 
 
+def test_a_world_that_runs_itself_is_held_to_the_same_limits(cli):
+    assert cli("game", "learn", "pennies", "--steps", 10**9, "--seeds", 10**5).refused("steps × seeds × agents")
+
+
 def test_the_number_of_workers_reaches_a_world_that_runs_itself():
     class Counting(Experiment):
         def run(self, plan):

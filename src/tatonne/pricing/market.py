@@ -29,6 +29,8 @@ from tatonne.pricing.tracker.agent import DemandTracker
 
 _NEVER = 2 * 10**9
 _MOST_PAIRED = 2000
+_ROUNDING = 1e-6
+"""Shares in float32 can miss a whole by this much."""
 
 
 class MarketState(NamedTuple):
@@ -172,7 +174,8 @@ class QueryMarket(World):
             memory, newer = self._clear(memory, posted[whole], budget, traffic, 1 - part)
             trade = jax.tree.map(lambda old, new: part * old + (1 - part) * new, older, newer)
         offered = traffic * self.seconds
-        dropped = offered * jnp.maximum(1 - trade.delivered.sum(), 0)
+        unserved = 1 - trade.delivered.sum()
+        dropped = offered * jnp.where(unserved < _ROUNDING, 0, unserved)
         trade = jax.tree.map(lambda each: each * offered, trade)
         burst, window, reward = self._measure(key, state, trade)
 

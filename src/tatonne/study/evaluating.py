@@ -13,7 +13,8 @@ from tatonne.scenario.running import run_plans, validate
 from tatonne.study.ranges import Axes, Setting
 
 Row = dict[str, Any]
-"""`error`; or else `metrics` and `checks`, each by name, as (value, low, high) and (verdict, value, margin)."""
+"""`error`; or else `metrics` and `checks`, each by name, as (value, low, high) and (verdict, value, margin); and
+the metrics' `units`."""
 _LANES = 256
 
 
@@ -104,4 +105,5 @@ def _row(scenario: Scenario, results: list[Result]) -> Row:
             )
         )
         checks[check.name] = [verdict.verdict, verdict.value, float(np.nan_to_num(margin / scale, nan=-2, neginf=-2))]
-    return {"error": None, "metrics": metrics, "checks": checks}
+    units = {name: meaning.unit for name, meaning in result.meanings.items() if name in metrics}
+    return {"error": None, "metrics": metrics, "checks": checks, "units": units}

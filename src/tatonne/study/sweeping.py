@@ -20,7 +20,7 @@ from tatonne.core.result import Result
 from tatonne.core.spec import as_data
 from tatonne.study.evaluating import Row, batch_size, check_axes, prepare
 from tatonne.study.ranges import Choices, Setting, axes_of, settings_of
-from tatonne.study.tabulating import maps, table_of
+from tatonne.study.tabulating import maps, meanings_of, table_of
 from tatonne.study.workers import Runner, files_of, runner
 
 _MEANINGS = {
@@ -72,7 +72,7 @@ def sweep(
         f"Sweep: {base.document.title or 'untitled'}",
         f"{len(rows):,} settings of {', '.join(axes)}, each on the same {base.document.seeds} seeds.",
         tuple(panels),
-        _MEANINGS,
+        meanings_of(rows) | _MEANINGS,
         scenario=base.resolved()
         | {"vary": as_data({p: a.grid if isinstance(a, Choices) else a for p, a in axes.items()})},
         seconds={"compile": 0.0, "run": perf_counter() - began},

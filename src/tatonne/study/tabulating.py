@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from tatonne.core.panels import HeatMap, Lines, Panel, Table
+from tatonne.core.panels import HeatMap, Lines, Metric, Panel, Table
 from tatonne.study.evaluating import Row
 from tatonne.study.ranges import Axes, Range, Setting
 
@@ -25,6 +25,12 @@ def table_of(settings: Sequence[Setting], rows: Sequence[Row]) -> pl.DataFrame:
             record |= {name: value, f"{name}.low": low, f"{name}.high": high}
         records.append(record | {"error": row["error"]})
     return pl.DataFrame(records, infer_schema_length=None, schema_overrides={"error": pl.String}, strict=False)
+
+
+def meanings_of(rows: Sequence[Row]) -> dict[str, Metric]:
+    """Enough for the axes of the maps."""
+    units = next((row["units"] for row in rows if "units" in row), {})
+    return {name: Metric(meaning="", unit=unit) for name, unit in units.items()}
 
 
 def maps(table: pl.DataFrame, axes: Axes, metrics: Sequence[str]) -> tuple[list[Panel], pl.DataFrame]:

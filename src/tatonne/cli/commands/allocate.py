@@ -44,7 +44,6 @@ def main(
     done = allocate(
         manifest, budgets, results, lists=lists, public=public, today=today, dates=dates, decimal=decimal, **settings
     )
-    finish(done.result, folder, force, as_json, {"types": done.types.to_dicts()}, done.files())
-    if not as_json:
-        watched = done.types.filter(advice="watch")["type"]
-        print(f"Watch: {'; '.join(watched) or 'nothing'}\nWho to test: {folder / 'tests.csv'}")
+    watched = done.types.filter(advice="watch")["type"]
+    remarks = [f"Watch: {'; '.join(watched) or 'nothing'}", f"Who to test: {folder / 'tests.csv'}"]
+    finish(done.result, folder, force, as_json, {"types": done.types.to_dicts()}, done.files(), remarks=remarks)

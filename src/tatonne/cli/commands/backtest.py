@@ -18,7 +18,6 @@ def main(
     as_json: options.Json = False,
 ) -> None:
     """Estimate demand from your own log and recommend a price."""
-    import sys
 
     import tomli_w
 
@@ -29,6 +28,5 @@ def main(
     folder = run_folder(out, "backtest", force)
     result = backtest(history_of(history, deployment), cost=cost, deployment=deployment, dates=dates, decimal=decimal)
     files = {"scenario.toml": tomli_w.dumps(result.scenario)} if result.scenario else {}
-    hint = f" Compare pricers on this market: tatonne run {folder / 'scenario.toml'}" if files else ""
-    print(result.description + hint, file=sys.stderr if as_json else sys.stdout)
-    finish(result, folder, force, as_json, {"advice": result.description}, files=files)
+    hints = [f"Compare pricers on this market: tatonne run {folder / name}" for name in files]
+    finish(result, folder, force, as_json, {"advice": result.description}, files, remarks=[result.description, *hints])

@@ -24,7 +24,6 @@ def main(
     as_json: options.Json = False,
 ) -> None:
     """Search for the best mechanism that passes the checks, and write it out as a scenario."""
-    import sys
 
     import tomli_w
 
@@ -45,6 +44,6 @@ def main(
         result = stressing.stress(scenario, **shared)
     else:
         result = designing.design(scenario, maximise=maximise, minimise=minimise, **shared)
-    print(f"{result.description} It is in {folder / 'scenario.toml'}.", file=sys.stderr if as_json else sys.stdout)
     files = {"scenario.toml": tomli_w.dumps(result.scenario)}
-    finish(result, folder, force, as_json, {"finding": result.description}, files=files)
+    remarks = [result.description, f"Scenario: {folder / 'scenario.toml'}"]
+    finish(result, folder, force, as_json, {"finding": result.description}, files, remarks=remarks)

@@ -51,4 +51,10 @@ def main(
     )
     report = save(result, folder, overwrite=force, files={"sweep.csv": as_csv(result.tables["sweep"])})
     shutil.rmtree(partial, ignore_errors=True)
-    conclude(result, report, as_json)
+    table = result.tables["sweep"]
+    remarks = [
+        f"{verdicts.name}: passes at {(verdicts == 'pass').sum():,} of {len(table):,} settings"
+        for verdicts in table
+        if verdicts.name.startswith("check: ")
+    ]
+    conclude(result, report, as_json, remarks=[*remarks, f"Table: {folder / 'sweep.csv'}"])

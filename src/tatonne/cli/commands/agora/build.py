@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -39,11 +38,9 @@ def main(
         )
     result = built.result()
     rows = {row.pop("deployment"): row for row in result.tables["deployments"].to_dicts()}
-    finish(result, folder, force, as_json, {"deployments": rows, "notes": built.notes}, built.files())
-    if not as_json:
-        print(f"Costs: {folder / FILE}")
-        for name, row in rows.items():
-            figures = f"{row['cost_per_query']:.3g} GRT a query, {row['several_roots']:.1%} with several root fields"
-            print(f"Model: {folder / name}.agora ({figures})")
-    for note in built.notes:
-        print(f"note: {note}", file=sys.stderr)
+    remarks = [f"Costs: {folder / FILE}"]
+    for name, row in rows.items():
+        figures = f"{row['cost_per_query']:.3g} GRT a query, {row['several_roots']:.1%} with several root fields"
+        remarks.append(f"Model: {folder / name}.agora ({figures})")
+    extra = {"deployments": rows, "notes": built.notes}
+    finish(result, folder, force, as_json, extra, built.files(), remarks=remarks, notes=built.notes)

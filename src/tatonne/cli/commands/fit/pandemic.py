@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -30,8 +29,5 @@ def main(
     given = {"start": start, "members": members, "mortality": mortality, "drift": drift, "credit": credit, "seed": seed}
     settings = {name: value for name, value in given.items() if value is not None}
     fitted = fit_pandemic(folder, until, dates=dates, decimal=decimal, **settings)
-    finish(fitted.result, out, force, as_json, fitted.summary(), fitted.files())
-    if not as_json:
-        print(fitted.result.description)
-    for note in fitted.notes:
-        print(f"note: {note}", file=sys.stderr)
+    remarks = [fitted.result.description]
+    finish(fitted.result, out, force, as_json, fitted.summary(), fitted.files(), remarks=remarks, notes=fitted.notes)

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -26,8 +25,6 @@ def main(
     folder = run_folder(out, "prices", force)
     with progress("Fitting"):
         fitted = fit_prices(file, martingale=martingale, held_out=held_out, column=column, dates=dates, decimal=decimal)
-    finish(fitted.result, folder, force, as_json, fitted.summary(), fitted.files())
-    if not as_json:
-        print(f"{fitted.result.description}\nSamplers: {', '.join(fitted.files())}, in {folder}")
-    for note in fitted.prices.notes:
-        print(f"note: {note}", file=sys.stderr)
+    files = fitted.files()
+    remarks = [fitted.result.description, f"Samplers: {', '.join(files)}, in {folder}"]
+    finish(fitted.result, folder, force, as_json, fitted.summary(), files, remarks=remarks, notes=fitted.prices.notes)
