@@ -13,6 +13,7 @@ from tatonne import InputError, live
 from tatonne.live import logs
 from tatonne.live.deployments import as_hex, as_qm
 from tatonne.live.graph import SERVED, price_of
+from tatonne.live.logs import log
 from tatonne.live.program import restore
 from tatonne.live.sandbox.trial import markets, try_sandbox
 
@@ -34,6 +35,14 @@ def test_against_the_sandbox_it_earns_nine_tenths_and_holds_after_writes_stop(cl
 
 async def test_the_sandbox_runs_inside_a_notebooks_own_loop():
     assert try_sandbox(deployments=2, cycles=3).tables["scores"].height == 2
+
+
+async def test_deployments_past_the_limit_are_left_alone_with_a_warning(rig, monkeypatch, caplog):
+    monkeypatch.setattr("tatonne.live.daemon._MOST_DESKS", 2)
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    async with rig.served(), rig.daemon(cycles=2) as daemon:
+        assert len(daemon.desks) == 2
+    assert "only the first 2 are priced" in caplog.text
 
 
 async def test_it_starts_from_the_price_set_keeps_its_limits_and_restores(rig):
@@ -271,6 +280,7 @@ async def test_its_pages_show_the_state_and_no_secret(rig, capsys):
         ("--ceiling 0.001", "receipt cap"),
         ("--floor 1e-4 --ceiling 1e-5", "--floor"),
         ("--window soon", "window = 'soon'"),
+        ("--manual 0.001", "DEPLOYMENT=PRICE"),
         ("--manual Qm=1e-5", "not a deployment id"),
         ("--counter calls_total --metrics-url http://127.0.0.1:1", "--start-price"),
     ],

@@ -1,1 +1,1 @@
-"""Contracts, results and checks. Only `params`, `contracts` and `compiling` import JAX."""
+"""Contracts, results and checks. Only `params`, `contracts`, `compiling` and `traces` import JAX."""

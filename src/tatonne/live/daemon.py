@@ -85,7 +85,10 @@ class Daemon:
         if not self._listings_are_fresh:
             self.listings = await self.venue.listings()
         self._listings_are_fresh = False
-        wanted = [name for name in self.listings if name not in self.rules.excluded][:_MOST_DESKS]
+        listed = [name for name in self.listings if name not in self.rules.excluded]
+        wanted = listed[:_MOST_DESKS]
+        if len(listed) > _MOST_DESKS:
+            log.warning("there are %d deployments, and only the first %d are priced", len(listed), _MOST_DESKS)
         if new := [name for name in wanted if name not in self.desks]:
             saved, journal = self.store.load(new)
             rows, since = {row["name"]: row for row in saved}, dict[str, list[Row]]()

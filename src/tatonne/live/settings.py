@@ -17,8 +17,11 @@ _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def _duration(value: Any) -> Any:
-    written = re.fullmatch(r"\s*(\d*\.?\d+)\s*(ms|s|m|h|)\s*", value) if isinstance(value, str) else None
-    return float(written[1]) * _SECONDS[written[2]] if written else value
+    if not isinstance(value, str):
+        return value
+    if written := re.fullmatch(r"\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(ms|s|m|h|)\s*", value.lower()):
+        return float(written[1]) * _SECONDS[written[2]]
+    raise ValueError("write seconds, or a time such as 500ms, 2m or 1h")
 
 
 def _items(value: Any) -> Any:
@@ -27,7 +30,11 @@ def _items(value: Any) -> Any:
 
 
 def _pairs(value: Any) -> Any:
-    return value if isinstance(value, dict) else dict(item.partition("=")[::2] for item in _items(value))
+    if isinstance(value, dict):
+        return value
+    if not all("=" in item for item in _items(value)):
+        raise ValueError("write DEPLOYMENT=PRICE")
+    return dict(item.split("=", 1) for item in _items(value))
 
 
 Duration = Annotated[float, BeforeValidator(_duration), Field(ge=0, le=7 * 86_400)]
