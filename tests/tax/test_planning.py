@@ -6,13 +6,15 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tatonne
 from tatonne import InputError, tax
 from tatonne.tax import evaluation, resuming
 from tatonne.tax.planners import Periods, Round
 from tatonne.tax.saez import regressed_elasticity
-from tatonne.tax.schedules import US_FLOORS
+from tatonne.tax.schedules import US_FLOORS, tax_on
 from tatonne.tax.training import frozen
 from tatonne.tax.workers import shaped_rewards
 
@@ -44,6 +46,29 @@ def test_one_step_economy():
 def test_one_step_hours_follow_theory():
     economy = tax.OneStepEconomy(wages=[10, 40])
     assert economy.respond(np.full(7, 0.3)).hours == pytest.approx((np.array([7, 28]) / 0.00175) ** 0.4, abs=0.5)
+
+
+@given(
+    wage=st.sampled_from([1e-6, 0.05, 1, 12, 1e6]),
+    cost=st.sampled_from([1e-9, 0.0005, 0.5, 10]),
+    exponent=st.sampled_from([1.0001, 1.3, 2, 3.5, 20]),
+    brackets=st.sampled_from([US_FLOORS, (0, 100), (0, 1, 2, 3, 500, 501)]),
+)
+def test_one_step_hours_are_those_of_trying_every_hour(wage, cost, exponent, brackets):
+    random = np.random.default_rng(0)
+    wages = np.sort(wage * np.append(random.lognormal(0, 1, 40), np.arange(1, 11)))
+    rates = random.uniform(-0.3, 1.3, (40, len(brackets))).clip(0, 1)
+    rates[::2] = rates[::2].round(1)  # with whole wages, these make ties
+    economy = tax.OneStepEconomy(wages=wages, labour_cost=cost, labour_exponent=exponent, brackets=brackets)
+    hours = np.arange(101.0)
+    incomes = np.outer(wages, hours)
+    best = [(incomes - cost * hours**exponent - tax_on(incomes, brackets, row)).argmax(1) for row in rates]
+    np.testing.assert_array_equal(economy.respond(rates).hours, best)
+
+
+def test_one_step_rates_must_match_the_brackets():
+    with pytest.raises(InputError, match="each of the 7 brackets"):
+        tax.OneStepEconomy().welfare([0.1, 0.2])
 
 
 def designed(planner, welfare_of, rounds):

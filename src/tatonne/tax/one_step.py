@@ -1,26 +1,33 @@
 """The one-step economy: the planner sets rates, then each worker picks its hours. Theory gives the answer."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from threading import Event
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.special import ndtri
 
+from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
-from tatonne.core.panels import Bars, Lines, Metric
+from tatonne.core.panels import Bars, Lines, Metric, Panel
 from tatonne.core.plan import Experiment, Plan
+from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.core.spec import Positive
 from tatonne.learners import evolution
+from tatonne.learners.ticking import Tick, ticker
+from tatonne.tax.hours import best_hours
 from tatonne.tax.saez import saez_rates
-from tatonne.tax.schedules import US_FLOORS, Brackets, bracket_labels, tax_on, us_rates
+from tatonne.tax.schedules import US_FLOORS, Brackets, bracket_labels, us_rates
 from tatonne.tax.welfare import weighted_utility
 
-_HOURS = np.arange(101.0)
 _MOST_WORKERS = 10_000
+_SAEZ_ROUNDS, _SAEZ_PACE = 300, 0.05
+_POPULATION = 64
 _MEANINGS = {
     f"welfare_{name}": Metric(meaning=f"Utility weighted by 1 / income, {words}.")
     for name, words in {
@@ -33,7 +40,7 @@ _MEANINGS = {
 
 
 class Response(NamedTuple):
-    """By worker."""
+    """By worker, after an axis of schedules if there are several."""
 
     hours: np.ndarray
     income: np.ndarray
@@ -59,41 +66,50 @@ class OneStepEconomy(Experiment):
         return 1 / (self.labour_exponent - 1)
 
     @cached_property
-    def _options(self) -> tuple[np.ndarray, np.ndarray]:
-        """By worker and hours: income, and income less the cost of labour."""
+    def _wages(self) -> np.ndarray:
+        if self.wages:
+            return np.sort(self.wages)
         quantiles = ndtri((np.arange(self.workers) + 0.5) / self.workers)
-        wages = np.sort(self.wages) if self.wages else np.exp(self.log_wage_mean + self.log_wage_spread * quantiles)
-        incomes = np.outer(wages, _HOURS)
-        return incomes, incomes - self.labour_cost * _HOURS**self.labour_exponent
+        return np.exp(self.log_wage_mean + self.log_wage_spread * quantiles)
 
-    def respond(self, rates: np.ndarray) -> Response:
-        """Best responses, by enumeration. A worker ignores its own share of the transfer."""
-        incomes, surplus = self._options
-        taxes = tax_on(incomes, self.brackets, rates)
-        chosen = np.arange(len(incomes)), (surplus - taxes).argmax(axis=1)
-        net_transfer = taxes[chosen].mean() - taxes[chosen]
-        return Response(_HOURS[chosen[1]], incomes[chosen], net_transfer, surplus[chosen] + net_transfer)
+    def respond(self, rates: ArrayLike) -> Response:
+        """Best responses to a schedule, or to each row of several. A worker ignores its own share of the transfer."""
+        schedules = np.array(rates, float, order="C", ndmin=2)
+        if schedules.shape[1:] != (len(self.brackets),) or not np.isfinite(schedules).all():
+            raise InputError(f"give a rate for each of the {len(self.brackets)} brackets.")
+        hours, taxes, toil = best_hours(self._wages, self.brackets, schedules, self.labour_cost, self.labour_exponent)
+        income = self._wages * hours
+        net_transfer = taxes.mean(axis=1, keepdims=True) - taxes
+        response = Response(hours.astype(float), income, net_transfer, income - toil + net_transfer)
+        return response if np.ndim(rates) == 2 else Response._make(rows[0] for rows in response)
 
-    def welfare(self, rates: np.ndarray) -> float:
+    def welfare(self, rates: ArrayLike) -> Any:
+        """Of a schedule, or of each row of several."""
         response = self.respond(rates)
-        return float(weighted_utility(response.utility, response.income))
+        return weighted_utility(response.utility, response.income)
 
     def saez(self) -> np.ndarray:
         """The damped fixed point: rates move incomes, which move the formula's rates."""
         rates = np.zeros(len(self.brackets))
-        for _ in range(300):
-            rates += 0.05 * (saez_rates(self.respond(rates).income, self.elasticity, self.brackets) - rates)
+        for _ in range(_SAEZ_ROUNDS):
+            rates += _SAEZ_PACE * (saez_rates(self.respond(rates).income, self.elasticity, self.brackets) - rates)
         return rates
 
-    def learn(self, seed: int = 0) -> np.ndarray:
-        def losses(candidates: np.ndarray) -> list[float]:
+    def learn(self, seed: int = 0, after_generation: Tick = lambda: None) -> np.ndarray:
+        """The best schedule that CMA-ES finds."""
+
+        def losses(candidates: np.ndarray) -> np.ndarray:
+            allowed = candidates.clip(0, 1)
             # Beyond a bound welfare is flat, so a penalty leads the search back.
-            return [((rates - rates.clip(0, 1)) ** 2).sum() - self.welfare(rates.clip(0, 1)) for rates in candidates]
+            found = ((candidates - allowed) ** 2).sum(axis=1) - self.welfare(allowed)
+            after_generation()
+            return found
 
         start = np.full(len(self.brackets), 0.5)
-        return evolution.minimise(losses, start, 0.25, generations=self.generations, population=64, seed=seed)[0].clip(
-            0, 1
+        best, _ = evolution.minimise(
+            losses, start, 0.25, generations=self.generations, population=_POPULATION, seed=seed
         )
+        return best.clip(0, 1)
 
     def metric_names(self, plan: Plan) -> Sequence[str]:
         if plan.agents:
@@ -101,38 +117,58 @@ class OneStepEconomy(Experiment):
         return list(_MEANINGS)
 
     def run(self, plan: Plan) -> Result:
-        baselines = {"free_market": np.zeros(len(self.brackets)), "us_federal": us_rates(self.brackets)}
-        baselines["saez"] = self.saez()
-        scores, schedules, skills = [], [], []
-        for seed in range(plan.seed, plan.seed + plan.seeds):
-            planners = baselines | {"learned": self.learn(seed)}
-            scores.append({"seed": seed} | {f"welfare_{name}": self.welfare(rates) for name, rates in planners.items()})
+        seeds = range(plan.seed, plan.seed + plan.seeds)
+        with progress("learning rates", plan.seeds * self.generations) as advance:
+
+            def learn(seed: int, stop: Event) -> np.ndarray:
+                return self.learn(seed, ticker(stop, advance))
+
+            saez = self.saez()
+            learned = spread(learn, seeds)
+
+        baselines = {"free_market": np.zeros(len(self.brackets)), "us_federal": us_rates(self.brackets), "saez": saez}
+        metrics, scores, schedules, skills = [], [], [], []
+        for seed, own in zip(seeds, learned, strict=True):
+            planners = baselines | {"learned": own}
+            welfare = {name: float(self.welfare(rates)) for name, rates in planners.items()}
+            metrics.append({"seed": seed} | {f"welfare_{name}": welfare[name] for name in planners})
             for name, rates in planners.items():
                 keys = {"seed": seed, "planner": name.replace("_", " ")}
-                schedule = {"bracket": bracket_labels(self.brackets), "rate": rates, "welfare": self.welfare(rates)}
+                schedule = {"bracket": bracket_labels(self.brackets), "rate": rates, "welfare": welfare[name]}
+                scores.append(keys | {"welfare": welfare[name]})
                 schedules.append(pl.DataFrame(keys | schedule))
-                skills.append(pl.DataFrame(keys | {"wage": self._options[0][:, 1], **self.respond(rates)._asdict()}))
-        tables = {"metrics": pl.DataFrame(scores), "schedules": pl.concat(schedules), "skills": pl.concat(skills)}
-        tables["scores"] = tables["schedules"].unique(["seed", "planner"], maintain_order=True).drop("bracket", "rate")
-        by_wage: dict[str, Any] = {"table": "skills", "x": "wage", "by": "planner", "x_label": "wage (coin an hour)"}
-        rates_by: dict[str, Any] = {
-            "x": "bracket",
-            "y": "rate",
-            "by": "planner",
-            "x_label": "income (coin)",
-            "percent": True,
+                skills.append(pl.DataFrame(keys | {"wage": self._wages, **self.respond(rates)._asdict()}))
+        tables = {
+            "metrics": pl.DataFrame(metrics),
+            "schedules": pl.concat(schedules),
+            "skills": pl.concat(skills),
+            "scores": pl.DataFrame(scores),
         }
-        note = "A bracket that few workers end in does not have one best rate. Compare welfare, not rates."
-        return Result(tables, meanings=_MEANINGS).with_panels(
-            Bars(
-                title="Welfare",
-                table="scores",
-                x="planner",
-                y="welfare",
-                x_label="planner",
-                y_label="welfare (weighted utility)",
-            ),
-            Bars(title="Schedules", table="schedules", y_label="marginal rate", note=note, **rates_by),
-            Lines(title="Hours worked", y={"hours": "hours"}, y_label="hours", **by_wage),
-            Lines(title="Transfers less tax", y={"net_transfer": "transfer"}, y_label="coin", **by_wage),
-        )
+        return Result(tables, panels=_panels(), meanings=_MEANINGS)
+
+
+def _panels() -> tuple[Panel, ...]:
+    by_wage = partial(Lines, table="skills", x="wage", by="planner", x_label="wage (coin an hour)")
+    return (
+        Bars(
+            title="Welfare",
+            table="scores",
+            x="planner",
+            y="welfare",
+            x_label="planner",
+            y_label="welfare (weighted utility)",
+        ),
+        Bars(
+            title="Schedules",
+            note="A bracket that few workers end in does not have one best rate. Compare welfare, not rates.",
+            table="schedules",
+            x="bracket",
+            y="rate",
+            by="planner",
+            x_label="income (coin)",
+            y_label="marginal rate",
+            percent=True,
+        ),
+        by_wage(title="Hours worked", y={"hours": "hours"}, y_label="hours"),
+        by_wage(title="Transfers less tax", y={"net_transfer": "transfer"}, y_label="coin"),
+    )

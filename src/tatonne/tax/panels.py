@@ -36,23 +36,20 @@ def _ranking(scores: pl.DataFrame) -> tuple[pl.DataFrame, str]:
     """The planners, best first, and what can be said of the best one's lead."""
     parts = sorted(scores.partition_by("planner"), key=lambda part: -part["welfare"].to_numpy().mean())
     leads = [lead(parts[0]["welfare"].to_numpy(), part["welfare"].to_numpy()) for part in parts]
-    rows = [
-        {"planner": part["planner"][0]}
-        | {name: part[name].mean() for name in ("welfare", "productivity", "equality")}
-        | {"the best one's lead": _percent(found) if part is not parts[0] else ""}
-        | {
-            name.replace("_", " "): _percent(estimate(part[name].to_numpy()))
-            for name in ("deviation_gain", "tax_avoided")
-        }
-        | ({"elasticity": part["elasticity"].mean()} if "elasticity" in part.columns else {})
-        for part, found in zip(parts, leads, strict=True)
-    ]
-    finding = ""
-    if len(parts) > 1:
-        noise = "outside" if leads[1].low > 0 else "within"
-        finding = (
-            f"{parts[0]['planner'][0]} leads {parts[1]['planner'][0]} by {_percent(leads[1])}: {noise} seed noise. "
-        )
+    rows = []
+    for part, found in zip(parts, leads, strict=True):
+        row = {"planner": part["planner"][0]}
+        row |= {name: part[name].mean() for name in ("welfare", "productivity", "equality")}
+        row["the best one's lead"] = "" if part is parts[0] else _percent(found)
+        row["deviation gain"] = _percent(estimate(part["deviation_gain"].to_numpy()))
+        row["tax avoided"] = _percent(estimate(part["tax_avoided"].to_numpy()))
+        if "elasticity" in part.columns:
+            row["elasticity"] = part["elasticity"].mean()
+        rows.append(row)
+    if len(rows) == 1:
+        return pl.DataFrame(rows), ""
+    noise = "outside" if leads[1].low > 0 else "within"
+    finding = f"{rows[0]['planner']} leads {rows[1]['planner']} by {_percent(leads[1])}: {noise} seed noise. "
     return pl.DataFrame(rows), finding
 
 
@@ -70,7 +67,7 @@ def present(result: Result, economy: Economy, steps: int) -> Result:
     ranking, finding = _ranking(tables["scores"])
     best = ranking["planner"][0]
     finding += (
-        f"Each of {len(tables['metrics'])} seeds played {steps:,} steps. Workers who are still learning distort "
+        f"Each seed played {steps:,} steps. Workers who are still learning distort "
         "welfare either way, so trust a ranking only where retraining has levelled off and deviating gains little."
     )
     by_skill = _bars if economy.workers <= _MOST_RANKS_AS_BARS else _lines

@@ -18,6 +18,10 @@ from tatonne.tax.world.economy import Economy
 
 _AVERAGED_FROM = 0.7
 """A designed schedule is the mean of the rates tried from this share of the rounds onwards."""
+# These three are the AI Economist's.
+_SAEZ_INCOMES = 500
+_FIRST_ELASTICITY = 0.5
+_ELASTICITY_MEMORY = 0.98  # a period
 
 
 class Round(NamedTuple):
@@ -141,23 +145,27 @@ class Saez(Planner):
             raise InputError(f"{np.size(self.elasticity)} elasticities need as many training.episodes, not {episodes}.")
 
     def start(self, economy: Economy, episodes: int, random: np.random.Generator) -> _SaezState:
-        elasticities = np.atleast_1d(0.5 if self.elasticity == "estimated" else self.elasticity).astype(float)
-        rates, pairs = np.zeros((len(elasticities), len(economy.brackets))), np.full((2, episodes, 500), np.nan)
+        elasticities = np.array(
+            _FIRST_ELASTICITY if self.elasticity == "estimated" else self.elasticity, float, ndmin=1
+        )
+        rates = np.zeros((len(elasticities), len(economy.brackets)))
+        pairs = np.full((2, episodes, _SAEZ_INCOMES), np.nan)
         return _SaezState(elasticities, pairs, rates, _Mean(rates), _Mean(np.zeros(len(elasticities))))
 
     def rates(self, state: _SaezState, episodes: Episodes, now: Round) -> np.ndarray:
         return state.schedules.value[state.welfare.value.argmax()]
 
     def explore(self, state: _SaezState, episodes: Episodes, now: Round) -> tuple[np.ndarray, None]:
-        if np.isfinite(state.pairs[0]).sum() < 500:
+        if np.isfinite(state.pairs[0]).sum() < _SAEZ_INCOMES:
             return now.cap * now.random.random(episodes.rates.shape), None
         return np.resize(state.latest, episodes.rates.shape), None
 
     def learn(self, state: _SaezState, economy: Economy, periods: Periods, now: Round) -> _SaezState:
         new = np.stack([np.hstack(list(values)) for values in (periods.incomes, periods.marginal_rates)])
-        pairs, elasticities = np.concatenate([state.pairs, new], axis=2)[..., -500:], state.elasticities
+        pairs = np.concatenate([state.pairs, new], axis=2)[..., -_SAEZ_INCOMES:]
+        elasticities = state.elasticities
         if self.elasticity == "estimated" and (slope := regressed_elasticity(*pairs)) is not None:
-            elasticities = slope + (elasticities - slope) * 0.98 ** len(periods.incomes)
+            elasticities = slope + (elasticities - slope) * _ELASTICITY_MEMORY ** len(periods.incomes)
         lanes = [slice(first, None, len(elasticities)) for first in range(len(elasticities))]
         pools = [pairs[0, share][np.isfinite(pairs[0, share])] for share in lanes]
         rates = np.array([saez_rates(pool, e, economy.brackets) for pool, e in zip(pools, elasticities, strict=True)])

@@ -37,10 +37,12 @@ def resume(path: Path | None, start: State, rounds: int) -> tuple[State, int]:
         require_format(notes.get("format", FORMAT), FORMAT)
     if notes.get("name") != path.name or notes.get("rounds") not in range(rounds + 1):
         raise InputError(f"{path}: it was saved by another stage, as {notes.get('name')}. {_REMEDY}")
-    # Weights left as NumPy arrays would be copied to the device at every decision.
-    return jax.tree.map(
-        lambda new, old: new if isinstance(old, np.ndarray | int | float) else jax.device_put(new), state, start
-    ), notes["rounds"]
+
+    def restored(saved: Any, like: Any) -> Any:
+        # Weights left as NumPy arrays would be copied to the device at every decision.
+        return saved if isinstance(like, np.ndarray | int | float) else jax.device_put(saved)
+
+    return jax.tree.map(restored, state, start), notes["rounds"]
 
 
 def save_if_due(path: Path | None, state: Any, done: int, rounds: int) -> None:

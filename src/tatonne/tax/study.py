@@ -1,7 +1,6 @@
 """The experiment: several planners, each designed and judged on the same seeds."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -16,6 +15,7 @@ from tatonne.core.panels import Metric
 from tatonne.core.plan import Experiment, Plan, named
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
+from tatonne.learners.ticking import ticker
 from tatonne.tax import evaluation, panels
 from tatonne.tax.planners import Planner
 from tatonne.tax.training import Trainer, Training
@@ -23,6 +23,8 @@ from tatonne.tax.workers import Workers
 from tatonne.tax.world.economy import Economy
 
 _MOST_ROUND_BYTES = 250e6
+_OTHER_DECISION_BYTES = 80  # besides its float32 observation
+_CELL_BYTES = 24
 
 
 class TaxStudy(Experiment):
@@ -37,8 +39,7 @@ class TaxStudy(Experiment):
     """A folder in which to save training as it goes, and from which to resume it."""
 
     def metric_names(self, plan: Plan) -> Sequence[str]:
-        planners = self._planners(plan)
-        return [*_meanings(list(planners))]
+        return list(_meanings(list(self._planners(plan))))
 
     def stepped(self, steps: int) -> Any:
         from tatonne.tax.stepping import TaxWorld
@@ -49,12 +50,16 @@ class TaxStudy(Experiment):
         """The plan's planners by name, if the plan can work."""
         economy, interval, trainer = self.economy, self.workers.interval, self._trainer(plan)
         if plan.steps % economy.period:
-            raise InputError(f"steps = {plan.steps} must be a whole number of tax periods of {economy.period}.")
+            raise InputError(
+                f"steps = {plan.steps} must be a whole number of tax periods of {economy.period}. "
+                "Give a multiple of that, or shorten world.economy.period."
+            )
         if economy.period % interval:
             raise InputError(f"period = {economy.period}: macro actions need a multiple of {interval}.")
         decisions = trainer.lanes * economy.workers * plan.steps // interval
-        grids = 24 * trainer.lanes * economy.map.terrain().size
-        if (size := 4 * decisions * (self.workers.inputs(economy) + 20) + grids) > _MOST_ROUND_BYTES:
+        cells = trainer.lanes * economy.map.terrain().size
+        size = decisions * (4 * self.workers.inputs(economy) + _OTHER_DECISION_BYTES) + cells * _CELL_BYTES
+        if size > _MOST_ROUND_BYTES:
             raise InputError(
                 f"a round would hold {size / 1e6:,.0f} MB; the limit is {_MOST_ROUND_BYTES / 1e6:.0f}. "
                 "Lower training.episodes, steps or the number of workers."
@@ -75,7 +80,8 @@ class TaxStudy(Experiment):
     def run(self, plan: Plan) -> Result:
         use_disk_cache()
         dispatch_inline()
-        planners, training, seeds = self._planners(plan), self.training, range(plan.seed, plan.seed + plan.seeds)
+        planners, training = self._planners(plan), self.training
+        seeds = range(plan.seed, plan.seed + plan.seeds)
         each = training.retraining + training.deviation + 2 * training.evaluation
         rounds = training.pretraining + sum(each + p.learns * training.design for p in planners.values())
         jobs = [(seed, name) for seed in seeds for name in planners]
@@ -83,7 +89,7 @@ class TaxStudy(Experiment):
         with progress("training", rounds * plan.seeds) as advance:
 
             def trainer(seed: int, stop: Event) -> Trainer:
-                return replace(self._trainer(plan), seed=seed, after_round=_ticker(advance, stop))
+                return replace(self._trainer(plan), seed=seed, after_round=ticker(stop, advance))
 
             def judge(job: tuple[int, str], stop: Event) -> evaluation.Tables:
                 seed, name = job
@@ -106,15 +112,6 @@ class TaxStudy(Experiment):
         tables["metrics"] = _metrics(tables["scores"], list(planners))
         steps = rounds * self._trainer(plan).lanes * plan.steps
         return panels.present(Result(tables, meanings=_meanings(list(planners))), self.economy, steps)
-
-
-def _ticker(advance: Callable[[float], None], stop: Event) -> Callable[[], None]:
-    def tick() -> None:
-        if stop.is_set():
-            raise CancelledError
-        advance(1)
-
-    return tick
 
 
 def _meanings(names: list[str]) -> dict[str, Metric]:

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from tatonne.core.spec import Spec
 from tatonne.learners import ppo
+from tatonne.learners.ticking import Tick
 from tatonne.tax import resuming
 from tatonne.tax.planners import Periods, Planner, RandomRates, Round
 from tatonne.tax.workers import Decisions, Workers, Workforce
@@ -58,7 +59,7 @@ class Trainer:
     steps: int = 1000
     seed: int = 0
     checkpoints: Path | None = None
-    after_round: Callable[[], None] = lambda: None
+    after_round: Tick = lambda: None
 
     @property
     def lanes(self) -> int:
@@ -84,24 +85,30 @@ class Trainer:
         decisions, periods, memos = [], [], []
         act, seats = partial(ppo.act, actions=self.workers.choices), episodes.workers
         keys = iter(now.random.integers(2**32, size=(self.steps, 2), dtype=np.uint32))
+
+        def decide(seen: np.ndarray, legal: np.ndarray) -> list[np.ndarray]:
+            """Actions, log-probabilities and values. Deviants share the others' draws."""
+            key = next(keys)
+            chosen = [np.asarray(x) for x in act(key, workforce.learner.policy, observation=seen, mask=legal)]
+            if deviants:
+                is_deviant = deviant_seats(episodes, now)
+                deviating = act(key, deviants.learner.policy, observation=seen, mask=legal)
+                # Transposing puts episode and worker last, where `is_deviant` broadcasts.
+                pairs = zip(deviating, chosen, strict=True)
+                return [np.where(is_deviant.T, np.asarray(own).T, usual.T).T for own, usual in pairs]
+            return chosen
+
         for _ in range(self.steps // self.economy.period):
             rates, memo = policy(episodes, now)
             episodes.set_rates(np.minimum(rates, now.cap))
             for _ in range(self.economy.period // self.workers.interval):
-                (seen, legal), key = self.workers.observe(episodes), next(keys)
-                chosen = [np.asarray(x) for x in act(key, workforce.learner.policy, observation=seen, mask=legal)]
-                if deviants:
-                    others, own = (
-                        act(key, deviants.learner.policy, observation=seen, mask=legal),
-                        deviant_seats(episodes, now),
-                    )
-                    chosen = [np.where(own.T, np.asarray(b).T, a.T).T for a, b in zip(chosen, others, strict=True)]
-                self.workers.step(episodes, chosen[0])
-                decisions.append((seen, legal, *chosen, seats["prospect"].copy(), seats["labour"].copy()))
+                seen, legal = self.workers.observe(episodes)
+                action, *estimates = decide(seen, legal)
+                self.workers.step(episodes, action)
+                decisions.append((seen, legal, action, *estimates, seats["prospect"].copy(), seats["labour"].copy()))
                 watch(episodes)
-            periods.append(
-                (episodes.rates.copy(), seats["last_income"].copy(), seats["last_rate"].copy(), episodes.welfare)
-            )
+            settled = seats["last_income"].copy(), seats["last_rate"].copy()
+            periods.append((episodes.rates.copy(), *settled, episodes.welfare))
             memos.append(memo)
         rates, incomes, marginal_rates, welfare = _stacked(periods)
         return Decisions(*_stacked(decisions)), Periods(rates, incomes, marginal_rates, welfare, memos)

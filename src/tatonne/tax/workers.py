@@ -15,6 +15,7 @@ from tatonne.tax.world.state import ACTIONS
 
 _REWARD_SCALE = 0.1
 _MINIBATCH = 1600
+_DISCOUNT, _TRACE_DECAY = 0.998, 0.984  # a step
 
 
 def draw_key(random: np.random.Generator) -> Any:
@@ -95,22 +96,24 @@ class Workers(Spec):
     ) -> Workforce:
         """One update, from the seats marked `learning`, who feel `labour_share` of the cost of labour."""
         reward = shaped_rewards(episodes, decisions, workforce.outlook, labour_share).astype("f4") * _REWARD_SCALE
-        mask, weight = decisions.mask, np.broadcast_to(learning, reward.shape).astype("f4")
+        mask = decisions.mask
+        if self.actions == "macro":  # one mask serves every seat
+            mask = np.broadcast_to(mask[0], (*reward.shape, *mask.shape[1:]))
         rollout = ppo.Rollout(
             decisions.observation,
             decisions.action,
             decisions.log_probability,
             decisions.value,
             reward,
-            np.ones_like(reward),
-            mask if mask.ndim > 3 else np.broadcast_to(mask[0], (*reward.shape, *mask.shape[1:])),
-            weight,
+            continues=np.ones_like(reward),
+            mask=mask,
+            weight=np.broadcast_to(learning, reward.shape).astype("f4"),
         )
         settings = ppo.Settings(
             learning_rate=self.learning_rate * (1 - 0.9 * progress),
             entropy_weight=self.entropy_weight * (1 - 0.75 * progress),
-            discount=0.998**self.interval,
-            trace_decay=0.984**self.interval,
+            discount=_DISCOUNT**self.interval,
+            trace_decay=_TRACE_DECAY**self.interval,
             epochs=self.epochs,
             minibatches=max(1, reward.size // _MINIBATCH),
         )

@@ -13,6 +13,7 @@ from tatonne.tax.world.state import ACTIONS, LAND, MOST_ORDERS, NEVER, NOBODY, O
 
 PLANNER_CHOICES = 22
 """For each bracket: keep the rate, or set it to 0, 0.05, ..., 1."""
+_RATE_STEPS = PLANNER_CHOICES - 2
 
 
 class Episodes:
@@ -93,13 +94,13 @@ class Episodes:
     def rates_chosen(self, choices: ArrayLike) -> np.ndarray:
         """The rates that the planner's discrete choices stand for."""
         chosen = _actions(choices, self.rates.shape, PLANNER_CHOICES)
-        return np.where(chosen == 0, self.rates, (chosen - 1) / 20)
+        return np.where(chosen == 0, self.rates, (chosen - 1) / _RATE_STEPS)
 
     def observe_planner(self, cap: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """What the planner sees, and its legal choices for each bracket."""
         seen = np.zeros((self.count, observations.planner_inputs(self.economy.workers, self.rates.shape[1])), "f4")
         observations.observe_planners(self.worlds, self.workers, self._incomes, seen)
-        legal = (np.arange(-1, PLANNER_CHOICES - 1) / 20 <= cap) & (self.time % self.economy.period == 0)
+        legal = (np.arange(-1, PLANNER_CHOICES - 1) / _RATE_STEPS <= cap) & (self.time % self.economy.period == 0)
         legal[0] = True
         return seen, np.broadcast_to(legal, (*self.rates.shape, PLANNER_CHOICES))
 
