@@ -1,5 +1,8 @@
 import json
+from concurrent.futures import CancelledError
+from contextvars import copy_context
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -8,7 +11,9 @@ from hypothesis import strategies as st
 
 import tatonne
 from tatonne import InputError, treasury
-from tatonne.treasury import Allocation, Cara, Crra, Pid, Treasury, monte_carlo, stored
+from tatonne.core.contracts import Agent
+from tatonne.core.plan import Group, Plan
+from tatonne.treasury import Allocation, Cara, Crra, Pid, Treasury, entrants, monte_carlo, stored
 from tatonne.treasury.sizing import cheapest_cover
 from tatonne.treasury.world import Books, Terms
 
@@ -29,6 +34,61 @@ def test_the_cambridge_equation():
 )
 def test_vesting(settings, expected):
     np.testing.assert_allclose(Allocation(tokens=60, **settings).unlocked(np.arange(7)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("2024-11-01", "2024-12-01", "2025-01-01"),
+        ("01/11/2024", "01/12/2024", "01/01/2025"),
+        ("11/01/2024", "12/01/2024", "01/01/2025"),
+        ("2024-11", "2024-12", "2025-01"),
+        ("11/2024", "12/2024", "01/2025"),
+        ("Nov 2024", "Dec 2024", "Jan 2025"),
+        ("Nov-24", "Dec-24", "Jan-25"),
+        ("2024", "2025", "2026"),
+        ("9", "10", "11"),
+    ],
+)
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_forecast_table_is_read_oldest_first(tmp_path, labels, direction):
+    rows = [f"{label},{demand},{demand / 100}" for label, demand in zip(labels, (100, 300, 200), strict=True)]
+    (path := tmp_path / "plan.csv").write_text("\n".join(["Date,Demand,Target", *rows[::direction]]))
+    world = Treasury(demand=path, target={"values": str(path)})
+    assert (world.demand.values.tolist(), world.target.values.tolist()) == ([100, 300, 200], [1, 3, 2])
+
+
+def test_a_forecast_in_no_order_is_refused_but_other_labels_keep_theirs(tmp_path):
+    path = tmp_path / "plan.csv"
+    for labels in (("11", "12", "1"), ("Q4", "Q1", "Q2"), ("Nov", "Dec", "Jan"), ("now", "", "later")):
+        path.write_text("month,demand\n{},1\n{},3\n{},2\n".format(*labels))
+        assert treasury.Forecast(values=path).values.tolist() == [1, 3, 2]
+    path.write_text("date,demand\n2024-01-31,1\n2024-03-31,3\n2024-02-29,2\n")
+    with pytest.raises(ValueError, match=r"plan.csv: row 4.*out of order"):
+        treasury.Forecast(values=path)
+
+
+def test_a_plan_can_be_read_in_any_units():
+    controls = [[2e7, 3e9, 4e-8]]
+    assert list(map(float, treasury.Ilqr(controls=controls).formula().splitlines()[1].split())) == [0, *controls[0]]
+
+
+def test_a_loser_is_not_published_in_place_of_your_own_agent(tmp_path):
+    class Mine(Agent):
+        def act(self, key, state, observation):
+            return treasury.IncomeClearing().act(key, state, observation)
+
+    study = treasury.TreasuryStudy(stake=0, chosen="mine")
+    result = tatonne.run(study, [Group(Mine(), name="mine"), Group(treasury.IncomeClearing())], steps=2, seeds=1)
+    with pytest.raises(InputError, match="--controller: income-clearing"):
+        treasury.publish(result, tmp_path / "policy")
+
+
+def test_tuning_ends_when_the_run_is_stopped(monkeypatch):
+    (stop := Event()).set()
+    monkeypatch.setattr(entrants, "spread", lambda work, jobs: [copy_context().run(work, job, stop) for job in jobs])
+    with pytest.raises(CancelledError):
+        entrants.fit_all(Treasury(), Plan(None, (Group(Pid()),), steps=2), 0)
 
 
 def test_the_pool_keeps_its_product():
@@ -87,6 +147,7 @@ def test_the_base_case_is_reported_published_and_loaded_again(cli, open_report):
         ('{"format": 2}', "newer"),
         ('{"format": 1, "controller": {"kind": "lqr", "gain": [1]}}', "shaped"),
         ('{"format": 1, "controller": {"kind": "ppo", "layers": [[1]]}}', "layers"),
+        ('{"format": 1, "controller": {"kind": "mpc", "model": {"demand": "other.csv"}}}', "own kinds"),
         ("[1", "not a saved"),
     ],
 )

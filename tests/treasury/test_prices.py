@@ -28,6 +28,7 @@ def test_real_files(shared_data, name):
     prices, (count, missing, note) = treasury.read_prices(shared_data / "prices" / name), RETURNS[name]
     assert (len(prices.returns), prices.gaps["missing"].sum()) == (count, missing)
     assert note in " ".join(prices.notes) if note else not prices.notes
+    assert "00:00:00" not in " ".join(prices.notes)
     assert np.abs(prices.returns).max() < 1.5
 
 

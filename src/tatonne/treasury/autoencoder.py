@@ -48,7 +48,8 @@ class Autoencoder(Sampler):
         return cls(windows=centre + spread * decoded, noise=spread * noise, martingale=False)
 
     def log_densities(self, returns: np.ndarray) -> np.ndarray:
-        (count, width), noise = self.windows.shape, self.noise[:, None]
+        count, width = self.windows.shape
+        noise = self.noise[:, None]
         densities = []
         for first in range(0, len(returns), width):
             window = returns[first : first + width]
@@ -61,7 +62,9 @@ class Autoencoder(Sampler):
 
     def draw(self, key: Key, state: Any) -> tuple[Any, Any]:
         windows, noise = jnp.asarray(self.windows), jnp.asarray(self.noise)
-        (count, width), (code, place), (choosing, shaking) = windows.shape, state, jax.random.split(key)
+        count, width = windows.shape
+        code, place = state
+        choosing, shaking = jax.random.split(key)
         code = jnp.where(place == 0, jax.random.randint(choosing, (), 0, count, jnp.int32), code)
         drawn = windows[code, place] + noise[code] * jax.random.normal(shaking, dtype=jnp.float32)
         if self.martingale:
@@ -69,15 +72,21 @@ class Autoencoder(Sampler):
         return (code, (place + 1) % width), drawn
 
 
+def _rebuild(halves: Any, rows: Any) -> Any:
+    encoder, decoder = halves
+    return forward(decoder, forward(encoder, rows, jax.nn.relu), jax.nn.relu)
+
+
 def _train_and_decode(batches: Any, windows: Any) -> Any:
-    def rebuild(halves: Any, rows: Any) -> Any:
-        return forward(halves[1], forward(halves[0], rows, jax.nn.relu), jax.nn.relu)
+    adam = optax.adam(1e-3)
 
     def descend(carry: Any, batch: Any) -> tuple[Any, None]:
-        gradient = jax.grad(lambda halves: ((rebuild(halves, batch) - batch) ** 2).mean())(carry[0])
-        steps, optimiser = adam.update(gradient, carry[1])
-        return (optax.apply_updates(carry[0], steps), optimiser), None
+        halves, optimiser = carry
+        gradient = jax.grad(lambda halves: ((_rebuild(halves, batch) - batch) ** 2).mean())(halves)
+        steps, optimiser = adam.update(gradient, optimiser)
+        return (optax.apply_updates(halves, steps), optimiser), None
 
-    adam, keys, sizes = optax.adam(1e-3), jax.random.split(jax.random.PRNGKey(0)), (WINDOW, _HIDDEN, _LATENT)
+    keys, sizes = jax.random.split(jax.random.PRNGKey(0)), (WINDOW, _HIDDEN, _LATENT)
     halves = init_layers(keys[0], sizes), init_layers(keys[1], sizes[::-1])
-    return rebuild(jax.lax.scan(descend, (halves, adam.init(halves)), batches)[0][0], windows)
+    (trained, _), _ = jax.lax.scan(descend, (halves, adam.init(halves)), batches)
+    return _rebuild(trained, windows)

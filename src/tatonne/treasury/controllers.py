@@ -1,6 +1,8 @@
 """What a treasury controller owes, and the controllers that fit in one formula."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Annotated, Any, ClassVar, Self
 
 import jax
@@ -16,13 +18,20 @@ from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
 from tatonne.core.spec import Fraction, Positive
 from tatonne.learners import evolution
+from tatonne.learners.ticking import Tick
 from tatonne.treasury import signals
 from tatonne.treasury.economy import cambridge_supply
 from tatonne.treasury.rollouts import training_paths
 from tatonne.treasury.world import Books, Treasury, View
 
 Paths = Annotated[int, Field(ge=1, le=10_000)]
+_GAINS = ("proportional", "integral", "derivative")
 _FIRST_PID_GUESS = np.array([0.2, 0.1, 0.4])
+_PID_ROUNDS = 40
+_POPULATION, _FIRST_SPREAD = 24, 0.2
+
+after_generation: ContextVar[Tick] = ContextVar("after_generation", default=lambda: None)
+"""Called as tuning goes on. A study sets it, so that Ctrl-C ends the tuning on its threads."""
 
 
 class Controller(Agent):
@@ -53,18 +62,28 @@ class Controller(Agent):
         """The policy in symbols, for a white paper."""
 
 
-def tuned(build: Any, first: np.ndarray, world: Treasury, steps: int, paths: int, seed: int, rounds: int) -> np.ndarray:
+def tuned(
+    build: Callable[[Any], Controller],
+    first: np.ndarray,
+    world: Treasury,
+    steps: int,
+    paths: int,
+    seed: int,
+    rounds: int,
+) -> np.ndarray:
     """The numbers for which `build(numbers)` does best on training paths, by CMA-ES."""
-    population = 24
     with jax.enable_x64(True):
         score = training_paths(world, steps, paths, seed)
-        program = compile_kernel(jax.vmap(lambda numbers: score(build(numbers))), np.zeros((population, len(first))))
+        program = compile_kernel(jax.vmap(lambda numbers: score(build(numbers))), np.zeros((_POPULATION, len(first))))
 
         def losses(candidates: np.ndarray) -> np.ndarray:
+            after_generation.get()()
             found = jax.device_get(program(candidates))
             return found["cost"].mean(1) - world.weights.wealth * world.preference.certainty_equivalent(found["value"])
 
-        return evolution.minimise(losses, first, 0.2, generations=rounds, population=population, seed=seed)[0]
+        return evolution.minimise(losses, first, _FIRST_SPREAD, generations=rounds, population=_POPULATION, seed=seed)[
+            0
+        ]
 
 
 class IncomeClearing(Controller):
@@ -90,11 +109,7 @@ class Pid(Controller):
 
     @property
     def _gains(self) -> dict[str, Any]:
-        return {
-            name: gain
-            for name in ("proportional", "integral", "derivative")
-            if (gain := getattr(self, name)) is not None
-        }
+        return {name: getattr(self, name) for name in _GAINS if getattr(self, name) is not None}
 
     @property
     def _pid(self) -> PID:
@@ -107,12 +122,14 @@ class Pid(Controller):
     def _fit(self, world: Treasury, steps: int, seed: int) -> "Pid":
         def gains(roots: Any) -> dict[str, Any]:
             # Squares keep the gains from going negative. The supply is their natural unit.
-            return dict(zip(("proportional", "integral", "derivative"), world.supply * roots**2, strict=True))
+            return dict(zip(_GAINS, world.supply * roots**2, strict=True))
 
-        best = tuned(lambda x: self.model_copy(update=gains(x)), _FIRST_PID_GUESS, world, steps, self.paths, seed, 40)
-        return self.replace(
-            **{name: round(float(gain / world.supply), 5) * world.supply for name, gain in gains(best).items()}
-        )
+        def build(roots: Any) -> Pid:
+            return self.model_copy(update=gains(roots))
+
+        best = gains(tuned(build, _FIRST_PID_GUESS, world, steps, self.paths, seed, _PID_ROUNDS))
+        rounded = {name: round(float(gain / world.supply), 5) * world.supply for name, gain in best.items()}
+        return self.replace(**rounded)
 
     def init(self, key: Key, role: Role) -> Any:
         return self._pid.start()
@@ -163,7 +180,7 @@ class Lqr(Controller):
         transition, influence = linearise(dynamics, [supply, world.dollars, target], [income, income / target, 0])
         # Solved in the treasury's own units, since raw entries can span twenty orders of magnitude.
         units = world.units
-        states, controls = np.array(units)[[2, 0, 1]], np.array(units)[[0, 2, 1]]
+        states, controls = np.array([units.tokens, units.dollars, units.price]), np.array(units.of_controls)
         found = lqr(
             transition * states / states[:, None],
             influence * controls / states[:, None],
@@ -198,10 +215,10 @@ class LinearRule(Controller):
     weights: Numbers | None = None
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> "LinearRule":
-        first = np.zeros(self.shapes["weights"])
-        best = tuned(
-            lambda x: self.model_copy(update={"weights": x}), first, world, steps, self.paths, seed, self.rounds
-        )
+        def build(weights: Any) -> LinearRule:
+            return self.model_copy(update={"weights": weights})
+
+        best = tuned(build, np.zeros(self.shapes["weights"]), world, steps, self.paths, seed, self.rounds)
         return self.replace(weights=best.round(5))
 
     def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:

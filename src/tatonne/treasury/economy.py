@@ -10,7 +10,7 @@ from tatonne.core.errors import InputError
 from tatonne.core.kinds import locate
 from tatonne.core.params import Numbers, Params
 from tatonne.core.spec import Fraction, NonNegative, Positive
-from tatonne.tables import Column, read_table
+from tatonne.treasury.forecast_tables import read_forecast
 
 
 def cambridge_price(turnover: Any, holding_time: Any, supply: Any) -> Any:
@@ -31,15 +31,12 @@ class Forecast(Params):
     season: Annotated[float, Field(gt=-1, lt=1)] = 0.0
     period: Positive = 12.0
     values: Numbers | None = None
-    """One for each step, or the path of a table with a column `value`, `demand` or `forecast`."""
+    """One for each step, or the path of a table of them."""
 
     @field_validator("values", mode="before")
     @classmethod
     def _from_table(cls, values: Any) -> Any:
-        if isinstance(values, str | Path):
-            column = Column("value", also=("demand", "forecast", "turnover", "target"))
-            return read_table(locate(Path(values)), [column])["value"].to_numpy()
-        return values
+        return read_forecast(locate(Path(values))) if isinstance(values, str | Path) else values
 
     @model_validator(mode="after")
     def _stays_positive(self) -> Self:
@@ -84,7 +81,8 @@ class Allocation(Params):
 
     def unlocked(self, step: Any) -> Any:
         """Tokens unlocked up to and including `step`."""
-        elapsed, share = step - self.start, jnp.ones(())
+        elapsed = step - self.start
+        share = jnp.ones(())
         if self.schedule != "cliff":
             accrued = elapsed // self.every * self.every if self.schedule == "stepped" else elapsed
             share = jnp.where(elapsed >= self.duration, 1, accrued / self.duration)
@@ -99,5 +97,6 @@ class Pool(Params):
     fee: Annotated[float, Field(ge=0, lt=1)] = 0.003
 
     def tokens_for(self, spent: Any, price: Any, opening_price: Any) -> Any:
-        depth, net = self.dollars * jnp.sqrt(price / opening_price), spent * (1 - self.fee)
+        depth = self.dollars * jnp.sqrt(price / opening_price)
+        net = spent * (1 - self.fee)
         return depth / price * net / (depth + net)

@@ -37,7 +37,8 @@ class Garch(Sampler):
         fixed = {"location": np.median(returns), "volatility": returns.std(), "martingale": False}
 
         def model(point: np.ndarray) -> Any:
-            return cls(reaction=point[0] * point[1], memory=point[0] * (1 - point[1]), **fixed)
+            persistence, share = point
+            return cls(reaction=persistence * share, memory=persistence * (1 - share), **fixed)
 
         found = minimize(lambda x: -model(x).log_densities(returns).mean(), [0.95, 0.1], bounds=[(0, 0.999), (0, 1)])
         return model(found.x)

@@ -85,8 +85,10 @@ def _floats(world: Treasury, agent: Any, sold: Any) -> tuple[Any, Any]:
     cast = cast_of(world, agent)
 
     def step(carry: schedule.Carry, inputs: Any) -> tuple[Any, Any]:
-        state, (position, trade) = carry.world, inputs
-        cap, supply = state.books.supply * state.books.price, state.books.supply + trade
+        position, trade = inputs
+        state = carry.world
+        cap = state.books.supply * state.books.price
+        supply = state.books.supply + trade
         moved = state._replace(books=state.books._replace(supply=supply, price=cap / supply))
         return schedule.step(cast, carry._replace(world=moved), state.step)[0], (supply - position, cap)
 

@@ -103,7 +103,8 @@ class ValueIteration(_Tabular):
         is_known = visits.any(1)
         rewards = np.where(visits > 0, totals / np.maximum(visits, 1), -np.inf)
         # A cell with no data is made to look as bad as the worst one seen.
-        rewards[~is_known, 0], counts[~is_known, 0] = rewards.max(1)[is_known].min(), np.eye(_CELLS)[~is_known]
+        rewards[~is_known, 0] = rewards.max(1)[is_known].min()
+        counts[~is_known, 0] = np.eye(_CELLS)[~is_known]
         solved = self.solver(counts / np.maximum(counts.sum(2, keepdims=True), 1), rewards, self.discount)
         return self._with_choices(solved.policy, is_known)
 

@@ -45,16 +45,14 @@ def require_finite(costs: np.ndarray) -> None:
         )
 
 
-def summarise(sums: Mapping[str, np.ndarray], final: Mapping[str, np.ndarray], steps: int) -> dict[str, np.ndarray]:
-    require_finite(sums["cost"])
-    return metrics(sums, final, steps)
-
-
 def fans(series: pl.DataFrame, prefix: str = "") -> tuple[list[Panel], pl.DataFrame]:
     """Fan charts of the price and both reserves, and their percentiles in one table."""
-    steps, tables = series["step"].unique().sort().to_numpy(), {}
-    for name in (name for name in _FANS if name in series.columns):
-        tables[name] = fan_table(steps, series[name].to_numpy().reshape(-1, len(steps))).with_columns(of=pl.lit(name))
+    steps = series["step"].unique().sort().to_numpy()
+    tables = {
+        name: fan_table(steps, series[name].to_numpy().reshape(-1, len(steps))).with_columns(of=pl.lit(name))
+        for name in _FANS
+        if name in series.columns
+    }
     if "price" in tables and "target" in series.columns:
         tables["price"] = tables["price"].with_columns(series["target"].head(len(steps)))
     panels: list[Panel] = [fan_panel(f"{prefix}{_FANS[name]}", table, _FANS[name]) for name, table in tables.items()]
@@ -67,13 +65,21 @@ def exhaustion(runways: np.ndarray, steps: np.ndarray) -> pl.DataFrame:
 
 
 def exhaustion_panel(by: str | None = None) -> Lines:
-    axes: dict[str, Any] = {
-        "x": "step",
-        "y": {"exhausted": "exhausted"},
-        "x_label": "step",
-        "y_label": "share of paths",
-    }
-    return Lines(title="Odds that a reserve has run out", table="exhaustion", by=by, percent=True, **axes)
+    return Lines(
+        title="Odds that a reserve has run out",
+        table="exhaustion",
+        x="step",
+        y={"exhausted": "exhausted"},
+        by=by,
+        x_label="step",
+        y_label="share of paths",
+        percent=True,
+    )
+
+
+def stacked(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """Each controller's table in one, under its name."""
+    return pl.concat(table.select(pl.lit(name).alias("controller"), pl.all()) for name, table in tables.items())
 
 
 def present(result: Result) -> Result:

@@ -37,9 +37,11 @@ class NormalInverseGaussian(Sampler):
         centre, spread = returns.mean(), returns.std()
         standard = (returns - centre) / spread
         shape = 3 / max((standard**4).mean() - 3, 0.1)
-        first, bounds = [np.log(shape), 0, 0, np.log(shape) / 2], [(-9, 9), (-5, 5), (-50, 50), (-9, 9)]
+        first = [np.log(shape), 0, 0, np.log(shape) / 2]
+        bounds = [(-9, 9), (-5, 5), (-50, 50), (-9, 9)]
         found = minimize(_loss, first, (standard,), jac=True, bounds=bounds, method="SLSQP", tol=1e-12)
-        (gamma, scale), (tilt, location) = np.exp(found.x[[0, 3]]), found.x[1:3]
+        gamma, scale = np.exp(found.x[[0, 3]])
+        tilt, location = found.x[1:3]
         shapes = {"a": gamma * np.cosh(tilt), "b": gamma * np.sinh(tilt)}
         return cls(**shapes, location=centre + spread * location, scale=spread * scale, martingale=False)
 
@@ -66,7 +68,9 @@ def _terms(a: float, b: float, standard: np.ndarray) -> tuple[np.ndarray, np.nda
 def _loss(point: np.ndarray, returns: np.ndarray) -> tuple[float, np.ndarray]:
     """The mean negative log-density and its gradient, by (log γ, atanh(b / a), location, log scale)."""
     gamma, scale = np.exp(point[[0, 3]])
-    a, b, standard = gamma * np.cosh(point[1]), gamma * np.sinh(point[1]), (returns - point[2]) / scale
+    tilt, location = point[1:3]
+    a, b = gamma * np.cosh(tilt), gamma * np.sinh(tilt)
+    standard = (returns - location) / scale
     densities, radius, bessel = _terms(a, b, standard)
     ratio = k0e(a * radius) / bessel
     by_a, by_b = -(ratio * radius).mean(), standard.mean()

@@ -15,6 +15,11 @@ class Units(NamedTuple):
     price: Any
     tokens: Any
 
+    @property
+    def of_controls(self) -> tuple[Any, Any, Any]:
+        """For the buy-back, the payout and the premium."""
+        return self.dollars, self.tokens, self.price
+
 
 class Weights(Params):
     price: NonNegative | None = None

@@ -41,7 +41,7 @@ def problem(world: Treasury) -> Problem:
         control_high=jnp.array([limits.buy_back, limits.payout, limits.premium]),
         state_low=jnp.array([limits.least_supply, 0, 0, limits.least_price]),
         state_scale=jnp.array([units.tokens, units.dollars, units.tokens, units.price]),
-        control_scale=jnp.array([units.dollars, units.tokens, units.price]),
+        control_scale=jnp.array(units.of_controls),
         cost_scale=world.costs.buy_back * units.dollars**2,
     )
 
@@ -119,8 +119,8 @@ class Ilqr(Controller):
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         with jax.enable_x64(True):
-            posed, rows = problem(world), outlook(world, np.arange(steps + 1))[:, 0]
-            return self.replace(controls=plan(posed, jnp.stack(world.opening()), steps, rows).controls)
+            rows = outlook(world, np.arange(steps + 1))[:, 0]
+            return self.replace(controls=plan(problem(world), jnp.stack(world.opening()), steps, rows).controls)
 
     def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
         controls = jnp.asarray(self.controls)
@@ -128,5 +128,5 @@ class Ilqr(Controller):
 
     def formula(self) -> str:
         assert self.controls is not None
-        rows = (f"{step:4} " + "".join(f"{x:10.4f}" for x in row) for step, row in enumerate(self.controls))
-        return "\n".join(["step   buy-back    payout   premium", *rows])
+        rows = (f"{step:4}" + "".join(f"{x:14.6g}" for x in row) for step, row in enumerate(self.controls))
+        return "\n".join(["step      buy-back        payout       premium", *rows])

@@ -1,7 +1,7 @@
 """Reading a price history, and saying what is odd about it."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -47,7 +47,8 @@ def read_prices(
         raise InputError(f"column = {column!r}: name the column that holds the closes.")
     closes = Column(column, blanks=True) if column else Column(_CLOSES[0], also=_CLOSES[1:], blanks=True)
     with located_in(source):
-        cells, notes = read_cells(source, [_TIME, closes, *([] if column else [_COPY])], _LAYOUTS), []
+        cells = read_cells(source, [_TIME, closes] if column else [_TIME, closes, _COPY], _LAYOUTS)
+        notes = []
         try:
             values = with_types(cells, [closes], dates, decimal)[closes.name]
         except InputError:
@@ -68,6 +69,10 @@ def _with_points_restored(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]
     return table.with_columns(close=closes), table["date"].filter(table["close"] != closes)
 
 
+def _spelt(moment: datetime) -> str:
+    return str(moment.date() if moment.time() == time() else moment)
+
+
 def _in_order(table: pl.DataFrame, notes: list[str]) -> Prices:
     close, date = pl.col("close"), pl.col("date")
     if blanks := table["close"].null_count():
@@ -78,13 +83,13 @@ def _in_order(table: pl.DataFrame, notes: list[str]) -> Prices:
     if len(mended):
         notes.append(
             f"Closes that had lost their decimal point, as 0.955 to 955, were divided by 1,000: {len(mended):,}, "
-            f"the first on {mended[0]}."
+            f"the first on {_spelt(mended[0])}."
         )
     conflict = "this date has another row with a different close. Keep one row a date, for one asset"
     refuse_rows(table, (close / close.min()).over("date") > 1 + _SAME_CLOSE, conflict, "date")
     repeated = table.filter(~date.is_first_distinct())["date"]
     if len(repeated):
-        notes.append(f"Repeated dates were merged: {len(repeated):,}, the first on {repeated[0]}.")
+        notes.append(f"Repeated dates were merged: {len(repeated):,}, the first on {_spelt(repeated[0])}.")
     table = table.group_by("date", maintain_order=True).agg(close.mean())
     if len(table) < 2:
         raise InputError("there are fewer than two closes, so there is no return.")
@@ -96,9 +101,10 @@ def _in_order(table: pl.DataFrame, notes: list[str]) -> Prices:
     if len(gaps):
         after, before, _ = gaps.sort("missing").row(-1)
         notes.append(
-            f"Gaps: {len(gaps):,}, with {gaps['missing'].sum():,} closes missing; the longest is from {after} to "
-            f"{before}. A return across a gap counts as one step."
+            f"Gaps: {len(gaps):,}, with {gaps['missing'].sum():,} closes missing; the longest is from "
+            f"{_spelt(after)} to {_spelt(before)}. A return across a gap counts as one step."
         )
     if len(jumps := spans.filter(pl.col("jump") > np.log(_SUSPECT_JUMP))):
-        notes.append(f"Check the close on {jumps['before'][0]}: it moved more than {_SUSPECT_JUMP}-fold in one step.")
+        day = _spelt(jumps["before"][0])
+        notes.append(f"Check the close on {day}: it moved more than {_SUSPECT_JUMP}-fold in one step.")
     return Prices(table, interval, gaps, len(repeated), tuple(notes))

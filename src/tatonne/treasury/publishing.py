@@ -72,8 +72,8 @@ def response(world: Treasury, controller: Controller) -> pl.DataFrame:
         program = compile_kernel(first_action, *parts, _GAPS[0])
         rows = np.array([program(*parts, gap) for gap in _GAPS])
     # Rounding in the treasury's own units clears a solver's dust, however small the price.
-    units = np.array([world.units.price, world.units.dollars, world.units.tokens, world.units.price])
-    rows = (rows / units).round(6) * units + 0.0
+    units = np.array([world.units.price, *world.units.of_controls])
+    rows = (rows / units).round(6) * units + 0.0  # no -0
     table = pl.DataFrame(rows, ["price", "buy-back (dollars)", "payout (tokens)", "premium"], orient="row")
     return table.insert_column(0, pl.Series("against target", [f"{gap:+.0%}" for gap in _GAPS]))
 
@@ -82,7 +82,8 @@ def publish(
     run: Result | str | Path, folder: str | Path, controller: str | None = None, *, case: str | None = None
 ) -> Path:
     """Write `policy.md` and `policy.json` to a new folder, for a study's chosen controller or a named one."""
-    result, folder = run if isinstance(run, Result) else folders.load(run), Path(folder)
+    result = run if isinstance(run, Result) else folders.load(run)
+    folder = Path(folder)
     if not {"policies", "responses"} <= set(result.tables):
         raise InputError('the run holds no treasury policies. Run a scenario whose world has kind = "treasury-study".')
     policies, responses = result.tables["policies"], result.tables["responses"]
@@ -90,7 +91,12 @@ def publish(
         if case not in result.cases:
             raise InputError(f"the run compares cases: name one with --case. {suggest(case, result.cases)}")
         policies, responses = (table.filter(case=case).drop("case") for table in (policies, responses))
-    name = controller or policies.sort("chosen")["controller"][-1]
+    if not (controller or policies["chosen"].any()):
+        raise InputError(
+            "the study chose an agent of your own, which has no formula to publish. "
+            f"Name another with --controller: {', '.join(policies['controller'])}."
+        )
+    name = controller or policies.filter("chosen")["controller"][0]
     if name not in policies["controller"]:
         raise InputError(f"the run has no controller {name!r}. {suggest(name, policies['controller'])}")
     if folder.exists():

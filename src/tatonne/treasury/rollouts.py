@@ -40,8 +40,9 @@ def play(world: Treasury, agent: Any, seed: Any, steps: Any) -> dict[str, Any]:
     cast = cast_of(world, agent)
 
     def step(now: Any, loop: Any) -> Any:
-        carry, flows = schedule.step(cast, loop[0], now)
-        return carry, {name: total + flows[name] for name, total in loop[1].items()}
+        carry, sums = loop
+        carry, flows = schedule.step(cast, carry, now)
+        return carry, {name: total + flows[name] for name, total in sums.items()}
 
     first = schedule.start(cast, seed), dict.fromkeys(measures.FLOWS, jnp.zeros(()))
     carry, sums = jax.lax.fori_loop(0, steps, step, first)

@@ -14,8 +14,9 @@ from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.statistics import CONFIDENCE
 from tatonne.engine.teams import is_compiled
+from tatonne.treasury.entrants import entrants, fit_all
+from tatonne.treasury.measures import stacked
 from tatonne.treasury.rollouts import monte_carlo
-from tatonne.treasury.study import entrants, fit_all, stacked
 from tatonne.treasury.world import Treasury
 
 _GROWTH, _MOST_TRIES = 1.02, 60
@@ -58,18 +59,19 @@ class TreasurySizing(Experiment):
                 sized, frontiers[name] = self._size(ample, agent, plan)
             rows.append({"controller": name, **sized})
         metrics = pl.DataFrame([{f"{metric}_{row['controller']}": row[metric] for metric in _MEANINGS for row in rows}])
-        axes: dict[str, Any] = {"x": "odds", "x_label": "odds of running out", "log_x": True}
-        axes["y_label"] = "worth of the reserves (dollars)"
         units = {name: meaning.unit for name, meaning in _MEANINGS.items() if meaning.unit != name}
         panels = (
             Table(title=f"Reserves for odds below {100 * self.odds:.3g}%", table="sizes", units=units, wide=True),
             Lines(
                 title="The price of safety",
                 table="frontier",
+                x="odds",
                 y={"worth": "worth"},
-                percent_x=True,
                 by="controller",
-                **axes,
+                x_label="odds of running out",
+                y_label="worth of the reserves (dollars)",
+                log_x=True,
+                percent_x=True,
             ),
         )
         return Result(
@@ -81,7 +83,8 @@ class TreasurySizing(Experiment):
     def _size(self, ample: Treasury, agent: Any, plan: Plan) -> tuple[dict[str, float], pl.DataFrame]:
         """Cover the draw-downs seen with ample reserves; then grow the answer until fresh paths bear it out."""
         paths, allowed = (plan.seeds, self._allowed(plan.seeds)) if ample.shocks else (1, 0)
-        price, limits = float(ample.opening().price), ample.bounds
+        price = float(ample.opening().price)
+        limits = np.array([ample.bounds.buy_back, ample.bounds.payout])
         drawn = monte_carlo(ample, agent, plan.steps, paths, plan.seed)
         needs = drawn.select("dollars_drawn", "tokens_drawn").to_numpy()
         failures = np.unique((np.geomspace(min(10 / paths, 0.5), 0.5, 20) * paths).astype(int))
@@ -89,15 +92,16 @@ class TreasurySizing(Experiment):
         frontier = pl.DataFrame({"odds": failures / paths, "worth": worths})
 
         # A reserve that is drawn to exactly 0 has run out, so each keeps a little more.
-        reserves = cheapest_cover(needs, price, allowed) + 1e-4 * np.array([limits.buy_back, limits.payout])
+        reserves = cheapest_cover(needs, price, allowed) + 1e-4 * limits
         for _ in range(_MOST_TRIES):
             trial = ample.replace(dollars=reserves[0], tokens=reserves[1])
             fresh = monte_carlo(trial, agent, plan.steps, paths, plan.seed + paths)
-            if (failed := int(fresh["exhausted"].sum())) <= allowed:
+            failed = int(fresh["exhausted"].sum())
+            if failed <= allowed:
                 high = betaincinv(failed + 1, paths - failed, CONFIDENCE) if ample.shocks else 0
                 found = (*reserves, reserves @ [1, price], failed / paths, high)
                 return dict(zip(_MEANINGS, map(float, found), strict=True)), frontier
-            reserves = reserves * _GROWTH + 1e-3 * np.array([limits.buy_back, limits.payout])
+            reserves = reserves * _GROWTH + 1e-3 * limits
         raise InputError("it runs down whatever reserves it is given, so no size is safe. Choose another controller.")
 
 

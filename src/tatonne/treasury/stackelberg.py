@@ -7,8 +7,9 @@ Holders weigh price + premium now against discount × next price. Their KKT cond
 Saying at each step which of the two is zero leaves a smooth problem for iLQR. The leader searches over those choices.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 from typing import Annotated, Any
 
@@ -20,12 +21,15 @@ from pydantic import Field
 
 from tatonne.control.mpc import Trajectory, plan
 from tatonne.core.errors import InputError
-from tatonne.core.panels import Lines, Metric, Table
+from tatonne.core.panels import Lines, Metric, Panel, Table
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.treasury.planning import outlook, problem
-from tatonne.treasury.world import Treasury
+from tatonne.treasury.world import Books, Treasury
 
+Pattern = tuple[bool, ...]
+"""Whether holders sell at each step."""
+_PRICE = Books._fields.index("price")
 _EXHAUSTIVE_STEPS = 8
 _MOST_STEPS = 120
 _MEANINGS = {
@@ -58,30 +62,37 @@ class TreasuryGame(Experiment):
         with jax.enable_x64(True):
             free, books = problem(self.treasury), np.asarray(self.treasury.opening())
             rows = np.asarray(outlook(self.treasury, np.arange(steps + 1))[:, 0])
+        units = self.treasury.units
 
         def followers(state: Any, control: Any, row: Any) -> Any:
-            reluctance = (
-                (self.discount * free.dynamics(state, control, row)[3] - state[3] - control[2]) * 100 / units.price
-            )
-            return jnp.stack([-reluctance, jnp.where(row[-1] > 0, reluctance, control[0] / units.dollars)])
+            """The KKT conditions. A row ends in 1 where holders sell, and in 0 where they hold."""
+            buy_back, _, premium = control
+            price, next_price = state[_PRICE], free.dynamics(state, control, row)[_PRICE]
+            reluctance = (self.discount * next_price - price - premium) * 100 / units.price  # in percent
+            return jnp.stack([-reluctance, jnp.where(row[-1] > 0, reluctance, buy_back / units.dollars)])
 
-        units, bound = self.treasury.units, replace(free, constraints=followers)
-        naive, plans = plan(free, books, steps, rows), dict[tuple[bool, ...], Trajectory | None]()
+        bound = replace(free, constraints=followers)
+        naive = plan(free, books, steps, rows)
 
-        def cost(selling: tuple[bool, ...]) -> float:
-            if selling not in plans:
-                try:
-                    plans[selling] = plan(bound, books, steps, np.column_stack([rows, (*selling, False)]))
-                except InputError:
-                    plans[selling] = None
-            return found.cost if (found := plans[selling]) else np.inf
+        @cache
+        def plan_for(selling: Pattern) -> Trajectory | None:
+            try:
+                return plan(bound, books, steps, np.column_stack([rows, (*selling, False)]))
+            except InputError:
+                return None
+
+        def cost(selling: Pattern) -> float:
+            found = plan_for(selling)
+            return np.inf if found is None else found.cost
 
         if steps <= _EXHAUSTIVE_STEPS:
             best = min(product((True, False), repeat=steps), key=cost)
         else:
-            rises = tuple((self.discount * naive.states[:, 3] >= np.append(books[3], naive.states[:-1, 3])).tolist())
+            prices = np.append(books[_PRICE], naive.states[:, _PRICE])
+            rises = tuple((self.discount * prices[1:] >= prices[:-1]).tolist())
             best = min((_descend(cost, first) for first in ((True,) * steps, rises)), key=cost)
-        if (found := plans[best]) is None:
+        found = plan_for(best)
+        if found is None:
             raise InputError(
                 f"no feasible plan was found: holders with discount = {self.discount:g} keep their tokens only if the "
                 f"price rises {1 / self.discount - 1:.2%} a step, and the treasury cannot buy enough for that. "
@@ -92,33 +103,34 @@ class TreasuryGame(Experiment):
     def run(self, plan: Plan) -> Result:
         found, naive = self.solve(plan.steps)
         with jax.enable_x64(True):
-            prices = np.append(self.treasury.opening().price, found.states[:, 3])
+            prices = np.append(self.treasury.opening().price, found.states[:, _PRICE])
             targets = np.asarray(self.treasury.target.at(np.arange(1, plan.steps + 1)))
-            units = np.array(self.treasury.units)[[0, 2, 1]]
+            units = np.array(self.treasury.units.of_controls)
             buy_back, payout, premium = ((found.controls / units).round(7) * units).T  # clears the solver's dust
             sold = np.asarray(self.treasury.bought(buy_back, prices[:-1] + premium))
         moves = {"buy_back": buy_back, "payout": payout, "premium": premium, "sold": sold, "next_price": prices[1:]}
-        table = pl.DataFrame({"step": np.arange(plan.steps), **moves, "target": targets, "naive": naive.states[:, 3]})
+        table = pl.DataFrame(
+            {"step": np.arange(plan.steps), **moves, "target": targets, "naive": naive.states[:, _PRICE]}
+        )
         paid = (buy_back * premium / (prices[:-1] + premium)).sum()
         totals = {"cost": found.cost, "cost_naive": naive.cost, "premium_paid": paid} | table.row(0, named=True)
-        axes: dict[str, Any] = {"table": "plan", "x": "step", "x_label": "step"}
-        lines = {"next_price": "with strategic holders", "naive": "with obliging holders", "target": "target"}
-        panels = (
-            Lines(title="Price after each step", y=lines, y_label="dollars", **axes),
-            Lines(title="Premium", y={"premium": "premium"}, y_label="dollars a token", **axes),
-            Lines(title="Tokens", y={"sold": "bought back", "payout": "paid out"}, y_label="tokens", **axes),
-            Table(
-                title="The leader's plan",
-                table="plan",
-                units=dict.fromkeys(("buy_back", "target", "naive"), "dollars"),
-                wide=True,
-            ),
-        )
         metrics = pl.DataFrame([{name: totals[name] for name in _MEANINGS}])
-        return Result({"metrics": metrics, "plan": table}, panels=panels, meanings=_MEANINGS)
+        return Result({"metrics": metrics, "plan": table}, panels=_panels(), meanings=_MEANINGS)
 
 
-def _descend(cost: Any, pattern: tuple[bool, ...]) -> tuple[bool, ...]:
+def _panels() -> tuple[Panel, ...]:
+    by_step = partial(Lines, table="plan", x="step", x_label="step")
+    prices = {"next_price": "with strategic holders", "naive": "with obliging holders", "target": "target"}
+    units = dict.fromkeys(("buy_back", "target", "naive"), "dollars")
+    return (
+        by_step(title="Price after each step", y=prices, y_label="dollars"),
+        by_step(title="Premium", y={"premium": "premium"}, y_label="dollars a token"),
+        by_step(title="Tokens", y={"sold": "bought back", "payout": "paid out"}, y_label="tokens"),
+        Table(title="The leader's plan", table="plan", units=units, wide=True),
+    )
+
+
+def _descend(cost: Callable[[Pattern], float], pattern: Pattern) -> Pattern:
     """Flip one step at a time, for as long as that helps."""
     while True:
         before = pattern

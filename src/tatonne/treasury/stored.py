@@ -10,6 +10,7 @@ from tatonne.core.spec import Spec, as_data, explained
 from tatonne.core.stored import if_damaged, versioned
 
 FORMAT = 1
+_WORDS = ("kind", "schedule")
 _MOST_BYTES = 50_000_000
 
 
@@ -34,7 +35,7 @@ def loads(text: str, family: Any) -> Any:
 
 def _require_inert(key: str, value: Any) -> None:
     """Refuse any value that would name a class to import, or another file."""
-    if isinstance(value, str) and key != "name" and (":" in value or value.endswith(".json") or key == "file"):
+    if isinstance(value, str) and key != "name" and (key not in _WORDS or ":" in value):
         raise InputError(f"{key} = {brief(value)}: a saved file can hold only Tatonne's own kinds and numbers.")
     if isinstance(value, dict):
         for inner, item in value.items():

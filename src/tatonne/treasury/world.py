@@ -4,19 +4,22 @@ Each step it earns dollars, spends some on buying tokens back at a premium, and 
 """
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from tatonne.core.contracts import Continuous, Key, Outcome, Role, Totals, World
 from tatonne.core.errors import InputError
+from tatonne.core.kinds import locate
 from tatonne.core.plan import Group
 from tatonne.core.result import Result
 from tatonne.core.spec import NonNegative, Positive
 from tatonne.treasury import measures
 from tatonne.treasury.economy import Allocation, Forecast, Pool, cambridge_price, cambridge_supply
+from tatonne.treasury.forecast_tables import read_forecast
 from tatonne.treasury.objective import Limits, Units, Weights
 from tatonne.treasury.preferences import Crra, Preference
 from tatonne.treasury.samplers import Sampler
@@ -99,10 +102,15 @@ class Treasury(World):
 
     @field_validator("demand", "target", mode="before")
     @classmethod
-    def _as_forecast(cls, value: Any) -> Any:
+    def _as_forecast(cls, value: Any, field: ValidationInfo) -> Any:
         if isinstance(value, int | float):
             return {"level": value}
-        return {"values": value} if isinstance(value, list | str | np.ndarray) else value
+        if isinstance(value, list | tuple | np.ndarray | str | Path):
+            value = {"values": value}
+        if isinstance(value, Mapping) and isinstance(value.get("values"), str | Path):
+            # One table may hold both forecasts, each under its own name.
+            return {**value, "values": read_forecast(locate(Path(value["values"])), str(field.field_name))}
+        return value
 
     @property
     def units(self) -> Units:
@@ -139,7 +147,8 @@ class Treasury(World):
 
     def terms(self, step: Any, surprise: Any = 1.0) -> Terms:
         """What `step` is expected to bring, if demand stays at this multiple of its forecast."""
-        income, turnover = self.income_share * self.demand.at(step) * surprise, self.demand.at(step + 1) * surprise
+        income = self.income_share * self.demand.at(step) * surprise
+        turnover = self.demand.at(step + 1) * surprise
         return Terms(income, turnover, self.unlocked(step, step + 1), income, self.target.at(step))
 
     def bought(self, spent: Any, price: Any) -> Any:
@@ -163,7 +172,8 @@ class Treasury(World):
         return buy_back, jnp.minimum(payout, books.tokens + self.bought(buy_back, books.price + premium)), premium
 
     def effort(self, control: Any, terms: Terms) -> Any:
-        (buy_back, payout, premium), weights = control, self.costs
+        buy_back, payout, premium = control
+        weights = self.costs
         spending = weights.buy_back * (buy_back - terms.budget) ** 2 + weights.premium * premium**2
         return spending + weights.payout * (payout - terms.budget / terms.target) ** 2
 
@@ -175,27 +185,42 @@ class Treasury(World):
         return State(jnp.int32(0), books, jnp.ones(()), shocks, jnp.full((), jnp.inf), jnp.full((), jnp.inf))
 
     def view(self, state: State) -> View:
-        terms, later = self.terms(state.step, state.surprise), state.step + LOOK_AHEAD.astype(np.int32)
+        terms = self.terms(state.step, state.surprise)
+        later = state.step + LOOK_AHEAD.astype(np.int32)
         wanted = cambridge_supply(self.demand.at(later) * state.surprise, self.holding_time, self.target.at(later))
-        shortfalls = wanted - state.books.supply - self.unlocked(state.step, later)
-        fixed = self.dollars, self.target.at(0), self.bounds.buy_back
-        return View._make((state.step, *state.books, terms.target, terms.income, state.surprise, shortfalls, *fixed))
+        return View(
+            step=state.step,
+            **state.books._asdict(),
+            target=terms.target,
+            income=terms.income,
+            surprise=state.surprise,
+            shortfalls=wanted - state.books.supply - self.unlocked(state.step, later),
+            opening_dollars=self.dollars,
+            opening_target=self.target.at(0),
+            most_buy_back=self.bounds.buy_back,
+        )
 
     def observe(self, state: State) -> Mapping[str, View]:
         return {ROLE: View._make(jnp.asarray(seen)[None] for seen in self.view(state))}
 
+    def _shock(self, key: Key, memory: Any) -> tuple[Any, Any]:
+        """The sampler's next state, and the factor by which this step moves demand."""
+        if self.shocks is None:
+            return memory, jnp.ones(())
+        if self.draws_per_step == 1:
+            memory, drawn = self.shocks.draw(key, memory)
+            return memory, jnp.exp(drawn)
+        memory, drawn = self.shocks.walk(key, memory, self.draws_per_step)
+        return memory, jnp.exp(drawn.sum())
+
     def step(self, key: Key, state: State, actions: Mapping[str, Any]) -> tuple[State, Outcome]:
-        shocks, change = state.shocks, jnp.ones(())
-        if self.shocks and self.draws_per_step == 1:
-            shocks, drawn = self.shocks.draw(key, shocks)
-            change = jnp.exp(drawn)
-        elif self.shocks:
-            shocks, drawn = self.shocks.walk(key, shocks, self.draws_per_step)
-            change = jnp.exp(drawn.sum())
+        shocks, change = self._shock(key, state.shocks)
         terms = self.terms(state.step, state.surprise)
         terms = terms._replace(next_turnover=terms.next_turnover * change)
         control = self.affordable(state.books, actions[ROLE][0], terms)
-        books, target = self.move(state.books, control, terms), self.target.at(state.step + 1)
+        buy_back, payout, premium = control
+        books = self.move(state.books, control, terms)
+        target = self.target.at(state.step + 1)
         # The opening miss is charged at the first step, so that the costs add up to the whole.
         opening = jnp.where(state.step == 0, self.miss(state.books.price, terms.target), 0)
         cost = opening + self.effort(control, terms) + self.miss(books.price, target)
@@ -204,10 +229,12 @@ class Treasury(World):
         flows = {
             "cost": cost,
             "squared_error": (books.price / target - 1) ** 2,
-            "premium_paid": control[0] * control[2] / (state.books.price + control[2]),
+            "premium_paid": buy_back * premium / (state.books.price + premium),
             "runway": 1.0 - self._has_run_out(after),
+            "buy_back": buy_back,
+            "payout": payout,
         }
-        return after, Outcome({ROLE: -cost[None]}, flows | {"buy_back": control[0], "payout": control[1]})
+        return after, Outcome({ROLE: -cost[None]}, flows)
 
     def _has_run_out(self, state: State) -> Any:
         units = self.units
@@ -222,7 +249,8 @@ class Treasury(World):
         }
 
     def summarise(self, totals: Totals) -> Mapping[str, np.ndarray]:
-        return measures.summarise(totals.whole, totals.final, totals.steps)
+        measures.require_finite(totals.whole["cost"])
+        return measures.metrics(totals.whole, totals.final, totals.steps)
 
     def present(self, result: Result) -> Result:
         return measures.present(result)
