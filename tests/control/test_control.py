@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -121,6 +123,21 @@ def test_value_and_policy_iteration_agree_with_a_linear_programme():
         np.testing.assert_allclose(solve(moves, rewards, 0.95).values, values, atol=1e-7)
         with pytest.raises(InputError, match="add up to 1"):
             solve(2 * moves, rewards, 0.95)
+
+
+def test_bounds_and_one_control_may_be_plain_lists():
+    bounds = {"control_low": [-1.5], "control_high": (1.5,), "state_low": [-np.inf, -0.4], "state_scale": [1, 1]}
+    found = control.plan(replace(PENDULUM, **bounds), [1, 0], horizon=12)
+    assert found.states[:, 1].min() == pytest.approx(-0.4)
+    cart = [[1, 1], [0, 1]]
+    assert (control.lqr(cart, [0, 1], np.eye(2), 1).gain == control.lqr(cart, [[0], [1]], np.eye(2), 1).gain).all()
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1e5])
+def test_fitted_value_iteration_works_in_any_units(unit):
+    x, u = np.random.default_rng(0).uniform(-1, 1, (2, 300))
+    form = control.fitted_value_iteration(unit * x, u, -(x**2) - u**2, unit * (x + u), np.linspace(-2, 2, 401), 0.9)
+    assert unit * form[1, 2] / form[2, 2] == pytest.approx(control.lqr(0.9**0.5, 0.9**0.5, 1, 1).gain[0, 0], abs=1e-3)
 
 
 def test_fitted_value_iteration_recovers_the_discounted_regulator():

@@ -83,6 +83,16 @@ def test_bad_rows_are_refused(run, name, row, words):
     assert not Path("day").exists()
 
 
+def test_late_public_figures_count_on_the_first_day():
+    manifest = pl.DataFrame({"id": map(str, range(200)), "site": "Port", "country": ["FR", "DE"] * 100})
+    budgets = pl.DataFrame({"site": ["Port"], "budget": [20]})
+    public = pl.DataFrame({"date": "2020-08-10", "country": ["FR", "DE"], "cases": [900, 100]})
+    day = allocate(manifest, budgets, public=public, today="2020-08-25", policy="cases")
+    assert dict(day.types.select("type", "to_test").rows()) == {"FR": 18, "DE": 2}
+    with pytest.raises(InputError, match=r"no cases.*up to 2021-08-25"):
+        allocate(manifest, budgets, public=public, today="2021-08-25", policy="cases")
+
+
 def test_bad_settings_are_refused(run):
     assert run("--policy=evva").refused("Did you mean 'eva'")
     assert run("--policy=clairvoyant").refused("simulation")

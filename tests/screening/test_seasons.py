@@ -1,10 +1,13 @@
+from operator import attrgetter
+
 import numpy as np
 import polars as pl
 import pytest
 
 import tatonne
+from tatonne.scenario.reading import read
 from tatonne.screening import Belief, BorderTesting, LogEvaluation, Replay, Synthetic, Thompson
-from tatonne.screening.replay import read_published
+from tatonne.screening.logs import read_published
 from tatonne.screening.scoring import Listing, score
 from tatonne.screening.season import Played, Season, play
 
@@ -31,6 +34,21 @@ def test_the_checks_pass_and_can_fail(open_report, tmp_path):
     assert [check.verdict for check in blind.checks] == ["fail", "fail"]
     assert blind.metrics["gain_over_random"].value == pytest.approx(1, abs=0.01)
     assert open_report(tatonne.save(blind, tmp_path / "run")).locator(".verdict.fail").count() == 2
+
+
+@pytest.mark.parametrize("days", [1, 5])
+def test_steps_set_the_days_of_a_season(days):
+    result = tatonne.run("border-testing", steps=days, seeds=1)
+    assert result.tables["outbreak"]["day"].to_list() == list(range(days))
+
+
+def test_steps_set_an_airline_s_periods_too_and_a_setting_wins():
+    def length(name, path, changes):
+        return attrgetter(path)(read(name, changes).cases[0].plan.world)
+
+    assert length("airline-duopoly", "periods", {"steps": 7}) == 7
+    assert length("border-testing", "synthetic.days", {}) == 84
+    assert length("border-testing", "synthetic.days", {"steps": 7, "world.synthetic.days": 9}) == 9
 
 
 def test_scores_by_hand():

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from tatonne.core.errors import InputError
 
+_FAR = 30
+
 
 def quadratic_values(form: Any, states: Any, choices: Any) -> Any:
     """Q(s, a) = z' form z, where z = (1, s, a), for each row of `choices`. It works on NumPy and JAX arrays."""
@@ -14,6 +16,13 @@ def quadratic_values(form: Any, states: Any, choices: Any) -> Any:
     own = form[0, 0] + ((2 * form[0, 1:cut] + states @ form[1:cut, 1:cut]) * states).sum(-1)
     cross = 2 * (form[0, cut:] + states @ form[1:cut, cut:]) @ choices.T
     return own[..., None] + cross + ((choices @ form[cut:, cut:]) * choices).sum(-1)
+
+
+def _units(terms: np.ndarray) -> np.ndarray:
+    """Each column's typical size, where that is far from 1. Unscaled, the regression would drop the smaller terms."""
+    sizes = np.sqrt((terms**2).mean(axis=0))
+    is_far = (sizes > _FAR) | ((sizes < 1 / _FAR) & (sizes > 0))
+    return np.where(is_far, sizes, 1)
 
 
 def fitted_value_iteration(
@@ -32,9 +41,12 @@ def fitted_value_iteration(
     here, taken, there, options = (
         np.asarray(rows, float).reshape(np.shape(rows)[0], -1) for rows in (states, actions, next_states, choices)
     )
-    gains, terms = np.asarray(rewards, float), np.hstack([np.ones((len(here), 1)), here, taken])
+    gains = np.asarray(rewards, float)
+    terms = np.hstack([np.ones((len(here), 1)), here, taken])
+    units = _units(terms)
     rows, columns = np.triu_indices(terms.shape[1])
-    regress = np.linalg.pinv(terms[:, rows] * terms[:, columns], rcond=1e-6)
+    sizes = units[rows] * units[columns]
+    regress = np.linalg.pinv(terms[:, rows] * terms[:, columns] / sizes, rcond=1e-6) / sizes[:, None]
     form = np.zeros((terms.shape[1],) * 2)
     for count in range(1, iterations + 1):
         targets = gains + discount * quadratic_values(form, there, options).max(-1)

@@ -17,6 +17,7 @@ TOLERANCE = 1e-8
 """How far a solution may break a limit."""
 _MOST_ITERATIONS = 3000
 _FIRST_PENALTY, _LAST_PENALTY = 30.0, 1e14
+_BACKTRACK, _SHORTEST_STEP = 0.4, 1e-4
 
 
 class Guess(NamedTuple):
@@ -56,6 +57,14 @@ class _Search(NamedTuple):
     solved: Any
 
 
+class _Trial(NamedTuple):
+    """One try of the line search."""
+
+    length: Any
+    path: _Path
+    is_better: Any
+
+
 def cold_guess(problem: Problem, state: Any, forecast: Any, control: Any = 0.0) -> Guess:
     """The same control at every step. The forecast has one more row than the plan has steps."""
     shape = (len(forecast) - 1, forecast.shape[1])
@@ -71,25 +80,29 @@ def solve(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Gues
     """
     rest = cold_guess(problem, state, forecast)
 
-    def attempt(carry: Any) -> Any:
-        first = jax.tree.map(lambda warm, cold: jnp.where(carry[0] == 0, warm, cold), guess, rest)
-        return carry[0] + 1, _descend(problem, state, forecast, weights, first)
+    def attempt(carry: tuple[Any, Solution]) -> tuple[Any, Solution]:
+        tries, _ = carry
+        first = jax.tree.map(lambda warm, cold: jnp.where(tries == 0, warm, cold), guess, rest)
+        return tries + 1, _descend(problem, state, forecast, weights, first)
+
+    def is_open(carry: tuple[Any, Solution]) -> Any:
+        tries, found = carry
+        return (tries < 2) & ~found.solved
 
     states = jnp.zeros((*rest.controls.shape[:2], len(state)))
     nothing = Solution(rest, states, jnp.zeros(()), jnp.zeros(()), jnp.array(False), jnp.int32(0))
-    return jax.lax.while_loop(lambda carry: (carry[0] < 2) & ~carry[1].solved, attempt, (jnp.int32(0), nothing))[1]
+    return jax.lax.while_loop(is_open, attempt, (jnp.int32(0), nothing))[1]
 
 
 def _descend(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Guess) -> Solution:
     def roll(control_at: Callable[[Any, Any], Any], inputs: Any) -> _Path:
         def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
-            (states, cost), (own, rows) = carry, inputs
-            arguments = states, problem.clip(control_at(states, own)), rows
-            cost += jax.vmap(problem.stage_cost)(*arguments)
-            return (jax.vmap(problem.dynamics)(*arguments), cost), (
-                *arguments[:2],
-                jax.vmap(problem.excess)(*arguments),
-            )
+            states, cost = carry
+            own, rows = inputs
+            controls = problem.clip(control_at(states, own))
+            cost += jax.vmap(problem.stage_cost)(states, controls, rows)
+            following = jax.vmap(problem.dynamics)(states, controls, rows)
+            return (following, cost), (states, controls, jax.vmap(problem.excess)(states, controls, rows))
 
         first = jnp.broadcast_to(state, (len(weights), len(state))), jnp.zeros(len(weights))
         (last, cost), (origins, controls, excess) = jax.lax.scan(step, first, (inputs, forecast[:-1]))
@@ -101,22 +114,22 @@ def _descend(problem: Problem, state: Any, forecast: Any, weights: Any, guess: G
         offsets, gains, slope, is_convex = _backward(problem, search, forecast, weights)
 
         def merit(path: _Path) -> Any:
-            return (
-                path.cost / problem.cost_scale
-                + (weights[:, None] * _penalties(path.excess, multipliers, penalty)).sum()
-            )
+            penalties = weights[:, None] * _penalties(path.excess, multipliers, penalty)
+            return path.cost / problem.cost_scale + penalties.sum()
 
         before = merit(old)
         size = jnp.abs(before) + 1e-6
 
-        def attempt(trial: Any) -> Any:
-            length = trial[0] * 0.4
-            inputs = old.controls + length * offsets, gains, old.origins
-            path = roll(lambda states, own: own[0] + (own[1] * (states - own[2])[:, None]).sum(-1), inputs)
-            return length, path, merit(path) <= before + 1e-4 * length * slope + 1e-13 * size
+        def attempt(last: _Trial) -> _Trial:
+            length = last.length * _BACKTRACK
+            path = roll(_with_feedback, (old.controls + length * offsets, gains, old.origins))
+            return _Trial(length, path, merit(path) <= before + 1e-4 * length * slope + 1e-13 * size)
 
-        trial = (jnp.array(2.5), old, jnp.array(False))
-        length, path, is_better = jax.lax.while_loop(lambda t: is_convex & ~t[2] & (t[0] > 1e-4), attempt, trial)
+        def is_open(last: _Trial) -> Any:
+            return is_convex & ~last.is_better & (last.length > _SHORTEST_STEP)
+
+        untried = _Trial(jnp.array(1 / _BACKTRACK), old, jnp.array(False))
+        length, path, is_better = jax.lax.while_loop(is_open, attempt, untried)
         path = jax.tree.map(lambda new, kept: jnp.where(is_better, new, kept), path, old)
         gain = jnp.abs(slope) * (1 + search.damping) / size
         # Multipliers move once the inner problem is solved about as well as the limits are met.
@@ -145,6 +158,11 @@ def _descend(problem: Problem, state: Any, forecast: Any, weights: Any, guess: G
     return Solution(guess, states, path.cost, jnp.maximum(path.excess.max(), 0), found.solved, found.iterations)
 
 
+def _with_feedback(states: Any, law: tuple[Any, Any, Any]) -> Any:
+    controls, gains, origins = law
+    return controls + (gains * (states - origins)[:, None]).sum(-1)
+
+
 def _is_first(rows: Any) -> Any:
     return jnp.arange(len(rows)) == 0
 
@@ -157,7 +175,8 @@ def _penalties(excess: Any, multipliers: Any, penalty: Any) -> Any:
 def _backward(problem: Problem, search: _Search, forecast: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
     """The Newton step as offsets and feedback gains, the merit's slope along it, and whether it is a descent."""
     path = search.path
-    size, damping = path.last.shape[-1], jnp.full(problem.controls, search.damping) / problem.control_scale**2
+    size = path.last.shape[-1]
+    damping = jnp.full(problem.controls, search.damping) / problem.control_scale**2
 
     def expand(point: Any, row: Any, multipliers: Any, slope: Any, curve: Any) -> Any:
         """The Hessian of the cost-to-go by (state, control), with its gradient as a last column."""
@@ -181,11 +200,13 @@ def _backward(problem: Problem, search: _Search, forecast: Any, weights: Any) ->
         law, is_convex = _boxed(model[size:], size, problem.control_low - control, problem.control_high - control)
         moved = _outside(model, size) + _product(model[:, size:-1], law)
         value = moved[:size] + _product(law[:, :-1].T, moved[size:])
-        curve, descent = (value[:, :-1] + value[:, :-1].T) / 2, (model[size:, -1] * law[:, -1]).sum()
+        curve = (value[:, :-1] + value[:, :-1].T) / 2
+        descent = (model[size:, -1] * law[:, -1]).sum()
         return value[:, -1], curve, law[:, -1], law[:, :-1], descent, is_convex
 
     def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
-        (slope, curve), (points, rows, multipliers, is_first) = carry, inputs
+        slope, curve = carry
+        points, rows, multipliers, is_first = inputs
         model = jax.vmap(expand)(points, rows, multipliers, slope, curve)
         model = jnp.where(is_first, (weights[:, None, None] * model).sum(0), model)
         slope, curve, offsets, gains, descents, is_convex = jax.vmap(minimise)(model, points[:, size:])

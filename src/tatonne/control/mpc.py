@@ -77,8 +77,9 @@ class MPC:
             if self._guess is None or self._guess.controls.shape[1] != len(weights):
                 self._guess = ilqr.cold_guess(self.problem, state, rows, self._first_control)
             found, following = _call(_solve, self.problem, state, rows, weights, self._guess)
-        require_solved(found.solved, found.violation)
-        self._guess, lanes = following, 0 if scenarios is None else slice(None)
+        _require_solved(found.solved, found.violation)
+        self._guess = following
+        lanes = 0 if scenarios is None else slice(None)
         self.planned = Trajectory(found.guess.controls[:, lanes], found.states[:, lanes], float(found.cost))
         return found.guess.controls[0, 0]
 
@@ -86,6 +87,8 @@ class MPC:
         self, state: ArrayLike, steps: int, forecast: ArrayLike | None = None, *, scenarios: ArrayLike | None = None
     ) -> ClosedLoop:
         """Close the loop from one start, or from each row of `state`. The plant follows the first scenario."""
+        if steps < 1:
+            raise InputError(f"steps = {steps}: it must be at least 1.")
         starts = np.atleast_2d(np.asarray(state, float))
         rows, weights = self._outlook(forecast, scenarios, steps + self.horizon)
 
@@ -93,7 +96,7 @@ class MPC:
             with jax.enable_x64(True):
                 arguments = start, rows, weights, self._first_control, np.arange(steps)
                 loop, solved, violations = _call(_close_loop, self.problem, *arguments)
-            require_solved(solved, violations)
+            _require_solved(solved, violations)
             return loop
 
         first = one(starts[0])  # compiles, before the threads start
@@ -113,12 +116,13 @@ class MPC:
         return rows[:length], weights / weights.sum()
 
 
-def require_solved(solved: Any, violation: Any) -> None:
+def _require_solved(solved: Any, violation: Any) -> None:
     """Raise unless every solve, in order of steps, succeeded."""
     if np.all(solved):
         return
     step = int(np.argmin(solved))
-    when, broken = f" at step {step}" if np.ndim(solved) else "", np.ravel(violation)[step]
+    when = f" at step {step}" if np.ndim(solved) else ""
+    broken = np.ravel(violation)[step]
     if broken > 100 * ilqr.TOLERANCE:
         raise InputError(f"no feasible plan was found{when}: a limit is still broken by {broken:.3g}. Relax a limit.")
     raise InputError(f"the plan did not converge{when}. Check that the cost is finite, smooth and bounded below.")
@@ -133,11 +137,12 @@ def _close_loop(problem: Problem, state: Any, rows: Any, weights: Any, control: 
     length = len(rows) - len(steps) + 1
 
     def step(carry: Any, now: Any) -> tuple[Any, Any]:
+        state, guess = carry
         outlook = jax.lax.dynamic_slice_in_dim(rows, now, length)
-        found, guess = _solve(problem, carry[0], outlook, weights, carry[1])
-        arguments = carry[0], found.guess.controls[0, 0], outlook[0, 0]
-        state = problem.dynamics(*arguments)
-        return (state, guess), (arguments[1], state, problem.stage_cost(*arguments), found.solved, found.violation)
+        found, guess = _solve(problem, state, outlook, weights, guess)
+        applied, row = found.guess.controls[0, 0], outlook[0, 0]
+        following, cost = problem.dynamics(state, applied, row), problem.stage_cost(state, applied, row)
+        return (following, guess), (applied, following, cost, found.solved, found.violation)
 
     first = state, ilqr.cold_guess(problem, state, rows[:length], control)
     controls, states, costs, solved, violations = jax.lax.scan(step, first, steps)[1]

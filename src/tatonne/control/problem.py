@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 _OPEN = 1e30
+_ARRAYS = ("control_low", "control_high", "control_scale", "state_low", "state_high", "state_scale")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +33,21 @@ class Problem:
     control_scale: Any = 1.0
     cost_scale: Any = 1.0
 
+    def __post_init__(self) -> None:
+        for name in _ARRAYS:
+            if isinstance(given := getattr(self, name), list | tuple):
+                object.__setattr__(self, name, np.array(given, float))
+
     def excess(self, state: Any, control: Any, row: Any) -> Any:
         """By how much each state bound and constraint is broken; negative where it holds."""
         following = self.dynamics(state, control, row)
         parts = [jnp.full(1, -1.0)]  # so that there is always one
-        parts += [] if self.state_low is None else [(self.state_low - following) / self.state_scale]
-        parts += [] if self.state_high is None else [(following - self.state_high) / self.state_scale]
-        parts += [] if self.constraints is None else [jnp.atleast_1d(self.constraints(state, control, row))]
+        if self.state_low is not None:
+            parts.append((self.state_low - following) / self.state_scale)
+        if self.state_high is not None:
+            parts.append((following - self.state_high) / self.state_scale)
+        if self.constraints is not None:
+            parts.append(jnp.atleast_1d(self.constraints(state, control, row)))
         return jnp.maximum(jnp.concatenate(parts), -_OPEN)
 
     def clip(self, control: Any) -> Any:

@@ -31,7 +31,9 @@ def linearise(dynamics: Callable[[Any, Any], Any], state: ArrayLike, control: Ar
 def lqr(transition: ArrayLike, influence: ArrayLike, state_cost: ArrayLike, control_cost: ArrayLike) -> Regulator:
     """Minimise Σ x'Qx + u'Ru subject to x' = Ax + Bu, given A, B, Q and R in that order."""
     a, b, q, r = (np.atleast_2d(np.asarray(m, float)) for m in (transition, influence, state_cost, control_cost))
-    states, controls = b.shape[:2]
+    if np.shape(influence) == (len(a),):  # one control, as a plain list
+        b = b.T
+    states, controls = len(a), b.shape[1]
     shapes = {"transition": (a, states, states), "state_cost": (q, states, states)}
     shapes |= {"influence": (b, states, controls), "control_cost": (r, controls, controls)}
     for name, (matrix, *shape) in shapes.items():

@@ -1,6 +1,6 @@
 """Double deep Q-learning (van Hasselt et al., 2016), with a replay buffer and a slowly following target."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,13 @@ _REMEMBERED_ROUNDS = 32
 _UPDATES_PER_ROUND = 32
 _BATCH = 128
 _TARGET_STEP = 0.03
+_LEAST_EPSILON = 0.1
+
+
+class _Networks(NamedTuple):
+    layers: Layers
+    target: Layers
+    optimiser: Any
 
 
 def q_values(layers: Layers, observation: Any) -> Any:
@@ -49,16 +56,18 @@ def train(
         return collect(task, lambda key, x: epsilon_greedy(key, q_values(layers, x), epsilon), key, episodes)
 
     def one_round(carry: Any, inputs: Any) -> tuple[Any, None]:
-        (networks, memory), (playing, sampling), index = carry, jax.random.split(inputs[0]), inputs[1]
-        fresh = gather(playing, networks[0], jnp.maximum(1 - 2 * index / rounds, 0.1))
+        networks, memory = carry
+        key, index = inputs
+        playing, sampling = jax.random.split(key)
+        fresh = gather(playing, networks.layers, jnp.maximum(1 - 2 * index / rounds, _LEAST_EPSILON))
         memory = jax.tree.map(lambda old, new: old.at[index % _REMEMBERED_ROUNDS].set(new), memory, fresh)
 
-        def descend(networks: Any, chosen: Any) -> tuple[Any, None]:
+        def descend(networks: _Networks, chosen: Any) -> tuple[_Networks, None]:
             layers, target, optimiser = networks
             batch = jax.tree.map(lambda x: x[chosen // rows, chosen % rows], memory)
             steps, optimiser = adam.update(jax.grad(_loss)(layers, target, batch, discount), optimiser)
             layers = optax.apply_updates(layers, steps)
-            return (layers, optax.incremental_update(layers, target, _TARGET_STEP), optimiser), None
+            return _Networks(layers, optax.incremental_update(layers, target, _TARGET_STEP), optimiser), None
 
         filled = rows * jnp.minimum(index + 1, _REMEMBERED_ROUNDS)
         chosen = jax.random.randint(sampling, (_UPDATES_PER_ROUND, _BATCH), 0, filled)
@@ -70,7 +79,8 @@ def train(
         layers = init_layers(keys[0], (task.inputs, *hidden, 1 + options), last_gain=0.1)
         shapes = jax.eval_shape(gather, key, layers, 1.0)
         memory = jax.tree.map(lambda x: jnp.zeros((_REMEMBERED_ROUNDS, *x.shape), x.dtype), shapes)
-        carry = ((layers, layers, adam.init(layers)), memory)
-        return jax.lax.scan(one_round, carry, (keys[1:], jnp.arange(rounds)))[0][0][0]
+        first = _Networks(layers, layers, adam.init(layers)), memory
+        (networks, _), _ = jax.lax.scan(one_round, first, (keys[1:], jnp.arange(rounds)))
+        return networks.layers
 
     return run(key)

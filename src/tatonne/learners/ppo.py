@@ -85,7 +85,8 @@ def advantages(rewards: Any, values: Any, continues: Any, last_value: Any, disco
     surprises = rewards + discount * continues * following - values
 
     def back(later: Any, step: Any) -> tuple[Any, Any]:
-        advantage = step[0] + discount * trace_decay * step[1] * later
+        surprise, goes_on = step
+        advantage = surprise + discount * trace_decay * goes_on * later
         return advantage, advantage
 
     return jax.lax.scan(back, jnp.zeros_like(surprises[0]), (surprises, continues), reverse=True)[1]
@@ -148,7 +149,8 @@ def train(
     """The policy, and each round's mean return. The learning rate and entropy weight fall linearly to 0."""
 
     def one_round(learner: Learner, inputs: Any) -> tuple[Learner, Any]:
-        (collecting, updating), left = jax.random.split(inputs[0]), inputs[1]
+        key, left = inputs
+        collecting, updating = jax.random.split(key)
 
         def choose(key: Key, observation: Any) -> tuple[Any, Any]:
             action, *memo = act(key, learner.policy, actions, observation)

@@ -30,6 +30,9 @@ _MONTHLY_MEMORY = 0.8
 _FUTURE_KNOTS = 30
 _MIDDLE_LEVEL = 5.0
 _OVERDISPERSION = 0.02
+_WEEK_PRECISION, _TOTAL_PRECISION = 0.7, 5.0
+_MONTH_ERROR = 0.12  # of log unemployment
+_FIRST_ITERATIONS, _LATER_ITERATIONS = 100, 25  # later fits start from the first
 
 
 class Targets(NamedTuple):
@@ -103,7 +106,7 @@ def _weeks(records: Records, zero: int) -> Targets:
     ends = np.append(np.arange(days, 6, -7), last.min())
     begins = np.append(ends[:-1] - 7, 0)
     windows = (np.arange(days) >= begins[:, None]) & (np.arange(days) < ends[:, None])
-    precision = (ends[:, None] <= last) * np.append(np.full(len(ends) - 1, 0.7), 5.0)[:, None]
+    precision = (ends[:, None] <= last) * np.append(np.full(len(ends) - 1, _WEEK_PRECISION), _TOTAL_PRECISION)[:, None]
     return Targets(windows.astype(float), total[ends] - total[begins], precision)
 
 
@@ -115,7 +118,8 @@ def _months(records: Records, zero: int) -> Targets:
     rates = records.unemployment[zero + 1 :]
     reports = windows @ ~np.isnan(rates)
     means = windows @ np.nan_to_num(rates) / np.maximum(reports, 1)
-    return Targets(windows / windows.sum(axis=1, keepdims=True), np.log(np.maximum(means, 0.1)), (reports > 0) / 0.12)
+    precision = (reports > 0) / _MONTH_ERROR
+    return Targets(windows / windows.sum(axis=1, keepdims=True), np.log(np.maximum(means, 0.1)), precision)
 
 
 def _epidemic_prior(rules: Rules, knots: int, drift: float, mortality: float) -> pooling.Prior:
@@ -149,6 +153,24 @@ def _jobless_drift(world: Pandemic, months: Targets, knots: int) -> np.ndarray:
     return np.stack([np.interp(days, middles[k], miss[k]) for miss, k in zip(misses.T, known, strict=True)], axis=1)
 
 
+def _unfitted(records: Records, start: date, rules: Rules) -> Pandemic:
+    """The world from day 0 to the cut-off, with placeholders for all that is fitted."""
+    regions = len(records.names)
+    blank = Fit(
+        **dict.fromkeys(("infected", "intercept", "slope", "baseline", "mortality"), np.ones(regions)),
+        **dict.fromkeys(("drift", "jobless_drift"), np.zeros((1, regions))),
+        recovered=rising(records.deaths)[records.index(start)],
+        weights=np.zeros((len(rules.fading_days), regions)),
+    )
+    return Pandemic(
+        country=country_of(records, start, rules),
+        fit=blank,
+        values=neutral(regions),
+        rules=rules.replace(aftermath=0, charge_infected=False),
+        days=(records.last - start).days,
+    )
+
+
 def calibrate(
     records: Records,
     start: date,
@@ -159,39 +181,34 @@ def calibrate(
     mortality: float = MORTALITY,
 ) -> list[Fit]:
     """The most probable fit to all of `records`, and then others by randomised maximum likelihood."""
+    world = _unfitted(records, start, rules)
     zero, regions = records.index(start), len(records.names)
-    days = len(records.level) - 1 - zero
-    knots, ones = -(-days // KNOT_DAYS) + 1, np.ones(regions)
-    blank = Fit(
-        **dict.fromkeys(("infected", "intercept", "slope", "baseline", "mortality"), ones),
-        **dict.fromkeys(("drift", "jobless_drift"), np.zeros((1, regions))),
-        recovered=rising(records.deaths)[zero],
-        weights=np.zeros((len(rules.fading_days), regions)),
-    )
-    country = country_of(records, start, rules)
-    plain = rules.replace(aftermath=0, charge_infected=False)
-    world = Pandemic(country=country, fit=blank, values=neutral(regions), rules=plain, days=days)
+    knots = -(-world.days // KNOT_DAYS) + 1
     weeks, months = _weeks(records, zero), _months(records, zero)
-    jobs = _jobs_prior(rules)
-    starts = [np.tile(prior.mean, (regions, 1)) for prior in (_epidemic_prior(rules, knots, drift, mortality), jobs)]
-    starts[0][:, 0] = np.log((weeks.values[-1] + 1) / days / records.population / 3)
+    jobs_prior = _jobs_prior(rules)
+    jobs_start = np.tile(jobs_prior.mean, (regions, 1))
+    epidemic_start = np.tile(_epidemic_prior(rules, knots, drift, mortality).mean, (regions, 1))
+    epidemic_start[:, 0] = np.log((weeks.values[-1] + 1) / world.days / records.population / 3)
+
+    def solve(errors: Callable[..., Array], targets: Targets, prior: pooling.Prior, first: np.ndarray) -> np.ndarray:
+        targets = targets._replace(noise=rng.standard_normal(targets.values.shape) * is_jittered)
+        linearise = partial(in_double, _linearise, world, targets, given=(errors,))
+        if is_jittered:
+            return pooling.solve(linearise, prior.jittered(rng, regions), first, _LATER_ITERATIONS)
+        return pooling.solve(linearise, prior, first, _FIRST_ITERATIONS)
 
     fits = []
     with progress("fitting", members) as advance:
         for member in range(members):
-            rng, found = np.random.default_rng([seed, member]), []
-            assumed = mortality * np.exp(_MORTALITY_DOUBT * rng.standard_normal() * (member > 0))
-            epidemic = _epidemic_prior(rules, knots, drift, assumed)
-            problems = [(_death_errors, weeks, epidemic), (_job_errors, months, jobs)]
-            for (errors, targets, prior), first in zip(problems, starts, strict=True):
-                targets = targets._replace(noise=rng.standard_normal(targets.values.shape) * (member > 0))
-                linearise = partial(in_double, _linearise, world, targets, given=(errors,))
-                prior = prior.jittered(rng, regions) if member else prior
-                found.append(pooling.solve(linearise, prior, first, 25 if member else 100))
-            starts = starts if member else found
+            rng, is_jittered = np.random.default_rng([seed, member]), member > 0
+            assumed = mortality * np.exp(_MORTALITY_DOUBT * rng.standard_normal() * is_jittered)
+            epidemic = solve(_death_errors, weeks, _epidemic_prior(rules, knots, drift, assumed), epidemic_start)
+            jobs = solve(_job_errors, months, jobs_prior, jobs_start)
+            if not is_jittered:
+                epidemic_start, jobs_start = epidemic, jobs
             with jax.enable_x64(True):
-                fitted = jax.device_get(_with_jobs(_with_epidemic(world, found[0]), found[1]))
-            future = _continued(fitted.fit.drift, drift * (member > 0), rng)
+                fitted = jax.device_get(_with_jobs(_with_epidemic(world, epidemic), jobs))
+            future = _continued(fitted.fit.drift, drift * is_jittered, rng)
             fits.append(fitted.fit.replace(drift=future, jobless_drift=_jobless_drift(fitted, months, knots)))
             advance(1)
     return fits

@@ -36,8 +36,11 @@ class Ensemble(Spec):
         series = dict.fromkeys(("earlier_levels", "levels", "doses", "drift", "jobless_drift"), (None, regions))
         shapes: dict[str, Any] = series | {"subsidies": (None,), "weights": (filters, regions)}
         for part in (self.country, self.values, *self.fits):
-            for name, array in ((name, value) for name, value in part if isinstance(value, np.ndarray)):
-                wanted = shapes.get(name, (regions + (part is self.values),))
+            each = regions + 1 if part is self.values else regions  # the planner has values too
+            for name, array in part:
+                if not isinstance(array, np.ndarray):
+                    continue
+                wanted = shapes.get(name, (each,))
                 if not array.size or array.shape != tuple(size or len(np.atleast_1d(array)) for size in wanted):
                     raise InputError(f"{name} has the shape {array.shape}, which does not suit {regions} regions.")
         return self

@@ -83,7 +83,8 @@ def fit_pandemic(
     )
     notes = _repairs(known, start)
     result = forecasts.judge(fitted, records, chosen.until, notes)
-    scenario, seconds = as_data(chosen.replace(start=start)), {"compile": 0.0, "run": perf_counter() - began}
+    scenario = as_data(chosen.replace(start=start))
+    seconds = {"compile": 0.0, "run": perf_counter() - began}
     return Calibration(fitted, replace(result, scenario=scenario, seconds=seconds), notes)
 
 
@@ -122,8 +123,11 @@ def _repairs(known: Records, start: date) -> tuple[str, ...]:
         "deaths are missing on {}; gaps were bridged by straight lines": np.isnan(known.deaths[zero:]),
         "stringency is missing on {}; the level before was kept": np.isnan(known.level[zero:]),
     }
-    return tuple(
-        text.format(f"{len(hits):,} region-days, first in {known.names[hits[0, 1]]} on {known.day(zero + hits[0, 0])}")
-        for text, is_hit in cases.items()
-        if len(hits := np.argwhere(is_hit))
-    )
+    notes = []
+    for text, is_hit in cases.items():
+        if is_hit.any():
+            day, place = np.argwhere(is_hit)[0]
+            notes.append(
+                text.format(f"{is_hit.sum():,} region-days, first in {known.names[place]} on {known.day(zero + day)}")
+            )
+    return tuple(notes)

@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tatonne.core.panels import Bars, Lines, Metric, Table, Text
+from tatonne.core.panels import Metric
 from tatonne.core.result import Result
+from tatonne.core.statistics import CONFIDENCE
+from tatonne.pandemic import fit_panels
 from tatonne.pandemic.ensemble import Ensemble
 from tatonne.pandemic.model import WARNING
 from tatonne.pandemic.records import Records, carried, rising
 from tatonne.pandemic.rollouts import replay
 
 _RECENT_DAYS = 28
+_RESAMPLES = 2000
 _FRACTIONS = {
     "fitted_state_error": "The median region's error in cumulative deaths at the cut-off, in a run from day 0.",
     "median_state_error": "The median region's error in cumulative deaths on the last day, run on from the cut-off.",
@@ -42,24 +45,34 @@ def _root_mean(by_region: np.ndarray) -> np.ndarray:
     return np.sqrt(np.nanmean(by_region, axis=-1))
 
 
+def _free_runs(ensemble: Ensemble, end: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cumulative deaths and unemployment under history's choices, by fit, day and region."""
+    deaths, unemployment = [], []
+    for member, fit in enumerate(ensemble.fits):
+        days = replay(ensemble.world(member, end)).days
+        deaths.append([fit.mortality * fit.recovered, *days.deaths[:end]])
+        unemployment.append([ensemble.country.unemployment, *days.unemployment[:end]])
+    return np.array(deaths), np.array(unemployment)
+
+
 def judge(ensemble: Ensemble, records: Records, until: date, notes: Sequence[str] = ()) -> Result:
     """Errors up to the last day that has both deaths and unemployment. Arrays here have a row for day 0."""
-    country, zero = ensemble.country, records.index(ensemble.country.start)
-    deaths, rates, cut = records.deaths[zero:], records.unemployment[zero:], (until - country.start).days
-    end = int(np.flatnonzero(~np.isnan(deaths).all(axis=1) & ~np.isnan(rates).all(axis=1)).max(initial=cut))
-    deaths, rates, regions = deaths[: end + 1], rates[: end + 1], np.arange(len(country.names))
-    runs = [replay(ensemble.world(member, end)).days for member in range(len(ensemble.fits))]
-    free = np.array(
-        [[f.mortality * f.recovered, *run.deaths[:end]] for f, run in zip(ensemble.fits, runs, strict=True)]
-    )
-    jobless = np.array([[country.unemployment, *run.unemployment[:end]] for run in runs])
+    country = ensemble.country
+    zero, cut = records.index(country.start), (until - country.start).days
+    deaths, rates = records.deaths[zero:], records.unemployment[zero:]
+    has_both = ~np.isnan(deaths).all(axis=1) & ~np.isnan(rates).all(axis=1)
+    end = int(np.flatnonzero(has_both).max(initial=cut))
+    deaths, rates = deaths[: end + 1], rates[: end + 1]
+    free, jobless = _free_runs(ensemble, end)
 
+    regions = np.arange(len(country.names))
     known = rising(records.until(until).deaths)[zero:]
-    last = cut - np.isnan(deaths[cut::-1]).argmin(axis=0)
+    last = cut - np.isnan(deaths[cut::-1]).argmin(axis=0)  # each region's last report up to the cut-off
     run_on = free - free[:, last, regions][:, None] + known[cut]
     trend = known[cut] + (end - last) * (known[cut] - known[last - _RECENT_DAYS, regions]) / _RECENT_DAYS
     errors = {"fitted_state_error": (_median, _misses(free[0, last, regions], known[cut]))}
-    exact, by_region = {}, {"region": country.names, "dead at the cut-off": known[cut].round()}
+    exact = {}
+    by_region = {"region": country.names, "dead at the cut-off": known[cut].round()}
     if end > cut:
         rivals = {"median_state": run_on[0, end], "free_run": free[0, end], "trend": trend, "frozen": known[cut]}
         errors |= {f"{name}_error": (_median, _misses(found, deaths[end])) for name, found in rivals.items()}
@@ -85,50 +98,21 @@ def judge(ensemble: Ensemble, records: Records, until: date, notes: Sequence[str
     result = Result(
         tables,
         title=f"A pandemic in {len(regions)} regions, fitted up to {until}",
-        description=f"{len(runs)} fits from day 0, {country.start}. {later} Intervals resample the regions. "
+        description=f"{len(free)} fits from day 0, {country.start}. {later} Intervals resample the regions. "
         f"{ensemble.credit} {WARNING}",
         meanings=MEANINGS,
     )
     share = country.population / country.population.sum()
-    result = _with_course(result, "deaths", "people so far", free.sum(axis=2), carried(deaths, 0).sum(axis=1), cut)
-    result = _with_course(
-        result, "unemployment", "% of the workforce", jobless @ share, carried(rates, np.nan) @ share, cut
-    )
-    result = _with_rivals(result) if end > cut else result
-    repairs = [Text(title="Repairs to the tables", note=" ".join(f"{n[0].upper()}{n[1:]}." for n in notes), wide=True)]
-    return result.with_panels(Table(title="By region", table="regions", wide=True), *(repairs if notes else ()))
+    dead, unemployed = carried(deaths, 0).sum(axis=1), carried(rates, np.nan) @ share
+    result = fit_panels.with_course(result, "deaths", "people so far", free.sum(axis=2), dead, cut)
+    result = fit_panels.with_course(result, "unemployment", "% of the workforce", jobless @ share, unemployed, cut)
+    if end > cut:
+        result = fit_panels.with_rivals(result)
+    return fit_panels.with_regions(result, notes)
 
 
 def _interval(name: str, statistic: Any, by_region: np.ndarray) -> dict[str, Any]:
     by_region = by_region[~np.isnan(by_region)]
-    draws = np.random.default_rng(0).choice(by_region, (2000, len(by_region)))
-    low, high = np.quantile(statistic(draws), [0.025, 0.975])
+    draws = np.random.default_rng(0).choice(by_region, (_RESAMPLES, len(by_region)))
+    low, high = np.quantile(statistic(draws), [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return {"metric": name, "low": low, "high": high}
-
-
-def _with_course(result: Result, name: str, unit: str, fits: np.ndarray, reported: np.ndarray, cut: int) -> Result:
-    curves = {"model": (fits[0], fits.min(axis=0), fits.max(axis=0)), "reported": (reported,) * 3}
-    table = pl.concat(
-        pl.DataFrame({"curve": curve, "day": np.arange(len(y)), name: y, "low": low, "high": high}).fill_nan(None)
-        for curve, (y, low, high) in curves.items()
-    )
-    note = f"A free run from day 0, fitted up to day {cut}. The band is the range of the fits."
-    look: dict[str, Any] = {"x": "day", "x_label": "day", "y_label": unit, "by": "curve", "band": ("low", "high")}
-    return result.with_panels(
-        Lines(title=f"National {name}", note=note, table=name, y={name: name}, **look), **{name: table}
-    )
-
-
-def _with_rivals(result: Result) -> Result:
-    found = result.tables["metrics"].row(0, named=True)
-    deaths = {"run on": "median_state", "free run": "free_run", "naive trend": "trend", "frozen": "frozen"}
-    rates = {"model": found["unemployment_rmse"], "frozen": found["frozen_unemployment_rmse"]}
-    look: dict[str, Any] = {"x": "forecast", "y": "error", "x_label": "forecast"}
-    return result.with_panels(
-        Bars(title="Later deaths", table="death_errors", y_label="median region's error", percent=True, **look),
-        Bars(
-            title="Later unemployment", table="job_errors", y_label="root mean square error (percentage points)", **look
-        ),
-        death_errors=pl.DataFrame({"forecast": list(deaths), "error": [found[f"{n}_error"] for n in deaths.values()]}),
-        job_errors=pl.DataFrame({"forecast": list(rates), "error": list(rates.values())}),
-    )

@@ -1,7 +1,7 @@
 """The report of a study: against history, along the frontier, and the policies in words."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -34,11 +34,11 @@ def with_history(result: Result, world: Pandemic, policies: Mapping[str, Episode
         for name in ("learnt", "history")
         for fit, episode in enumerate(policies[name])
     )
-    look: dict[str, Any] = {"table": "series", "x": "day", "x_label": "day", "by": "policy"}
+    by_day = partial(Lines, table="series", x="day", x_label="day", by="policy")
     return result.with_panels(
         Table(title="Policies compared", table="policies", note="Means over the judging fits.", wide=True),
         *(
-            Lines(title=name.capitalize(), y={name: name}, y_label=unit, percent=name == "unemployment", **look)
+            by_day(title=name.capitalize(), y={name: name}, y_label=unit, percent=name == "unemployment")
             for name, unit in _SERIES.items()
         ),
         series=series,
@@ -60,11 +60,18 @@ def _means(world: Pandemic, episodes: Episodes) -> dict[str, float]:
 def with_frontier(result: Result, world: Pandemic, frontier: Mapping[float, Episodes], history: Episodes) -> Result:
     rows = [{"policy": "learnt", "health priority": m, **_means(world, frontier[m])} for m in sorted(frontier)]
     table = pl.DataFrame([*rows, {"policy": "history", "health priority": None, **_means(world, history)}])
-    look: dict[str, Any] = {"x": "unemployment, %", "x_label": "mean unemployment, %", "y_label": "deaths"}
     note = "Each point is trained for one health priority. Lower and further left is better."
     return result.with_panels(
         Lines(
-            title="The frontier", note=note, table="frontier", y={"deaths": "deaths"}, by="policy", style="path", **look
+            title="The frontier",
+            note=note,
+            table="frontier",
+            x="unemployment, %",
+            y={"deaths": "deaths"},
+            by="policy",
+            x_label="mean unemployment, %",
+            y_label="deaths",
+            style="path",
         ),
         Table(title="By health priority", table="frontier"),
         frontier=table.drop("welfare"),

@@ -50,7 +50,8 @@ def solve(linearise: Linearise, prior: Prior, start: np.ndarray, iterations: int
             damping = max(damping * 5, 0.1)
             continue
         is_done = loss - found[0] < 1e-5 * loss and damping < 0.1
-        values, damping, (loss, gradient, curvature) = trial, damping / 4, found
+        values, damping = trial, damping / 4
+        loss, gradient, curvature = found
         if is_done:
             break
     return values

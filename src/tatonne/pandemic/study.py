@@ -12,13 +12,14 @@ from tatonne.core.errors import InputError
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
+from tatonne.learners.ticking import ticker
 from tatonne.pandemic import outcomes, panels
 from tatonne.pandemic.ensemble import Ensemble, Source
 from tatonne.pandemic.model import LEVELS, Period
 from tatonne.pandemic.policies import govern
 from tatonne.pandemic.rollouts import in_double, replay
 from tatonne.pandemic.synthetic import Synthetic
-from tatonne.pandemic.training import train
+from tatonne.pandemic.training import train, updates_in_all
 from tatonne.pandemic.world import MOST_DAYS, Pandemic
 
 Priority = Annotated[float, Field(ge=1e-3, le=1e3)]
@@ -63,21 +64,26 @@ class PandemicStudy(Experiment):
         # At least half of the fits are held out, unless there is only one.
         training = members[: max(min(self.training_fits, len(members) // 2), 1)]
         held_out = members[len(training) :] or members
-        if not (judging := held_out[plan.seed : plan.seed + plan.seeds]):
+        judging = held_out[plan.seed : plan.seed + plan.seeds]
+        if not judging:
             raise InputError(f"seed = {plan.seed}: a seed is a held-out fit. Give 0 to {len(held_out) - 1}.")
         worlds = self._worlds(ensemble, judging, plan.steps, self.health_priority)
         priorities = list(dict.fromkeys((self.health_priority, *self.frontier)))
         lessons = [self._worlds(ensemble, training, plan.steps, priority) for priority in priorities]
-        with progress("training", len(priorities)):
-            policies = spread(lambda fits, stop: train(fits, self.updates, self.training_seed, stop), lessons)
+        with progress("training", len(priorities) * updates_in_all(self.updates)) as advance:
+            policies = spread(
+                lambda fits, stop: train(fits, self.updates, self.training_seed, ticker(stop, advance)), lessons
+            )
 
         frontier = {
             priority: [in_double(govern, world, policy) for world in worlds]
             for priority, policy in zip(priorities, policies, strict=True)
         }
         level = max(range(1, LEVELS + 1), key=lambda n: sum(replay(world, n, 0).welfare[-1] for world in lessons[0]))
-        learnt, history = frontier[self.health_priority], [replay(world) for world in worlds]
-        unpaid, constant = ([replay(world, levels, 0) for world in worlds] for levels in (None, level))
+        learnt = frontier[self.health_priority]
+        history = [replay(world) for world in worlds]
+        unpaid = [replay(world, subsidies=0) for world in worlds]
+        constant = [replay(world, level, subsidies=0) for world in worlds]
         metrics = pl.DataFrame(list(map(outcomes.compared, worlds, learnt, history, unpaid, constant)))
         judged = "There is one fit, which the policies are both trained and judged on."
         if len(members) > 1:

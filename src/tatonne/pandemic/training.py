@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from threading import Event
 from typing import Any
 
 import jax
@@ -12,6 +11,7 @@ import optax
 from jaxtyping import Array
 
 from tatonne.core.compiling import call_compiled
+from tatonne.learners.ticking import Tick
 from tatonne.pandemic.policies import SIGNALS, Policy, Stringency, Subsidy, govern
 from tatonne.pandemic.rollouts import single
 from tatonne.pandemic.world import Pandemic
@@ -26,6 +26,10 @@ def flat_subsidy(level: float) -> Subsidy:
     return Subsidy(weights=np.zeros(len(SIGNALS)), bias=np.array(level))
 
 
+def _scaled(tree: Any, factor: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf * factor, tree)
+
+
 def _update(world: Pandemic, policy: Policy, moments: Any, leads: Any, rate: Any, temperature: Any) -> Any:
     """One step of Adam for the planner if it `leads`, and otherwise for the regions, each on its own welfare.
 
@@ -34,9 +38,9 @@ def _update(world: Pandemic, policy: Policy, moments: Any, leads: Any, rate: Any
     share = world.country.population / world.country.population.sum()
     cares = jnp.append((1 - leads) * share, leads)
     gradient = jax.grad(lambda policy: (cares * govern(world, policy, temperature).welfare).sum())(policy)
-    scale = lambda part, factor: jax.tree.map(lambda leaf: leaf * factor, part)  # noqa: E731
-    steps, moments = _ADAM.update(Policy(scale(gradient.regions, 1 - leads), scale(gradient.planner, leads)), moments)
-    return jax.tree.leaves((optax.apply_updates(policy, scale(steps, rate)), moments))
+    own = Policy(_scaled(gradient.regions, 1 - leads), _scaled(gradient.planner, leads))
+    steps, moments = _ADAM.update(own, moments)
+    return jax.tree.leaves((optax.apply_updates(policy, _scaled(steps, rate)), moments))
 
 
 def _welfare(world: Pandemic, policy: Policy) -> Array:
@@ -49,7 +53,7 @@ def _mean_welfare(worlds: Sequence[Pandemic], policy: Policy) -> np.ndarray:
 
 def _ascend(
     worlds: Sequence[Pandemic],
-    stop: Event,
+    after_update: Tick,
     policy: Policy,
     updates: int,
     rate: float,
@@ -60,13 +64,13 @@ def _ascend(
     moments = _ADAM.init(policy)
     structure = jax.tree.structure((policy, moments))
     for update, done in enumerate(np.linspace(0, 1, updates, endpoint=False)):
-        if stop.is_set():
-            break
         if explore is not None:
             policy = policy._replace(planner=flat_subsidy(explore.choice([_NEVER, explore.uniform(0, 10)])))
-        settings = single([leads, rate * (1.02 - done), (1.5 if leads else 0.8) - 0.35 * done])
+        temperature = (1.5 if leads else 0.8) - 0.35 * done
+        settings = single([leads, rate * (1.02 - done), temperature])
         leaves = call_compiled(_update, worlds[update % len(worlds)], single(policy), moments, *settings)
         policy, moments = jax.tree.unflatten(structure, leaves)
+        after_update()
     return policy
 
 
@@ -81,7 +85,12 @@ def _settle(worlds: Sequence[Pandemic], policy: Policy) -> Policy:
     return moved(shifts[best])
 
 
-def train(worlds: Sequence[Pandemic], updates: int = 300, seed: int = 0, stop: Event | None = None) -> Policy:
+def updates_in_all(updates: int) -> int:
+    """Over the four stages of `train`."""
+    return 3 * updates + updates // 3
+
+
+def train(worlds: Sequence[Pandemic], updates: int = 300, seed: int = 0, after_update: Tick = lambda: None) -> Policy:
     """Policies for the mean welfare over `worlds`, which are fits of one country.
 
     The regions learn how to act under any subsidy, and the planner learns against that response. The regions
@@ -89,7 +98,7 @@ def train(worlds: Sequence[Pandemic], updates: int = 300, seed: int = 0, stop: E
     """
     with jax.enable_x64(False):
         worlds = jax.device_put(single(list(worlds)))
-        ascend = partial(_ascend, worlds, stop or Event())
+        ascend = partial(_ascend, worlds, after_update)
         regions = Stringency(weights=np.zeros(len(SIGNALS)), bias=np.full(len(worlds[0].country.names), 6.0))
         policy = single(Policy(regions, flat_subsidy(0.0)))
         regions = ascend(policy, updates, 0.2, explore=np.random.default_rng(seed)).regions

@@ -22,10 +22,8 @@ def revealed(country: Country, fit: Fit, rules: Rules, days: int) -> Values:
     # Where closing costs next to nothing, scaling by that cost would make a region's rewards swamp the rest.
     economy_range = opened.economy - closed.economy
     economy_range = np.maximum(economy_range, max(economy_range[-1] / 5, 1e-5))
-    health, economy = (
-        (history.health - opened.health) / health_range,
-        (history.economy - closed.economy) / economy_range,
-    )
+    health = (history.health - opened.health) / health_range
+    economy = (history.economy - closed.economy) / economy_range
     alpha = implied_alpha(health, economy)
     # History reveals no trade-off where it lies outside the two extremes.
     is_telling = (health > 0) & (health < 1) & (economy > 0) & (economy < 0.99)

@@ -62,6 +62,10 @@ class Belief:
     def quantile(self, share: float) -> np.ndarray:
         return betaincinv(self.a, self.b, share)
 
+    def interval(self) -> dict[str, np.ndarray]:
+        """The middle 90%."""
+        return {"low": self.quantile(0.05), "high": self.quantile(0.95)}
+
     def chance_above(self, prevalence: float | np.ndarray) -> np.ndarray:
         return 1 - betainc(self.a, self.b, prevalence)
 

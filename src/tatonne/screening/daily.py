@@ -14,7 +14,7 @@ from tatonne.core.spec import Spec, as_data, explained
 from tatonne.screening.beliefs import BLACK, LISTS, Watch
 from tatonne.screening.day import NO_RESULTS, Day, day_after
 from tatonne.screening.filling import in_proportion
-from tatonne.screening.forecast import Forecast
+from tatonne.screening.forecast import MEMORY_DAYS, Forecast
 from tatonne.screening.inputs import Reader
 from tatonne.screening.policies import Policy, PublicFigure
 from tatonne.screening.summary import WINDOW_DAYS, summarise
@@ -52,6 +52,11 @@ class Allocator(Spec):
         if isinstance(self.policy, PublicFigure) and self.policy.figure not in getattr(day.public, "columns", ()):
             raise InputError(f"this policy needs public figures with a column headed {self.policy.figure}. Give them.")
         evidence, names, arriving, splits = day.evidence(self.pending_days, self.find_types)
+        if isinstance(self.policy, PublicFigure) and np.isnan(self.policy.latest(evidence)).all():
+            raise InputError(
+                f"the public figures give no {self.policy.figure} for these countries in the {MEMORY_DAYS} days up to "
+                f"{day.today}, so this policy would test at random. Give newer figures, or set today."
+            )
         rng = np.random.default_rng([self.seed, day.today.toordinal()])
         arrivals, budget = evidence.arrivals, day.budgets["budget"].to_numpy()
         belief = self.policy.believe(evidence)
@@ -62,7 +67,8 @@ class Allocator(Spec):
 
         places = day.manifest["place"].to_numpy()
         rows = _draw(arriving * len(budget) + places, tests.ravel(), rng)
-        sites, kinds = day.budgets["site"].gather(places[rows]), pl.Series("type", names).gather(arriving[rows])
+        sites = day.budgets["site"].gather(places[rows])
+        kinds = pl.Series("type", names).gather(arriving[rows])
         positives, tested = evidence.window(WINDOW_DAYS)
         types = pl.DataFrame(
             {
@@ -74,8 +80,7 @@ class Allocator(Spec):
                 "positives": positives,
                 "pending": evidence.pending,
                 "prevalence": belief.mean,
-                "low": belief.quantile(0.05),
-                "high": belief.quantile(0.95),
+                **belief.interval(),
                 "advice": self.watch.advice(belief),
             }
         ).sort("prevalence", descending=True, maintain_order=True)
@@ -107,7 +112,8 @@ def read_day(
     today = today or day_after(past)
     with located_in(past if results is None else results, "results"):
         refuse_rows(past, pl.col("date") > today, f"this is after the day to allocate, {today}", "date")
-    spells, figures = None if lists is None else reader.lists(lists), None if public is None else reader.public(public)
+    spells = None if lists is None else reader.lists(lists)
+    figures = None if public is None else reader.public(public)
     travellers = reader.manifest(manifest, sites)
     arriving = set(travellers["country"].unique())
     for name, table in (("results", past), ("public figures", figures)):
@@ -137,7 +143,8 @@ def allocate(
     `today` is by default the day after the newest result.
     """
     with explained():
-        allocator, when = Allocator.model_validate(settings), _When.model_validate({"today": today})
+        allocator = Allocator.model_validate(settings)
+        when = _When.model_validate({"today": today})
     return allocator.decide(read_day(manifest, budgets, results, lists, public, when.today, Reader(dates, decimal)))
 
 

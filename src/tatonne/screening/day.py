@@ -1,5 +1,6 @@
 """A day's tables, and the evidence that a policy draws from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -14,6 +15,7 @@ from tatonne.screening.forecast import MEMORY_DAYS
 from tatonne.screening.inputs import TRAITS
 
 _DISCOVERY_DAYS = 28
+_OVERDUE_DAYS = 14  # a result that is later than this is given up
 _MOST_TYPES = 20_000
 _MOST_CELLS = 50_000_000
 NO_RESULTS = pl.DataFrame(
@@ -49,38 +51,28 @@ class Day:
         results = self.results.with_columns(ago=(self.today - pl.col("date")).dt.total_days())
         results = self._listed(results.filter(ago <= MEMORY_DAYS + pending_days))
         known = results.filter(ago > pending_days, has_result)
-        pending = results.filter((ago <= pending_days) | (~has_result & (ago <= pending_days + 14)))
+        pending = results.filter((ago <= pending_days) | (~has_result & (ago <= pending_days + _OVERDUE_DAYS)))
         splits = discover(known.filter(ago <= pending_days + _DISCOVERY_DAYS)) if find_types else []
 
         travellers = self._listed(self.manifest.with_columns(date=self.today))
-        tables = (travellers, pending, known)
-        everyone = pl.concat(table.select(*PROFILE, "date") for table in tables)
-        everyone = everyone.with_row_index("profile").with_columns(pl.first("profile").over(PROFILE))
-        profiles = everyone.group_by("profile").agg(pl.first(*PROFILE), pl.max("date"))
-        profiles = with_types(profiles, splits).with_columns(kind=pl.col("type").rank("dense").cast(pl.Int64) - 1)
-        # A type takes the list of its newest record.
-        types = profiles.sort("kind", "date", *PROFILE).unique("kind", keep="last", maintain_order=True)
+        types, (arriving, awaited, tested) = _typed((travellers, pending, known), splits)
         if len(types) > _MOST_TYPES or len(types) * len(self.budgets) > _MOST_CELLS:
             raise InputError(
                 f"{len(types):,} types at {len(self.budgets):,} sites is over the limit of {_MOST_TYPES:,} types or "
                 f"{_MOST_CELLS:,} pairs. Check that the country column holds groups, not individuals."
             )
-        kinds = np.zeros(len(everyone), np.int64)
-        kinds[profiles["profile"].to_numpy()] = profiles["kind"].to_numpy()
-        ends = np.cumsum([len(travellers), len(pending)])
-        arriving, awaited, tested = np.split(kinds[everyone["profile"].to_numpy()], ends)
 
         oldest = int(known["ago"].to_numpy().max(initial=pending_days))
-        shape, period = (oldest - pending_days, len(types)), oldest - known["ago"].to_numpy()
+        shape = oldest - pending_days, len(types)
+        period = oldest - known["ago"].to_numpy()
+        traits = [types.select(split.holds).to_series() for split in splits if not split.country]
         evidence = Evidence(
             tests=_sums((period, tested), shape, known["tests"]),
             positives=_sums((period, tested), shape, known["positives"]),
             pending=_sums((awaited,), shape[1:], pending["tests"]),
             lists=types["list"].to_numpy(),
             country=types["country"].rank("dense").to_numpy().astype(np.int64) - 1,
-            traits=np.array([types.select(s.holds).to_series() for s in splits if not s.country], float)
-            .reshape(-1, len(types))
-            .T,
+            traits=np.array(traits, float).reshape(-1, len(types)).T,
             public=self._figures(types["country"], oldest + 1),
             arrivals=_sums((arriving, travellers["place"].to_numpy()), (len(types), len(self.budgets))),
         )
@@ -90,7 +82,23 @@ class Day:
         if self.public is None:
             return np.full((days, len(country), len(FIGURES)), np.nan)
         names, places = np.unique(country.to_numpy(), return_inverse=True)
-        return weekly_figures(self.public, names.tolist(), self.today, days)[:, places]
+        # Figures come late, so the newest may be older than every result.
+        figures = weekly_figures(self.public, names.tolist(), self.today, max(days, MEMORY_DAYS))
+        return figures[-days:, places]
+
+
+def _typed(tables: Sequence[pl.DataFrame], splits: Sequence[Split]) -> tuple[pl.DataFrame, list[np.ndarray]]:
+    """The types in these tables and, for each table, its rows' places among them."""
+    everyone = pl.concat(table.select(*PROFILE, "date") for table in tables)
+    everyone = everyone.with_row_index("profile").with_columns(pl.first("profile").over(PROFILE))
+    profiles = everyone.group_by("profile").agg(pl.first(*PROFILE), pl.max("date"))
+    profiles = with_types(profiles, splits).with_columns(kind=pl.col("type").rank("dense").cast(pl.Int64) - 1)
+    # A type takes the list of its newest record.
+    types = profiles.sort("kind", "date", *PROFILE).unique("kind", keep="last", maintain_order=True)
+    kinds = np.zeros(len(everyone), np.int64)
+    kinds[profiles["profile"].to_numpy()] = profiles["kind"].to_numpy()
+    ends = np.cumsum([len(table) for table in tables[:-1]])
+    return types, np.split(kinds[everyone["profile"].to_numpy()], ends)
 
 
 def day_after(results: pl.DataFrame) -> date:

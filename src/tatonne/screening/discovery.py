@@ -38,9 +38,8 @@ def discover(results: pl.DataFrame) -> list[Split]:
         for scope in [pl.col("country"), *([pl.lit("").alias("country")] if trait in _EVERYWHERE else [])]:
             groups = cells.with_columns(scope).filter(pl.col(trait) != "")
             groups = groups.group_by("country", trait, maintain_order=True).agg("cell", pl.sum("tests", "positives"))
-            for country, value, members, *_ in groups.filter(
-                pl.col("tests") >= _LEAST_TESTS, pl.col("positives") > 0
-            ).iter_rows():
+            groups = groups.filter(pl.col("tests") >= _LEAST_TESTS, pl.col("positives") > 0)
+            for country, value, members in groups.select("country", trait, "cell").iter_rows():
                 candidates.append(Split(country, trait, value))
                 columns.append(members)
     if not candidates:

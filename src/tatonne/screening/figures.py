@@ -14,7 +14,7 @@ _DAYS = 7
 def weekly_figures(table: pl.DataFrame, countries: Sequence[str], today: date, days: int) -> np.ndarray:
     """By day up to today, country and figure: the mean of the last week that has any. Zero counts as unreported."""
     place = pl.col("country").replace_strict(list(countries), range(len(countries)), default=None)
-    day = (pl.col("date").dt.date() - today).dt.total_days() + days + _DAYS - 1
+    day = (pl.col("date") - today).dt.total_days() + days + _DAYS - 1
     rows = table.with_columns(place=place, day=day).filter(
         pl.col("place").is_not_null(), pl.col("day").is_between(0, days + _DAYS - 1)
     )

@@ -44,7 +44,8 @@ class Forecast(Policy):
     def believe(self, evidence: Evidence) -> Belief:
         known = len(evidence.tests)
         kept = slice(max(known - MEMORY_DAYS // evidence.period_days, 0), known)
-        tests, positives, covariates = evidence.tests[kept], evidence.positives[kept], _covariates(evidence)
+        tests, positives = evidence.tests[kept], evidence.positives[kept]
+        covariates = _covariates(evidence)
         age = np.arange(len(tests))[::-1] * evidence.period_days
         lasting, recent = 0.5 ** (age / self.lasting_days), 0.5 ** (age / self.recent_days)
         slopes, level = self._regress(tests, positives, covariates[kept], evidence.country, age)

@@ -8,9 +8,8 @@ import polars as pl
 
 from tatonne.core.errors import InputError
 from tatonne.screening.beliefs import FIGURES, LISTS
-from tatonne.tables import Column, located_in, refuse_rows
+from tatonne.tables import Column, as_key, located_in, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark, without_blanks
-from tatonne.tables.names import as_key as as_key
 from tatonne.tables.names import with_places
 from tatonne.tables.reading import Source, read_cells, with_types
 
@@ -85,9 +84,8 @@ class Reader:
         with self.rows(source, "lists", _COUNTRY, Column("list", "text", ("colour", "color")), *spell) as rows:
             name = pl.col("list").str.to_lowercase().replace("gray", "grey")
             refuse_rows(rows, ~name.is_in(LISTS), "the list must be white, grey or black", "list")
-            rows = _filled(rows, ("start", "end"), pl.Date).with_columns(
-                as_key("country"), name.replace_strict(LISTS, range(3))
-            )
+            rows = _filled(rows, ("start", "end"), pl.Date)
+            rows = rows.with_columns(as_key("country"), name.replace_strict(LISTS, range(len(LISTS))))
             refuse_rows(rows, pl.col("start") > pl.col("end"), "it ends before it starts", "end")
             return rows
 

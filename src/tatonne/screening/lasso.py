@@ -6,7 +6,8 @@ from scipy.sparse import csc_array
 from tatonne.screening.kernels import kernel
 
 _FOLDS = 5
-_STEPS = 10
+_STEPS, _EASING = 10, 0.65  # each penalty is this share of the one before
+_PATIENCE = 3
 _LEAST_ERRORS = 2.5
 
 
@@ -62,10 +63,12 @@ def select(dummies: csc_array, free: int, positives: np.ndarray, tests: np.ndarr
 
     least, best, worse = deviance_at(1e300), slopes[-1].copy(), 0
     steepest = (dummies.T @ (positives - tests * odds[-1] / (1 + odds[-1])))[free:].max()
-    for penalty in max(steepest, 0) * 0.65 ** np.arange(1, _STEPS + 1):
-        if (deviance := deviance_at(penalty)) < least:
+    for penalty in max(steepest, 0) * _EASING ** np.arange(1, _STEPS + 1):
+        deviance = deviance_at(penalty)
+        worse += 1
+        if deviance < least:
             least, best, worse = deviance, slopes[-1].copy(), 0
-        elif (worse := worse + 1) == 3:
+        if worse == _PATIENCE:
             break
     # The penalty that predicts best lets in many slopes of no size. Keep those several standard errors from 0.
     return (best * np.sqrt(dummies.T @ positives) > _LEAST_ERRORS)[free:]

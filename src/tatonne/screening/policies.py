@@ -111,8 +111,12 @@ class PublicFigure(Windowed):
     def label(self) -> str:
         return self.figure
 
+    def latest(self, evidence: Evidence) -> np.ndarray:
+        """Each type's figure as it stands today; NaN where there is none."""
+        return evidence.public[-1, :, FIGURES.index(self.figure)]
+
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        score = evidence.public[-1, :, FIGURES.index(self.figure)]
+        score = self.latest(evidence)
         score = np.nan_to_num(score, nan=1 if np.isnan(score).all() else np.nanmedian(score))
         arrivals = evidence.arrivals
         return by_rank(score, arrivals, budget) if self.rank else in_proportion(score, arrivals, budget, rng)

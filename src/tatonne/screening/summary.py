@@ -36,16 +36,13 @@ def summarise(
         types_to_watch=(pl.col("advice") == "watch").sum(),
     )
     shown = types.filter(pl.col("tests") >= _LEAST_TESTS).drop("arrivals", "to_test", "positives", "pending")
-    percents = pl.col("prevalence", "low", "high")
-    listed = (
-        shown.head(_MOST_SHOWN)
-        .with_columns((percents * 100).round(3))
-        .rename(lambda n: f"{n} (%)" if shown[n].dtype.is_float() else n)
-    )
+    shown = shown.head(_MOST_SHOWN)
+    shares = ("prevalence", "low", "high")
+    listed = shown.with_columns((pl.col(shares) * 100).round(3)).rename({name: f"{name} (%)" for name in shares})
     found = "; ".join(f"{split.trait} {split.value} in {split.country or 'every country'}" for split in splits)
     panels: tuple[Panel, ...] = (
         Text(title="Types found", note=f"{found}." if splits else "No region, age or gender stands out."),
-        *([_intervals(shown.head(_MOST_SHOWN))] if len(shown) else []),
+        *([_intervals(shown)] if len(shown) else []),
         Table(
             title="Types",
             note=f"The highest of those with {_LEAST_TESTS} results or more in {WINDOW_DAYS} days. types.csv has all.",

@@ -17,7 +17,7 @@ _Days = Annotated[int, Field(ge=0, le=60)]
 class Synthetic(Spec):
     """Spreads are standard deviations of logarithms. Every seed draws another season."""
 
-    days: Annotated[int, Field(ge=2, le=1000)] = 84
+    days: Annotated[int, Field(ge=1, le=1000)] = 84
     countries: Annotated[int, Field(ge=2, le=2000)] = 60
     sites: Annotated[int, Field(ge=1, le=1000)] = 20
     travellers: Annotated[int, Field(ge=100, le=10**7)] = 30_000

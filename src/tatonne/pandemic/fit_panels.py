@@ -1,0 +1,51 @@
+"""The report of a fit: its course against the records, and its errors beside naive forecasts'."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.panels import Bars, Lines, Table, Text
+from tatonne.core.result import Result
+
+
+def with_course(result: Result, name: str, unit: str, fits: np.ndarray, reported: np.ndarray, cut: int) -> Result:
+    """`fits` is by fit and day."""
+    curves = {"model": (fits[0], fits.min(axis=0), fits.max(axis=0)), "reported": (reported,) * 3}
+    table = pl.concat(
+        pl.DataFrame({"curve": curve, "day": np.arange(len(y)), name: y, "low": low, "high": high}).fill_nan(None)
+        for curve, (y, low, high) in curves.items()
+    )
+    note = f"A free run from day 0, fitted up to day {cut}. The band is the range of the fits."
+    panel = Lines(
+        title=f"National {name}",
+        note=note,
+        table=name,
+        x="day",
+        y={name: name},
+        by="curve",
+        band=("low", "high"),
+        x_label="day",
+        y_label=unit,
+    )
+    return result.with_panels(panel, **{name: table})
+
+
+def with_rivals(result: Result) -> Result:
+    found = result.tables["metrics"].row(0, named=True)
+    deaths = {"run on": "median_state", "free run": "free_run", "naive trend": "trend", "frozen": "frozen"}
+    rates = {"model": found["unemployment_rmse"], "frozen": found["frozen_unemployment_rmse"]}
+    bars = partial(Bars, x="forecast", y="error", x_label="forecast")
+    return result.with_panels(
+        bars(title="Later deaths", table="death_errors", y_label="median region's error", percent=True),
+        bars(title="Later unemployment", table="job_errors", y_label="root mean square error (percentage points)"),
+        death_errors=pl.DataFrame({"forecast": list(deaths), "error": [found[f"{n}_error"] for n in deaths.values()]}),
+        job_errors=pl.DataFrame({"forecast": list(rates), "error": list(rates.values())}),
+    )
+
+
+def with_regions(result: Result, repairs: Sequence[str]) -> Result:
+    result = result.with_panels(Table(title="By region", table="regions", wide=True))
+    sentences = " ".join(f"{note[0].upper()}{note[1:]}." for note in repairs)
+    return result.with_panels(Text(title="Repairs to the tables", note=sentences, wide=True)) if repairs else result
