@@ -83,6 +83,13 @@ def test_bad_files(cli, tmp_path, name, text, cause):
     assert cli("fit", "prices", name).refused(name, cause)
 
 
+def test_a_price_that_mostly_stands_still_is_refused():
+    closes = np.exp(np.random.default_rng(0).normal(0, 0.02, 100).cumsum()).repeat(2)
+    frame = pl.DataFrame({"date": [date(2024, 1, 1) + timedelta(n) for n in range(200)], "close": closes})
+    with pytest.raises(InputError, match="50% of the closes equal the one before"):
+        treasury.fit_prices(frame)
+
+
 def test_a_data_frame_is_read():
     frame = pl.DataFrame({"date": [date(2024, 1, 1), date(2024, 1, 2)], "mine": [1.0, np.e]})
     assert treasury.read_prices(frame, column="mine").returns == pytest.approx([1])

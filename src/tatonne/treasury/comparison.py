@@ -30,6 +30,7 @@ MODELS: dict[str, type[Sampler]] = {
     "normal": Normal,
 }
 _FEWEST_RETURNS = 40
+_MOST_UNCHANGED = 1 / 3  # beyond it, the likeliest NIG shrinks to a spike at 0 and still scores best
 _PATHS, _STEPS = 500, 360
 _HELD_OUT = Metric(meaning="Mean log-density of the held-out returns. Higher is better.")
 
@@ -69,10 +70,7 @@ def fit_prices(source: Source, *, martingale: bool = False, held_out: float = 0.
     returns = prices.returns
     cut = round(len(returns) * (1 - held_out))
     with located_in(source):
-        if len(returns) < _FEWEST_RETURNS:
-            raise InputError(f"{len(returns)} returns are too few to fit. Give at least {_FEWEST_RETURNS + 1} closes.")
-        if returns[:cut].std() < 1e-12:
-            raise InputError("the returns do not vary, so there is nothing to fit.")
+        _require_fittable(returns, cut)
         trials = {name: _trial(name, returns, cut, martingale) for name in MODELS}
 
     fits = pl.DataFrame([{"model": name, **trial.scores} for name, trial in trials.items()])
@@ -91,6 +89,19 @@ def fit_prices(source: Source, *, martingale: bool = False, held_out: float = 0.
     result = price_panels.with_paths(result, prices, best, trials[best].draws)
     samplers = {name: trial.sampler for name, trial in trials.items()}
     return Fitted(prices, samplers, replace(result, seconds={"compile": 0.0, "run": perf_counter() - began}))
+
+
+def _require_fittable(returns: np.ndarray, cut: int) -> None:
+    if len(returns) < _FEWEST_RETURNS:
+        raise InputError(f"{len(returns)} returns are too few to fit. Give at least {_FEWEST_RETURNS + 1} closes.")
+    if returns[:cut].std() < 1e-12:
+        raise InputError("the returns do not vary, so there is nothing to fit.")
+    unchanged = (returns == 0).mean()
+    if unchanged > _MOST_UNCHANGED:
+        raise InputError(
+            f"{unchanged:.0%} of the closes equal the one before, so a fit would understate the risk. "
+            "Give closes that are further apart in time, or have more decimals."
+        )
 
 
 class _Trial(NamedTuple):
