@@ -1,6 +1,5 @@
 import json
 from concurrent.futures import CancelledError
-from contextvars import copy_context
 from pathlib import Path
 from threading import Event
 
@@ -12,8 +11,9 @@ from hypothesis import strategies as st
 import tatonne
 from tatonne import InputError, treasury
 from tatonne.core.contracts import Agent
-from tatonne.core.plan import Group, Plan
-from tatonne.treasury import Allocation, Cara, Crra, Pid, Treasury, entrants, monte_carlo, stored
+from tatonne.core.cores import spread
+from tatonne.core.plan import Group
+from tatonne.treasury import Allocation, Cara, Crra, Pid, Treasury, monte_carlo, stored
 from tatonne.treasury.sizing import cheapest_cover
 from tatonne.treasury.world import Books, Terms
 
@@ -84,11 +84,22 @@ def test_a_loser_is_not_published_in_place_of_your_own_agent(tmp_path):
         treasury.publish(result, tmp_path / "policy")
 
 
-def test_tuning_ends_when_the_run_is_stopped(monkeypatch):
-    (stop := Event()).set()
-    monkeypatch.setattr(entrants, "spread", lambda work, jobs: [copy_context().run(work, job, stop) for job in jobs])
-    with pytest.raises(CancelledError):
-        entrants.fit_all(Treasury(), Plan(None, (Group(Pid()),), steps=2), 0)
+def test_tuning_ends_when_the_run_is_stopped():
+    begun, endings = Event(), []
+
+    def work(is_tuner, stop):
+        if not is_tuner:
+            begun.wait()
+            raise KeyboardInterrupt
+        begun.set()
+        stop.wait()
+        with pytest.raises(CancelledError) as ending:
+            Pid().fitted(Treasury(), 2)
+        endings.append(ending)
+
+    with pytest.raises(KeyboardInterrupt):
+        spread(work, [False, True], workers=2)
+    assert len(endings) == 1
 
 
 def test_the_pool_keeps_its_product():

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from threading import Event
@@ -12,6 +12,7 @@ Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
+_stop: ContextVar[Event | None] = ContextVar("stop", default=None)
 
 
 @contextmanager
@@ -31,16 +32,23 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def end_if_stopped() -> None:
+    """Call it between the rounds of long work. On a thread of a `spread` that has been interrupted, it raises."""
+    if (stop := _stop.get()) and stop.is_set():
+        raise CancelledError
+
+
 def spread(work: Callable[[Job, Event], Answer], jobs: Sequence[Job], workers: int | None = None) -> list[Answer]:
     """Do the jobs on every core, in order. The event is set on Ctrl-C or a failure: long work must watch it."""
     stop, context = Event(), copy_context()
+    context.run(_stop.set, stop)
     pool = ThreadPoolExecutor(workers or core_count())
     try:
         futures = [pool.submit(context.copy().run, work, job, stop) for job in jobs]
         for future in futures:
             # Polars installs its own SIGINT handler, after which Ctrl-C no longer ends a wait with no time limit.
             while not wait([future], timeout=0.2).done:
-                pass
+                end_if_stopped()
             future.result()
         return [future.result() for future in futures]
     finally:

@@ -8,12 +8,27 @@ from threading import Lock
 from rich.console import Console
 from rich.progress import Progress
 
+from tatonne.core.cores import end_if_stopped
+
 _showing = Lock()
 
 
 @cache
 def _console() -> Console:
     return Console(stderr=True)
+
+
+Tick = Callable[[], None]
+
+
+def ticker(advance: Callable[[float], None]) -> Tick:
+    """What a learner on a worker thread calls after each round, to report progress and to notice Ctrl-C."""
+
+    def tick() -> None:
+        end_if_stopped()
+        advance(1)
+
+    return tick
 
 
 @contextmanager

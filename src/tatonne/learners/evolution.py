@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tatonne.core.cores import end_if_stopped
+
 
 class Search(NamedTuple):
     """A normal distribution over candidates. It holds only numbers, so it can go into a checkpoint."""
@@ -71,6 +73,7 @@ def minimise(
     search = start(mean, spread)
     best = search.mean, np.inf
     for _ in range(generations):
+        end_if_stopped()
         candidates = ask(search, population, seed)
         found = np.nan_to_num(np.asarray(losses(candidates), float), nan=np.inf, posinf=np.inf)
         if found.min() < best[1]:

@@ -10,9 +10,8 @@ from pydantic import Field
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
 from tatonne.core.plan import Experiment, Plan
-from tatonne.core.progress import progress
+from tatonne.core.progress import progress, ticker
 from tatonne.core.result import Result
-from tatonne.learners.ticking import ticker
 from tatonne.pandemic import outcomes, panels
 from tatonne.pandemic.ensemble import Ensemble, Source
 from tatonne.pandemic.model import LEVELS, Period
@@ -72,7 +71,7 @@ class PandemicStudy(Experiment):
         lessons = [self._worlds(ensemble, training, plan.steps, priority) for priority in priorities]
         with progress("training", len(priorities) * updates_in_all(self.updates)) as advance:
             policies = spread(
-                lambda fits, stop: train(fits, self.updates, self.training_seed, ticker(stop, advance)), lessons
+                lambda fits, stop: train(fits, self.updates, self.training_seed, ticker(advance)), lessons
             )
 
         frontier = {

@@ -11,7 +11,7 @@ import optax
 from jaxtyping import Array
 
 from tatonne.core.compiling import call_compiled
-from tatonne.learners.ticking import Tick
+from tatonne.core.progress import Tick
 from tatonne.pandemic.policies import SIGNALS, Policy, Stringency, Subsidy, govern
 from tatonne.pandemic.rollouts import single
 from tatonne.pandemic.world import Pandemic

@@ -29,7 +29,7 @@ def table_of(settings: Sequence[Setting], rows: Sequence[Row]) -> pl.DataFrame:
 
 def meanings_of(rows: Sequence[Row]) -> dict[str, Metric]:
     """Enough for the axes of the maps."""
-    units = next((row["units"] for row in rows if "units" in row), {})
+    units: dict[str, str] = next((row["units"] for row in rows if "units" in row), {})
     return {name: Metric(meaning="", unit=unit) for name, unit in units.items()}
 
 

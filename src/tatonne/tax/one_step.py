@@ -15,11 +15,10 @@ from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
 from tatonne.core.panels import Bars, Lines, Metric, Panel
 from tatonne.core.plan import Experiment, Plan
-from tatonne.core.progress import progress
+from tatonne.core.progress import Tick, progress, ticker
 from tatonne.core.result import Result
 from tatonne.core.spec import Positive
 from tatonne.learners import evolution
-from tatonne.learners.ticking import Tick, ticker
 from tatonne.tax.hours import best_hours
 from tatonne.tax.saez import saez_rates
 from tatonne.tax.schedules import US_FLOORS, Brackets, bracket_labels, us_rates
@@ -121,7 +120,7 @@ class OneStepEconomy(Experiment):
         with progress("learning rates", plan.seeds * self.generations) as advance:
 
             def learn(seed: int, stop: Event) -> np.ndarray:
-                return self.learn(seed, ticker(stop, advance))
+                return self.learn(seed, ticker(advance))
 
             saez = self.saez()
             learned = spread(learn, seeds)

@@ -13,9 +13,8 @@ from tatonne.core.cores import spread
 from tatonne.core.errors import InputError, located
 from tatonne.core.panels import Metric
 from tatonne.core.plan import Experiment, Plan, named
-from tatonne.core.progress import progress
+from tatonne.core.progress import progress, ticker
 from tatonne.core.result import Result
-from tatonne.learners.ticking import ticker
 from tatonne.tax import evaluation, panels
 from tatonne.tax.planners import Planner
 from tatonne.tax.training import Trainer, Training
@@ -89,7 +88,7 @@ class TaxStudy(Experiment):
         with progress("training", rounds * plan.seeds) as advance:
 
             def trainer(seed: int, stop: Event) -> Trainer:
-                return replace(self._trainer(plan), seed=seed, after_round=ticker(stop, advance))
+                return replace(self._trainer(plan), seed=seed, after_round=ticker(advance))
 
             def judge(job: tuple[int, str], stop: Event) -> evaluation.Tables:
                 seed, name = job

@@ -9,9 +9,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from tatonne.core.progress import Tick
 from tatonne.core.spec import Spec
 from tatonne.learners import ppo
-from tatonne.learners.ticking import Tick
 from tatonne.tax import resuming
 from tatonne.tax.planners import Periods, Planner, RandomRates, Round
 from tatonne.tax.workers import Decisions, Workers, Workforce

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Annotated, Any, ClassVar, Self
 
 import jax
@@ -18,7 +17,6 @@ from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
 from tatonne.core.spec import Fraction, Positive
 from tatonne.learners import evolution
-from tatonne.learners.ticking import Tick
 from tatonne.treasury import signals
 from tatonne.treasury.economy import cambridge_supply
 from tatonne.treasury.rollouts import training_paths
@@ -29,9 +27,6 @@ _GAINS = ("proportional", "integral", "derivative")
 _FIRST_PID_GUESS = np.array([0.2, 0.1, 0.4])
 _PID_ROUNDS = 40
 _POPULATION, _FIRST_SPREAD = 24, 0.2
-
-after_generation: ContextVar[Tick] = ContextVar("after_generation", default=lambda: None)
-"""Called as tuning goes on. A study sets it, so that Ctrl-C ends the tuning on its threads."""
 
 
 class Controller(Agent):
@@ -77,7 +72,6 @@ def tuned(
         program = compile_kernel(jax.vmap(lambda numbers: score(build(numbers))), np.zeros((_POPULATION, len(first))))
 
         def losses(candidates: np.ndarray) -> np.ndarray:
-            after_generation.get()()
             found = jax.device_get(program(candidates))
             return found["cost"].mean(1) - world.weights.wealth * world.preference.certainty_equivalent(found["value"])
 

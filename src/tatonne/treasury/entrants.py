@@ -8,8 +8,6 @@ from tatonne.core.cores import spread
 from tatonne.core.errors import InputError, located
 from tatonne.core.plan import Group, Plan, named
 from tatonne.core.progress import progress
-from tatonne.learners.ticking import ticker
-from tatonne.treasury.controllers import after_generation
 from tatonne.treasury.world import Treasury
 
 MOST_STEPS = 10_000
@@ -33,7 +31,6 @@ def fit_all(world: Treasury, plan: Plan, seed: int) -> dict[str, Any]:
     with progress("fitting controllers", len(groups)) as advance:
 
         def fit(group: Group, stop: Event) -> Any:
-            after_generation.set(ticker(stop))
             with located(group.name):
                 agent = group.agent.fitted(world, plan.steps, seed) if hasattr(group.agent, "fitted") else group.agent
             advance(1)
