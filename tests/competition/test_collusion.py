@@ -6,7 +6,7 @@ from pytest import approx
 import tatonne
 from tatonne.competition import Oligopoly, QPricing, audit, cross_play
 from tatonne.competition.collusion.reading import policy_table
-from tatonne.games.loop import next_uniform
+from tatonne.core.kernels import next_uniform
 
 MARKET = Oligopoly()
 

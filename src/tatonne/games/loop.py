@@ -9,9 +9,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
-from tatonne.games.learners.contract import MIXED, UNCOUNTED, Round, Seat, pick, tight
+from tatonne.core.kernels import next_uniform, pick, uncounted
+from tatonne.games.learners.contract import MIXED, Round, Seat
 from tatonne.games.pointers import ACT, LEARN, SEAT, by_reference
 from tatonne.games.stochastic import END
 
@@ -41,16 +42,6 @@ class Arena(NamedTuple):
     """How often each joint action was played."""
     earned: np.ndarray
     unsolved: np.ndarray
-
-
-@tight
-def next_uniform(streams: np.ndarray, stream: int) -> float:
-    """SplitMix64 (Steele et al., 2014). NumPy's generators cannot be used without reference counts."""
-    streams[stream] += np.uint64(0x9E3779B97F4A7C15)
-    bits = streams[stream]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
 def play(arena: Arena, seats: Any, acts: Any, learns: Any, state: int, first: int, last: int) -> int:
@@ -112,7 +103,7 @@ def tabulate(seat: Seat, act: Any, states: np.ndarray, signals: np.ndarray, poli
 
 def _entry(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     # The entry point skips the dispatcher, which would work out these types again at every call.
-    return njit(**UNCOUNTED)(function).compile(arguments)
+    return uncounted(function).compile(arguments)
 
 
 @cache

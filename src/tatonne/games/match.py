@@ -9,6 +9,7 @@ import numpy as np
 from numba import typeof
 
 from tatonne.core.errors import InputError, located
+from tatonne.core.kernels import random_streams
 from tatonne.core.kinds import name_of
 from tatonne.games import loop
 from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable, Seat
@@ -72,7 +73,7 @@ class Lineup:
             np.array(traits, float),
             np.argsort([each.moves_last for each in learners], kind="stable"),
             any("strategies" in each.needs for each in learners),
-            np.random.SeedSequence(seed).generate_state(players + 2, np.uint64),
+            random_streams(seed, players + 2),
             np.zeros(players, np.int64),
             np.zeros(players),
             np.zeros((players, max(game.shape))),

@@ -16,7 +16,8 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_builtin, lower_getattr_generic, models, register_model, type_callable
 
 from tatonne.core.errors import InputError
-from tatonne.games.learners.contract import FAST_MATH, Round, Seat
+from tatonne.core.kernels import FAST_MATH
+from tatonne.games.learners.contract import Round, Seat
 
 _VECTOR, _MATRIX = types.float64[::1], types.float64[:, ::1]
 SEAT = types.NamedTuple(

@@ -17,6 +17,7 @@ from tatonne.competition.airline.legs import own_values, rival_values
 from tatonne.competition.airline.menus import compile_menus
 from tatonne.competition.airline.network import Network
 from tatonne.competition.airline.seasons import AWARE, BLIND, CARTEL, MIDDLE, Record, SeatPrices, sell, tabulate
+from tatonne.core.kernels import random_streams
 
 _ROUNDS = 8
 _SAMPLED_TICKS = 60_000
@@ -37,7 +38,7 @@ class Decomposition:
 
     def revenues(self, policy: SeatPrices, seasons: int = 1000, seed: int = 0) -> np.ndarray:
         """Each airline's mean. Policies that are given one seed meet the same customers."""
-        return sell(self.menus, policy, _stream(seed), seasons, Record(self._no_joints(), self._free[:0]))
+        return sell(self.menus, policy, random_streams(seed), seasons, Record(self._no_joints(), self._free[:0]))
 
     def _no_joints(self) -> np.ndarray:
         return np.zeros((self.periods, *self._real.shape))
@@ -54,7 +55,7 @@ class Decomposition:
     def _observe(self, policy: SeatPrices, seed: int, seats: np.ndarray | None = None) -> Record:
         menus = self.menus if seats is None else self.menus._replace(seats=seats)
         record = Record(self._no_joints(), np.zeros(self._free.shape))
-        sell(menus, policy, _stream(_TRAINING + seed), max(_SAMPLED_TICKS // len(self._free), 50), record)
+        sell(menus, policy, random_streams(_TRAINING + seed), max(_SAMPLED_TICKS // len(self._free), 50), record)
         # A period sees few customers in each market, so it borrows from its neighbours.
         return record._replace(joints=uniform_filter1d(record.joints, self.periods // 20 + 1, axis=0).clip(0))
 
@@ -146,10 +147,6 @@ class Decomposition:
         """The same fares as a policy of `Exact`, which can then judge them."""
         joints = tabulate(self.menus, policy, np.ascontiguousarray(exact.seats))
         return np.eye(exact.shape[-1])[joints[..., None] // self.menus.strides % self.menus.counts]
-
-
-def _stream(seed: int) -> np.ndarray:
-    return np.random.SeedSequence(seed).generate_state(1, np.uint64)
 
 
 def _last(policies: Iterator[SeatPrices]) -> SeatPrices:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tatonne.competition.airline.menus import Menus
-from tatonne.games.solvers.stage import kernel
+from tatonne.core.kernels import kernel
 
 TIE = 1e-9
 _BLOCK = 256

@@ -7,8 +7,7 @@ import numpy as np
 
 from tatonne.competition.airline.menus import Menus
 from tatonne.competition.airline.seasons import SeatPrices, blank_costs, post
-from tatonne.games.learners.contract import tight
-from tatonne.games.solvers.stage import kernel
+from tatonne.core.kernels import kernel, tight
 
 _LOOKS = 25
 """How often in a season the fares are looked up afresh, when valuing a rival's seats."""

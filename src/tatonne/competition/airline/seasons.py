@@ -3,13 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from tatonne.competition.airline.kernels import TIE
 from tatonne.competition.airline.menus import Menus
-from tatonne.games.learners.contract import UNCOUNTED, pick, tight
-from tatonne.games.loop import next_uniform
-from tatonne.games.solvers.stage import kernel
+from tatonne.core.kernels import kernel, next_uniform, pick, tight, uncounted
 
 MIDDLE, BLIND, AWARE, CARTEL = range(4)
 _MOST_TURNS = 20
@@ -85,7 +82,7 @@ def _middle(menus: Menus, m: int, selling: int) -> int:
     return joint
 
 
-@njit(**UNCOUNTED)
+@uncounted
 def post(menus: Menus, prices: SeatPrices, tick: int, seats: np.ndarray, m: int, costs: np.ndarray) -> int:
     """The joint action in a market. Airlines that mind each other respond in turn until none moves."""
     period, selling = menus.period[tick], _price_seats(menus, prices.values[tick], seats, m, costs)

@@ -4,13 +4,11 @@ from threading import Event
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from numba import njit
 from pydantic import Field
 
 from tatonne.competition.collusion.oligopoly import Oligopoly
+from tatonne.core.kernels import next_uniform, random_streams, uncounted
 from tatonne.core.spec import NonNegative, Spec
-from tatonne.games.learners.contract import UNCOUNTED
-from tatonne.games.loop import next_uniform
 
 _PERIODS_A_CALL = 4_000_000
 
@@ -38,7 +36,7 @@ class _Tables(NamedTuple):
     """[firm]: room for this period's prices."""
 
 
-@njit(**UNCOUNTED)
+@uncounted
 def _train(
     tables: _Tables,
     strides: tuple[int, ...],
@@ -100,7 +98,7 @@ class QPricing(Spec):
         rows = (seen + size * np.arange(market.firms)).astype(np.uint32)
         best, greedy, posted = q.max(axis=1), q.argmax(axis=1).astype(np.uint8), np.zeros(market.firms, np.uint32)
         tables = _Tables(q, best.copy(), greedy, best, rows, market.profits, posted)
-        stream = np.random.SeedSequence(seed).generate_state(2, np.uint64)
+        stream = random_streams(seed, 2)
         state, period, changed = int(stream[1]) % len(last), 0, 0
         fixed = (tables, tuple(market.strides.tolist()), (self.rate, market.discount, self.explore_decay), stream)
         while period < self.most_periods and period - changed < self.patience and not (stop and stop.is_set()):

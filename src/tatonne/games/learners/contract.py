@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from tatonne.core.errors import InputError
+from tatonne.core.kernels import tight
 from tatonne.core.spec import Fraction, Positive, Spec
 from tatonne.games.stochastic import StochasticGame
 
@@ -22,12 +22,6 @@ OBSERVABLES: dict[Observable, str] = {
 }
 MIXED = -1
 """What `act` returns to have its action drawn from `seat.strategy`."""
-FAST_MATH = {"reassoc", "nsz"}
-"""Enough to vectorise sums. Infinities and NaN keep their meaning."""
-
-UNCOUNTED: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-"""Counting references to arrays would cost more than most learners' arithmetic. Such code cannot allocate."""
-tight = njit(fastmath=FAST_MATH, forceinline=True, **UNCOUNTED)
 
 
 class Seat(NamedTuple):
@@ -155,16 +149,3 @@ def softmax(scores: np.ndarray, precision: float, strategy: np.ndarray) -> int:
     for action in range(len(scores)):
         strategy[action] /= total
     return MIXED
-
-
-@tight
-def pick(probabilities: np.ndarray, draw: float) -> int:
-    """The index at which the running total passes a uniform draw."""
-    last = 0
-    for index in range(len(probabilities)):
-        draw -= probabilities[index]
-        if draw < 0:
-            return index
-    for index in range(len(probabilities)):  # rounding left the total short of the draw
-        last = index if probabilities[index] > 0 else last
-    return last

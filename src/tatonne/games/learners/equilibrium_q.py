@@ -12,11 +12,12 @@ import numpy as np
 from numba import njit
 
 from tatonne.core.errors import InputError
-from tatonne.games.learners.contract import Round, Seat, pick, tight
+from tatonne.core.kernels import kernel, pick, tight
+from tatonne.games.learners.contract import Round, Seat
 from tatonne.games.learners.q_learning import ValueLearner, is_legal, next_rate, target
 from tatonne.games.solvers.correlated import Objective
 from tatonne.games.solvers.decisions import joint_policy
-from tatonne.games.solvers.stage import kernel, maximin
+from tatonne.games.solvers.stage import maximin
 from tatonne.games.stochastic import StochasticGame
 
 _UTILITARIAN, _EGALITARIAN, _REPUBLICAN, _LIBERTARIAN = range(4)

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from tatonne.core.errors import InputError
+from tatonne.core.kernels import tight
 from tatonne.core.spec import Fraction
-from tatonne.games.learners.contract import Compiled, Round, Seat, first_best, others_count, share_among_best, tight
+from tatonne.games.learners.contract import Compiled, Round, Seat, first_best, others_count, share_among_best
 from tatonne.games.stochastic import END, StochasticGame
 
 _MOST_MEMORY = 50_000_000

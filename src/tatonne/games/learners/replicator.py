@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tatonne.core.errors import InputError
+from tatonne.core.kernels import tight
 from tatonne.core.spec import NonNegative, Positive
-from tatonne.games.learners.contract import Compiled, Round, Seat, softmax, tight
+from tatonne.games.learners.contract import Compiled, Round, Seat, softmax
 from tatonne.games.normal_form import mixture
 from tatonne.games.stochastic import StochasticGame
 

@@ -1,9 +1,9 @@
 """Compiled solvers for the small games inside a stochastic game, which are met millions of times."""
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+from tatonne.core.kernels import kernel
+
 _SLACK = 1e-10
 
 

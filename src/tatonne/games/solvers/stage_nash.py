@@ -5,7 +5,7 @@ import numpy as np
 # QuantEcon's public function is plain Python, so compiled code calls the two kernels behind it.
 from quantecon.game_theory.lemke_howson import _get_mixed_actions, _lemke_howson_capping
 
-from tatonne.games.solvers.stage import kernel
+from tatonne.core.kernels import kernel
 
 
 @kernel

@@ -1,0 +1,46 @@
+"""What Numba kernels share: how they are compiled, and a random stream that they can draw from."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+FAST_MATH = {"reassoc", "nsz"}
+"""Enough to vectorise sums. Infinities and NaN keep their meaning."""
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+_UNCOUNTED: dict[str, Any] = _OPTIONS | {"_nrt": False}
+
+kernel = njit(**_OPTIONS)
+"""Kept on disk, and run without the interpreter's lock, so that threads can share the work."""
+uncounted = njit(**_UNCOUNTED)
+"""A kernel that counts no references to arrays, which can cost more than its arithmetic. It cannot allocate."""
+tight = njit(fastmath=FAST_MATH, forceinline=True, **_UNCOUNTED)
+"""An uncounted kernel that is inlined in its callers."""
+
+
+def random_streams(seed: int, count: int = 1) -> np.ndarray:
+    """The states of so many independent streams, for `next_uniform`."""
+    return np.random.SeedSequence(seed).generate_state(count, np.uint64)
+
+
+@tight
+def next_uniform(streams: np.ndarray, stream: int) -> float:
+    """SplitMix64 (Steele et al., 2014). NumPy's generators cannot be used without reference counts."""
+    streams[stream] += np.uint64(0x9E3779B97F4A7C15)
+    bits = streams[stream]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@tight
+def pick(probabilities: np.ndarray, draw: float) -> int:
+    """The index at which the running total passes a uniform draw."""
+    last = 0
+    for index in range(len(probabilities)):
+        draw -= probabilities[index]
+        if draw < 0:
+            return index
+    for index in range(len(probabilities)):  # rounding left the total short of the draw
+        last = index if probabilities[index] > 0 else last
+    return last
