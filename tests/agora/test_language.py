@@ -186,3 +186,16 @@ def test_errors_cross_processes():
 def test_costing_imports_nothing_heavy():
     code = "import sys, tatonne; tatonne.agora.cost('default => 1;', '{a}'); print({'jax', 'polars'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("model", "value"),
+    [("default when $n == 0 => 1;" * 100 + "default => 1;", "1"), ("default => $n - $n;", "7" * 4000)],
+    ids=["many conditions", "long numbers"],
+)
+def test_arithmetic_counts_towards_the_limit_on_work(model, value, monkeypatch):
+    monkeypatch.setattr("tatonne.agora.request.MOST_COMPARISONS", 10_000)
+    priced = Model(model, f'{{"n": "{value}"}}')
+    assert priced.cost("{ a }") in (0, GRT)
+    with pytest.raises(AgoraError, match="limit of 10,000 comparisons"):
+        priced.cost("{" + " a" * 100 + "}")

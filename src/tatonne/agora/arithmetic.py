@@ -12,6 +12,8 @@ from tatonne.agora.values import as_condition, as_number
 from tatonne.core.errors import brief
 
 MOST_BITS = 32_768
+_STEP_WORK, _BITS_A_UNIT = 5, 16
+"""What a step costs, in units of one comparison in matching: so many, and one more for so many bits."""
 
 Number = Fraction | float
 """A float is only ever an infinity or NaN."""
@@ -32,13 +34,17 @@ def _sign(number: Number) -> float:
     return number if isinstance(number, float) else float((number > 0) - (number < 0))
 
 
+def _bits(value: Number | bool) -> int:
+    return max(value.numerator.bit_length(), value.denominator.bit_length()) if type(value) is Fraction else 0
+
+
 def _calculate(operation: Callable[[Any, Any], Any], left: Number, right: Number) -> Number:
     if operation is operator.truediv and right == 0:
         return _sign(left) * math.inf
     if isinstance(left, float) or isinstance(right, float):
         return operation(_sign(left), _sign(right)) or Fraction(0)
     result = operation(left, right)
-    if max(result.numerator.bit_length(), result.denominator.bit_length()) > MOST_BITS:
+    if _bits(result) > MOST_BITS:
         raise Fault(f"a number grew past the limit of {MOST_BITS:,} bits")
     return result
 
@@ -61,7 +67,13 @@ _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def evaluate(program: Program, captures: Mapping[str, Any], globals: Mapping[str, Any]) -> Any:
+def evaluate(
+    program: Program,
+    captures: Mapping[str, Any],
+    globals: Mapping[str, Any],
+    spend: Callable[[int], None] | None = None,
+) -> Any:
+    """The value. `spend` is told of the work as it is done, and may stop it."""
     stack: list[Any] = []
     for step in program:
         if type(step) is str:
@@ -71,6 +83,8 @@ def evaluate(program: Program, captures: Mapping[str, Any], globals: Mapping[str
             stack.append(_look_up(step, captures if step.name in captures else globals))
         else:
             stack.append(step)
+        if spend:
+            spend(_STEP_WORK + _bits(stack[-1]) // _BITS_A_UNIT)
     return stack[0]
 
 

@@ -22,13 +22,15 @@ if TYPE_CHECKING:
     from tatonne.core.result import Result
 
 _MS_PER_HOUR = 3_600_000
+_OWN_BYTES = 200
+"""Room for the heading and the `default` that every model gets."""
 
 
 class Settings(Spec):
     machine_cost: NonNegative
     concurrency: Positive
     min_count: Annotated[int, Field(ge=1)]
-    max_bytes: Annotated[int, Field(ge=200, le=MOST_MODEL_BYTES)]
+    max_bytes: Annotated[int, Field(ge=_OWN_BYTES, le=MOST_MODEL_BYTES)]
 
 
 @dataclass(frozen=True)
@@ -93,14 +95,16 @@ def build(
     notes += [f"{name}: {note}" for name, deployment in found.items() for note in deployment.notes]
     if not machine_cost:
         notes.append("serving costs are 0, as no machine cost was given. Pass --machine-cost GRT_PER_HOUR")
-    return Build(dict(sorted(found.items(), key=lambda item: -item[1].queries * item[1].mean_ms)), log, settings, notes)
+    busiest_first = sorted(found, key=lambda name: -found[name].queries * found[name].mean_ms)
+    return Build({name: found[name] for name in busiest_first}, log, settings, notes)
 
 
 def _manual_entries(path: Path, max_bytes: int) -> dict[str, str]:
     """By deployment, or under "" for all."""
     entries = {}
-    for name, file in ({file.stem: file for file in files_in(path, ".agora")} if path.is_dir() else {"": path}).items():
-        text = read_text(file, max_bytes - 200)
+    files = {file.stem: file for file in files_in(path, ".agora")} if path.is_dir() else {"": path}
+    for name, file in files.items():
+        text = read_text(file, max_bytes - _OWN_BYTES)
         with located(file):
             entries[name] = Model(text).text if text.strip() else ""
     if not entries:

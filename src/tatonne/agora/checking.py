@@ -45,7 +45,9 @@ def check(model: str, globals: str = "") -> Review:
     except AgoraError as error:
         return Review(error, (), 0, *today)
     findings = [*_surprises(compiled), *unreachable(compiled), *_failures(compiled), *_whole_model(compiled)]
-    return Review(None, tuple(sorted(findings, key=lambda found: found[1:3])), len(compiled.statements), *today)
+    return Review(
+        None, tuple(sorted(findings, key=lambda found: (found.line, found.column))), len(compiled.statements), *today
+    )
 
 
 def _surprises(model: Model) -> Iterator[Finding]:
@@ -71,7 +73,9 @@ def unreachable(model: Model) -> Iterator[Finding]:
         twin = first_alike.setdefault(repr((statement.pattern, statement.condition)), statement)
         if _constant(statement.condition) is False:
             yield Finding("unreachable", statement.line, statement.column, "never used: its condition is always false")
-        elif cover := _cover(statement, captures, certain, index) if twin is statement else twin:
+            continue
+        cover = _cover(statement, captures, certain, index) if twin is statement else twin
+        if cover:
             message = f"never used: the statement on line {cover.line} takes all its queries first"
             yield Finding("unreachable", statement.line, statement.column, message)
 

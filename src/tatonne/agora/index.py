@@ -16,6 +16,7 @@ from tatonne.agora.syntax import Field, Fragment, Selection, Spread
 from tatonne.agora.values import Variable
 
 _FULL = 128
+_MOST_MASK_BYTES = 2**25
 
 
 class _Features:
@@ -45,13 +46,16 @@ class _Features:
                 self.hazards.add(parent)
         elif isinstance(selection, Fragment):
             inside = selection.selections
-            if selection.on and not self._add(path := f"{parent}~{selection.on}"):
-                return
-            if not selection.on and not self._request:
+            if selection.on:
+                path = f"{parent}~{selection.on}"
+                if not self._add(path):
+                    return
+            elif not self._request:
                 self.hazards.add(parent)
         else:
             inside = selection.selections
-            if not self._add(path := f"{parent}.{selection.name}"):
+            path = f"{parent}.{selection.name}"
+            if not self._add(path):
                 return
             for name, value in selection.arguments:
                 self._value(value, f"{path}:{name}")
@@ -79,7 +83,8 @@ class _Features:
             for key, item in value.items() if type(value) is dict else enumerate(value):
                 self._value(item, f"{path}:{key}")
         elif type(value) is not Variable:
-            self._add(f"{path}={value + 0.0 if type(value) is float else value!r}")
+            value = value + 0.0 if type(value) is float else value  # -0.0 matches 0.0
+            self._add(f"{path}={value!r}")
 
 
 class Index:
@@ -99,7 +104,7 @@ class Index:
                     start[place] -= 1
         self._start = int.from_bytes(start)
         self._full = int.from_bytes(bytes([_FULL]) * self._size)
-        self._mask = lru_cache(maxsize=2**25 // (self._size + 64))(self._make_mask)
+        self._mask = lru_cache(maxsize=_MOST_MASK_BYTES // (self._size + 64))(self._make_mask)
 
     def _make_mask(self, path: str) -> int:
         mask = bytearray(self._size)

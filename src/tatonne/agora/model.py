@@ -66,8 +66,9 @@ class Model:
             try:
                 if statement.pattern and not matcher.field(statement.pattern, field):
                     continue
-                if not statement.condition or evaluate(statement.condition, matcher.captures, self.globals):
-                    return Charge(field.name, statement, evaluate(statement.price, matcher.captures, self.globals))
+                scope = matcher.captures, self.globals, request.spend
+                if not statement.condition or evaluate(statement.condition, *scope):
+                    return Charge(field.name, statement, evaluate(statement.price, *scope))
             except Fault as fault:
                 raise AgoraError("CostModelFail", f"the statement on line {statement.line} fails: {fault}") from None
         raise AgoraError("QueryNotCosted", f"no statement matches {brief(field.name)}. End the model with a `default`")

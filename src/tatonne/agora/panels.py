@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _DEPLOYMENTS_SHOWN = 20
 _SHAPES_SHOWN = 10
+_LONGEST_SHAPE = 600
 _MEANINGS = {
     "queries": Metric(meaning="Queries read"),
     "mean_ms": Metric(meaning="Mean time to serve a query", unit="ms"),
@@ -84,5 +85,5 @@ def _costly(shapes: pl.DataFrame) -> pl.DataFrame:
         "count",
         pl.col("mean_ms").alias("mean ms"),
         pl.col("most_ms").alias("most ms"),
-        pl.when(shape.str.len_chars() > 600).then(shape.str.head(600) + "…").otherwise(shape),
+        pl.when(shape.str.len_chars() > _LONGEST_SHAPE).then(shape.str.head(_LONGEST_SHAPE) + "…").otherwise(shape),
     )

@@ -82,10 +82,10 @@ class Request:
         return self.variables[value.name] if type(value) is Variable else value
 
     def spend(self, comparisons: int) -> None:
-        """Matching takes the product of two widths, so the limits on size alone do not bound it."""
+        """Work grows with the model's size times the query's, so the limits on size alone do not bound it."""
         self._comparisons += comparisons
         if self._comparisons > MOST_COMPARISONS:
-            raise Fault(f"matching passed the limit of {MOST_COMPARISONS:,} comparisons")
+            raise Fault(f"matching and arithmetic passed the limit of {MOST_COMPARISONS:,} comparisons")
 
     def _measure(
         self, selections: tuple[Selection, ...], depth: int, known: dict[str, tuple[float, int] | None]
@@ -105,7 +105,8 @@ class Request:
                 raise AgoraError("QueryInvalid", f"the fragment {brief(selection.name)} is cyclic: it spreads itself")
             size += sum(_size(value, self._variable_sizes) for _, value in getattr(selection, "arguments", ()))
             size += len(selection.directives)
-            size, height = size + 1 + below[0], max(height, 1 + below[1])
+            size += 1 + below[0]
+            height = max(height, 1 + below[1])
         if depth + height > MOST_DEPTH:
             raise AgoraError("QueryInvalid", f"fragments nest deeper than the limit of {MOST_DEPTH}")
         if size > MOST_SELECTIONS:

@@ -42,7 +42,8 @@ class Shape(NamedTuple):
         return Shape(self.label, _distinct(kept))
 
     def paths(self, parent: str = "") -> Iterator[str]:
-        yield (path := f"{parent}/{self.label}")
+        path = f"{parent}/{self.label}"
+        yield path
         for part in self.parts:
             yield from part.paths(path)
 

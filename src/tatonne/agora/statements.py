@@ -62,9 +62,10 @@ class _StatementReader(ExpressionReader):
             return None
         if self.text.startswith("#", start):
             raise Fault("a comment cannot be empty", start)
-        if Parser(self.text, start).token != "query":
+        keyword = Parser(self.text, start)
+        if keyword.token != "query":
             raise self.unexpected("`default` or `query`")
-        parser = Parser(self.text, Parser(self.text, start).offset + len("query"))
+        parser = Parser(self.text, keyword.offset + len("query"))
         root, *others = parser.selections()
         if others or not isinstance(root, Field):
             raise Fault("a pattern must have exactly one root field", start)

@@ -144,7 +144,8 @@ class Parser:
         if self.token == "[":
             return list(self._several("[", lambda: self._value(constant), "]", may_be_empty=True))
         if self.token == "{":
-            return dict(sorted(dict(self._several("{", lambda: self._pair(constant), "}", may_be_empty=True)).items()))
+            pairs = dict(self._several("{", lambda: self._pair(constant), "}", may_be_empty=True))
+            return {key: pairs[key] for key in sorted(pairs)}
         if not constant and self._take("$"):
             return Variable(self._name())
         value = self._scalar()

@@ -17,6 +17,7 @@ from tatonne.core.errors import InputError
 MOST_DEPLOYMENTS = 10_000
 MOST_SHAPE_PARTS = 500_000
 _MOST_REMEMBERED_BYTES = 40_000_000
+_BYTES_AN_ENTRY = 400
 _INTEGER = r"-?(?:0|[1-9][0-9]{0,17})\b"
 _blank_strings = re.compile(STRING).sub
 _blank_numbers = re.compile(rf': ?(?:{_INTEGER}|\[(?:[, ]|{_INTEGER}|"")*+\])').sub
@@ -56,7 +57,7 @@ def tally_log(log: Log) -> dict[str, Tallies]:
             except AgoraError as error:  # Not remembered, as the fault may lie in a value.
                 log.reject(f"a query that Agora cannot read, {error.kind}")
                 continue
-            remembered += 400 + len(blanked) + len(variables)
+            remembered += _BYTES_AN_ENTRY + len(blanked) + len(variables)
             if remembered > _MOST_REMEMBERED_BYTES:
                 seen, remembered = {}, 0
             seen[key] = tally

@@ -65,8 +65,8 @@ def as_number(value: Any) -> Fraction:
         return Fraction(value or 0)
     if isinstance(value, str) and (found := NUMBER.fullmatch(value)):
         return read_number(found)
-    remedy = '. Write fractions and integers beyond 32 bits as strings, as in "0.25"' * isinstance(value, float)
-    raise Fault(f"{brief(value)} is not a number to Agora{remedy}")
+    remedy = '. Write fractions and integers beyond 32 bits as strings, as in "0.25"'
+    raise Fault(f"{brief(value)} is not a number to Agora{remedy if isinstance(value, float) else ''}")
 
 
 def as_condition(value: Any) -> bool:
