@@ -185,3 +185,34 @@ def test_a_wrong_answer_is_never_returned():
 def test_bad_payoffs_are_refused(payoffs):
     with pytest.raises(InputError, match="payoffs"):
         games.NormalForm(payoffs)
+
+
+def test_whole_numbers_beyond_64_bits_stay_exact():
+    game = games.NormalForm([[10**19, 10**19 + 1, -1]])
+    assert games.solve(game, "pure")["equilibria"] == [{"profile": [["0", "1", "0"]], "payoffs": [str(10**19 + 1)]}]
+
+
+def test_a_constant_sum_far_from_zero_is_seen_through_rounding():
+    shares = np.random.default_rng(0).random((3, 3))
+    assert games.NormalForm([1e6 + shares / 3, 2e6 - shares / 3]).is_constant_sum
+    assert not games.NormalForm([1e6 + shares / 3, 2e6 - shares / 4]).is_constant_sum
+
+
+@pytest.mark.parametrize(
+    ("ask", "words"),
+    [
+        (lambda game: games.solve(game, "corelated"), "Did you mean 'correlated'"),
+        (lambda game: games.correlated_equilibrium(game, "libertarian", player=2), "no player 2"),
+        (lambda game: games.best_response(game, [[1, 0], [1, 0]], player=-1), "no player -1"),
+    ],
+)
+def test_an_unknown_method_or_player_is_refused(ask, words):
+    with pytest.raises(InputError, match=words):
+        ask(games.load("chicken"))
+
+
+def test_a_game_of_ties_gives_one_equilibrium_without_listing_all():
+    game = games.NormalForm(np.zeros((3, 60, 60, 60), int))
+    with pytest.raises(games.TooLarge):
+        games.pure_equilibria(game)
+    assert games.one_equilibrium(game).payoffs == (0, 0, 0)

@@ -64,3 +64,19 @@ def test_a_malformed_file_gets_its_line_and_cause(cli, tmp_path, text, message):
 def test_unclosed_quotes_are_refused_in_one_pass(cli, tmp_path):
     (tmp_path / "g.nfg").write_text('NFG 1 R "t" { "a" "b" } { 2 2 }\n' + '\\"' * 300_000)
     assert cli("game", "solve", "g.nfg").refused("line 2", "no closing quote")
+
+
+def test_a_long_list_of_payoffs_is_exact_and_its_faults_are_placed():
+    text = HEAD + "{ 100 100 }\n" + "0.1, -1/3\n" * 9999
+    game = games.parse_nfg(text + "1e2 0.10000000000000000001")
+    assert list(map(str, game.exact[:, 0, 0])) == ["1/10", "-1/3"] and game.payoffs[:, 0, 0].tolist() == [0.1, -1 / 3]
+    assert list(map(str, game.exact[:, -1, -1])) == ["100", f"{10**19 + 1}/{10**20}"]
+    with pytest.raises(InputError, match=r"line 10002: expected a payoff.*'1-2'"):
+        games.parse_nfg(text + "1-2")
+
+
+def test_a_tree_with_too_many_plans_is_refused_before_they_are_listed():
+    bids = " ".join(['"bid"'] * 500)
+    nodes = "".join(f'p "" 1 {seen} "" {{ {bids} }} 0\n' + 't "" 0\n' * 500 for seen in (1, 2, 3))
+    with pytest.raises(InputError, match="limit of 250,000"):
+        games.solve(games.parse_efg(TREE + 'c "" 1 "" { "a" 1/3 "b" 1/3 "c" 1/3 } 0\n' + nodes))

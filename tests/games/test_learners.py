@@ -197,3 +197,36 @@ def test_each_criterion_can_pass_and_fail(criterion, game, meets, fails):
             games.GameLearning(game=game), agents, steps=20_000, seeds=4, checks=checks, set={"record.points": 0}
         )
         assert result.checks[0].verdict == verdict
+
+
+class Copycat(games.Learner):
+    needs = ("strategies",)
+
+    @staticmethod
+    def act(seat, state, signal):
+        return int(seat.strategies[1 - seat.player].argmax())
+
+
+class Alternator(games.Learner):
+    @staticmethod
+    def act(seat, state, signal):
+        return int(seat.memory[0, 0])
+
+    @staticmethod
+    def learn(seat, round):
+        seat.memory[0, 0] = 1 - round.action
+        return True
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_strategies_are_last_rounds_in_either_seat_and_measuring_shows_no_more(order):
+    match = games.Match(games.Lineup(games.load("pennies"), [Alternator(), Copycat()][::order]))
+    for _ in range(10):
+        match.play(1).policy()
+    assert match.counts.trace() == 1
+
+
+def test_rational_learning_takes_a_rival_with_many_actions():
+    stage = games.NormalForm([np.eye(2, 40), np.eye(2, 40)])
+    match = games.Match(games.Lineup(stage, [games.RationalLearning(), games.Fixed(strategy=np.eye(40)[1])]))
+    assert match.play(20).counts[1, 1] >= 18

@@ -279,3 +279,46 @@ def test_command(cli, tmp_path, open_report):
     assert cli("game", "check", "broken.py").refused("broken.py", "line 2", "ZeroDivisionError")
     assert cli("run", "grim-trigger").returncode == 0
     assert cli("run", "grim-trigger", "--set", "world.profile=tit-for-tat").returncode == 1
+
+
+def test_with_a_last_stage_a_state_is_valued_from_when_play_can_meet_it():
+    def stage(g, flipped):
+        g.pay("A", g.decide("take", player="A", actions=(0, 10)))
+        return not flipped
+
+    values = markov(stage, start=False, stages=2).values({"take": ByStage(lambda stage, seen: 10)})
+    assert values == {False: {"A": 20}, True: {"A": 10}}
+
+
+@game
+def coins(g, tosses, bids=1):
+    g.pay("A", g.decide("bid", player="A", actions=range(bids)))
+    for _ in range(tosses):
+        g.chance("coin", {"heads": 0.5, "tails": 0.5})
+
+
+@pytest.mark.parametrize(("tosses", "bids"), [(0, 10**10), (1900, 1), (2000, 1)])
+def test_a_model_past_the_limits_is_refused_early(tosses, bids, monkeypatch):
+    monkeypatch.setattr("tatonne.games.open.tracing.MOST_REPLAYS", 100_000)
+    with pytest.raises(InputError, match="limit"):
+        coins(tosses, bids).check({"bid": 0})
+
+
+def test_the_longest_path_allowed_is_checked_but_too_deep_to_open():
+    @game
+    def corridor(g):
+        for _ in range(1999):
+            g.chance("step", {"on": 1})
+        g.pay("A", g.decide("door", player="A", actions=(0, 1)))
+
+    assert corridor().check({"door": 1}).perfect
+    with pytest.raises(InputError, match="limit of 150 moves"):
+        corridor().open().evaluate({"door": 1})
+
+
+def test_a_model_with_no_name_takes_its_files(tmp_path):
+    path = tmp_path / "market_entry.py"
+    path.write_text(
+        "from tatonne.games.open import game\n@game\ndef model(g): g.pay('A', g.decide('x', player='A', actions=[1]))"
+    )
+    assert games.load(path).title == "Market entry"

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tatonne import InputError, games
+from tatonne.games.solvers.markov import verified_policies
 
 
 def test_littmans_soccer():
@@ -59,3 +60,12 @@ def test_longer_memory_forgets_the_oldest_round():
 def test_probabilities_that_do_not_add_up_are_named():
     with pytest.raises(InputError, match=r"state 1.*\(0,\) add up to 0.9"):
         games.mdp([[0], [0]], [[[1, 0]], [[0.5, 0.4]]], 0.9)
+
+
+def test_a_short_game_with_almost_no_discount_is_still_verified():
+    def outcomes(state, moves):
+        return [(1, None, [5 * (moves[0] == "D"), 5 * (moves[1] == "D")])]
+
+    game = games.StochasticGame.from_rules({"once": 1}, lambda state: ["CD", "CD"], outcomes, 1 - 1e-9)
+    cooperate, defect = np.eye(2)[:, None]
+    assert verified_policies(game, [defect, defect]) and not verified_policies(game, [cooperate, defect])

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from tatonne.core.errors import InputError
+from tatonne.core.errors import InputError, suggest
 from tatonne.games.extensive_form import ExtensiveForm
 from tatonne.games.library import Game, tabular
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.commitment import stackelberg
 from tatonne.games.solvers.correlated import Objective, correlated_equilibrium
-from tatonne.games.solvers.many_players import pure_equilibria
 from tatonne.games.solvers.nash import nash_equilibria, one_equilibrium
+from tatonne.games.solvers.pure import pure_equilibria
 from tatonne.games.solvers.regret import Equilibrium
 from tatonne.games.solvers.zero_sum import saddle_point, safety
 from tatonne.games.stochastic import StochasticGame
@@ -26,11 +26,15 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return list(map(plain, value))
-    return str(value) if isinstance(value, Fraction) else value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, Fraction):
+        return str(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def solve(game: Game, method: Method = "all", objective: Objective = "utilitarian", player: int = 0) -> dict[str, Any]:
     """`player`, from 0, is the Stackelberg leader or the one whom the libertarian objective favours."""
+    if method not in get_args(Method):
+        raise InputError(f"unknown method {method!r}. {suggest(method, get_args(Method))}")
     table = tabular(game)
     if not 0 <= player < len(table.shape):
         raise InputError(f"the game has only {len(table.shape)} players")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 
 import numpy as np
@@ -13,6 +13,7 @@ from tatonne.games.normal_form import NormalForm, Profile
 
 CHANCE = -1
 _MOST_PROFILES = 250_000
+Move = tuple["InformationSet", int]
 Plan = dict["InformationSet", int]
 
 
@@ -33,6 +34,14 @@ class Node:
     decision: InformationSet | None
     payoffs: tuple[Fraction, ...] | None
     children: list["Node"] = field(default_factory=list, repr=False)
+
+
+def _last_of(moves: Plan, player: int) -> Move | None:
+    return next((move for move in reversed(moves.items()) if move[0].player == player), None)
+
+
+def _makes(plan: Plan, move: Move | None) -> bool:
+    return move is None or move in plan.items()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +65,12 @@ class ExtensiveForm:
                     stack.append((child, chance, moves | {decision: action}))
 
     @cached_property
-    def _last_moves(self) -> dict[InformationSet, tuple[InformationSet, int] | None]:
+    def _last_moves(self) -> dict[InformationSet, Move | None]:
         """For each information set, in the order met, its player's own move before it."""
-        last_moves: dict[InformationSet, tuple[InformationSet, int] | None] = {}
+        last_moves: dict[InformationSet, Move | None] = {}
         for node, _, moves in self._walk():
             if (decision := node.decision) and decision.player != CHANCE:
-                last = next((move for move in reversed(moves.items()) if move[0].player == decision.player), None)
+                last = _last_of(moves, decision.player)
                 if last_moves.setdefault(decision, last) != last:
                     raise InputError(
                         f"{self.players[decision.player]} forgets an earlier move at information set "
@@ -80,14 +89,16 @@ class ExtensiveForm:
             plans: list[Plan] = [{}]
             for decision in self.information_sets(player):
                 last = self._last_moves[decision]
+                meeting = [_makes(plan, last) for plan in plans]
+                count = len(plans) + sum(meeting) * (len(decision.actions) - 1)
+                if count * prod(map(len, everyone)) > _MOST_PROFILES:
+                    raise InputError(f"the tree's reduced normal form is over the limit of {_MOST_PROFILES:,} profiles")
                 moves: list[Plan] = [{decision: action} for action in range(len(decision.actions))]
                 plans = [
                     plan | move
-                    for plan in plans
-                    for move in (moves if last is None or plan.get(last[0]) == last[1] else [{}])
+                    for plan, meets in zip(plans, meeting, strict=True)
+                    for move in (moves if meets else [{}])
                 ]
-                if len(plans) * prod(map(len, everyone)) > _MOST_PROFILES:
-                    raise InputError(f"the tree's reduced normal form is over the limit of {_MOST_PROFILES:,} profiles")
             everyone.append(plans)
         return everyone
 
@@ -95,14 +106,17 @@ class ExtensiveForm:
     def normal_form(self) -> NormalForm:
         """The reduced normal form, with strategies in Gambit's order."""
         payoffs = np.full((len(self.players), *map(len, self.plans)), Fraction(0))
+
+        @cache
+        def making(player: int, move: Move | None) -> np.ndarray:
+            return np.flatnonzero([_makes(plan, move) for plan in self.plans[player]])
+
         for node, chance, moves in self._walk():
             if node.payoffs and chance:
-                reaching = []
-                for player, plans in enumerate(self.plans):
-                    own = {move for move in moves.items() if move[0].player == player}
-                    reaching.append([i for i, plan in enumerate(plans) if own <= plan.items()])
+                # With perfect recall, a plan that makes a player's last move makes all the earlier ones.
+                cells = np.ix_(*(making(player, _last_of(moves, player)) for player in range(len(self.players))))
                 for player, payoff in enumerate(node.payoffs):
-                    payoffs[player][np.ix_(*reaching)] += chance * payoff
+                    payoffs[player][cells] += chance * payoff
         names = [[" ".join(at.actions[move] for at, move in plan.items()) for plan in plans] for plans in self.plans]
         return NormalForm(payoffs, self.players, names, self.title)
 

@@ -1,73 +1,27 @@
-"""Measuring a match against exact solutions. A measure is one number, or an array with one for each player."""
+"""Measuring a match against exact solutions."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from threading import Event
 from typing import Any
 
 import numpy as np
 
-from tatonne.core.panels import Metric
-from tatonne.games.criteria import CRITERIA
 from tatonne.games.match import Lineup, Match
-from tatonne.games.normal_form import NormalForm
+from tatonne.games.measures import Measures
+from tatonne.games.normal_form import NormalForm, marginals
 from tatonne.games.solvers.decisions import best_policy, evaluate, joint_policy, policy_regrets
-from tatonne.games.solvers.many_players import pure_equilibria
 from tatonne.games.solvers.markov import shapley_iteration
 from tatonne.games.solvers.nash import nash_equilibria
+from tatonne.games.solvers.pure import stable_cells
 from tatonne.games.solvers.regret import payoffs_and_regrets, swap_gains
 from tatonne.games.solvers.zero_sum import safety
 from tatonne.games.stochastic import StochasticGame
 
-Measures = dict[str, Any]
 _LATE_SAMPLES = 24
-_STEPS_A_CALL = 100_000
 _MOST_CELLS_TO_ENUMERATE = 100
-
-MEANINGS = {
-    "payoff": Metric(meaning="Mean reward", unit="per round"),
-    "payoff_end": Metric(meaning="Mean reward in the second half of the run", unit="per round"),
-    "regret": Metric(meaning="Gain from having always played the best single action", unit="per round"),
-    "swap_regret": Metric(meaning="Largest gain from having replaced one action by another", unit="per round"),
-    "exploitability": Metric(
-        meaning="Most that one player gains by deviating from the frequencies of play or, in a stochastic game, "
-        "from the learnt policies"
-    ),
-    "unsolved": Metric(meaning="Updates whose stage game had no verified answer; the last answer was kept"),
-    "value": Metric(meaning="Exact discounted value of the learnt policies, from the start"),
-    "estimate": Metric(meaning="The learner's own estimate of its discounted value"),
-    "opening_value": Metric(meaning="The game's exact value to this player, in its first state"),
-    "worst_case": Metric(meaning="Value of the learnt policy against its challenger, an exact best response"),
-    "wins_vs_random": Metric(meaning="Share of decided episodes won against random play", unit="fraction"),
-    "wins_vs_challenger": Metric(meaning="Share of decided episodes won against the challenger", unit="fraction"),
-} | {each.metric: Metric(meaning=each.meaning, unit="fraction") for each in CRITERIA.values()}
-
-
-def marginals(joint: np.ndarray, leading: int = 0) -> list[np.ndarray]:
-    """Each player's part of a joint distribution, whose first `leading` axes are kept."""
-    axes = set(range(leading, joint.ndim))
-    return [joint.sum(axis=tuple(axes - {axis})) for axis in sorted(axes)]
-
-
-def flattened(measures: Mapping[str, Any], names: Sequence[str]) -> dict[str, float]:
-    """As metrics: `payoff.NAME` for a measure by player, leaving out the players that it does not apply to."""
-    metrics: dict[str, float] = {}
-    for measure, found in measures.items():
-        if np.ndim(found):
-            pairs = zip(names, found, strict=True)
-            metrics |= {f"{measure}.{name}": float(value) for name, value in pairs if value is not None}
-        else:
-            metrics[measure] = float(found)
-    return metrics
-
-
-def pausing(match: Match, moments: Sequence[int], stop: Event, advance: Callable[[float], None]) -> Iterator[int]:
-    """Play up to each moment in turn, in calls short enough for Ctrl-C."""
-    for moment in sorted(set(moments)):
-        while match.steps < moment and not stop.is_set():
-            advance(steps := min(moment - match.steps, _STEPS_A_CALL))
-            match.play(steps)
-        yield moment
+_MOST_CELLS_TO_SEARCH = 16
+"""For mixed equilibria, with two players and with more. A larger game is judged by its pure ones."""
 
 
 class RepeatedJudge:
@@ -78,9 +32,10 @@ class RepeatedJudge:
     def __init__(self, stage: NormalForm) -> None:
         self.stage, self.players = stage, range(len(stage.shape))
         self.safety = np.array([float(safety(stage, player).level) for player in self.players])
-        is_small = stage.payoffs[0].size <= (_MOST_CELLS_TO_ENUMERATE if len(stage.shape) == 2 else 16)
-        known = nash_equilibria(stage).equilibria if is_small else pure_equilibria(stage)
-        self.nash_payoffs = np.array([each.payoffs for each in known], float).reshape(-1, len(stage.shape))
+        if stage.payoffs[0].size <= (_MOST_CELLS_TO_ENUMERATE if len(stage.shape) == 2 else _MOST_CELLS_TO_SEARCH):
+            self.nash_payoffs = np.array([each.payoffs for each in nash_equilibria(stage).equilibria], float)
+        else:
+            self.nash_payoffs = stage.payoffs[:, stable_cells(stage)].T
 
     def samples(self, steps: int) -> list[int]:
         """When to look at play: half way, at the end, and unevenly between so as not to fall in with a cycle."""
@@ -88,8 +43,7 @@ class RepeatedJudge:
         return sorted({steps // 2, steps, *map(int, steps // 2 + shares * (steps - steps // 2))})
 
     def sample(self, match: Match) -> tuple[np.ndarray, float]:
-        strategies = marginals(match.policy([max(match.state, 0)])[0])
-        return match.counts, max(payoffs_and_regrets(self.stage, strategies)[1] / self.stage.ranges)
+        return match.counts, max(payoffs_and_regrets(self.stage, match.strategies())[1] / self.stage.ranges)
 
     def _of_counts(self, counts: np.ndarray) -> Measures:
         joint = counts / max(counts.sum(), 1)
@@ -178,8 +132,9 @@ def judged(
 ) -> tuple[Measures, dict[int, Measures]]:
     """Play one seed. Give its final measures, and those at each point."""
     judge: Any = judge_of(lineup.game)
-    match, moments, samples, series = Match(lineup, seed), judge.samples(steps), [], {}
-    for moment in pausing(match, [*moments, *points], stop, advance):
+    match, moments = Match(lineup, seed), judge.samples(steps)
+    samples, series = [], {}
+    for moment in match.pausing([*moments, *points], stop, advance):
         if moment in moments:
             samples.append(judge.sample(match))
         if moment in points and not stop.is_set():

@@ -1,11 +1,11 @@
 """The experiment in which learners meet in a game and exact solvers judge them."""
 
 from dataclasses import replace
+from functools import cached_property
 from threading import Event
 from time import perf_counter
 from typing import Annotated, Any
 
-import numpy as np
 import polars as pl
 from pydantic import Field
 
@@ -14,10 +14,12 @@ from tatonne.core.errors import InputError
 from tatonne.core.plan import Experiment, Plan, members, named
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
-from tatonne.games.judges import MEANINGS, Measures, flattened, judge_of, judged
+from tatonne.games.judges import judge_of, judged
 from tatonne.games.learners.contract import OBSERVABLES, Observable
 from tatonne.games.library import load, tabular
 from tatonne.games.match import Lineup
+from tatonne.games.measures import MEANINGS, Measures, flattened
+from tatonne.games.moments import log_spaced
 from tatonne.games.panels import present_repeated, present_stochastic
 from tatonne.games.settings import GameSource
 from tatonne.games.stochastic import StochasticGame, repeated
@@ -35,6 +37,7 @@ class GameLearning(Experiment):
     memory: Annotated[int, Field(ge=0, le=20)] = 0
     """In a repeated game, how many past rounds make up the state that Q-learners see."""
 
+    @cached_property
     def _played(self) -> StochasticGame:
         game = tabular(load(self.game))
         if not isinstance(game, StochasticGame):
@@ -46,22 +49,23 @@ class GameLearning(Experiment):
     def stepped(self, steps: int) -> Any:
         from tatonne.games.stepping import GameWorld
 
-        return GameWorld(self._played())
+        return GameWorld(self._played)
 
     def _lineup(self, plan: Plan) -> Lineup:
-        return Lineup(self._played(), [group.agent for group in plan.agents for _ in range(group.count)], self.observed)
+        return Lineup(self._played, [group.agent for group in plan.agents for _ in range(group.count)], self.observed)
 
     def metric_names(self, plan: Plan) -> list[str]:
         measures, _ = judged(self._lineup(plan), plan.seed, 2, (), Event(), lambda _: None)
         return list(flattened(measures, members(named(plan.agents))))
 
     def run(self, plan: Plan) -> Result:
-        lineup, names, began = self._lineup(plan), members(named(plan.agents)), perf_counter()
+        lineup, names = self._lineup(plan), members(named(plan.agents))
+        began = perf_counter()
         count = min(plan.record.points, judge_of(lineup.game).most_points)
         lineup.compile()
         seconds = {"compile": perf_counter() - began}
         first = 1 if lineup.game.stage else max(plan.steps // 1000, 1)
-        points = np.unique(np.geomspace(plan.steps, first, count).round().astype(int)).tolist()
+        points = log_spaced(first, plan.steps, count)
         seeds = range(plan.seed, plan.seed + plan.seeds)
         with progress("Learning", plan.steps * plan.seeds) as advance:
 
@@ -82,4 +86,4 @@ class GameLearning(Experiment):
             meanings={name: MEANINGS[name.partition(".")[0]] for name in metrics.columns[1:]},
             seconds=seconds,
         )
-        return present_repeated(result, lineup, names, plan) if lineup.game.stage else present_stochastic(result, names)
+        return present_repeated(result, lineup, names, plan) if lineup.game.stage else present_stochastic(result)

@@ -18,6 +18,8 @@ from tatonne.games.stochastic import END
 
 SEES_ACTIONS, SEES_SIGNAL, EXPLORE, FADING = range(4)
 """The columns of `Arena.traits`."""
+_SIGNAL, _CHANCE = -2, -1
+"""The streams after the players' own."""
 
 
 class Arena(NamedTuple):
@@ -38,6 +40,9 @@ class Arena(NamedTuple):
     actions: np.ndarray
     rewards: np.ndarray
     strategies: np.ndarray
+    """Where the players write theirs, as they choose."""
+    revealed: np.ndarray
+    """A copy made once all have chosen."""
     counts: np.ndarray
     """How often each joint action was played."""
     earned: np.ndarray
@@ -46,12 +51,12 @@ class Arena(NamedTuple):
 
 def play(arena: Arena, seats: Any, acts: Any, learns: Any, state: int, first: int, last: int) -> int:
     """Play rounds `first` to `last`. Return the state reached, or -2 - player if a player's choice is illegal."""
-    players, shape, traits, streams, actions = len(seats), arena.shape, arena.traits, arena.streams, arena.actions
-    views = by_reference(seats)
+    players, views = len(seats), by_reference(seats)
+    shape, traits, streams, actions = arena.shape, arena.traits, arena.streams, arena.actions
     for number in range(first, last):
         if state == END:
-            state = pick(arena.start, next_uniform(streams, -1))
-        signal = next_uniform(streams, -2)
+            state = pick(arena.start, next_uniform(streams, _CHANCE))
+        signal = next_uniform(streams, _SIGNAL)
         for player in arena.order:
             strategy, legal = arena.strategies[player], shape[state, player]
             action = acts[player](views[player], state, signal if traits[player, SEES_SIGNAL] else 0.0)
@@ -68,12 +73,16 @@ def play(arena: Arena, seats: Any, acts: Any, learns: Any, state: int, first: in
                 for each in range(len(strategy)):
                     chance = strategy[each] if action == MIXED else 1.0 * (each == action)
                     strategy[each] = (1 - explore) * chance + explore / legal if each < legal else 0.0
+        if arena.reveals:
+            for player in range(players):
+                for each in range(arena.revealed.shape[1]):
+                    arena.revealed[player, each] = arena.strategies[player, each]
         joint = 0
         for player in range(players):
             joint = joint * shape[-1, player] + actions[player]
         branch = 0
         if arena.probabilities.shape[2] > 1:
-            branch = pick(arena.probabilities[state, joint], next_uniform(streams, -1))
+            branch = pick(arena.probabilities[state, joint], next_uniform(streams, _CHANCE))
         following = arena.successors[state, joint, branch]
         arena.counts[joint] += 1
         for player in range(players):

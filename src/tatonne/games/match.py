@@ -1,8 +1,9 @@
 """Seating learners in a game, and playing them against each other."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from math import prod
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from tatonne.core.kernels import random_streams
 from tatonne.core.kinds import name_of
 from tatonne.games import loop
 from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable, Seat
-from tatonne.games.normal_form import NormalForm
+from tatonne.games.normal_form import NormalForm, marginals
 from tatonne.games.pointers import ACT, LEARN, function_pointer
 from tatonne.games.stochastic import END, StochasticGame, repeated
 
+_STEPS_A_CALL = 100_000
 _SIGNALS = 256
 """A shared draw is averaged over this many evenly spaced values."""
 
@@ -65,21 +67,22 @@ class Lineup:
             for each in learners
         ]
         return loop.Arena(
-            np.ascontiguousarray(np.vstack([game.choices, game.shape]), np.int64),
-            np.ascontiguousarray(game.successors, np.int64),
-            np.ascontiguousarray(game.probabilities, float),
-            np.ascontiguousarray(game.rewards, float),
-            np.ascontiguousarray(game.start, float),
-            np.array(traits, float),
-            np.argsort([each.moves_last for each in learners], kind="stable"),
-            any("strategies" in each.needs for each in learners),
-            random_streams(seed, players + 2),
-            np.zeros(players, np.int64),
-            np.zeros(players),
-            np.zeros((players, max(game.shape))),
-            np.zeros(prod(game.shape), np.int64),
-            np.zeros(players),
-            np.zeros(players, np.int64),
+            shape=np.ascontiguousarray(np.vstack([game.choices, game.shape]), np.int64),
+            successors=np.ascontiguousarray(game.successors, np.int64),
+            probabilities=np.ascontiguousarray(game.probabilities, float),
+            payments=np.ascontiguousarray(game.rewards, float),
+            start=np.ascontiguousarray(game.start, float),
+            traits=np.array(traits, float),
+            order=np.argsort([each.moves_last for each in learners], kind="stable"),
+            reveals=any("strategies" in each.needs for each in learners),
+            streams=random_streams(seed, players + 2),
+            actions=np.zeros(players, np.int64),
+            rewards=np.zeros(players),
+            strategies=np.zeros((players, max(game.shape))),
+            revealed=np.zeros((players, max(game.shape))),
+            counts=np.zeros(prod(game.shape), np.int64),
+            earned=np.zeros(players),
+            unsolved=np.zeros(players, np.int64),
         )
 
 
@@ -110,16 +113,17 @@ class Match:
     def _seat(self, player: int, learner: Learner) -> Seat:
         game, arena, nothing = self.game, self.arena, np.zeros((0, 0))
         knows_payoffs = any(need.endswith("payoffs") for need in learner.needs)
+        strategies = arena.strategies if learner.moves_last else arena.revealed
         return Seat(
-            player,
-            float(game.discount),
-            self.lineup.settings[player],
-            self.lineup.memories[player].copy(),
-            arena.strategies[player, : game.shape[player]],
-            arena.shape,
-            game.require_stage().facing(player).T.copy() if knows_payoffs else nothing,
-            arena.rewards if "rewards" in learner.needs else nothing.ravel(),
-            arena.strategies if "strategies" in learner.needs else nothing,
+            player=player,
+            discount=float(game.discount),
+            settings=self.lineup.settings[player],
+            memory=self.lineup.memories[player].copy(),
+            strategy=arena.strategies[player, : game.shape[player]],
+            shape=arena.shape,
+            payoffs=game.require_stage().facing(player).T.copy() if knows_payoffs else nothing,
+            rewards=arena.rewards if "rewards" in learner.needs else nothing.ravel(),
+            strategies=strategies if "strategies" in learner.needs else nothing,
         )
 
     def play(self, steps: int) -> "Match":
@@ -130,6 +134,17 @@ class Match:
             raise InputError(f"{name_of(type(self.lineup.learners[-2 - self.state]))}: act returned an illegal action")
         self.steps += steps
         return self
+
+    def pausing(
+        self, moments: Sequence[int], stop: Event | None = None, advance: Callable[[float], None] = lambda steps: None
+    ) -> Iterator[int]:
+        """Play up to each moment in turn, in calls short enough for Ctrl-C."""
+        for moment in sorted(set(moments)):
+            while self.steps < moment and not (stop and stop.is_set()):
+                steps = min(moment - self.steps, _STEPS_A_CALL)
+                self.play(steps)
+                advance(steps)
+            yield moment
 
     @property
     def counts(self) -> np.ndarray:
@@ -153,6 +168,10 @@ class Match:
             operands += [policy, [players, players + 1, player]]
         joint = np.einsum(*operands, [players + 1, *range(players)])
         return joint / max(map(len, policies.values()))
+
+    def strategies(self) -> list[np.ndarray]:
+        """Each player's part of the policy, in the state that play is in."""
+        return marginals(self.policy([max(self.state, 0)])[0])
 
     def estimates(self) -> list[float | None]:
         """What each learner that keeps values thinks an episode is worth."""

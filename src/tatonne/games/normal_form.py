@@ -12,13 +12,40 @@ from tatonne.core.errors import InputError, brief
 
 MOST_PLAYERS = 20
 MOST_PAYOFFS = 5_000_000
+_MOST_SUMMED_EXACTLY = 10_000
+"""A larger constant-sum game is solved in floating point anyway."""
 Profile = Sequence[np.ndarray]
 """One mixed strategy for each player: floats, or `Fraction`s in an object array."""
 
 
 def _fraction(number: Any) -> Fraction:
+    if isinstance(number, Fraction):
+        return number
+    if isinstance(number, int):
+        return Fraction(number)
     # Through the decimal spelling, so that 0.1 is a tenth and the ties that a user typed stay ties.
-    return number if isinstance(number, Fraction) else Fraction(str(number))
+    top, slash, bottom = str(number).partition("/")
+    return Fraction(int(top), int(bottom)) if slash else Fraction(top)
+
+
+def _nearest_float(word: str) -> float:
+    top, slash, bottom = word.partition("/")
+    return int(top) / int(bottom) if slash else float(top)
+
+
+def _as_given(payoffs: Any) -> np.ndarray:
+    """An array that loses nothing: of floats, whole numbers, strings or `Fraction`s."""
+    given = np.array(payoffs)
+    if given.dtype.kind == "f" and abs(given).max(initial=0) >= 2**63:  # NumPy rounds whole numbers that large
+        entries = np.array(payoffs, object)
+        given = entries if all(isinstance(entry, int) for entry in entries.flat) else given
+    return given if given.dtype.kind in "fiuUT" else fractions(given)
+
+
+def _as_floats(given: np.ndarray) -> np.ndarray:
+    if given.dtype.kind in "UT":
+        return np.fromiter(map(_nearest_float, given.flat), float, given.size).reshape(given.shape)
+    return given.astype(float)
 
 
 def fractions(numbers: Any) -> np.ndarray:
@@ -42,13 +69,12 @@ class NormalForm:
         self, payoffs: Any, players: Sequence[str] = (), actions: Sequence[Sequence[str]] = (), title: str = ""
     ) -> None:
         try:
-            given = np.array(payoffs)
-            self.rational = given.dtype.kind != "f"
-            self._given = given if given.dtype.kind in "fiu" else fractions(given)
-            self.payoffs = self._given.astype(float)
+            self._given = given = _as_given(payoffs)
+            self.payoffs = _as_floats(given)
         except (ValueError, TypeError, ArithmeticError) as error:
             raise InputError(f"payoffs must be numbers, in one table of the same shape a player: {error}") from error
         self.payoffs.flags.writeable = False
+        self.rational = given.dtype.kind != "f"
         self.shape: tuple[int, ...] = given.shape[1:]
         if not self.shape or len(given) != len(self.shape) or not given.size:
             raise InputError(
@@ -82,10 +108,25 @@ class NormalForm:
 
     @cached_property
     def is_constant_sum(self) -> bool:
-        if self._given.dtype == object:
-            totals = self._given.sum(axis=0)
+        if self.rational and self.payoffs.size <= _MOST_SUMMED_EXACTLY:
+            totals = self.exact.sum(axis=0)
             return bool((totals == totals.flat[0]).all())
-        return bool(np.ptp(self._given.sum(axis=0)) <= (0 if self.rational else 1e-12 * self.ranges.min()))
+        rounding = 1e-12 * self.ranges.min() + 1e-15 * abs(self.payoffs).max()
+        return bool(np.ptp(self.payoffs.sum(axis=0)) <= rounding)
+
+    def payoffs_at(self, cell: Sequence[int]) -> tuple[Any, ...]:
+        """Everyone's payoff from one joint action: exact in a rational game."""
+        return tuple(fractions(self._given[:, *cell]) if self.rational else self.payoffs[:, *cell])
+
+    def is_stable(self, cell: Sequence[int]) -> bool:
+        """Whether no player has a better action, judged exactly: payoffs that differ can round to one float."""
+        for player, action in enumerate(cell):
+            line = (player, *cell[:player], slice(None), *cell[player + 1 :])
+            given, rounded = self._given[line], self.payoffs[line]
+            best = set(given[rounded == rounded.max()].tolist())
+            if max(map(_fraction, best)) > _fraction(given[action]):
+                return False
+        return True
 
     @property
     def size(self) -> str:
@@ -96,10 +137,13 @@ class NormalForm:
 
     def facing(self, player: int, exact: bool = False, payee: int | None = None) -> np.ndarray:
         """A player's payoffs, or `payee`'s, as a matrix: the player's action by the others' joint action."""
-        if not 0 <= player < len(self.shape):
-            raise InputError(f"there is no player {player}: the game has {len(self.shape)}, counted from 0")
+        self.require_player(player)
         table = self.table(exact)[player if payee is None else payee]
         return np.moveaxis(table, player, 0).reshape(self.shape[player], -1) if player or table.ndim != 2 else table
+
+    def require_player(self, player: int) -> None:
+        if not 0 <= player < len(self.shape):
+            raise InputError(f"there is no player {player}: the game has {len(self.shape)}, counted from 0")
 
     def require_two_players(self, task: str) -> None:
         if len(self.shape) != 2:
@@ -123,6 +167,12 @@ class NormalForm:
 
     def __repr__(self) -> str:
         return f"NormalForm({self.title!r}, {self.size})"
+
+
+def marginals(joint: np.ndarray, leading: int = 0) -> list[np.ndarray]:
+    """Each player's part of a joint distribution, whose first `leading` axes are kept."""
+    axes = set(range(leading, joint.ndim))
+    return [joint.sum(axis=tuple(axes - {axis})) for axis in sorted(axes)]
 
 
 def mixture(given: Any, count: int) -> np.ndarray:

@@ -47,7 +47,8 @@ class StochasticGame:
         if not np.isfinite(self.rewards).all():
             raise InputError("rewards must be finite")
         totals = self.probabilities.sum(axis=-1)
-        if (wrong := ~(abs(totals - 1) <= 1e-8) | (self.probabilities < 0).any(axis=-1)).any():
+        wrong = ~(abs(totals - 1) <= 1e-8) | (self.probabilities < 0).any(axis=-1)
+        if wrong.any():
             state, joint = np.argwhere(wrong)[0]
             actions = tuple(map(int, np.unravel_index(joint, self.shape)))
             raise InputError(
@@ -87,7 +88,8 @@ class StochasticGame:
         title: str = "",
     ) -> "StochasticGame":
         """Tabulate every state that play can reach. `moves(state)` lists each player's legal actions."""
-        states, index, legal = list(start), {state: i for i, state in enumerate(start)}, []
+        states, legal = list(start), []
+        index = {state: number for number, state in enumerate(states)}
         rows: list[tuple[Any, ...]] = []
         for number, state in enumerate(states):
             legal.append(tuple(map(tuple, moves(state))))
@@ -96,7 +98,8 @@ class StochasticGame:
             for joint in product(*(enumerate(names) for names in legal[-1])):
                 actions, names = zip(*joint, strict=True)
                 for branch, (chance, following, paid) in enumerate(outcomes(state, names)):
-                    if following is not None and index.setdefault(following, len(states)) == len(states):
+                    if following is not None and following not in index:
+                        index[following] = len(states)
                         states.append(following)
                     if len(paid) != len(names):
                         raise InputError(f"in state {brief(state)}, give one reward to each of {len(names)} players")
@@ -108,7 +111,8 @@ class StochasticGame:
         size = (len(states), prod(shape), branches.max() + 1)
         _require_room(prod(size))
         successors, probabilities, rewards = np.full(size, END), np.zeros(size), np.zeros((*size, len(shape)))
-        probabilities[..., 0] = (np.indices(shape).reshape(len(shape), -1) >= choices[:, :, None]).any(axis=1)
+        is_illegal = (np.indices(shape).reshape(len(shape), -1) >= choices[:, :, None]).any(axis=1)
+        probabilities[..., 0] = is_illegal  # so that every row adds up to 1
         cells = (at, np.ravel_multi_index(tuple(played.T), shape), branches)
         successors[cells], probabilities[cells], rewards[cells] = nexts, chances, payments
         first = np.pad(mixture(list(start.values()), len(start)).astype(float), (0, len(states) - len(start)))

@@ -1,9 +1,10 @@
 """The table of learners against criteria. A learner's gap is its worst over every game and seat."""
 
 from collections.abc import Iterator
+from functools import partial
 from threading import Event
 from time import perf_counter
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,13 +14,12 @@ from tatonne.core.checks import Check
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError, brief, located
 from tatonne.core.panels import HeatMap, Metric, Table
-from tatonne.core.plan import Experiment, Plan, named
+from tatonne.core.plan import Experiment, Group, Plan, named
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.core.spec import Fraction
 from tatonne.games.criteria import CRITERIA, TOLERANCE
 from tatonne.games.judges import judge_of, judged
-from tatonne.games.learners.contract import Learner
 from tatonne.games.learners.fixed import Adversary, Fixed
 from tatonne.games.library import load, tabular
 from tatonne.games.match import Lineup
@@ -27,17 +27,25 @@ from tatonne.games.normal_form import NormalForm
 from tatonne.games.settings import GameSource
 from tatonne.games.stochastic import StochasticGame, repeated
 
-Trial = tuple[Lineup, int | None, tuple[str, ...]]
-"""Who plays, the learner's seat (None for both), and the criteria that the match tests."""
+
+class Trial(NamedTuple):
+    learner: str
+    game: str
+    lineup: Lineup
+    seat: int | None
+    """The learner's; None if it has both."""
+    criteria: tuple[str, ...]
+    """Those that the match tests."""
 
 
-def _trials(game: StochasticGame, learner: Learner) -> Iterator[Trial]:
-    yield Lineup(game, [learner, learner]), None, ("play", "payoffs", "safety", "consistency")
+def _trials(game: StochasticGame, title: str, group: Group) -> Iterator[Trial]:
+    learner, trial = group.agent, partial(Trial, group.name, title)
+    yield trial(Lineup(game, [learner, learner]), None, ("play", "payoffs", "safety", "consistency"))
     for seat in (0, 1):
         weights = np.arange(1.0, game.shape[1 - seat] + 1) ** 2
         stationary = Fixed(strategy=tuple(weights / weights.sum()))
         for rival, criteria in ((stationary, ("opponent", "consistency")), (Adversary(), ("safety", "consistency"))):
-            yield Lineup(game, [rival, learner] if seat else [learner, rival]), seat, criteria
+            yield trial(Lineup(game, [rival, learner] if seat else [learner, rival]), seat, criteria)
 
 
 class Tournament(Experiment):
@@ -56,7 +64,7 @@ class Tournament(Experiment):
     """The gap that passes, as a share of the payoff range."""
     discount: Annotated[float, Field(ge=0, lt=1)] = 0.5
 
-    def _schedule(self, plan: Plan) -> list[tuple[str, str, Trial]]:
+    def _schedule(self, plan: Plan) -> list[Trial]:
         if not plan.agents:
             raise InputError("a tournament needs learners. Add an [[agents]] table for each")
         schedule = []
@@ -66,23 +74,23 @@ class Tournament(Experiment):
                 raise InputError(f"games: {brief(source)} is not a two-player game with one payoff table")
             game, title = repeated(stage, self.discount), stage.title or f"game {number + 1}"
             with located(title):
-                schedule += [(g.name, title, trial) for g in named(plan.agents) for trial in _trials(game, g.agent)]
+                schedule += [trial for group in named(plan.agents) for trial in _trials(game, title, group)]
         return schedule
 
     def metric_names(self, plan: Plan) -> list[str]:
-        learners = dict.fromkeys(name for name, _, _ in self._schedule(plan))
+        learners = dict.fromkeys(trial.learner for trial in self._schedule(plan))
         return [f"{criterion.metric}.{name}" for name in learners for criterion in CRITERIA.values()]
 
     def run(self, plan: Plan) -> Result:
         schedule, began = self._schedule(plan), perf_counter()
-        for _, _, (lineup, _, _) in schedule:
-            lineup.compile()
-            judge_of(lineup.game)
+        for trial in schedule:
+            trial.lineup.compile()
+            judge_of(trial.lineup.game)
         seconds = {"compile": perf_counter() - began}
         with progress("Tournament", len(schedule) * plan.seeds * plan.steps) as advance:
 
-            def play(entry: tuple[str, str, Trial], stop: Event) -> list[tuple[int, str, str, str, float]]:
-                name, game, (lineup, seat, criteria) = entry
+            def play(trial: Trial, stop: Event) -> list[tuple[int, str, str, str, float]]:
+                name, game, lineup, seat, criteria = trial
                 rows = []
                 for seed in range(plan.seed, plan.seed + plan.seeds):
                     measures, _ = judged(lineup, seed, plan.steps, (), stop, advance)
@@ -124,8 +132,9 @@ class Tournament(Experiment):
             "z": "gap",
             "y_label": "learner",
             "z_label": "gap, as a share of the payoff range",
+            "percent": True,
+            "wide": True,
         }
-        look |= {"percent": True, "wide": True}
         charts = [HeatMap(title="Worst gaps", table="worst_gaps", x="criterion", x_label="criterion", **look)]
         tables = {"verdicts": pl.DataFrame(verdicts), "worst_gaps": pl.DataFrame(cells)}
         for criterion, (metric, claim, meaning, _) in CRITERIA.items():

@@ -31,14 +31,13 @@ def parse_nfg(text: str) -> NormalForm:
         tokens.fail(f"the game has {count:,} payoffs; the limit is {MOST_PAYOFFS:,}", start)
     tokens.optional_string()
     if tokens.next == "{":
-        payoffs = _by_outcome(tokens, len(players), prod(shape))
+        payoffs = np.fromiter(_by_outcome(tokens, len(players), prod(shape)), object, count)
     else:
-        payoffs = [tokens.number("a payoff") for _ in range(count) if tokens.next]
+        payoffs = tokens.numbers("a payoff", count)
         if len(payoffs) < count:
             tokens.fail(f"the file ends after {len(payoffs):,} of the game's {count:,} payoffs")
     tokens.end(f"the last of {prod(shape):,} profiles")
-    table = np.fromiter(payoffs, object, count).reshape((len(players), *shape), order="F")
-    return NormalForm(table, players, names, title)
+    return NormalForm(payoffs.reshape((len(players), *shape), order="F"), players, names, title)
 
 
 def _by_outcome(tokens: Tokens, players: int, profiles: int) -> list[Fraction]:

@@ -7,13 +7,18 @@ from functools import lru_cache
 from itertools import islice
 from typing import NoReturn, TypeVar
 
+import numpy as np
+from numpy.dtypes import StringDType
+
 from tatonne.core.errors import InputError, brief
 from tatonne.games.normal_form import MOST_PLAYERS
 
 Item = TypeVar("Item")
 # A quote that is never closed takes the rest of the file with it, or each later one would be tried in turn.
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+"|[{}]|[^\s{}",]+)|".*', re.DOTALL)
-_NUMBER = re.compile(r"[+-]?(\d+/0*[1-9]\d*|(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?)", re.ASCII)
+_NUMBER = re.compile(r"[+-]?+(?:\d++/0*+[1-9]\d*+|(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d{1,3})?+)", re.ASCII)
+_SPACED_NUMBER = rf"(?:[\s,]*+(?=[^\s,]{{1,400}}+(?![^\s,]))(?a:{_NUMBER.pattern})(?![^\s,]))"
+_AT_A_TIME = 10_000
 
 
 @lru_cache(4096)
@@ -25,22 +30,29 @@ def _number(word: str) -> Fraction | None:
 
 class Tokens:
     def __init__(self, text: str) -> None:
-        self._text, self.position = text, 0
+        self._text = text
+        self._read_from(0)
+
+    def _read_from(self, offset: int) -> None:
+        self._offset, self.position = offset, 0
         # Taken as they are needed, so that a game over a limit is refused at its header.
-        self._unread = (match[1] or '"' for match in _TOKEN.finditer(text))
+        self._unread = (match[1] or '"' for match in _TOKEN.finditer(self._text, offset))
         self._words: list[str] = []
 
     @property
     def next(self) -> str:
         """The next token, or nothing at the end."""
         if self.position >= len(self._words):
-            self._words += islice(self._unread, 10_000)
+            self._words += islice(self._unread, _AT_A_TIME)
         return self._words[self.position] if self.position < len(self._words) else ""
+
+    def _start_of(self, position: int) -> int:
+        token = next(islice(_TOKEN.finditer(self._text, self._offset), max(position, 0), None), None)
+        return token.start() if token else self._offset
 
     def fail(self, cause: str, position: int | None = None) -> NoReturn:
         position = min(self.position if position is None else position, len(self._words) - 1)
-        token = next(islice(_TOKEN.finditer(self._text), max(position, 0), None), None)
-        line = self._text.count("\n", 0, token.start() if token else 0) + 1
+        line = self._text.count("\n", 0, self._start_of(position)) + 1
         raise InputError(f"line {line}: {cause}.")
 
     def _expected(self, what: str) -> NoReturn:
@@ -74,6 +86,19 @@ class Tokens:
             self._expected(f"{what} (a number such as 2, 0.5 or 1/3)")
         self.position += 1
         return number
+
+    def numbers(self, what: str, most: int) -> np.ndarray:
+        """Up to so many numbers, as they are spelt. Fewer come back only if the file ends."""
+        runs = [np.array([], StringDType())]
+        offset = self._start_of(self.position) if self.next else len(self._text)
+        while most and (run := re.compile(f"{_SPACED_NUMBER}{{1,{min(most, _AT_A_TIME)}}}+").match(self._text, offset)):
+            runs.append(np.array(run[0].replace(",", " ").split(), StringDType()))
+            offset = run.end()
+            most -= len(runs[-1])
+        self._read_from(offset)
+        if most and self.next:
+            self.number(what)
+        return np.concatenate(runs)
 
     def count(self, what: str, low: int = 0, high: int = 10**9) -> int:
         number = _number(self.next)

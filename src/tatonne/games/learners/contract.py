@@ -41,7 +41,7 @@ class Seat(NamedTuple):
     rewards: np.ndarray
     """Needs rewards. Everyone's, from the last round."""
     strategies: np.ndarray
-    """Needs strategies. [player, action], from the last round."""
+    """Needs strategies. [player, action], from the last round played. One that `moves_last` sees this round's."""
 
 
 class Round(NamedTuple):

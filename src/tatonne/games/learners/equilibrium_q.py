@@ -21,6 +21,7 @@ from tatonne.games.solvers.stage import maximin
 from tatonne.games.stochastic import StochasticGame
 
 _UTILITARIAN, _EGALITARIAN, _REPUBLICAN, _LIBERTARIAN = range(4)
+VISITS, JOINT = -2, -1
 _MOST_ENTRIES = 100_000
 
 
@@ -35,7 +36,7 @@ class EquilibriumLearner(ValueLearner):
 
 @njit(inline="always")  # without reference counts, only an inlined function can give a view
 def part(seat: Seat, state: int, index: int) -> np.ndarray:
-    """A player's Q in this state; or the visits, for -2; or the joint distribution, for -1."""
+    """A player's Q in this state; or the visits, for `VISITS`; or the joint distribution, for `JOINT`."""
     players = seat.shape.shape[1]
     joints = (seat.memory.shape[1] - 1 - players) // (players + 2)
     start = 1 + players + index % (players + 2) * joints
@@ -54,7 +55,8 @@ def stride(seat: Seat, player: int) -> int:
 @tight
 def update_all(seat: Seat, round: Round) -> bool:
     """Update everyone's Q, and say whether any moved."""
-    rate, moved = next_rate(seat, round, part(seat, round.state, -2), round.joint), False
+    rate = next_rate(seat, round, part(seat, round.state, VISITS), round.joint)
+    moved = False
     for player in range(len(seat.rewards)):
         q = part(seat, round.state, player)
         change = rate * (target(seat, round, seat.rewards[player], 1 + player) - q[round.joint])
@@ -65,7 +67,7 @@ def update_all(seat: Seat, round: Round) -> bool:
 
 @tight
 def revalue(seat: Seat, state: int) -> None:
-    row, joint = seat.memory[state], part(seat, state, -1)
+    row, joint = seat.memory[state], part(seat, state, JOINT)
     for player in range(len(seat.rewards)):
         q, value = part(seat, state, player), 0.0
         for cell in range(len(joint)):
@@ -76,7 +78,7 @@ def revalue(seat: Seat, state: int) -> None:
 
 @kernel
 def _select_correlated(seat: Seat, state: int, objective: int) -> bool:
-    players, joint = len(seat.rewards), part(seat, state, -1)
+    players, joint = len(seat.rewards), part(seat, state, JOINT)
     cells, count, height = np.empty(len(joint), np.int64), 0, 0
     for cell in range(len(joint)):
         cells[count] = cell
@@ -124,7 +126,7 @@ class CorrelatedQ(EquilibriumLearner):
 
     @staticmethod
     def act(seat: Seat, state: int, signal: float) -> int:
-        return pick(part(seat, state, -1), signal) // stride(seat, seat.player) % len(seat.strategy)
+        return pick(part(seat, state, JOINT), signal) // stride(seat, seat.player) % len(seat.strategy)
 
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:

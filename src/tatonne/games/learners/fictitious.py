@@ -5,12 +5,10 @@ depends on, and it takes one row of the payoff table to update.
 """
 
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
-from tatonne.core.spec import Positive
+from tatonne.core.spec import Fraction, Positive
 from tatonne.games.learners.contract import MIXED, Compiled, Round, Seat, first_best, softmax
 from tatonne.games.stochastic import StochasticGame
 
@@ -21,7 +19,7 @@ class FictitiousPlay(Compiled):
     """Play a best response, the lowest-numbered one in a tie."""
 
     needs = ("own-payoffs", "actions")
-    decay: Annotated[float, Field(ge=0, le=1)] = 1.0
+    decay: Fraction = 1.0
     """What a round's weight is multiplied by as it ages."""
 
     def settings(self, game: StochasticGame, player: int) -> Sequence[float]:
@@ -46,7 +44,7 @@ class FictitiousPlay(Compiled):
 class DiscountedFictitiousPlay(FictitiousPlay):
     """Forget old rounds, and so track an opponent who changes."""
 
-    decay: Annotated[float, Field(ge=0, le=1)] = 0.99
+    decay: Fraction = 0.99
 
 
 class ExponentialFictitiousPlay(FictitiousPlay):
@@ -80,7 +78,8 @@ class SmoothFictitiousPlay(ExponentialFictitiousPlay):
         while mass > 1 + 1e-12:
             above, mass = 0, 0.0
             for score in strategy:
-                above, mass = above + (score > cut), mass + max(score - cut, 0.0)
+                above += score > cut
+                mass += max(score - cut, 0.0)
             cut += (mass - 1) / above
         for action in range(len(totals)):
             strategy[action] = max(strategy[action] - cut, 0.0)

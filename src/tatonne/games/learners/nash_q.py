@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tatonne.games.learners.contract import MIXED, Round, Seat
-from tatonne.games.learners.equilibrium_q import EquilibriumLearner, part, revalue, update_all
+from tatonne.games.learners.equilibrium_q import JOINT, EquilibriumLearner, part, revalue, update_all
 from tatonne.games.solvers.stage_nash import select_nash
 from tatonne.games.stochastic import StochasticGame
 
@@ -24,7 +24,7 @@ class NashQ(EquilibriumLearner):
 
     @staticmethod
     def act(seat: Seat, state: int, signal: float) -> int:
-        joint, width = part(seat, state, -1), seat.shape[-1, 1]
+        joint, width = part(seat, state, JOINT), seat.shape[-1, 1]
         seat.strategy[:] = 0
         for row in range(seat.shape[-1, 0]):
             for column in range(width):
@@ -34,7 +34,7 @@ class NashQ(EquilibriumLearner):
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:
         state, shape, label = round.state, seat.shape, int(seat.settings[3])
-        first, second, joint = part(seat, state, 0), part(seat, state, 1), part(seat, state, -1)
+        first, second, joint = part(seat, state, 0), part(seat, state, 1), part(seat, state, JOINT)
         solved = not update_all(seat, round) or select_nash(
             first, second, shape[state, 0], shape[state, 1], shape[-1, 1], label, joint
         )

@@ -58,8 +58,10 @@ class HartMasColell(Compiled):
 
     @staticmethod
     def act(seat: Seat, state: int, signal: float) -> int:
-        strategy, last, rounds = seat.strategy, int(seat.memory[-1, 0]), seat.memory[-1, 1]
-        gains, share, leaving = seat.memory[last], 1 / (max(rounds, 1.0) * seat.settings[0]), 0.0
+        last, rounds = int(seat.memory[-1, 0]), seat.memory[-1, 1]
+        strategy, gains = seat.strategy, seat.memory[last]
+        share = 1 / (max(rounds, 1.0) * seat.settings[0])
+        leaving = 0.0
         for action in range(len(strategy)):
             strategy[action] = max(gains[action], 0.0) * share if rounds else 1 / len(strategy)
             leaving += strategy[action]

@@ -105,7 +105,8 @@ class _JointValues(ValueLearner):
 
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         count = game.shape[player]
-        memory = self.blank(game, 1 + count * others_count(game, player), count * others_count(game, player) + count)
+        entries = count * others_count(game, player)
+        memory = self.blank(game, 1 + entries, entries + count)
         memory[:, -count:] = self.start_value
         return memory
 
@@ -128,8 +129,11 @@ class JointActionLearning(_JointValues):
 
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:
-        (others, _), row, count = update_joint(seat, round), seat.memory[round.state], len(seat.strategy)
-        visits, worth, total = row[1 + count * others :], row[-count:][: seat.shape[round.state, seat.player]], 0.0
+        others, _ = update_joint(seat, round)
+        row, count = seat.memory[round.state], len(seat.strategy)
+        visits = row[1 + count * others :]
+        worth = row[-count:][: seat.shape[round.state, seat.player]]
+        total = 0.0
         worth[:] = 0
         for other in range(others):
             seen = 0.0
@@ -149,7 +153,8 @@ class FriendQ(_JointValues):
 
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:
-        (others, _), row = update_joint(seat, round), seat.memory[round.state]
+        others, _ = update_joint(seat, round)
+        row = seat.memory[round.state]
         q, worth = row[1 + round.action * others :], row[-len(seat.strategy) :]
         best = q[round.others]
         for other in range(others):

@@ -1,7 +1,7 @@
 """Rational learning (Kalai and Lehrer, 1993): Bayes' rule over the opponent's repeated-game strategies."""
 
 from functools import lru_cache
-from itertools import product
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from tatonne.games.solvers.decisions import best_policy, joint_policy
 from tatonne.games.stochastic import StochasticGame, repeated
 
 _MOST_CELLS = 100
+_GRAINS = {2: 20, 3: 10, 4: 4}
+"""By the number of replies, the steps into which stationary hypotheses cut a probability."""
 
 
 class RationalLearning(Compiled):
@@ -39,7 +41,8 @@ class RationalLearning(Compiled):
 
     @staticmethod
     def act(seat: Seat, state: int, signal: float) -> int:
-        memory, values, (replies, count) = seat.memory, seat.strategy, seat.payoffs.shape
+        memory, values = seat.memory, seat.strategy
+        replies, count = seat.payoffs.shape
         start = 2 + int(memory[0, 1]) * (replies + count) + replies
         values[:] = 0
         for hypothesis in range(len(memory)):
@@ -49,7 +52,8 @@ class RationalLearning(Compiled):
 
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:
-        memory, (replies, count), total = seat.memory, seat.payoffs.shape, 0.0
+        memory, total = seat.memory, 0.0
+        replies, count = seat.payoffs.shape
         column = 2 + int(memory[0, 1]) * (replies + count) + round.others
         for hypothesis in range(len(memory)):
             total += memory[hypothesis, 0] * memory[hypothesis, column]
@@ -86,14 +90,17 @@ def _first_memory(learner: RationalLearning, game: StochasticGame, player: int) 
 
 def _usual_hypotheses(shape: tuple[int, ...], player: int) -> np.ndarray:
     """Stationary mixtures, copying, triggers and, in a 2×2 game, every pure strategy with one round of memory."""
-    replies, (own, theirs) = shape[1 - player], np.indices(shape).reshape(2, -1)[:: -1 if player else 1]
-    grain = {2: 20, 3: 10, 4: 4}.get(replies, 1)
-    mixtures = [np.array(x) / grain for x in product(range(grain + 1), repeat=replies) if sum(x) == grain]
+    replies = shape[1 - player]
+    last_actions = np.indices(shape).reshape(2, -1)
+    own, theirs = last_actions[player], last_actions[1 - player]
+    grain = _GRAINS.get(replies, 1)
+    draws = combinations_with_replacement(range(replies), grain)
+    mixtures = [np.bincount(drawn, minlength=replies) / grain for drawn in draws]
     stationary = [np.tile(x, (1 + len(own), 1)) for x in (*mixtures, np.ones(replies) / replies)]
     if shape == (2, 2):
         rules = [list(rule) for rule in product((0, 1), repeat=5)]
     else:
         rules = [[0, *((seen + turn) % replies)] for seen in (own, theirs) for turn in range(replies)]
-        for kind, harsh in product(range(replies), repeat=2):
+        for kind, harsh in product(range(min(shape)), range(replies)):
             rules.append([kind, *np.where((own == kind) & (theirs == kind), kind, harsh)])
     return np.unique([*stationary, *np.eye(replies)[rules]], axis=0)

@@ -103,6 +103,11 @@ def evaluate(arrays: Arrays, policies: np.ndarray, best: bool = False) -> list[B
     raise Unsolved("policy iteration did not settle")
 
 
+def piece_values(backups: list[Backup]) -> np.ndarray:
+    """[stage, piece, player], without the row for the end."""
+    return np.array([each.values[:-1] for each in backups])
+
+
 def reached(arrays: Arrays, policies: np.ndarray) -> np.ndarray:
     """[stage, piece]: whether play has a chance of getting there."""
     if not arrays.stages:

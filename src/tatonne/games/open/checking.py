@@ -7,9 +7,9 @@ import numpy as np
 
 from tatonne.core.errors import InputError
 from tatonne.games.open.arrays import Arrays
-from tatonne.games.open.backup import evaluate, others_chances, reached, realised
+from tatonne.games.open.backup import evaluate, others_chances, piece_values, reached, realised
 from tatonne.games.open.chances import merged
-from tatonne.games.open.diagnostics import ROUNDING, Diagnostic
+from tatonne.games.open.diagnostics import LEAST_STAKE, ROUNDING, Diagnostic
 from tatonne.games.open.profiles import move_in
 
 
@@ -60,21 +60,24 @@ class Report:
 def subgame_gains(played: np.ndarray, best: np.ndarray) -> np.ndarray:
     """From values with a last axis for the player. What rounding explains is no gain."""
     stakes = np.maximum(abs(played), abs(best))
-    floor = 1e-3 * stakes.reshape(-1, stakes.shape[-1]).max(axis=0)
+    floor = LEAST_STAKE * stakes.reshape(-1, stakes.shape[-1]).max(axis=0)
     return np.where(best - played > ROUNDING * np.maximum(stakes, floor), best - played, 0.0)
 
 
 def check(arrays: Arrays, policies: np.ndarray, epsilon: float = 0.0) -> Report:
     backups, possible = evaluate(arrays, policies), reached(arrays, arrays.uniform())
-    played = np.array([each.values[:-1] for each in backups])
-    gains = subgame_gains(played, np.array([each.values[:-1] for each in evaluate(arrays, policies, best=True)]))
+    played = piece_values(backups)
+    gains = subgame_gains(played, piece_values(evaluate(arrays, policies, best=True)))
     diagnostics = [
         found
         for stage, on_path in enumerate(reached(arrays, policies))
         for found in _diagnose(arrays, stage, policies[stage], backups[stage].worth, possible[stage], on_path, epsilon)
     ]
-    payoffs, gained = (dict(zip(arrays.players, (arrays.start @ x[0]).tolist(), strict=True)) for x in (played, gains))
-    return Report(payoffs, gained, float(gains[possible].max()), diagnostics, epsilon)
+
+    def from_start(values: np.ndarray) -> dict[str, float]:
+        return dict(zip(arrays.players, (arrays.start @ values[0]).tolist(), strict=True))
+
+    return Report(from_start(played), from_start(gains), float(gains[possible].max()), diagnostics, epsilon)
 
 
 def _diagnose(
@@ -95,13 +98,13 @@ def _diagnose(
         node, beliefs = situation.node, (weights[arrays.stops_of[number]] / total[number]).tolist()
         values = (worth[arrays.span(number)] - sunk[number]) / scale[number]
         yield Diagnostic(
-            node.name,
-            node.player,
-            node.seen,
-            merged(zip(situation.secrets, beliefs, strict=True)),
-            move_in(arrays, policy, number),
-            dict(zip(node.options, values.tolist(), strict=True)),
-            bool(on_path[arrays.pieces[number]] and plan[arrays.parents[number]]),
-            stage if (arrays.stages or 1) > 1 else None,
-            epsilon,
+            decision=node.name,
+            player=node.player,
+            seen=node.seen,
+            hidden=merged(zip(situation.secrets, beliefs, strict=True)),
+            move=move_in(arrays, policy, number),
+            values=dict(zip(node.options, values.tolist(), strict=True)),
+            reached=bool(on_path[arrays.pieces[number]] and plan[arrays.parents[number]]),
+            stage=stage if (arrays.stages or 1) > 1 else None,
+            epsilon=epsilon,
         )

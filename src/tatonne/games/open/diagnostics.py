@@ -8,6 +8,8 @@ from tatonne.games.open.chances import Chances, merged
 
 ROUNDING = 1e-9
 """A gain below this share of the payoffs at stake is no gain."""
+LEAST_STAKE = 1e-3
+"""Payoffs near 0 may be what is left of large ones, so the stake is at least this share of the largest."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Diagnostic:
     @property
     def gain(self) -> float:
         gain = self.best_payoff - self.payoff
-        return gain if gain > ROUNDING * max(abs(self.best_payoff), abs(self.payoff), 1e-3 * self._stakes) else 0.0
+        return (
+            gain if gain > ROUNDING * max(abs(self.best_payoff), abs(self.payoff), LEAST_STAKE * self._stakes) else 0.0
+        )
 
     @property
     def _stakes(self) -> float:

@@ -9,7 +9,7 @@ from tatonne.core.errors import located
 from tatonne.core.kinds import name_of
 from tatonne.games.learners.contract import Learner
 from tatonne.games.match import Lineup, Match
-from tatonne.games.normal_form import NormalForm
+from tatonne.games.normal_form import NormalForm, marginals
 from tatonne.games.open.arrays import Arrays
 from tatonne.games.open.backup import evaluate
 from tatonne.games.open.finite import Staged
@@ -44,4 +44,4 @@ def sample(
     match = Match(lineup, seed)
     for mark in marks:
         joint = match.play(mark - match.steps).policy()
-        yield staged.policies([joint.sum(axis=tuple(1 + i for i in players if i != own)) for own in players])
+        yield staged.policies(marginals(joint, 1))

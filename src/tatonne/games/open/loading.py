@@ -5,13 +5,14 @@ import runpy
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tatonne.core.errors import InputError, brief, located, suggest
 from tatonne.games.open.algebra import OpenGame
 from tatonne.games.open.examples import EXAMPLES, Example
-from tatonne.games.open.model import Game
+from tatonne.games.open.model import Game, as_title
 
 
 @contextmanager
@@ -26,7 +27,8 @@ def users_code(source: Any) -> Iterator[None]:
             lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
             if not (lines or isinstance(error, SyntaxError)):
                 raise
-            raise InputError(f"{f'line {lines[-1]}: ' if lines else ''}{type(error).__name__}: {error}") from error
+            place = f"line {lines[-1]}: " if lines else ""
+            raise InputError(f"{place}{type(error).__name__}: {error}") from error
 
 
 def load(source: Any, arguments: Mapping[str, Any] = {}) -> Example:
@@ -42,7 +44,8 @@ def load(source: Any, arguments: Mapping[str, Any] = {}) -> Example:
         model = names.get("model")
     if callable(model):
         try:
-            inspect.signature(model).bind(*[None] * hasattr(model, "__wrapped__"), **arguments)
+            leading = [None] if hasattr(model, "__wrapped__") else []  # the `g` that @game supplies
+            inspect.signature(model).bind(*leading, **arguments)
         except TypeError as error:
             raise InputError(f"the model's arguments do not fit: {error}.") from error
         model = model(**arguments)
@@ -53,4 +56,6 @@ def load(source: Any, arguments: Mapping[str, Any] = {}) -> Example:
     model = model.closed() if isinstance(model, OpenGame) else model
     if not isinstance(model, Game):
         raise InputError(f"`model` is {brief(model)}. Define it as a game made by @game or markov().")
+    if names and model.title in ("", as_title("model")):
+        model = replace(model, title=as_title(Path(source).stem))
     return model, profiles

@@ -9,21 +9,25 @@ import numpy as np
 
 from tatonne.core.errors import InputError, brief, suggest
 from tatonne.games.extensive_form import ExtensiveForm
+from tatonne.games.moments import log_spaced
 from tatonne.games.open import backup, checking, parts
 from tatonne.games.open.algebra import OpenGame
 from tatonne.games.open.arrays import Arrays
 from tatonne.games.open.chances import as_chances
 from tatonne.games.open.finite import Staged, as_tree
+from tatonne.games.open.opening import as_open
 from tatonne.games.open.profiles import as_profile, tabulate
 from tatonne.games.open.strategies import Profile
 from tatonne.games.open.survey import Survey
-from tatonne.games.open.tracing import END, Play, as_open, trace
+from tatonne.games.open.tracing import END, Play, Size, trace
 from tatonne.games.stochastic import StochasticGame
 
 if TYPE_CHECKING:
     from tatonne.games.learners.contract import Learner
 
 _MOST_ENTRIES = 50_000_000
+_MARKS = 30
+"""How often learning stops to measure exploitability."""
 
 
 class Learnt(NamedTuple):
@@ -64,11 +68,15 @@ class Game:
         return checking.check(self.arrays, tabulate(self.arrays, profile), epsilon)
 
     def values(self, profile: Profile) -> dict[Any, dict[str, float]]:
-        """Each player's value of the profile, were play to begin in each state."""
+        """Each player's value in each state. With a last stage, it counts from the first that can meet the state."""
         arrays = self.arrays
-        values = backup.evaluate(arrays, tabulate(arrays, profile))[0].values.tolist()
-        rows = {state: values[arrays.piece_of[tree[0]]] for state, tree in arrays.survey.trees.items()}
-        return {state: dict(zip(arrays.players, row, strict=True)) for state, row in rows.items()}
+        backups = backup.evaluate(arrays, tabulate(arrays, profile))
+        first_stages = backup.reached(arrays, arrays.uniform()).argmax(axis=0)
+        found = {}
+        for state, tree in arrays.survey.trees.items():
+            piece = arrays.piece_of[tree[0]]
+            found[state] = dict(zip(arrays.players, backups[first_stages[piece]].values[piece].tolist(), strict=True))
+        return found
 
     def best_response(self, player: str, others: Profile | None = None) -> dict[str, Any]:
         """The profile, with this player's strategies replaced by the best ones: dynamic programming."""
@@ -92,7 +100,7 @@ class Game:
 
         if rounds < 1:
             raise InputError(f"rounds = {rounds}. Give at least 1.")
-        arrays, marks = self.arrays, np.unique(np.geomspace(1, rounds, 30).round().astype(int)).tolist()
+        arrays, marks = self.arrays, log_spaced(1, rounds, _MARKS)
         policies = arrays.uniform() if start is None else tabulate(arrays, start)
         given = None if start is None else policies
         steps = sample(arrays, given, marks, learners, seed) if learners else improve(arrays, policies, marks)
@@ -109,7 +117,7 @@ class Game:
 
     def open(self) -> OpenGame:
         """One stage as an open game, from a state to what the function returns, followed by the discount."""
-        stage = parts.branch(cache(lambda state: as_open(trace(self.stage, state, self.players)[0])))
+        stage = parts.branch(cache(lambda state: as_open(trace(self.stage, state, self.players, Size())[0])))
         return stage >> parts.discount(self.discount)
 
     def inside(self, g: Play, given: Any) -> Any:
@@ -119,6 +127,10 @@ class Game:
         return self.stage(g, self.start if given is None else given)
 
 
+def as_title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
 def game(function: Callable[..., Any] | None = None, *, players: Sequence[str] = ()) -> Any:
     """Turn `function(g, ...)` into one that takes the other arguments and gives a `Game`."""
     if function is None:
@@ -126,7 +138,7 @@ def game(function: Callable[..., Any] | None = None, *, players: Sequence[str] =
 
     @wraps(function)
     def make(*arguments: Any, **settings: Any) -> Game:
-        title = function.__name__.replace("_", " ").capitalize()
+        title = as_title(function.__name__)
         return Game(lambda g, _: function(g, *arguments, **settings), players=tuple(players), title=title)
 
     return make

@@ -5,7 +5,7 @@ import numpy as np
 from tatonne.core.errors import Unsolved
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.open.arrays import Arrays, Tier
-from tatonne.games.open.backup import Backup, back_up_tier, evaluate, reached
+from tatonne.games.open.backup import Backup, back_up_tier, evaluate, piece_values, reached
 from tatonne.games.open.checking import subgame_gains
 from tatonne.games.open.finite import as_tree, write_behaviour
 from tatonne.games.open.tracing import Node
@@ -13,6 +13,7 @@ from tatonne.games.solvers.nash import one_equilibrium
 
 _MOST_RESPONSES = 12
 _MOST_SWEEPS = 3000
+_SWEEPS_A_CHECK = 10
 
 
 def _solve_piece(arrays: Arrays, piece: int, policy: np.ndarray, now: np.ndarray, later: np.ndarray) -> None:
@@ -58,8 +59,9 @@ def solve(arrays: Arrays) -> np.ndarray:
     for sweep in range(1 if arrays.stages else _MOST_SWEEPS):
         for stage in reversed(range(len(policies))):
             values = _solve_stage(arrays, policies[stage], values, possible[stage])
-        if sweep % 10 == 0:
-            played, best = (np.array([x.values[:-1] for x in evaluate(arrays, policies, b)]) for b in (False, True))
+        if sweep % _SWEEPS_A_CHECK == 0:
+            played = piece_values(evaluate(arrays, policies))
+            best = piece_values(evaluate(arrays, policies, best=True))
             if not subgame_gains(played, best)[possible].any():
                 return policies
             # One player's values may jump ahead, as in policy iteration. Rivals' jumps can chase each other.

@@ -7,7 +7,7 @@ from typing import Any
 
 from tatonne.core.errors import InputError, brief, suggest
 from tatonne.games.open.chances import Chances, hashable
-from tatonne.games.open.tracing import END, MOST_NODES, Node, Play, trace
+from tatonne.games.open.tracing import END, Node, Play, Size, trace
 
 
 @dataclass(eq=False)
@@ -41,14 +41,12 @@ class Survey:
     def __init__(self, stage: Callable[[Play, Any], Any], start: Chances, stages: int | None, players: Sequence[str]):
         self.trees: dict[Any, list[Node]] = {}
         self.situations: dict[tuple[str, Any], Situation] = {}
-        frontier, depth, size = list(start), 0, 0
+        frontier, depth, size = list(start), 0, Size()
         while frontier and depth != stages:
             depth += 1
             for state in frontier:
-                self.trees[state] = trace(stage, state, players)
+                self.trees[state] = trace(stage, state, players, size)
                 self._group(state)
-                if (size := size + len(self.trees[state])) > MOST_NODES:
-                    raise InputError(f"{len(self.trees):,} states have over {MOST_NODES:,} nodes. Use a smaller state.")
             leaves = (node for state in frontier for node in self.trees[state] if not node.options and stages != 1)
             following = dict.fromkeys(hashable(leaf.seen, "the next state") for leaf in leaves)
             frontier = [state for state in following if state is not END and state not in self.trees]
@@ -112,6 +110,7 @@ def _require_alike(situation: Situation, fresh: Situation, node: Node) -> None:
 def subgame_roots(survey: Survey, tree: list[Node]) -> set[Node]:
     """The root, and each node with a decision below it and no information set that reaches outside."""
     place = {node: index for index, node in enumerate(tree)}
+    # For each subtree: the first and last places that its information sets reach, and its own last place.
     spans: dict[Node, tuple[int, int, int]] = {}
     roots = {tree[0]}
     for node in reversed(tree):
@@ -120,7 +119,8 @@ def subgame_roots(survey: Survey, tree: list[Node]) -> set[Node]:
             alike = survey.situation(node).nodes
             below.append((place[alike[0]], place[alike[-1]], place[node]))
         firsts, lasts, ends = zip(*below, (len(tree), -1, place[node]), strict=True)
-        spans[node] = first, last, end = min(firsts), max(lasts), max(ends)
+        first, last, end = min(firsts), max(lasts), max(ends)
+        spans[node] = first, last, end
         if place[node] <= first <= last <= end:
             roots.add(node)
     return roots

@@ -1,8 +1,9 @@
 """From an ordinary function to its tree. The function is run again for each path, so it must be pure."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import islice
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -10,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from tatonne.core.errors import InputError, brief, suggest
-from tatonne.games.open import parts
-from tatonne.games.open.algebra import OpenGame, Sequential
+from tatonne.games.open.algebra import OpenGame
 from tatonne.games.open.chances import as_chances, hashable
 from tatonne.games.open.optics import Ledger
 from tatonne.games.open.strategies import as_actions
 
 MOST_NODES = 1_000_000
 MOST_MOVES = 2_000
+MOST_REPLAYS = 20_000_000
+"""Moves, summed over all paths. That is what tracing costs."""
 _NOTHING = Ledger()
 
 
@@ -47,11 +49,33 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
 
+@dataclass
+class Size:
+    """How much of a model has been traced, over all its states."""
+
+    nodes: int = 0
+    """Those that are sure to come count already."""
+    replays: int = 0
+
+    def require_within_limits(self, moves: int) -> None:
+        for size, limit, what in (
+            (self.nodes, MOST_NODES, "nodes"),
+            (moves, MOST_MOVES, "moves on a path"),
+            (self.replays, MOST_REPLAYS, "moves over all its paths"),
+        ):
+            if size > limit:
+                raise InputError(
+                    f"the game is over the limit of {limit:,} {what}. Write a repeated part as a stage of markov(), "
+                    "which merges equal states, and keep the state small."
+                )
+
+
 class _Path:
     """One run of the function: along a known path, and then by the first option at each new node."""
 
-    def __init__(self, state: Any, players: Sequence[str], nodes: list[Node], known: list[Node]) -> None:
-        self.state, self.players, self.nodes, self.known = state, players, nodes, known
+    def __init__(self, state: Any, players: Sequence[str], nodes: list[Node], known: list[Node], size: Size) -> None:
+        self.state, self.players, self.size = state, players, size
+        self.nodes, self.known = nodes, known
         self.depth, self.ledger = 0, _NOTHING
 
     def replay(self, name: str) -> Any:
@@ -59,6 +83,7 @@ class _Path:
         if node.name != name:
             raise InputError(f"{node.name!r} became {name!r} when the game was run again. Draw only with g.chance.")
         self.depth, self.ledger = self.depth + 1, _NOTHING
+        # Above the path's last known node, follow the newest child. At that node, take the next option.
         return node.options[len(node.children) - (self.depth < len(self.known))]
 
     def add(self, **facts: Any) -> None:
@@ -70,11 +95,11 @@ class _Path:
             parent.children.append(node)
         self.nodes.append(node)
         self.known.append(node)
-        if len(self.nodes) > MOST_NODES or len(self.known) > MOST_MOVES:
-            raise InputError(
-                f"the game has over {MOST_NODES:,} nodes or a path of over {MOST_MOVES:,} moves. Write a repeated "
-                "part as a stage of markov(), which merges equal states."
-            )
+        if node.options:
+            self.size.nodes += len(node.options)
+            # The one path that led here becomes a path for each option, and each is a move longer.
+            self.size.replays += len(self.known) * len(node.options) - (len(self.known) - 1)
+            self.size.require_within_limits(len(self.known))
 
     @property
     def is_new(self) -> bool:
@@ -101,7 +126,7 @@ class Play:
             if not player or (path.players and player not in path.players):
                 raise InputError(f"decision {name!r}: unknown player {player!r}. {suggest(player, path.players)}")
             seen = path.state if sees is _Marker.STATE else hashable(sees, f"decision {name!r}")
-            path.add(name=name, options=as_actions(actions, name), player=player, seen=seen)
+            path.add(name=name, options=as_actions(islice(actions, MOST_NODES), name), player=player, seen=seen)
         return path.replay(name)
 
     def pay(self, player: str, amount: Any) -> None:
@@ -136,12 +161,13 @@ class Play:
         return f" after {self._path.known[self._path.depth - 1].name!r}" if self._path.depth else ""
 
 
-def trace(stage: Callable[[Play, Any], Any], state: Any, players: Sequence[str] = ()) -> list[Node]:
+def trace(stage: Callable[[Play, Any], Any], state: Any, players: Sequence[str], size: Size) -> list[Node]:
     """Every node, in depth-first order."""
     nodes: list[Node] = []
     known: list[Node] = []
+    size.nodes += 1
     while known or not nodes:
-        path = _Path(state, players, nodes, known)
+        path = _Path(state, players, nodes, known, size)
         outcome = stage(Play(path), state)
         if not path.is_new:
             raise InputError(
@@ -151,24 +177,3 @@ def trace(stage: Callable[[Play, Any], Any], state: Any, players: Sequence[str] 
         while known and len(known[-1].children) == len(known[-1].options):
             known.pop()
     return nodes
-
-
-def _from_node(node: Node) -> Iterator[OpenGame]:
-    yield from (parts.pay(player, amount) for player, amount in node.ledger.credits.items())
-    yield from (parts.discount(factor, player) for player, factor in node.ledger.factors.items())
-    if not node.options:
-        yield parts.function(lambda _: node.seen)
-        return
-    if node.chances:
-        yield parts.nature(dict(zip(node.options, node.chances, strict=True)), node.name)
-    else:
-        yield parts.lens(lambda _: node.history, lambda *_: None)
-        yield parts.decision(node.name, node.options, player=node.player, sees=lambda _: node.seen)
-        yield parts.backward(lambda _: None)
-    following = {option: as_open(child) for option, child in zip(node.options, node.children, strict=True)}
-    yield parts.branch(following.__getitem__)
-
-
-def as_open(root: Node) -> OpenGame:
-    """A tree in the algebra: each node is a decision or nature, followed by a branch for each option."""
-    return Sequential(tuple(_from_node(root)))

@@ -12,23 +12,18 @@ import numpy as np
 
 from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import NormalForm, whole
-from tatonne.games.solvers.regret import Equilibrium, insist, verified
+from tatonne.games.solvers.regret import Equilibrium, TooLarge, insist, verified
 from tatonne.games.solvers.tableau import Tableau, normalised
 
 _MOST_BASES = comb(28, 14)
 _MOST_WORK = 20_000_000
 """Tableau entries, summed over the vertices of one polytope."""
 _MOST_EQUILIBRIA = 20_000
-_MOST_EXACT_CELLS = 900
+MOST_EXACT_CELLS = 900
 _MOST_PIVOTS = 1_000_000
-
-
-class TooLarge(InputError):
-    def __init__(self, game: NormalForm) -> None:
-        super().__init__(
-            f"this {game.size} game is too large to list every equilibrium. "
-            "Use --method one (in Python, one_equilibrium) to find one quickly."
-        )
+_MOST_DOMINANCE_ROUNDS = 50
+_MOST_COMPARISONS = 20_000_000
+"""In one round of dominance. Past it only the strongest actions are tried as rivals."""
 
 
 def _polytopes(payoffs: np.ndarray) -> list[Tableau]:
@@ -39,11 +34,11 @@ def _polytopes(payoffs: np.ndarray) -> list[Tableau]:
 def _undominated(game: NormalForm) -> list[np.ndarray]:
     """The actions that survive iterated strict dominance. Rounding keeps order, so floats remove none wrongly."""
     kept = [np.arange(count) for count in game.shape]
-    for _ in range(50):
+    for _ in range(_MOST_DOMINANCE_ROUNDS):
         before = sum(map(len, kept))
         for player in (0, 1):
             table = game.facing(player)[np.ix_(kept[player], kept[1 - player])]
-            strongest = table[np.argsort(-table.sum(axis=1))[: 1 + 20_000_000 // table.size]]
+            strongest = table[np.argsort(-table.sum(axis=1))[: 1 + _MOST_COMPARISONS // table.size]]
             kept[player] = kept[player][~np.any([(rival > table).all(axis=1) for rival in strongest], axis=0)]
         if sum(map(len, kept)) == before:
             break
@@ -72,7 +67,8 @@ def _vertices(origin: Tableau, game: NormalForm) -> dict[int, list[int]]:
 
 def _members(bits: int) -> Iterator[int]:
     while bits:
-        yield (member := bits.bit_length() - 1)
+        member = bits.bit_length() - 1
+        yield member
         bits ^= 1 << member
 
 
@@ -117,7 +113,7 @@ def lemke_howson(game: NormalForm, label: int = 0) -> Equilibrium:
     rows, columns = game.shape
     if not 0 <= label < rows + columns:
         raise InputError(f"label = {label}: it should be from 0 to {rows + columns - 1}")
-    if game.rational and rows * columns <= _MOST_EXACT_CELLS:
+    if game.rational and rows * columns <= MOST_EXACT_CELLS:
         return _exact_path(game, label)
     from quantecon import game_theory
 
@@ -131,19 +127,21 @@ def lemke_howson(game: NormalForm, label: int = 0) -> Equilibrium:
             return found
         # Ties are what defeat floating-point pivoting. Break them by less than the tolerance.
         scaled = [table + np.random.default_rng(attempt).uniform(0, 1e-9, table.shape) for table in scaled]
-    if rows * columns > 100 * _MOST_EXACT_CELLS:
+    if rows * columns > 100 * MOST_EXACT_CELLS:
         raise Unsolved("Lemke-Howson found no equilibrium that passes verification. Try --method correlated")
     return _exact_path(game, label)
 
 
 def _exact_path(game: NormalForm, label: int) -> Equilibrium:
-    (rows, columns), sides = game.shape, _polytopes(game.exact)
+    rows, columns = game.shape
+    sides = _polytopes(game.exact)
     side, entering = int(label >= rows), label
     while True:
         shift = side * columns  # Q numbers its variables from the first column
         column = sides[side].free.index((entering + shift) % (rows + columns))
         row = sides[side].leaving(column)
         entering = (sides[side].basic[row] - shift) % (rows + columns)
-        sides[side], side = sides[side].pivot(row, column), 1 - side
+        sides[side] = sides[side].pivot(row, column)
+        side = 1 - side
         if entering == label:
             return insist(game, [normalised(tableau.point()) for tableau in sides])

@@ -23,22 +23,24 @@ def stackelberg(game: NormalForm, leader: int = 0, margin: float = 0.0) -> Commi
     With a `margin`, the response must beat every distinct action by that share of the follower's payoff range.
     """
     game.require_two_players("a Stackelberg equilibrium")
-    exact, follower = not margin and is_exact(game, game.payoffs[0].size * max(game.shape) // 2), 1 - leader
+    follower = 1 - leader
+    exact = not margin and is_exact(game, game.payoffs[0].size * max(game.shape) // 2)
     own, theirs = game.facing(leader, exact).T, game.facing(follower, exact)
     scaled = theirs if exact else theirs / game.ranges[follower]
-    best, best_value = None, None
-    for response in np.argsort(-own.max(axis=1), kind="stable"):
-        if best_value is not None and own[response].max() <= best_value:
+    best, most = None, -np.inf
+    for response in np.argsort(-own.max(axis=1), kind="stable").tolist():
+        if own[response].max() <= most:
             break
         gains = scaled - scaled[response]
         gains = gains[(gains != 0).any(axis=1)]
         strategy = best_mixture(own[response][None], gains + margin if margin else gains)
-        if strategy is not None and (best_value is None or own[response] @ strategy > best_value):
-            best, best_value = (strategy, int(response)), own[response] @ strategy
-    if best is None or best_value is None:
+        if strategy is not None and own[response] @ strategy > most:
+            best, most = (strategy, response), own[response] @ strategy
+    if best is None:
         raise Unsolved(f"no commitment leaves the follower a best response with a margin of {margin:g}. Lower it")
-    answers = theirs @ best[0]
-    if answers.max() - answers[best[1]] > allowance(game, follower, answers[best[1]]):
+    strategy, response = best
+    answers = theirs @ strategy
+    if answers.max() - answers[response] > allowance(game, follower, answers[response]):
         raise Unsolved("the Stackelberg equilibrium failed verification")
-    payoffs = (best_value, answers[best[1]])
-    return Commitment(*best, payoffs[::-1] if leader else payoffs)
+    payoffs = (most, answers[response])
+    return Commitment(strategy, response, payoffs[::-1] if leader else payoffs)

@@ -28,6 +28,7 @@ def correlated_equilibrium(
     """
     if objective not in get_args(Objective):
         raise InputError(f"unknown objective {objective!r}. {suggest(objective, get_args(Objective))}")
+    game.require_player(player)
     cells = game.payoffs[0].size
     if cells * sum(game.shape) > _MOST_ENTRIES:
         raise InputError(f"this {game.size} game is too large for a correlated equilibrium. Use --method one")

@@ -1,7 +1,6 @@
 """Nash equilibria for any number of players. Mixed ones may be irrational, so they are found in floating point."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 from itertools import product
 from math import prod
 
@@ -9,25 +8,13 @@ import numpy as np
 
 from tatonne.core.errors import Unsolved
 from tatonne.games.normal_form import NormalForm
+from tatonne.games.solvers.pure import pure_equilibria
 from tatonne.games.solvers.regret import Equilibrium, verified
 
 _MOST_SUPPORTS = 400
 _STARTS = 8
-
-
-def pure_equilibria(game: NormalForm) -> list[Equilibrium]:
-    """Every equilibrium in pure strategies, exactly: the cells in which no player has a better action."""
-    stable = np.all([table == table.max(axis=i, keepdims=True) for i, table in enumerate(game.payoffs)], axis=0)
-    table, found = game.table(game.rational), []
-    if game.rational and stable.any():  # payoffs that differ can round to one float
-        stable = np.all([own == own.max(axis=i, keepdims=True) for i, own in enumerate(table)], axis=0)
-    zero = Fraction(0) if game.rational else 0.0
-    for cell in np.argwhere(stable):
-        profile = tuple(np.full(count, zero) for count in game.shape)
-        for strategy, action in zip(profile, cell, strict=True):
-            strategy[action] += 1
-        found.append(Equilibrium(profile, tuple(table[:, *cell])))
-    return found
+_MOST_NEWTON_STEPS = 30
+_MOST_PATH_STEPS = 3000
 
 
 class _Field:
@@ -57,9 +44,10 @@ class _Field:
     def settle(self, start: np.ndarray) -> tuple[Equilibrium | None, bool]:
         """Newton's method for indifference on the start's support. Also, whether the root is isolated."""
         support, players = np.flatnonzero(start), len(self.seats)
-        x, member = start / (self.membership.T @ start)[self.owner], self.membership[support]
+        x = start / (self.membership.T @ start)[self.owner]
+        member = self.membership[support]
         system = np.block([[np.zeros((len(support),) * 2), -member], [member.T, np.zeros((players, players))]])
-        for _ in range(30):
+        for _ in range(_MOST_NEWTON_STEPS):
             payoffs, slopes = self(x)
             system[: len(support), : len(support)] = slopes[np.ix_(support, support)]
             means = self.membership.T @ (x * payoffs)
@@ -77,7 +65,8 @@ class _Field:
 
         def equations(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             logs, precision = point[:-1], point[-1]
-            payoffs, slopes = self(x := np.exp(np.minimum(logs, 1)))
+            x = np.exp(np.minimum(logs, 1))
+            payoffs, slopes = self(x)
             scores = precision * payoffs + np.log(prior)
             scores -= np.array([np.logaddexp.reduce(scores[seat]) for seat in self.seats])[self.owner]
             centre = np.eye(len(x)) - same * np.exp(scores)
@@ -85,8 +74,9 @@ class _Field:
 
         point = np.append(np.log(prior / (same @ prior)), 0.0)
         heading = np.append(-equations(point)[1][:, -1], 1)
-        heading, length, milestone = heading / np.linalg.norm(heading), 0.1, 20.0
-        for _ in range(3000):
+        heading /= np.linalg.norm(heading)
+        length, milestone = 0.1, 20.0
+        for _ in range(_MOST_PATH_STEPS):
             trial = point + length * heading
             for _ in range(4):
                 gap, slopes = equations(trial)

@@ -6,7 +6,8 @@ import numpy as np
 
 from tatonne.control.dynamic_programming import MOST_SWEEPS
 from tatonne.core.errors import InputError, Unsolved
-from tatonne.games.solvers.bimatrix import TooLarge, extreme_equilibria
+from tatonne.games.normal_form import marginals
+from tatonne.games.solvers.bimatrix import extreme_equilibria
 from tatonne.games.solvers.decisions import (
     Policies,
     evaluate,
@@ -14,10 +15,12 @@ from tatonne.games.solvers.decisions import (
     policy_iteration,
     policy_regrets,
 )
-from tatonne.games.solvers.regret import TOLERANCE
+from tatonne.games.solvers.regret import TOLERANCE, TooLarge
 from tatonne.games.stochastic import StochasticGame
 
 _MOST_OPENINGS = 10
+_MOST_ADJUSTMENTS = 300
+_MOST_LABELS = 8
 
 
 class MarkovEquilibrium(NamedTuple):
@@ -27,10 +30,14 @@ class MarkovEquilibrium(NamedTuple):
     """[player, state]."""
 
 
-def _verified(game: StochasticGame, policies: Policies) -> MarkovEquilibrium | None:
-    is_mixed = all(np.allclose(policy.sum(axis=1), 1) for policy in policies)
-    if is_mixed and policy_regrets(game, policies).max() <= TOLERANCE * game.reward_range / (1 - game.discount):
-        return MarkovEquilibrium(tuple(policies), evaluate(game, joint_policy(policies)))
+def verified_policies(game: StochasticGame, policies: Policies) -> MarkovEquilibrium | None:
+    """The policies with their values, if no player gains more than rounding over the steps that play lasts."""
+    if not all(np.allclose(policy.sum(axis=1), 1) for policy in policies):
+        return None
+    joint = joint_policy(policies)
+    horizon = evaluate(game, joint, np.ones((1, *joint.shape))).max()
+    if policy_regrets(game, policies).max() <= TOLERANCE * game.reward_range * horizon:
+        return MarkovEquilibrium(tuple(policies), evaluate(game, joint))
     return None
 
 
@@ -44,15 +51,18 @@ def shapley_iteration(game: StochasticGame) -> MarkovEquilibrium:
 
     if not game.is_zero_sum:
         raise InputError("Shapley iteration needs two players whose rewards add up to 0")
-    (rows, columns), (own, others) = game.shape, game.choices.T.copy()
-    values, first, second = np.zeros(len(own)), np.zeros((len(own), rows)), np.zeros((len(own), columns))
+    rows, columns = game.shape
+    own, others = game.choices.T.copy()
+    values = np.zeros(len(own))
+    first, second = np.zeros((len(own), rows)), np.zeros((len(own), columns))
     for _ in range(MOST_SWEEPS):
         q = game.q_values(np.array([values, -values]))[0].copy()
-        values, before = secure_all(q, own, others, columns, first), values
+        before, values = values, secure_all(q, own, others, columns, first)
         if _settled(game, before, values):
             break
-    secure_all(-q.reshape(-1, rows, columns).transpose(0, 2, 1).copy().reshape(len(q), -1), others, own, rows, second)
-    if found := _verified(game, [first, second]):
+    seen_by_second = -q.reshape(-1, rows, columns).transpose(0, 2, 1).copy().reshape(len(q), -1)
+    secure_all(seen_by_second, others, own, rows, second)
+    if found := verified_policies(game, [first, second]):
         return found
     raise Unsolved("Shapley iteration found no policies that pass verification")
 
@@ -67,8 +77,7 @@ def _nash_iteration(game: StochasticGame, label: int) -> MarkovEquilibrium | Non
         values, before = (q * joint).sum(axis=-1), values
         if _settled(game, before, values):
             break
-    joint = joint.reshape(-1, *game.shape)
-    return _verified(game, [joint.sum(axis=2), joint.sum(axis=1)])
+    return verified_policies(game, marginals(joint.reshape(-1, *game.shape), 1))
 
 
 def _other_openings(game: StochasticGame, known: MarkovEquilibrium) -> list[MarkovEquilibrium]:
@@ -86,7 +95,7 @@ def _other_openings(game: StochasticGame, known: MarkovEquilibrium) -> list[Mark
     for start in (known.values, known.values * (np.arange(len(game.start)) != state)):
         for opening in openings(start)[:_MOST_OPENINGS]:
             policies, values = [policy.copy() for policy in known.policies], start
-            for _ in range(300):
+            for _ in range(_MOST_ADJUSTMENTS):
                 options = openings(values)
                 opening = options[abs(options - opening).max(axis=1).argmin()]
                 for policy, strategy in zip(policies, np.split(opening, game.choices[state, :1]), strict=True):
@@ -95,7 +104,7 @@ def _other_openings(game: StochasticGame, known: MarkovEquilibrium) -> list[Mark
                 if _settled(game, values, updated):
                     break
                 values = 0.7 * values + 0.3 * updated  # a full step can jump past a mixed opening
-            found.append(_verified(game, policies))
+            found.append(verified_policies(game, policies))
     return list(filter(None, found))
 
 
@@ -111,7 +120,7 @@ def markov_equilibria(game: StochasticGame) -> list[MarkovEquilibrium]:
         raise InputError("stochastic games are solved for one or two players. For more, use `tatonne game learn`")
     if game.is_zero_sum:
         return [shapley_iteration(game)]
-    for label in range(-1, min(sum(game.shape), 8)):
+    for label in range(-1, min(sum(game.shape), _MOST_LABELS)):
         if known := _nash_iteration(game, label):
             try:
                 found = [known, *_other_openings(game, known)]

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from tatonne.games.normal_form import NormalForm
-from tatonne.games.solvers.bimatrix import extreme_equilibria, lemke_howson
-from tatonne.games.solvers.many_players import pure_equilibria, some_equilibria, traced_equilibrium
+from tatonne.games.solvers.bimatrix import MOST_EXACT_CELLS, extreme_equilibria, lemke_howson
+from tatonne.games.solvers.many_players import some_equilibria, traced_equilibrium
+from tatonne.games.solvers.pure import first_pure_equilibrium
 from tatonne.games.solvers.regret import Equilibrium
 from tatonne.games.solvers.zero_sum import saddle_point
 
@@ -24,6 +25,9 @@ def nash_equilibria(game: NormalForm) -> Equilibria:
 
 def one_equilibrium(game: NormalForm) -> Equilibrium:
     """One Nash equilibrium, quickly."""
-    if len(game.shape) == 2:
-        return saddle_point(game) if game.is_constant_sum else lemke_howson(game)
-    return next(iter(pure_equilibria(game)), None) or traced_equilibrium(game)
+    if len(game.shape) != 2:
+        return first_pure_equilibrium(game) or traced_equilibrium(game)
+    # Past this size pivoting is compiled, and a glance for a pure equilibrium costs far less than loading that.
+    if game.payoffs[0].size > MOST_EXACT_CELLS and (pure := first_pure_equilibrium(game)):
+        return pure
+    return saddle_point(game) if game.is_constant_sum else lemke_howson(game)

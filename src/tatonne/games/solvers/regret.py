@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tatonne.core.errors import Unsolved
+from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import NormalForm, Profile
 
 Number = Fraction | float
@@ -19,8 +19,17 @@ class Equilibrium(NamedTuple):
     payoffs: tuple[Number, ...]
 
 
+class TooLarge(InputError):
+    def __init__(self, game: NormalForm) -> None:
+        super().__init__(
+            f"this {game.size} game is too large to list every equilibrium. "
+            "Use --method one (in Python, one_equilibrium) to find one quickly."
+        )
+
+
 def best_response(game: NormalForm, strategies: Sequence[Any], player: int) -> tuple[int, Number]:
     """The player's lowest-numbered best action against the others' strategies, and what it earns."""
+    game.require_player(player)
     values = game.action_values(game.profile(strategies), player)
     return int(values.argmax()), values.max()
 

@@ -40,7 +40,9 @@ def maximin(rows: np.ndarray, goals: int, weights: np.ndarray) -> float:
     # Columns: p, the level, the bounds. Rows: the given ones, Σp = 1, the objective.
     table, scaled = np.zeros((height + 2, count + 2)), np.empty(count + 2)
     labels = np.arange(count + height + 4)
-    total, objective, level, bound, shrink = height, height + 1, count, count + 1, 1 / size
+    level, bound = count, count + 1
+    total, objective = height, height + 1
+    shrink = 1 / size
     for i in range(height):
         for j in range(count):
             table[i, j] = shrink * (rows[0, 0] - rows[i, j] if i < goals else rows[i, j])
@@ -55,12 +57,13 @@ def maximin(rows: np.ndarray, goals: int, weights: np.ndarray) -> float:
         first = j if table[objective, j] < table[objective, first] else first
     _pivot(table, labels, scaled, total, first)
     for _ in range(20 * (height + count)):
-        row, column, worst, least = -1, -1, -_SLACK, np.inf
+        row, worst = -1, -_SLACK
         for i in range(1, height + 1):
             if table[i, bound] < worst:
                 row, worst = i, table[i, bound]
         if row < 0:
             break
+        column, least = -1, np.inf
         for j in range(count + 1):
             if j != first and table[row, j] < -1e-9:
                 ratio = (max(table[objective, j], 0.0) + 1e-13) / -table[row, j]
@@ -92,18 +95,13 @@ def maximin(rows: np.ndarray, goals: int, weights: np.ndarray) -> float:
 
 
 @kernel
-def secure(q: np.ndarray, own: int, others: int, width: int, strategy: np.ndarray) -> float:
-    """The maximin value and strategy of the top-left corner of a matrix that is flattened `width` to a row."""
-    rows = np.empty((others, own))
-    for i in range(own):
-        for j in range(others):
-            rows[j, i] = q[i * width + j]
-    return maximin(rows, others, strategy)
-
-
-@kernel
 def secure_all(q: np.ndarray, own: np.ndarray, others: np.ndarray, width: int, policy: np.ndarray) -> np.ndarray:
+    """Each state's maximin value, with its strategy in `policy`. A state's Q is flattened `width` to a row."""
     values = np.empty(len(q))
     for state in range(len(q)):
-        values[state] = secure(q[state], own[state], others[state], width, policy[state])
+        rows = np.empty((others[state], own[state]))
+        for i in range(own[state]):
+            for j in range(others[state]):
+                rows[j, i] = q[state, i * width + j]
+        values[state] = maximin(rows, others[state], policy[state])
     return values

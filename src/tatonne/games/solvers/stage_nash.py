@@ -16,7 +16,9 @@ def _is_equilibrium(a: np.ndarray, b: np.ndarray, x: np.ndarray, y: np.ndarray) 
             value = 0.0
             for j in range(len(other)):
                 value += table[i, j] * other[j]
-            best, earned, mass = max(best, value), earned + own[i] * value, mass + abs(own[i])
+            best = max(best, value)
+            earned += own[i] * value
+            mass += abs(own[i])
         if not (best - earned < 1e-7 and abs(mass - 1) < 1e-7):
             return False
     return True
@@ -59,7 +61,9 @@ def select_nash(
         joint[:] = 0
         joint[chosen] = 1
         return True
-    a, b, total = _scaled(first, rows, columns, width, 1), _scaled(second, columns, rows, 1, width), rows + columns
+    a = _scaled(first, rows, columns, width, 1)
+    b = _scaled(second, columns, rows, 1, width)
+    total = rows + columns
     tableaux = (np.empty((columns, total + 1)), np.empty((rows, total + 1)))
     bases = (np.empty(columns, np.int64), np.empty(rows, np.int64))
     for attempt in range(total):
