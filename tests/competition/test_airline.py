@@ -163,3 +163,11 @@ def test_spaces_for_thousands_are_not_taken_for_several_fares(tmp_path):
     trips = "airline,market,legs,fares,quality,arrival,scale\nBlue,AB,out,1 200 1 500,1300,1,200\n"
     with pytest.raises(InputError, match=r"row 2.*spaces for thousands"):
         from_tables(tmp_path, trips=trips)
+
+
+def test_every_method_refuses_a_policy_of_another_network():
+    exact, other = Exact(duopoly(1), 4), Exact(duopoly(1), 3).middle()
+    for method in (exact.responses, lambda policy: exact.best_response("A", policy), lambda p: next(exact.learn(p))):
+        for policy in (other, 2 * exact.middle() - exact.closed()):
+            with pytest.raises(InputError, match="a policy has shape"):
+                method(policy)

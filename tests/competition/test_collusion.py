@@ -80,3 +80,22 @@ def test_a_policy_table_is_audited(cli, tmp_path, open_report):
     assert "A forced price cut" in open_report("runs/audit/report.html").inner_text("body")
     runs[0].head(-1).write_csv(tmp_path / "policy.csv")
     assert cli("run", "audit.toml").refused("policy.csv", "firm 2 has no price after")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"quality": 10}, {"scale": 0.01}, {"quality": (2, 10)}, {"firms": 4, "prices": 3, "quality": (90, 5, 90, 89)}],
+)
+def test_one_shot_prices_meet_their_first_order_conditions(settings):
+    market = Oligopoly(**settings)
+    nash, cartel = market.nash_prices, market.cartel_prices
+    assert nash - 1 == approx(market.scale + market.profit(nash), rel=1e-10)
+    assert cartel - 1 == approx(market.scale + market.profit(cartel).sum(), rel=1e-10)
+
+
+def test_a_start_or_a_stranger_from_another_market_is_refused():
+    policy = np.zeros((225, 2), int)
+    with pytest.raises(tatonne.InputError, match="start = 225"):
+        audit(MARKET, policy, start=225)
+    with pytest.raises(tatonne.InputError, match="a policy has shape"):
+        cross_play(MARKET, policy, policy[:1])

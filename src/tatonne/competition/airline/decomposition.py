@@ -22,12 +22,13 @@ from tatonne.core.kernels import random_streams
 _ROUNDS = 8
 _SAMPLED_TICKS = 60_000
 """How much is simulated between two rounds of programmes."""
+_LEAST_SEASONS = 50
 _TRAINING = 2**40
 """Training seeds lie beyond any that a run may use."""
 
 
 class Decomposition:
-    """The methods are those of `Exact`, and a policy is a `SeatPrices`. Revenues are simulated."""
+    """It finds the policies that `Exact` does, and each is a `SeatPrices`. Revenues are simulated."""
 
     def __init__(self, network: Network, periods: int) -> None:
         self.network, self.periods = network, periods
@@ -55,7 +56,13 @@ class Decomposition:
     def _observe(self, policy: SeatPrices, seed: int, seats: np.ndarray | None = None) -> Record:
         menus = self.menus if seats is None else self.menus._replace(seats=seats)
         record = Record(self._no_joints(), np.zeros(self._free.shape))
-        sell(menus, policy, random_streams(_TRAINING + seed), max(_SAMPLED_TICKS // len(self._free), 50), record)
+        sell(
+            menus,
+            policy,
+            random_streams(_TRAINING + seed),
+            max(_SAMPLED_TICKS // len(self._free), _LEAST_SEASONS),
+            record,
+        )
         # A period sees few customers in each market, so it borrows from its neighbours.
         return record._replace(joints=uniform_filter1d(record.joints, self.periods // 20 + 1, axis=0).clip(0))
 
@@ -79,7 +86,8 @@ class Decomposition:
     ) -> Iterator[SeatPrices]:
         """Average what the seasons show over the rounds, and solve each leg against that."""
         menus, is_blind = self.menus, rule == BLIND and responder < 0
-        facing, displaced, values, start = np.zeros(1), np.zeros(1), self._in_force(policy), policy
+        start, values = policy, self._in_force(policy)
+        facing = displaced = np.zeros(1)
         for done in range(rounds):
             record = self._observe_alone(policy, done) if is_blind else self._observe(policy, done)
             # A leg that has sold out turns a connecting passenger away, as a seat dearer than any fare would.
@@ -96,8 +104,8 @@ class Decomposition:
             if responder < 0:
                 policy = self.middle()._replace(rule=rule, values=values)
             else:
-                turns = np.append(start.responders, responder), np.concatenate([start.responses, [values]])
-                policy = SeatPrices(rule, start.values, *turns)
+                responders = np.append(start.responders, responder)
+                policy = SeatPrices(rule, start.values, responders, np.concatenate([start.responses, [values]]))
             yield policy
 
     def _in_force(self, policy: SeatPrices) -> np.ndarray:
@@ -139,9 +147,8 @@ class Decomposition:
         values = self._in_force(policy)
         paid, on_sale = (np.einsum("pmj,msj->pms", record.joints, x) for x in (menus.fares, menus.fares > 0))
         fares = np.divide(paid, on_sale, out=np.full(paid.shape, np.nan), where=on_sale > 1e-6)
-        return fares[menus.period], np.einsum(
-            "tal,al,msl->tms", self._mean_values(values, record.seats), self._owns, menus.uses
-        )
+        seat_values = np.einsum("tal,al,msl->tms", self._mean_values(values, record.seats), self._owns, menus.uses)
+        return fares[menus.period], seat_values
 
     def as_exact(self, policy: SeatPrices, exact: Exact) -> np.ndarray:
         """The same fares as a policy of `Exact`, which can then judge them."""

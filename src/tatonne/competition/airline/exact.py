@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from tatonne.competition.airline.kernels import TIE, States, action_values, choose_pure, stage_payoffs
-from tatonne.competition.airline.menus import Menus, compile_menus, middle_joints
+from tatonne.competition.airline.menus import Menus, compile_menus, middle_joints, strides_of
 from tatonne.competition.airline.network import Network
 from tatonne.core.errors import InputError, suggest
 from tatonne.games.normal_form import NormalForm
@@ -35,16 +35,16 @@ class Exact:
         self.menus = menus = compile_menus(network, periods)
         if entries(menus) > MOST_ENTRIES:
             raise InputError(f"an exact policy would hold over {MOST_ENTRIES:,} numbers. Use the decomposition.")
-        self.steps = (menus.seats[::-1] + 1).cumprod()[::-1] // (menus.seats + 1)
+        strides = strides_of(menus.seats + 1)
         self.seats = np.indices(menus.seats + 1).reshape(len(menus.seats), -1).T
         self._selling = ~((self.seats == 0)[:, None, None] & menus.uses).any(axis=-1) & menus.uses.any(axis=-1)
-        self.states = States(menus.uses @ self.steps, self._selling @ (1 << np.arange(menus.uses.shape[1])))
+        self.states = States(menus.uses @ strides, self._selling @ (1 << np.arange(menus.uses.shape[1])))
         self.shape = (len(menus.period), len(self.seats), *menus.needs.shape)
 
     @cached_property
     def legal(self) -> np.ndarray:
         """[state, market, airline, action]."""
-        return self.menus.needs & ~self.states.selling[..., None, None] == 0
+        return (self.menus.needs & ~self.states.selling[..., None, None]) == 0
 
     def _always(self, actions: np.ndarray) -> np.ndarray:
         return np.broadcast_to(np.eye(self.shape[-1])[actions], self.shape).copy()
@@ -61,6 +61,15 @@ class Exact:
         """Ordinary revenue management: each airline prices as if it had no rivals."""
         return self.responses(self.closed())
 
+    def _validated(self, policy: np.ndarray) -> np.ndarray:
+        """The kernels check no index, so every policy from outside comes through here."""
+        policy = np.ascontiguousarray(policy, float)
+        if policy.shape == self.shape and policy.min() >= 0:
+            open_chances = np.einsum("tsmia,smia->tsmi", policy, self.legal.astype(float))
+            if abs(open_chances - 1).max() <= 1e-6:
+                return policy
+        raise InputError(f"a policy has shape {self.shape}, and the chances of open actions add up to 1.")
+
     def _sweep(self, policy: np.ndarray, best: bool) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """From the last tick back: each action's worth and [state, airline] values, in play or deviating alone."""
         values = np.zeros((self.shape[1], self.shape[3]))
@@ -76,10 +85,7 @@ class Exact:
 
     def values(self, policy: np.ndarray, best: bool = False) -> np.ndarray:
         """[tick, state, airline]: revenue to come, with a last row of zeros. With `best`, that of deviating alone."""
-        policy = np.ascontiguousarray(policy, float)
-        if policy.shape != self.shape or abs((policy * self.legal).sum(axis=-1) - 1).max() > 1e-6:
-            raise InputError(f"a policy has shape {self.shape}, and the chances of open actions add up to 1.")
-        found = [values for _, _, values in self._sweep(policy, best)]
+        found = [values for _, _, values in self._sweep(self._validated(policy), best)]
         return np.array([*found[::-1], 0 * found[0]])
 
     def revenues(self, policy: np.ndarray) -> np.ndarray:
@@ -93,7 +99,7 @@ class Exact:
     def responses(self, policy: np.ndarray) -> np.ndarray:
         """Each airline's best response to the others' part of a policy. Ties go to the lowest fare."""
         found = np.empty(self.shape)
-        for tick, worth, _ in self._sweep(policy, best=True):
+        for tick, worth, _ in self._sweep(self._validated(policy), best=True):
             found[tick] = self._greedy(worth)
         return found
 
@@ -104,11 +110,11 @@ class Exact:
 
     def equilibrium(self, last: bool = False) -> np.ndarray:
         """Markov perfect: the first or last pure equilibrium of each stage game, and a mixed one where none is pure."""
-        return self._induct(False, last)
+        return self._induct(cartel=False, last=last)
 
     def cartel(self) -> np.ndarray:
         """The fares that maximise total revenue."""
-        return self._induct(True, False)
+        return self._induct(cartel=True, last=False)
 
     def _induct(self, cartel: bool, last: bool) -> np.ndarray:
         policy, later = np.zeros(self.shape), np.zeros((self.shape[1], self.shape[3]))
@@ -132,6 +138,7 @@ class Exact:
 
     def improve(self, policy: np.ndarray, rate: float) -> np.ndarray:
         """A round of simultaneous learning: every fare decision moves towards what pays best under the policy."""
+        policy = self._validated(policy)
         improved = (1 - rate) * policy
         for tick, worth, _ in self._sweep(policy, best=False):
             improved[tick] += rate * self._greedy(worth)
@@ -139,12 +146,16 @@ class Exact:
 
     def learn(self, start: np.ndarray, rounds: int = 30) -> Iterator[np.ndarray]:
         """The policy after each round, at rates of 2 / (round + 2)."""
+        policy = start
         for done in range(1, rounds + 1):
-            yield (start := self.improve(start, 2 / (done + 2)))
+            policy = self.improve(policy, 2 / (done + 2))
+            yield policy
 
     def paths(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[tick, market, slot]: the mean fare while on sale; and the mean seat value, which a sale gives up."""
-        menus, values, mass = self.menus, self.values(policy), np.eye(1, self.shape[1], self.shape[1] - 1)[0]
+        menus, values = self.menus, self.values(policy)
+        mass = np.zeros(len(self.seats))  # the chance of each state, from full capacity
+        mass[-1] = 1
         fares, worths = np.full((2, len(policy), *menus.owner.shape), np.nan)
         for tick, period in enumerate(menus.period):
             following = mass.copy()

@@ -19,8 +19,11 @@ from tatonne.core.plan import Experiment, Plan
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.core.spec import DataPath
+from tatonne.games.moments import log_spaced
 
 POLICIES = ("equilibrium", "blind", "response", "cartel", "learnt")
+_MARKS = 8
+"""How often exact learning stops to measure exploitability."""
 
 
 class AirlinePricing(Experiment):
@@ -89,7 +92,7 @@ class AirlinePricing(Experiment):
 
         def learnt() -> Any:
             for done, policy in enumerate(solver.learn(getattr(solver, self.start)(), self.rounds), 1):
-                if isinstance(solver, Exact) and done in np.geomspace(1, self.rounds, 8).round():
+                if isinstance(solver, Exact) and done in log_spaced(1, self.rounds, _MARKS):
                     learning[done] = solver.exploitability(policy)
             return policy
 

@@ -42,6 +42,7 @@ def fit_demand(bookings: Source, periods: int) -> pl.DataFrame:
         for name in ("departure", "market", "airline", "legs"):
             differs = pl.col(name) != pl.col(name).first().over(as_key(name))
             refuse_rows(table, differs, "an earlier row spells this another way. Keep to one", name)
+        # Periods count from 1 if none is 0 and the last is `periods`.
         first = int((table["period"] >= 1).all() and (table["period"] == periods).any())
         table = table.with_columns(gone=(pl.col("period") - first) / max(periods - 1, 1))
         fare, offer = pl.col("fare").fill_null(0), pl.struct("departure", "period", "market", "airline", "legs")
@@ -72,9 +73,10 @@ def _fit_market(rows: pl.DataFrame) -> list[Estimate]:
     observed = np.concatenate([sold, shoppers])
 
     def means(x: np.ndarray) -> np.ndarray:
-        chances = shares((x[3:] * (1 + x[2] * gone) - fares) / x[1])[occasion, slot]
-        customers = shoppers[occasion] if len(shoppers) else x[0]
-        return np.concatenate([customers * chances, np.full(len(shoppers), x[0])]).clip(1e-300)
+        (arrival, scale, growth), quality = x[:3], x[3:]
+        chances = shares((quality * (1 + growth * gone) - fares) / scale)[occasion, slot]
+        customers = shoppers[occasion] if len(shoppers) else arrival
+        return np.concatenate([customers * chances, np.full(len(shoppers), arrival)]).clip(1e-300)
 
     def deviances(x: np.ndarray) -> np.ndarray:
         expected = means(x)

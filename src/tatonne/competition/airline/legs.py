@@ -21,6 +21,15 @@ def _other_seats(menus: Menus, worth: np.ndarray, m: int, slot: int, leg: int) -
     return cost
 
 
+@tight
+def _slots_using(menus: Menus, m: int, leg: int) -> int:
+    """A bit for each of a market's slots that flies the leg."""
+    using = 0
+    for slot in range(menus.slots[m]):
+        using |= int(menus.uses[m, slot, leg]) << slot
+    return using
+
+
 @kernel
 def own_values(menus: Menus, facing: np.ndarray, displaced: np.ndarray, cartel: bool, values: np.ndarray) -> None:
     """Each leg's optimum, where `facing[period, market, airline, joint]` is the chance of the others' part."""
@@ -32,18 +41,14 @@ def own_values(menus: Menus, facing: np.ndarray, displaced: np.ndarray, cartel: 
             for left in range(1, len(total)):
                 worth[left] = total[left] - total[left - 1]
             for m in range(len(menus.arrival)):
-                using = 0
-                for slot in range(menus.slots[m]):
-                    using |= int(menus.uses[m, slot, leg]) << slot
+                using = _slots_using(menus, m, leg)
                 if not using:
                     continue
                 margins[:], takes[:], best[:] = 0, 0, -np.inf
                 for slot in range(menus.slots[m]):
                     payee = menus.owner[m, slot] if cartel else airline
-                    cost, is_paid = (
-                        _other_seats(menus, displaced[tick, payee], m, slot, leg),
-                        menus.owner[m, slot] == payee,
-                    )
+                    cost = _other_seats(menus, displaced[tick, payee], m, slot, leg)
+                    is_paid = menus.owner[m, slot] == payee
                     for joint in range(menus.strides[m, 0] * menus.counts[m, 0]):
                         sold = facing[period, m, airline, joint] * menus.sales[period, m, slot, joint]
                         action = menus.actions[m, airline, joint]
@@ -63,18 +68,14 @@ def rival_values(
     """What each leg's seats are worth to the other airlines under a policy, with `usual[tick, leg]` seats elsewhere."""
     ticks, costs = len(menus.period), blank_costs(menus)
     for leg, flier in enumerate(menus.flier):
-        total, joints = (
-            np.zeros((len(costs), menus.seats[leg] + 1)),
-            np.zeros((len(menus.arrival), menus.seats[leg] + 1), np.int64),
-        )
+        total = np.zeros((len(costs), menus.seats[leg] + 1))
+        joints = np.zeros((len(menus.arrival), menus.seats[leg] + 1), np.int64)
         for tick in range(ticks - 1, -1, -1):
             for airline, left in np.ndindex(len(total), total.shape[1] - 1):
                 if airline != flier:
                     values[tick, airline, leg, left + 1] = total[airline, left + 1] - total[airline, left]
             for m in range(len(menus.arrival)):
-                using = 0
-                for slot in range(menus.slots[m]):
-                    using |= int(menus.uses[m, slot, leg]) << slot
+                using = _slots_using(menus, m, leg)
                 if using and (ticks - 1 - tick) % (ticks // _LOOKS + 1) == 0:
                     seats = usual[tick].copy()
                     for left in range(total.shape[1]):
@@ -82,10 +83,8 @@ def rival_values(
                         joints[m, left] = post(menus, policy, tick, seats, m, costs)
                 for airline, slot in np.ndindex(len(total), menus.slots[m] if using else 0):
                     if airline != flier:
-                        cost, is_paid = (
-                            _other_seats(menus, displaced[tick, airline], m, slot, leg),
-                            menus.owner[m, slot] == airline,
-                        )
+                        cost = _other_seats(menus, displaced[tick, airline], m, slot, leg)
+                        is_paid = menus.owner[m, slot] == airline
                         sales, worth = menus.sales[menus.period[tick], m, slot], values[tick, airline, leg]
                         for left, joint in enumerate(joints[m]):
                             margin = is_paid * menus.fares[m, slot, joint] - cost - (using >> slot & 1) * worth[left]

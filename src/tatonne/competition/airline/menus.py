@@ -50,30 +50,32 @@ class Menus(NamedTuple):
     """[leg]: its airline."""
 
 
+def strides_of(counts: np.ndarray) -> np.ndarray:
+    """What a step in each place of the last axis adds to a combination's number, when the last varies fastest."""
+    return np.ascontiguousarray(counts[..., ::-1].cumprod(axis=-1)[..., ::-1] // counts)
+
+
 def compile_menus(network: Network, periods: int) -> Menus:
     network.require_whole()
-    airlines, legs = network.airlines, [(leg.airline, leg.name) for leg in network.legs]
-    offered = [
-        [
-            each
-            for airline in airlines
-            for each in network.itineraries
-            if (each.market, each.airline) == (m.name, airline)
-        ]
-        for m in network.markets
-    ]
-    ladders = [[(*network.fares_of(each), 0.0) for each in trips] for trips in offered]
+    airlines = network.airlines
+    legs = [(leg.airline, leg.name) for leg in network.legs]
+    by_airline = sorted(network.itineraries, key=lambda trip: airlines.index(trip.airline))
+    offered = [[trip for trip in by_airline if trip.market == market.name] for market in network.markets]
+    ladders = [[(*network.fares_of(trip), 0.0) for trip in trips] for trips in offered]
     arrival = np.array([market.arrival for market in network.markets])
     ticks = max(ceil(arrival.sum() - 1e-9), 1)
-    shape = (len(offered), max(map(len, offered)), max(prod(map(len, own)) for own in ladders))
-    if periods < 1 or periods * max(prod(shape), ticks * sum(leg.seats + 1 for leg in network.legs)) > _MOST_CELLS:
+    markets, slots = len(offered), max(map(len, offered))
+    joints = max(prod(map(len, own)) for own in ladders)
+    seat_counts = sum(leg.seats + 1 for leg in network.legs)
+    if periods < 1 or periods * max(markets * slots * joints, ticks * seat_counts) > _MOST_CELLS:
         raise InputError(
-            f"{periods:,} periods of {ticks:,} customers and up to {shape[2]:,} combinations of fares in a market do "
+            f"{periods:,} periods of {ticks:,} customers and up to {joints:,} combinations of fares in a market do "
             f"not fit the limit of {_MOST_CELLS:,} entries. Use fewer fares or periods, and at least 1."
         )
-    fares, quality, owner = np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[:2], np.int64)
-    uses, counts = np.zeros((*shape[:2], len(legs)), bool), np.ones((shape[0], len(airlines)), np.int64)
-    middle = np.zeros((shape[0], shape[1]))
+
+    fares, uses = np.zeros((markets, slots, joints)), np.zeros((markets, slots, len(legs)), bool)
+    quality, middle = np.zeros((markets, slots)), np.zeros((markets, slots))
+    owner, counts = np.zeros((markets, slots), np.int64), np.ones((markets, len(airlines)), np.int64)
     for m, (trips, own) in enumerate(zip(offered, ladders, strict=True)):
         fares[m, : len(trips), : prod(map(len, own))] = np.transpose(list(product(*own)))
         for slot, (trip, ladder) in enumerate(zip(trips, own, strict=True)):
@@ -81,31 +83,39 @@ def compile_menus(network: Network, periods: int) -> Menus:
             uses[m, slot, [legs.index((trip.airline, leg)) for leg in trip.legs]] = True
             counts[m, owner[m, slot]] *= len(ladder)
             middle[m, slot] = ladder[(len(ladder) - 2) // 2]
-    strides = counts[:, ::-1].cumprod(axis=1)[:, ::-1] // counts
-    actions = np.arange(shape[2]) // strides[..., None] % counts[..., None]
-    needs = np.full((*counts.shape, counts.max()), -1, np.int64)
-    for m, airline in np.ndindex(counts.shape):
-        opened = fares[m, :, :: strides[m, airline]][:, : counts[m, airline]] > 0
-        needs[m, airline, : counts[m, airline]] = ((owner[m] == airline) << np.arange(shape[1])) @ opened
+    strides = strides_of(counts)
+    return Menus(
+        arrival=arrival / ticks,
+        period=np.arange(periods * ticks) // ticks,
+        sales=_sales(network, periods, quality, fares),
+        fares=fares,
+        owner=owner,
+        uses=uses,
+        slots=np.array(list(map(len, offered))),
+        counts=counts,
+        strides=strides,
+        actions=np.ascontiguousarray(np.arange(joints) // strides[..., None] % counts[..., None]),
+        needs=_needs(fares, owner, counts),
+        middle=middle,
+        seats=np.array([leg.seats for leg in network.legs]),
+        flier=np.array([airlines.index(leg.airline) for leg in network.legs]),
+    )
+
+
+def _sales(network: Network, periods: int, quality: np.ndarray, fares: np.ndarray) -> np.ndarray:
     growth, scale = np.array([(market.growth, market.scale) for market in network.markets]).T[..., None, None]
     gone = np.linspace(0, 1, periods)[:, None, None, None]
     utilities = np.where(fares > 0, (quality[..., None] * (1 + growth * gone) - fares) / scale, -np.inf)
-    return Menus(
-        arrival / ticks,
-        np.arange(periods * ticks) // ticks,
-        np.ascontiguousarray(shares(utilities.swapaxes(2, 3)).swapaxes(2, 3)),
-        fares,
-        owner,
-        uses,
-        np.array(list(map(len, offered))),
-        counts,
-        np.ascontiguousarray(strides),
-        np.ascontiguousarray(actions),
-        needs,
-        middle,
-        np.array([leg.seats for leg in network.legs]),
-        np.array([airlines.index(leg.airline) for leg in network.legs]),
-    )
+    return np.ascontiguousarray(shares(utilities.swapaxes(2, 3)).swapaxes(2, 3))
+
+
+def _needs(fares: np.ndarray, owner: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """An action that is only padding needs every slot, and more, so it is never legal."""
+    needs, strides = np.full((*counts.shape, counts.max()), -1, np.int64), strides_of(counts)
+    for m, airline in np.ndindex(counts.shape):
+        opened = fares[m, :, :: strides[m, airline]][:, : counts[m, airline]] > 0
+        needs[m, airline, : counts[m, airline]] = ((owner[m] == airline) << np.arange(owner.shape[1])) @ opened
+    return needs
 
 
 def middle_joints(menus: Menus, selling: np.ndarray) -> np.ndarray:

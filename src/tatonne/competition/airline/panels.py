@@ -51,7 +51,7 @@ def _paths(network: Network, menus: Menus, found: Mapping[str, Judged]) -> pl.Da
                 legs = "+".join(network.legs[leg].name for leg in np.flatnonzero(menus.uses[m, slot]))
                 is_only = (menus.owner[m, : menus.slots[m]] == menus.owner[m, slot]).sum() == 1
                 names = {"policy": policy, "market": market.name, "airline": airline, "legs": legs}
-                names["line"] = f"{airline if is_only else f'{airline} {legs}'}, {policy}"
+                names["line"] = f"{airline}, {policy}" if is_only else f"{airline} {legs}, {policy}"
                 series = {"fare": judged.fares[:, m, slot], "seat_value": judged.seat_values[:, m, slot]}
                 parts.append(pl.DataFrame(names | {"period": menus.period} | series))
     keys = ("policy", "market", "airline", "legs", "line", "period")
@@ -102,9 +102,8 @@ def present(
         panels.append(Text(title="Priced leg by leg", note=note, wide=True))
     busiest = np.argsort(-menus.arrival * menus.fares.max(axis=(1, 2)), kind="stable")[:_MOST_MARKETS]
     for place, name in enumerate(network.markets[m].name for m in sorted(busiest)):
-        tables[table := f"market_{place + 1}"] = paths.filter(
-            pl.col("policy").is_in(["equilibrium", "blind", "cartel"]), market=name
-        )
+        table = f"market_{place + 1}"
+        tables[table] = paths.filter(pl.col("policy").is_in(["equilibrium", "blind", "cartel"]), market=name)
         for column, title, label in (
             ("fare", "Fares", "mean fare while on sale (fare units)"),
             ("seat_value", "Seat values", "revenue a sale gives up (fare units)"),

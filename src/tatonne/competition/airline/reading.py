@@ -58,7 +58,8 @@ def read_network(legs: Source, itineraries: Source, demand: pl.DataFrame | None 
     columns = [_AIRLINE, Column("market", "text"), Column("legs", "text", ("flights",)), Column("fares", "text")]
     if demand is None:
         columns += [Column("quality"), Column("arrival"), Column("scale"), Column("growth", required=False)]
-    table, flown, trips, markets = read_table(itineraries, columns), [], [], {}
+    table = read_table(itineraries, columns)
+    flown, trips, markets = [], [], {}
     for row in read_table(legs, _LEGS).iter_rows(named=True):
         with located_in(legs), explained(f"row {row['row']}"):
             flown.append(Leg(airline=row["airline"], name=row["leg"], seats=row["seats"]))

@@ -43,7 +43,8 @@ def _price_seats(menus: Menus, values: np.ndarray, seats: np.ndarray, m: int, co
     """Fill in `costs[airline, slot]`, and give a bit for each slot that has seats."""
     selling = 0
     for slot in range(menus.slots[m]):
-        costs[:, slot], has_seats = 0.0, 1
+        costs[:, slot] = 0.0
+        has_seats = 1
         for leg in range(len(seats)):
             if menus.uses[m, slot, leg]:
                 for airline in range(len(costs)):
@@ -129,10 +130,8 @@ def sell(menus: Menus, prices: SeatPrices, stream: np.ndarray, seasons: int, rec
 @kernel
 def tabulate(menus: Menus, prices: SeatPrices, seats: np.ndarray) -> np.ndarray:
     """[tick, state, market]: the joint action, for these rows of seats left."""
-    joints, costs = (
-        np.empty((len(menus.period), len(seats), len(menus.arrival)), np.int64),
-        blank_costs(menus),
-    )
+    joints = np.empty((len(menus.period), len(seats), len(menus.arrival)), np.int64)
+    costs = blank_costs(menus)
     for tick, state, m in np.ndindex(joints.shape):
         joints[tick, state, m] = post(menus, prices, tick, seats[state], m, costs)
     return joints

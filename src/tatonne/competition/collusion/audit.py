@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from tatonne.competition.collusion.oligopoly import Oligopoly
+from tatonne.control.dynamic_programming import Process
 from tatonne.core.errors import InputError
-from tatonne.games.solvers.decisions import policy_iteration
-from tatonne.games.stochastic import StochasticGame
 
 PERIODS_AFTER_CUT = 15
 _DOUBLINGS = 32
@@ -22,15 +22,15 @@ class Audit(NamedTuple):
     """[period, (deviator, rivals)]: mean prices around a forced cut in period 1."""
 
 
+def _validated(market: Oligopoly, policy: np.ndarray) -> np.ndarray:
+    policy, shape, prices = np.asarray(policy), market.last_prices.shape, len(market.grid)
+    if not (policy.shape == shape and policy.dtype.kind in "iu" and 0 <= policy.min() <= policy.max() < prices):
+        raise InputError(f"a policy has shape {shape}, and holds whole numbers from 0 to {prices - 1}.")
+    return policy.astype(np.int64)
+
+
 def _successors(market: Oligopoly, policy: np.ndarray) -> np.ndarray:
-    policy, shape = np.asarray(policy), market.last_prices.shape
-    if (
-        policy.shape != shape
-        or policy.dtype.kind not in "iu"
-        or not 0 <= policy.min() <= policy.max() < len(market.grid)
-    ):
-        raise InputError(f"a policy has shape {shape}, and holds whole numbers from 0 to {len(market.grid) - 1}.")
-    return policy.astype(np.int64) @ market.strides
+    return _validated(market, policy) @ market.strides
 
 
 def _far_ahead(successors: np.ndarray, rewards: np.ndarray, discount: float) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +42,7 @@ def _far_ahead(successors: np.ndarray, rewards: np.ndarray, discount: float) -> 
 
 def _cycle(successors: np.ndarray, start: int | None) -> list[int]:
     ahead, _ = _far_ahead(successors, successors, 0)
-    if start is None:
+    if start is None:  # name each cycle by its lowest state, and count the states that lead to it
         lowest, jump = np.arange(len(successors)), successors
         for _ in range(len(successors).bit_length()):
             lowest, jump = np.minimum(lowest, lowest[jump]), jump[jump]
@@ -61,53 +61,71 @@ def long_run_gain(market: Oligopoly, policy: np.ndarray) -> float:
 
 def cross_play(market: Oligopoly, policy: np.ndarray, strangers: np.ndarray) -> float:
     """The long-run gain when each firm in turn, frozen, meets rivals that were trained elsewhere."""
+    policy, strangers = _validated(market, policy), _validated(market, strangers)
     teams = (np.where(np.arange(market.firms) == firm, policy, strangers) for firm in range(market.firms))
     return float(np.mean([long_run_gain(market, team) for team in teams]))
 
 
 def _best_values(market: Oligopoly, options: np.ndarray, firm: int) -> np.ndarray:
     """With the rivals' policies fixed, a firm faces an MDP in which price a leads to state `options[state, a]`."""
-    (states, count), following = options.shape, options[..., None]
-    rewards, sure = market.profits[following, firm][..., None], np.ones(following.shape)
-    problem = StochasticGame(
-        (count,), np.full((states, 1), count), following, sure, rewards, sure[:, 0, 0] / states, market.discount
+    rows = np.arange(options.size)
+    flows = sparse.csr_array((np.full(len(rows), market.discount), (rows, options.ravel())), (len(rows), len(options)))
+    return Process(market.profits[options, firm], flows, market.discount).iterate_policies().values
+
+
+class _Deviations(NamedTuple):
+    """What one firm could do from each state of the cycle. Gains are shares of its discounted profit."""
+
+    one_step_gain: np.ndarray
+    full_gain: np.ndarray
+    cut_gain: np.ndarray
+    response: np.ndarray
+    periods_away: np.ndarray
+
+
+def _deviations(market: Oligopoly, successors: np.ndarray, cycle: list[int], firm: int) -> _Deviations:
+    _, values = _far_ahead(successors, market.profits[successors, firm], market.discount)
+    changes = np.arange(len(market.grid)) - market.last_prices[successors, firm, None]
+    options = successors[:, None] + market.strides[firm] * changes
+    profits = market.profits[options[cycle], firm]
+    worth = profits + market.discount * values[options[cycle]]
+    cut = np.arange(len(cycle)), profits.argmax(axis=1)
+    path = [np.array(cycle), options[cycle][cut]]
+    while len(path) <= PERIODS_AFTER_CUT:
+        path.append(successors[path[-1]])
+    posted = market.grid[market.last_prices[np.array(path)]].mean(axis=1)
+
+    def gain(deviating: np.ndarray) -> np.ndarray:
+        return (deviating - values[cycle]) / np.maximum(abs(values[cycle]), 1e-300)
+
+    return _Deviations(
+        one_step_gain=gain(worth.max(axis=1)),
+        full_gain=gain(_best_values(market, options, firm)[cycle]),
+        cut_gain=gain(worth[cut]),
+        response=np.stack([posted[:, firm], np.delete(posted, firm, axis=1).mean(axis=1)], axis=1),
+        periods_away=(~np.isin(path, cycle)).sum(axis=0),
     )
-    return policy_iteration(problem).values
 
 
 def audit(market: Oligopoly, policy: np.ndarray, start: int | None = None) -> Audit:
     """Judge the cycle that play reaches from `start`: by default, the one that most states lead to."""
     successors = _successors(market, policy)
-    cycle, prices = _cycle(successors, start), market.grid[market.last_prices]
-    _, values = _far_ahead(successors, market.profits[successors], market.discount)
-    step_gains, full_gains, cut_gains, responses, away = [], [], [], [], []
-    for firm, stride in enumerate(market.strides):
-        options = successors[:, None] + stride * (
-            np.arange(len(market.grid)) - market.last_prices[successors, firm, None]
-        )
-        own, now = values[cycle, firm], market.profits[options[cycle], firm]
-        worth = now + market.discount * values[options[cycle], firm]
-        stakes, cut = np.maximum(abs(own), 1e-300), (np.arange(len(cycle)), now.argmax(axis=1))
-        step_gains.append((worth.max(axis=1) - own) / stakes)
-        full_gains.append((_best_values(market, options, firm)[cycle] - own) / stakes)
-        cut_gains.append((worth[cut] - own) / stakes)
-        path = [np.array(cycle), options[cycle][cut]]
-        while len(path) <= PERIODS_AFTER_CUT:
-            path.append(successors[path[-1]])
-        posted = prices[np.array(path)].mean(axis=1)
-        responses.append(np.stack([posted[:, firm], np.delete(posted, firm, axis=1).mean(axis=1)], axis=1))
-        away.append((~np.isin(path, cycle)).sum(axis=0))
-    response = np.mean(responses, axis=0)
+    if start is not None and not 0 <= start < len(successors):
+        raise InputError(f"start = {start}, but the states run from 0 to {len(successors) - 1}.")
+    cycle = _cycle(successors, start)
+    by_firm = [_deviations(market, successors, cycle, firm) for firm in range(market.firms)]
+    found = _Deviations(*map(np.array, zip(*by_firm, strict=True)))
+    response = found.response.mean(axis=0)
     metrics = {
         "profit_gain": market.gains[cycle].mean(),
-        "price": prices[cycle].mean(),
+        "price": market.grid[market.last_prices[cycle]].mean(),
         "cycle_length": len(cycle),
         "rival_cut": 1 - response[2, 1] / response[1, 1],
-        "punishment_periods": np.mean(away),
-        "cut_unprofitable": np.mean(np.array(cut_gains) <= _ROUNDING),
-        "one_step_equilibrium": np.max(step_gains) <= _ROUNDING,
-        "nash_equilibrium": np.max(full_gains) <= _ROUNDING,
-        "best_response_gain": np.mean(full_gains).clip(0),
+        "punishment_periods": found.periods_away.mean(),
+        "cut_unprofitable": np.mean(found.cut_gain <= _ROUNDING),
+        "one_step_equilibrium": found.one_step_gain.max() <= _ROUNDING,
+        "nash_equilibrium": found.full_gain.max() <= _ROUNDING,
+        "best_response_gain": found.full_gain.mean().clip(0),
         "any_start_gain": long_run_gain(market, policy),
         "random_gain": market.gains.mean(),
     }

@@ -47,7 +47,8 @@ def _train(
     patience: int,
 ) -> tuple[int, int, int]:
     """Run on from (state, period, the last period in which a greedy price changed)."""
-    (q, others, greedy, best, rows, profits, posted), (rate, discount, decay) = tables, settings
+    q, others, greedy, best, rows, profits, posted = tables
+    rate, discount, decay = settings
     state, period, changed = np.uint64(clock[0]), clock[1], clock[2]
     explore, fading, count = np.exp(-decay * period), np.exp(-decay), q.shape[1]
     while period < last and period - changed < patience:
@@ -58,7 +59,8 @@ def _train(
                 price = min(int(draw / explore * count), count - 1)
             joint += price * strides[firm]
             posted[firm] = price
-        following, period = np.uint64(joint), period + 1  # unsigned indices skip the test for wrapping round
+        following = np.uint64(joint)  # unsigned indices skip the test for wrapping round
+        period += 1
         for firm in range(len(strides)):
             row, own = rows[state, firm], posted[firm]
             target = profits[following, firm] + discount * best[rows[following, firm]]
@@ -96,8 +98,15 @@ class QPricing(Spec):
         means = [np.bincount(own, paid) * count / len(last) for own, paid in zip(last.T, market.profits.T, strict=True)]
         q = np.repeat(means, size, axis=0) / (1 - market.discount)
         rows = (seen + size * np.arange(market.firms)).astype(np.uint32)
-        best, greedy, posted = q.max(axis=1), q.argmax(axis=1).astype(np.uint8), np.zeros(market.firms, np.uint32)
-        tables = _Tables(q, best.copy(), greedy, best, rows, market.profits, posted)
+        tables = _Tables(
+            q=q,
+            others=q.max(axis=1),
+            greedy=q.argmax(axis=1).astype(np.uint8),
+            best=q.max(axis=1),
+            rows=rows,
+            profits=market.profits,
+            posted=np.zeros(market.firms, np.uint32),
+        )
         stream = random_streams(seed, 2)
         state, period, changed = int(stream[1]) % len(last), 0, 0
         fixed = (tables, tuple(market.strides.tolist()), (self.rate, market.discount, self.explore_decay), stream)

@@ -5,13 +5,19 @@ from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from scipy.optimize import root
+from scipy.special import wrightomega
 
 from tatonne.competition.logit import shares
 from tatonne.core.errors import InputError
 from tatonne.core.spec import NonNegative, Positive, Spec
 
 _MOST_CELLS = 20_000_000
+_RESPONSES = 60
+
+
+def _best_markup(lead: float) -> float:
+    """In units of scale, where utility at cost beats all else by `lead`: the root of m = 1 + exp(lead − m)."""
+    return 1 + wrightomega(lead - 1)
 
 
 class Oligopoly(Spec):
@@ -45,25 +51,25 @@ class Oligopoly(Spec):
         """The last axis is the firm."""
         return (prices - self.cost) * self.demand(prices)
 
-    def _optimum(self, cartel: bool) -> np.ndarray:
-        """The first-order condition: markup = scale + own profit, or everyone's in a cartel."""
-
-        def excess(prices: np.ndarray) -> np.ndarray:
-            profit = self.profit(prices)
-            return prices - self.cost - self.scale - (profit.sum() if cartel else profit)
-
-        found = root(excess, np.full(self.firms, self.scale) + self.cost, method="lm", tol=1e-14)
-        if abs(found.fun).max() > 1e-8 * self.scale:
-            raise InputError("the one-shot prices were not found. Check quality, cost and scale")
-        return found.x
+    @cached_property
+    def _utilities_at_cost(self) -> np.ndarray:
+        return np.full(self.firms, np.subtract(self.quality, self.cost) - self.outside_quality) / self.scale
 
     @cached_property
     def nash_prices(self) -> np.ndarray:
-        return self._optimum(cartel=False)
+        """Best responses in turn, which contract: a firm follows a rival's price by less than its own share."""
+        utilities, markups = self._utilities_at_cost, np.ones(self.firms)
+        for _ in range(_RESPONSES):
+            for firm in range(self.firms):
+                alternatives = np.logaddexp.reduce(np.delete(utilities - markups, firm), initial=0)
+                markups[firm] = _best_markup(utilities[firm] - alternatives)
+        return self.scale * markups + self.cost
 
     @cached_property
     def cartel_prices(self) -> np.ndarray:
-        return self._optimum(cartel=True)
+        """A cartel puts one markup on all its goods."""
+        markup = _best_markup(np.logaddexp.reduce(self._utilities_at_cost))
+        return np.full(self.firms, self.scale * markup) + self.cost
 
     @cached_property
     def grid(self) -> np.ndarray:

@@ -39,9 +39,8 @@ def _policy(rows: pl.DataFrame, market: Oligopoly) -> np.ndarray:
         rows, ~pl.struct("firm", "state").is_first_distinct(), "this firm has a price for these last prices already"
     )
     policy = np.full(market.last_prices.shape, -1)
-    policy[rows["state"].to_numpy(), rows["firm"].to_numpy() - 1] = np.searchsorted(
-        market.grid, rows["price"].to_numpy()
-    )
+    places = np.searchsorted(market.grid, rows["price"].to_numpy())
+    policy[rows["state"].to_numpy(), rows["firm"].to_numpy() - 1] = places
     if policy.min() < 0:
         state, firm = np.argwhere(policy < 0)[0]
         run = f" in run {rows['run'][0]}" if "run" in rows.columns else ""
