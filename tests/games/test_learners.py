@@ -230,3 +230,9 @@ def test_rational_learning_takes_a_rival_with_many_actions():
     stage = games.NormalForm([np.eye(2, 40), np.eye(2, 40)])
     match = games.Match(games.Lineup(stage, [games.RationalLearning(), games.Fixed(strategy=np.eye(40)[1])]))
     assert match.play(20).counts[1, 1] >= 18
+
+
+def test_a_tree_can_be_played_and_a_huge_constant_payoff_moves_no_population():
+    tree = games.parse_efg('EFG 2 R "" { "a" } p "" 1 1 "" { "l" "r" } 0 t "" 1 "" { -1e30 } t "" 1')
+    match = games.Match(games.Lineup(tree, [games.Replicator()])).play(5)
+    assert match.policy()[0] == pytest.approx([2 / 3, 1 / 3])

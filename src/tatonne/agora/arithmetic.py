@@ -12,8 +12,10 @@ from tatonne.agora.values import as_condition, as_number
 from tatonne.core.errors import brief
 
 MOST_BITS = 32_768
-_STEP_WORK, _BITS_A_UNIT = 5, 16
-"""What a step costs, in units of one comparison in matching: so many, and one more for so many bits."""
+_STEP_WORK = 5
+"""What a step costs, in comparisons of matching."""
+_SHORT_BITS, _BITS_A_UNIT = 256, 16
+"""An operation on more bits than the first costs a comparison more for each of the second."""
 
 Number = Fraction | float
 """A float is only ever an infinity or NaN."""
@@ -35,7 +37,8 @@ def _sign(number: Number) -> float:
 
 
 def _bits(value: Number | bool) -> int:
-    return max(value.numerator.bit_length(), value.denominator.bit_length()) if type(value) is Fraction else 0
+    """The length of the longer of a fraction's two parts."""
+    return (abs(value.numerator) | value.denominator).bit_length() if type(value) is Fraction else 0
 
 
 def _calculate(operation: Callable[[Any, Any], Any], left: Number, right: Number) -> Number:
@@ -71,20 +74,21 @@ def evaluate(
     program: Program,
     captures: Mapping[str, Any],
     globals: Mapping[str, Any],
-    spend: Callable[[int], None] | None = None,
+    spend: Callable[[int], None] = lambda work: None,
 ) -> Any:
     """The value. `spend` is told of the work as it is done, and may stop it."""
     stack: list[Any] = []
+    spend(_STEP_WORK * len(program))
     for step in program:
         if type(step) is str:
             right = stack.pop()
+            if (bits := _bits(stack[-1]) + _bits(right)) > _SHORT_BITS:
+                spend(bits // _BITS_A_UNIT)
             stack[-1] = _OPERATIONS[step](stack[-1], right)
         elif type(step) is Name:
             stack.append(_look_up(step, captures if step.name in captures else globals))
         else:
             stack.append(step)
-        if spend:
-            spend(_STEP_WORK + _bits(stack[-1]) // _BITS_A_UNIT)
     return stack[0]
 
 

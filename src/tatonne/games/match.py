@@ -14,6 +14,7 @@ from tatonne.core.kernels import random_streams
 from tatonne.core.kinds import name_of
 from tatonne.games import loop
 from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable, Seat
+from tatonne.games.library import Game, tabular
 from tatonne.games.normal_form import NormalForm, marginals
 from tatonne.games.pointers import ACT, LEARN, function_pointer
 from tatonne.games.stochastic import END, StochasticGame, repeated
@@ -28,10 +29,11 @@ class Lineup:
 
     def __init__(
         self,
-        game: NormalForm | StochasticGame,
+        game: Game,
         learners: Sequence[Learner],
         observed: Collection[Observable] = tuple(OBSERVABLES),
     ) -> None:
+        game = tabular(game)
         self.game = game = repeated(game) if isinstance(game, NormalForm) else game
         self.learners = tuple(learners)
         if len(learners) != len(game.shape):

@@ -43,7 +43,7 @@ def _as_given(payoffs: Any) -> np.ndarray:
 
 
 def _as_floats(given: np.ndarray) -> np.ndarray:
-    if given.dtype.kind in "UT":
+    if given.dtype.kind in "UT" and (np.strings.find(given, "/") >= 0).any():
         return np.fromiter(map(_nearest_float, given.flat), float, given.size).reshape(given.shape)
     return given.astype(float)
 
@@ -80,8 +80,8 @@ class NormalForm:
             raise InputError(
                 f"payoffs have shape {given.shape}. Give one table for each player, with one axis for each player"
             )
-        low, high = self.payoffs.min(), self.payoffs.max()
-        if not -1e100 < low <= high < 1e100:
+        self._largest = abs(self.payoffs).max()
+        if not self._largest < 1e100:
             raise InputError("payoffs must be finite, and below 1e100 in size")
         self.title = title
         self.players = tuple(players) or tuple(f"Player {i + 1}" for i in range(len(self.shape)))
@@ -111,17 +111,18 @@ class NormalForm:
         if self.rational and self.payoffs.size <= _MOST_SUMMED_EXACTLY:
             totals = self.exact.sum(axis=0)
             return bool((totals == totals.flat[0]).all())
-        rounding = 1e-12 * self.ranges.min() + 1e-15 * abs(self.payoffs).max()
+        rounding = 1e-12 * self.ranges.min() + 1e-15 * self._largest
         return bool(np.ptp(self.payoffs.sum(axis=0)) <= rounding)
 
     def payoffs_at(self, cell: Sequence[int]) -> tuple[Any, ...]:
         """Everyone's payoff from one joint action: exact in a rational game."""
-        return tuple(fractions(self._given[:, *cell]) if self.rational else self.payoffs[:, *cell])
+        given = [table[tuple(cell)] for table in self._given]
+        return tuple(map(_fraction if self.rational else np.float64, given))
 
     def is_stable(self, cell: Sequence[int]) -> bool:
         """Whether no player has a better action, judged exactly: payoffs that differ can round to one float."""
         for player, action in enumerate(cell):
-            line = (player, *cell[:player], slice(None), *cell[player + 1 :])
+            line: tuple[Any, ...] = (player, *cell[:player], slice(None), *cell[player + 1 :])
             given, rounded = self._given[line], self.payoffs[line]
             best = set(given[rounded == rounded.max()].tolist())
             if max(map(_fraction, best)) > _fraction(given[action]):

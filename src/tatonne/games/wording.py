@@ -28,7 +28,8 @@ def in_words(game: Game, answer: dict[str, Any]) -> str:
         label = table.states[state] if table.states else state
         head = f"{table.title or 'A game'}: {len(table.start)} states. Play and values in the first, {label}."
     else:
-        players, actions, head = table.players, table.actions, f"{table.title or 'A game'} ({table.size})"
+        players, actions = table.players, table.actions
+        head = f"{table.title or 'A game'} ({table.size})"
     return "\n".join([head, *_lines(answer, players, actions)])
 
 

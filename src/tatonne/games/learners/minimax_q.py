@@ -30,8 +30,9 @@ class FoeQ(ValueLearner):
         others, moved = update_joint(seat, round)
         if not moved:
             return True
-        row, own, foes = seat.memory[round.state], seat.shape[round.state, seat.player], 0
+        row, own = seat.memory[round.state], seat.shape[round.state, seat.player]
         table, strategy = np.empty((others, own)), np.empty(own)
+        foes = 0  # the others' legal joint actions, which fill the table's first rows
         for other in range(others):
             if is_legal(seat, round.state, other, seat.player):
                 for action in range(own):

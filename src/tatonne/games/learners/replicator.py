@@ -57,7 +57,8 @@ class Replicator(_Population):
             raise InputError(
                 f"background = {self.background:g}: fitness must be positive, so give more than {-least:g}"
             )
-        return (stage.ranges[player] - least if self.background is None else self.background,)
+        lift = max(stage.ranges[player], 1e-12 * abs(least))  # or rounding could swallow it
+        return (lift - least if self.background is None else self.background,)
 
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:

@@ -81,7 +81,8 @@ class Sequential(OpenGame):
         return Optic(tuple(layer for part in self.parts for layer in part.play(profile).layers))
 
     def visits(self, profile: Profile, context: Context) -> Iterator[Visit]:
-        optics, possible = [part.play(profile) for part in self.parts], [context.prior]
+        optics = [part.play(profile) for part in self.parts]
+        possible = [context.prior]  # each part's inputs, were anyone to deviate
         for part in self.parts[:-1]:
             possible.append(dict.fromkeys(part.play(None).push(possible[-1]), 1.0))
         continuations = [context.continuation]
@@ -113,18 +114,20 @@ class Parallel(OpenGame):
         return self.left.play(profile) @ self.right.play(profile)
 
     def visits(self, profile: Profile, context: Context) -> Iterator[Visit]:
-        yield from self.left.visits(profile, _half(context, self.right.play(profile), 1))
-        yield from self.right.visits(profile, _half(context, self.left.play(profile), -1))
+        yield from self.left.visits(profile, _half(context, self.right.play(profile), is_left=True))
+        yield from self.right.visits(profile, _half(context, self.left.play(profile), is_left=False))
 
     def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
         first, second = halves(given)
-        (left, back), (right, other_back) = self.left.unfold(g, first), self.right.unfold(g, second)
+        left, back = self.left.unfold(g, first)
+        right, other_back = self.right.unfold(g, second)
         both = Optic((_RETRACE,)) @ Optic((_RETRACE,))
         return paired(left, right), partial(both.backward, (((back,), (other_back,)),))
 
 
-def _half(context: Context, sibling: Optic, order: int) -> Context:
+def _half(context: Context, sibling: Optic, is_left: bool) -> Context:
     """One side's context: the sibling's input is hidden, and its play and its credits join the continuation."""
+    order = 1 if is_left else -1  # turns (own, the sibling's) into (left, right), and back
 
     def continuation(hidden: Any, output: Any) -> Future:
         def forward(given: Any) -> Chances:

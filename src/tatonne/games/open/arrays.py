@@ -102,9 +102,8 @@ class Arrays:
                     row_of[node] = len(stops)
                     stops.append((*way, number, False))
                     for move, child in reversed(list(enumerate(node.children, self.firsts[number]))):
-                        stack.append(
-                            (child, chance, (*moves[:own], move, *moves[own + 1 :]), ledger.then(child.ledger))
-                        )
+                        last_moves = (*moves[:own], move, *moves[own + 1 :])
+                        stack.append((child, chance, last_moves, ledger.then(child.ledger)))
         self.exits, self.stops = (Paths(*map(np.array, zip(*rows, strict=True))) for rows in (exits, stops))
         self.exits.carry[self.exits.crosses] *= self.discount
         self.stops_of = [[row_of[node] for node in situation.nodes] for situation in self.situations]

@@ -33,7 +33,8 @@ def as_tree(
     stack = [(root, Ledger(), top)]
     while stack:
         node, before, siblings = stack.pop()
-        ledger, values = before.then(node.ledger), None if node is root else beyond(node)
+        ledger = before.then(node.ledger)
+        values = None if node is root else beyond(node)
         decision, payoffs = None, None
         if values is not None or not node.options:
             paid = ledger.before({} if values is None else dict(zip(arrays.players, values, strict=True)))
@@ -78,7 +79,8 @@ class Staged:
         ]
 
     def _outcomes(self, place: Any, names: tuple[str, ...]) -> Iterator[Branch]:
-        arrays, stage = self.arrays, place[0] + bool(self.arrays.stages)
+        arrays = self.arrays
+        stage = place[0] + 1 if arrays.stages else 0  # the next one; with no last stage, all are alike
         plans = (own[int(name.partition(":")[0]) - 1] for own, name in zip(self._tree(place).plans, names, strict=True))
         chosen = {at.number: move for plan in plans for at, move in plan.items()}
         stack = [(arrays.survey.trees[place[1]][0], 1.0, Ledger())]

@@ -52,8 +52,10 @@ def load(source: Any, arguments: Mapping[str, Any] = {}) -> Example:
     elif arguments:
         raise InputError(f"it takes no arguments, but got {brief(dict(arguments))}. Make `model` a function.")
     profiles = {name: value for name, value in names.items() if isinstance(value, Mapping) and name[0] != "_"}
-    model, profiles = model if isinstance(model, tuple) else (model, profiles)
-    model = model.closed() if isinstance(model, OpenGame) else model
+    if isinstance(model, tuple):
+        model, profiles = model
+    if isinstance(model, OpenGame):
+        model = model.closed()
     if not isinstance(model, Game):
         raise InputError(f"`model` is {brief(model)}. Define it as a game made by @game or markov().")
     if names and model.title in ("", as_title("model")):

@@ -130,7 +130,8 @@ class Optic:
 
         def backward(residual: Any, returned: Any) -> tuple[Any, Ledger]:
             first, second = halves(returned)
-            (left, own), (right, others) = self.backward(residual[0], first), other.backward(residual[1], second)
+            left, own = self.backward(residual[0], first)
+            right, others = other.backward(residual[1], second)
             return paired(left, right), own.beside(others)
 
         return Optic.of(forward, backward)

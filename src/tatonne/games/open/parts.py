@@ -65,7 +65,8 @@ class _Decision(OpenGame):
         for (hidden, given), chance in context.prior.items():
             seen, actions = self._options(given)
             values = {a: playing.future(hidden, a, context.continuation).credits.get(self.player, 0.0) for a in actions}
-            move, fact = move_of(profile, self.name, seen, actions), hidden if seen == given else (hidden, given)
+            move = move_of(profile, self.name, seen, actions)
+            fact = hidden if seen == given else (hidden, given)
             found = Diagnostic(self.name, self.player, seen, {fact: 1.0}, move, values, epsilon=self.epsilon)
             yield Visit(found, chance)
 

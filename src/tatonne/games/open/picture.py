@@ -50,7 +50,7 @@ def picture(arrays: Arrays) -> Figure:
     lanes, arrows = _wiring(arrays)
     rows = [lane for lane in dict.fromkeys(("nature", *arrays.players)) if lane in lanes.values()]
     columns = _columns(lanes, arrows)
-    places, last = {box: (columns[box], rows.index(lane)) for box, lane in lanes.items()}, max(columns.values())
+    places = {box: (columns[box], rows.index(lane)) for box, lane in lanes.items()}
     traces: list[dict[str, Any]] = []
     for kind, (symbol, colour) in _LOOKS.items():
         if own := [box for box in lanes if box[0] == kind]:
@@ -63,7 +63,7 @@ def picture(arrays: Arrays) -> Figure:
         "annotations": [
             look | dict(zip(("ax", "ay", "x", "y"), places[a] + places[b], strict=True)) for a, b in arrows
         ],
-        "xaxis": {"visible": False, "range": [-0.6, last + 0.6]},
+        "xaxis": {"visible": False, "range": [-0.6, max(columns.values()) + 0.6]},
         "yaxis": {
             "tickvals": list(range(len(rows))),
             "ticktext": rows,
@@ -75,5 +75,6 @@ def picture(arrays: Arrays) -> Figure:
     }
     note = "Play runs from left to right. An arrow shows what a decision knows; other earlier moves are hidden from it."
     if arrays.stages != 1:
-        note += f" The stage is played {f'{arrays.stages:,} times' if arrays.stages else 'for ever'}."
+        times = f"{arrays.stages:,} times" if arrays.stages else "for ever"
+        note += f" The stage is played {times}."
     return Figure(title="The model", note=note, traces=tuple(traces), layout=layout, wide=True)

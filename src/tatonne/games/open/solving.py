@@ -14,6 +14,8 @@ from tatonne.games.solvers.nash import one_equilibrium
 _MOST_RESPONSES = 12
 _MOST_SWEEPS = 3000
 _SWEEPS_A_CHECK = 10
+_MOST_EXACT_CELLS = 100
+"""A small game that is solved only once costs less in fractions than loading a compiled solver does."""
 
 
 def _solve_piece(arrays: Arrays, piece: int, policy: np.ndarray, now: np.ndarray, later: np.ndarray) -> None:
@@ -23,7 +25,10 @@ def _solve_piece(arrays: Arrays, piece: int, policy: np.ndarray, now: np.ndarray
         return None if node.options else arrays.discount * later[arrays.following(node)]
 
     tree = as_tree(arrays, arrays.roots[piece], beyond=beyond)
-    write_behaviour(arrays, tree, one_equilibrium(NormalForm(tree.normal_form.payoffs)).profile, policy)
+    table = tree.normal_form
+    if arrays.stages != 1 or table.payoffs[0].size > _MOST_EXACT_CELLS:
+        table = NormalForm(table.payoffs)
+    write_behaviour(arrays, tree, one_equilibrium(table).profile, policy)
 
 
 def _solve_tier(
