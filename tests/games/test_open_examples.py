@@ -322,3 +322,20 @@ def test_a_model_with_no_name_takes_its_files(tmp_path):
         "from tatonne.games.open import game\n@game\ndef model(g): g.pay('A', g.decide('x', player='A', actions=[1]))"
     )
     assert games.load(path).title == "Market entry"
+
+
+@game
+def inspection(g, ruin=0):
+    inspects = g.decide("inspect", player="tax", actions=(True, False))
+    cheats = g.decide("cheat", player="firm", actions=(True, False, "flee"))
+    g.pay("tax", inspects * (3 * (cheats is True) - 1))
+    g.pay("firm", -1 - ruin if cheats == "flee" else cheats * (2 - 5 * inspects))
+
+
+def test_an_equilibrium_whose_payoffs_cancel_to_zero_passes():
+    mixed = {"inspect": {True: 0.4, False: 0.6}, "cheat": {True: 1 / 3, False: 2 / 3}}
+    for profile in (mixed, inspection().solve()):
+        report = inspection().check(profile)
+        assert report.one_step and report.perfect and report.payoffs == approx({"tax": 0, "firm": 0})
+    nearly = inspection(ruin=1e15).check(mixed | {"inspect": {True: 0.400001, False: 0.599999}})
+    assert not nearly.one_step and not nearly.nash

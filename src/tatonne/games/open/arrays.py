@@ -139,6 +139,11 @@ class Arrays:
         return np.tile(policy, (self.stages or 1, 1))
 
     @cached_property
+    def prizes(self) -> np.ndarray:
+        """[player]: the largest receipt on one path, weighted by nature's chance of it. Losses may cancel it."""
+        return (self.exits.chance[:, None] * self.exits.paid).max(axis=0, initial=0)
+
+    @cached_property
     def movers(self) -> np.ndarray:
         """For each entry of a policy, its player."""
         return np.concatenate([np.arange(self.empty) % len(self.players), np.repeat(self.owners, self.widths)])

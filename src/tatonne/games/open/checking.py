@@ -57,21 +57,29 @@ class Report:
         raise InputError(f"decision {decision!r} never sees {seen!r} under this profile.")
 
 
-def subgame_gains(played: np.ndarray, best: np.ndarray) -> np.ndarray:
+def _largest(arrays: Arrays, sizes: np.ndarray) -> np.ndarray:
+    """[player]: the largest of these sizes of values, or of what may have cancelled in them."""
+    return np.maximum(sizes.reshape(-1, sizes.shape[-1]).max(axis=0), arrays.prizes)
+
+
+def subgame_gains(arrays: Arrays, played: np.ndarray, best: np.ndarray) -> np.ndarray:
     """From values with a last axis for the player. What rounding explains is no gain."""
     stakes = np.maximum(abs(played), abs(best))
-    floor = LEAST_STAKE * stakes.reshape(-1, stakes.shape[-1]).max(axis=0)
+    floor = LEAST_STAKE * _largest(arrays, stakes)
     return np.where(best - played > ROUNDING * np.maximum(stakes, floor), best - played, 0.0)
 
 
 def check(arrays: Arrays, policies: np.ndarray, epsilon: float = 0.0) -> Report:
     backups, possible = evaluate(arrays, policies), reached(arrays, arrays.uniform())
     played = piece_values(backups)
-    gains = subgame_gains(played, piece_values(evaluate(arrays, policies, best=True)))
+    gains = subgame_gains(arrays, played, piece_values(evaluate(arrays, policies, best=True)))
+    stakes = _largest(arrays, abs(played))
     diagnostics = [
         found
         for stage, on_path in enumerate(reached(arrays, policies))
-        for found in _diagnose(arrays, stage, policies[stage], backups[stage].worth, possible[stage], on_path, epsilon)
+        for found in _diagnose(
+            arrays, stage, policies[stage], backups[stage].worth, possible[stage], on_path, stakes, epsilon
+        )
     ]
 
     def from_start(values: np.ndarray) -> dict[str, float]:
@@ -87,6 +95,7 @@ def _diagnose(
     worth: np.ndarray,
     possible: np.ndarray,
     on_path: np.ndarray,
+    stakes: np.ndarray,
     epsilon: float,
 ) -> Iterator[Diagnostic]:
     stops, plan = arrays.stops, realised(policy, *arrays.tiers)
@@ -107,4 +116,5 @@ def _diagnose(
             reached=bool(on_path[arrays.pieces[number]] and plan[arrays.parents[number]]),
             stage=stage if (arrays.stages or 1) > 1 else None,
             epsilon=epsilon,
+            stakes=float(stakes[arrays.owners[number]]),
         )

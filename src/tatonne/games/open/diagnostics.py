@@ -1,7 +1,7 @@
 """The verdict on one decision at one observation."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tatonne.games.open.chances import Chances, merged
@@ -27,6 +27,8 @@ class Diagnostic:
     reached: bool = True
     stage: int | None = None
     epsilon: float = 0.0
+    stakes: float | None = field(default=None, repr=False, compare=False)
+    """The size of the payoffs that the values may be left over from; by default, that of the values."""
 
     @property
     def payoff(self) -> float:
@@ -43,13 +45,8 @@ class Diagnostic:
     @property
     def gain(self) -> float:
         gain = self.best_payoff - self.payoff
-        return (
-            gain if gain > ROUNDING * max(abs(self.best_payoff), abs(self.payoff), LEAST_STAKE * self._stakes) else 0.0
-        )
-
-    @property
-    def _stakes(self) -> float:
-        return max(map(abs, self.values.values()))
+        stakes = max(map(abs, self.values.values())) if self.stakes is None else self.stakes
+        return gain if gain > ROUNDING * max(abs(self.best_payoff), abs(self.payoff), LEAST_STAKE * stakes) else 0.0
 
     @property
     def ok(self) -> bool:

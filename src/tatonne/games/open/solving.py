@@ -39,7 +39,7 @@ def _solve_tier(
     for turn in range(_MOST_RESPONSES * len(arrays.players) + 1):
         back_up_tier(tier, policy, later, False, found)
         back_up_tier(tier, policy, later, True, best)
-        gains = subgame_gains(found.values, best.values) * wanted[:, None]
+        gains = subgame_gains(arrays, found.values, best.values) * wanted[:, None]
         if not gains.any():
             return
         moving = (gains[arrays.homes, arrays.movers] > 0) & (arrays.movers == turn % len(arrays.players))
@@ -67,7 +67,7 @@ def solve(arrays: Arrays) -> np.ndarray:
         if sweep % _SWEEPS_A_CHECK == 0:
             played = piece_values(evaluate(arrays, policies))
             best = piece_values(evaluate(arrays, policies, best=True))
-            if not subgame_gains(played, best)[possible].any():
+            if not subgame_gains(arrays, played, best)[possible].any():
                 return policies
             # One player's values may jump ahead, as in policy iteration. Rivals' jumps can chase each other.
             values = np.pad(best[0], ((0, 1), (0, 0))) if len(arrays.players) == 1 else values
