@@ -3,6 +3,7 @@
 from fractions import Fraction
 from itertools import product
 
+import numpy as np
 import pytest
 from pytest import approx
 
@@ -339,3 +340,18 @@ def test_an_equilibrium_whose_payoffs_cancel_to_zero_passes():
         assert report.one_step and report.perfect and report.payoffs == approx({"tax": 0, "firm": 0})
     nearly = inspection(ruin=1e15).check(mixed | {"inspect": {True: 0.400001, False: 0.599999}})
     assert not nearly.one_step and not nearly.nash
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_endless_fair_game_is_solved_though_its_values_are_all_rounding(seed, monkeypatch):
+    monkeypatch.setattr("tatonne.games.open.backup.MOST_SWEEPS", 20)
+    wins = np.random.default_rng(seed).integers(4, size=(5, 5)) / 10
+
+    def stage(g, state):
+        a, b = (g.decide(player, player=player, actions=range(5)) for player in "AB")
+        g.pay("A", wins[a, b] - wins[b, a])
+        g.pay("B", wins[b, a] - wins[a, b])
+        return state
+
+    model = markov(stage, start=0, discount=0.8)
+    assert model.check(model.solve()).perfect

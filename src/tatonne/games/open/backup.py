@@ -97,7 +97,8 @@ def evaluate(arrays: Arrays, policies: np.ndarray, best: bool = False) -> list[B
     for _ in range(MOST_SWEEPS):
         values = np.stack([_for_ever(arrays, played[player], player) for player in players], axis=1)
         backup = back_up(arrays, policy, values, best)
-        if not best or (backup.values <= values + 1e-11 * abs(values).max(axis=0)).all():
+        rounding = 1e-11 * abs(values).max(axis=0) + 1e-13 * arrays.prizes
+        if not best or (backup.values <= values + rounding).all():
             return [backup]
         played = [np.where(arrays.movers == player, backup.greedy, policy) for player in players]
     raise Unsolved("policy iteration did not settle")
