@@ -24,13 +24,21 @@ def random_streams(seed: int, count: int = 1) -> np.ndarray:
 
 
 @tight
-def next_uniform(streams: np.ndarray, stream: int) -> float:
-    """SplitMix64 (Steele et al., 2014). NumPy's generators cannot be used without reference counts."""
-    streams[stream] += np.uint64(0x9E3779B97F4A7C15)
-    bits = streams[stream]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+def split_mix(state: np.uint64) -> tuple[np.uint64, float]:
+    """SplitMix64 (Steele et al., 2014): the next state, and a draw from [0, 1).
+
+    NumPy's generators cannot be used without reference counts.
+    """
+    state += np.uint64(0x9E3779B97F4A7C15)
+    bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    return state, np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@tight
+def next_uniform(streams: np.ndarray, stream: int) -> float:
+    streams[stream], draw = split_mix(streams[stream])
+    return draw
 
 
 @tight

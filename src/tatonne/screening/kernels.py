@@ -4,15 +4,13 @@ import math
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
 from tatonne.core.errors import InputError
+from tatonne.core.kernels import kernel
 
 Form = Literal["eva", "textbook"]
 EVA, TEXTBOOK, UCB, BONUS = range(4)
 FORMS = {"eva": EVA, "textbook": TEXTBOOK}
-
-kernel = njit(nogil=True, cache=True, error_model="numpy")
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csc_array
 
-from tatonne.screening.kernels import kernel
+from tatonne.core.kernels import kernel
 
 _FOLDS = 5
 _STEPS, _EASING = 10, 0.65  # each penalty is this share of the one before

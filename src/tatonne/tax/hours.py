@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tatonne.tax.world.state import kernel
+from tatonne.core.kernels import uncounted
 from tatonne.tax.world.taxes import owed
 
 MOST_HOURS = 100
@@ -30,7 +30,7 @@ def best_hours(
     return hours, taxes, costs[hours]
 
 
-@kernel
+@uncounted
 def _peak(log_wage: float, log_edges: Any, log_pulls: Any, elasticity: float, bracket: int) -> float:
     """The hours at which the curve peaks in this bracket or at its top; -1 if it only falls or rises through it."""
     optimum = elasticity * (log_wage + log_pulls[bracket])
@@ -42,7 +42,7 @@ def _peak(log_wage: float, log_edges: Any, log_pulls: Any, elasticity: float, br
     return min(math.exp(min(optimum, top)), MOST_HOURS)
 
 
-@kernel
+@uncounted
 def _choose(
     wages: Any,
     floors: Any,

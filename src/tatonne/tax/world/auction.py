@@ -2,19 +2,20 @@
 
 from typing import Any
 
-from tatonne.tax.world.state import ASK, BID, MOST_ORDERS, PRICES, kernel
+from tatonne.core.kernels import uncounted
+from tatonne.tax.world.state import ASK, BID, MOST_ORDERS, PRICES
 
 ORDER_LABOUR = 0.25
 LIFETIME = 50
 HISTORY_DECAY = 0.995
 
 
-@kernel
+@uncounted
 def may_order(worker: Any, good: int, side: int, price: int) -> bool:
     return worker.open[good] < MOST_ORDERS and (worker.coin >= price if side == BID else worker.goods[good] > 0)
 
 
-@kernel
+@uncounted
 def _hold(world: Any, worker: Any, good: int, side: int, price: int, units: int) -> None:
     """Move an order's coin or unit into escrow, or with `units` of -1 out again."""
     if side == BID:
@@ -27,7 +28,7 @@ def _hold(world: Any, worker: Any, good: int, side: int, price: int, units: int)
     world.depth[good, side, price] += units
 
 
-@kernel
+@uncounted
 def place(world: Any, workers: Any, books: Any, who: int, good: int, side: int, price: int) -> None:
     if not may_order(workers[who], good, side, price):
         return
@@ -41,7 +42,7 @@ def place(world: Any, workers: Any, books: Any, who: int, good: int, side: int, 
     world.orders[good, side] += 1
 
 
-@kernel
+@uncounted
 def _withdraw(world: Any, workers: Any, book: Any, good: int, side: int, slot: int) -> None:
     _hold(world, workers[book[slot].worker], good, side, book[slot].price, -1)
     world.orders[good, side] -= 1
@@ -49,7 +50,7 @@ def _withdraw(world: Any, workers: Any, book: Any, good: int, side: int, slot: i
         book[later] = book[later + 1]
 
 
-@kernel
+@uncounted
 def _match(world: Any, workers: Any, bids: Any, asks: Any, good: int) -> None:
     # A buyer whose best bid fails is out for the step. Asks only get dearer, so its lower bids fail unaided.
     high = 0
@@ -75,7 +76,7 @@ def _match(world: Any, workers: Any, bids: Any, asks: Any, good: int) -> None:
         world.turnover[good] += price
 
 
-@kernel
+@uncounted
 def clear(world: Any, workers: Any, books: Any) -> None:
     """Trade whatever crosses, then refund the orders that have had their 51 rounds."""
     for good in range(2):
@@ -88,7 +89,7 @@ def clear(world: Any, workers: Any, books: Any) -> None:
                     _withdraw(world, workers, books[good, side], good, side, slot)
 
 
-@kernel
+@uncounted
 def market_rate(world: Any, good: int) -> float:
     """The mean of recent trade prices."""
     value = volume = 0.0

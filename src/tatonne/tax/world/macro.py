@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tatonne.core.kernels import uncounted
 from tatonne.tax.world import rules, taxes
 from tatonne.tax.world.auction import market_rate, may_order
 from tatonne.tax.world.routes import ANY_SOURCE, PLOT, move_towards
-from tatonne.tax.world.state import ASK, BID, BUILD, NOBODY, NOTHING, PRICES, STONE, WOOD, kernel, order_action
+from tatonne.tax.world.state import ASK, BID, BUILD, NOBODY, NOTHING, PRICES, STONE, WOOD, order_action
 
 INTERVAL = 10
 HEADS = {
@@ -22,7 +23,7 @@ FEATURES = 30
 _FAR = 30
 
 
-@kernel
+@uncounted
 def _order(worker: Any, trade: int) -> int:
     """Sell the good that is in surplus, or buy the one that is short."""
     price = 2 * ((trade - 1) % 4) + 1
@@ -35,7 +36,7 @@ def _order(worker: Any, trade: int) -> int:
     return order_action(good, side, price) if may_order(worker, good, side, price) else NOTHING
 
 
-@kernel
+@uncounted
 def _control(world: Any, worker: Any, who: int, cells: Any, search: Any, intention: Any) -> int:
     """Building comes before trading, and trading before gathering."""
     gather, build, trade = intention[0], intention[1], intention[2]
@@ -55,7 +56,7 @@ def _control(world: Any, worker: Any, who: int, cells: Any, search: Any, intenti
     return move_towards(world, worker, who, cells, search, goal)
 
 
-@kernel
+@uncounted
 def advance(worlds: Any, workers: Any, cells: Any, books: Any, searches: Any, intentions: Any, steps: int) -> None:
     for lane in range(len(worlds)):
         world, crew, grid = worlds[lane], workers[lane], cells[lane]
@@ -69,7 +70,7 @@ def advance(worlds: Any, workers: Any, cells: Any, books: Any, searches: Any, in
         taxes.assess(world, crew)
 
 
-@kernel
+@uncounted
 def _own(world: Any, worker: Any, count: int, seen: Any) -> None:
     for quartile in range(4):
         seen[quartile] = 4 * worker.rank // count == quartile
@@ -87,7 +88,7 @@ def _own(world: Any, worker: Any, count: int, seen: Any) -> None:
     seen[15] = rules.has_materials(worker)
 
 
-@kernel
+@uncounted
 def _supply(world: Any, workers: Any, cells: Any, books: Any, sources: Any, good: int, seen: Any) -> None:
     """Seven numbers on one good for each worker. `sources` has each one's cell, row and column."""
     down, rate = world.offsets[3], market_rate(world, good)
@@ -107,7 +108,7 @@ def _supply(world: Any, workers: Any, cells: Any, books: Any, sources: Any, good
         own[5], own[6] = nearest / 10 - 1, 4 * stocked / len(sources) - 1
 
 
-@kernel
+@uncounted
 def observe(worlds: Any, workers: Any, cells: Any, books: Any, sources: Any, seen: Any) -> None:
     """Features of about unit size. They use the whole map, which the primitive observation does not."""
     for lane in range(len(worlds)):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tatonne.core.kernels import uncounted
 from tatonne.tax.world.auction import market_rate, may_order
 from tatonne.tax.world.rules import has_materials, is_plot, may_enter
 from tatonne.tax.world.state import (
@@ -18,7 +19,6 @@ from tatonne.tax.world.state import (
     STONE,
     WATER,
     WOOD,
-    kernel,
     order_action,
 )
 from tatonne.tax.world.taxes import income_of, marginal_rate
@@ -37,7 +37,7 @@ def planner_inputs(workers: int, brackets: int) -> int:
     return 4 + 2 * (1 + 3 * PRICES) + 3 + brackets + 7 * workers
 
 
-@kernel
+@uncounted
 def _window(world: Any, cells: Any, centre: int, who: int, seen: Any) -> None:
     # Most of a window is empty, so clear it in one sweep and mark the exceptions.
     for index in range(WINDOW):
@@ -62,12 +62,12 @@ def _window(world: Any, cells: Any, centre: int, who: int, seen: Any) -> None:
                 seen[8 * AREA + spot] = 1 if cell.occupant == who else cell.occupant + 2
 
 
-@kernel
+@uncounted
 def _holdings(worker: Any, seen: Any) -> None:
     seen[0], seen[1], seen[2] = worker.coin / 100, worker.goods[STONE] / 100, worker.goods[WOOD] / 100
 
 
-@kernel
+@uncounted
 def _market(world: Any, good: int, seen: Any) -> None:
     seen[0] = market_rate(world, good)
     for price in range(PRICES):
@@ -76,7 +76,7 @@ def _market(world: Any, good: int, seen: Any) -> None:
         seen[1 + 2 * PRICES + price] = world.depth[good, BID, price]
 
 
-@kernel
+@uncounted
 def _tax(world: Any, incomes: Any, seen: Any) -> None:
     day = world.time % world.period + 1
     seen[0], seen[1], seen[2] = day == world.period, day == 1, day / world.period
@@ -86,7 +86,7 @@ def _tax(world: Any, incomes: Any, seen: Any) -> None:
         seen[3 + len(incomes) + bracket] = world.rates[bracket]
 
 
-@kernel
+@uncounted
 def _numbers(world: Any, worker: Any, incomes: Any, seen: Any) -> None:
     row, column = divmod(worker.cell, world.offsets[3])
     seen[0] = seen[6] = world.time / world.steps
@@ -105,7 +105,7 @@ def _numbers(world: Any, worker: Any, incomes: Any, seen: Any) -> None:
     seen[-1] = marginal_rate(world, income_of(worker))
 
 
-@kernel
+@uncounted
 def _legal(world: Any, worker: Any, cells: Any, who: int, mask: Any) -> None:
     mask[NOTHING] = True
     mask[BUILD] = has_materials(worker) and is_plot(cells[worker.cell])
@@ -117,7 +117,7 @@ def _legal(world: Any, worker: Any, cells: Any, who: int, mask: Any) -> None:
         mask[FIRST_MOVE + direction] = may_enter(cells[worker.cell + world.offsets[direction]], who)
 
 
-@kernel
+@uncounted
 def observe_workers(worlds: Any, workers: Any, cells: Any, incomes: Any, seen: Any, masks: Any) -> None:
     """`incomes` are the last period's, sorted."""
     for lane in range(len(worlds)):
@@ -128,7 +128,7 @@ def observe_workers(worlds: Any, workers: Any, cells: Any, incomes: Any, seen: A
             _legal(world, worker, cells[lane], who, masks[lane, who])
 
 
-@kernel
+@uncounted
 def observe_planners(worlds: Any, workers: Any, incomes: Any, seen: Any) -> None:
     """No skills, labour or map. Entries 1 to 3 are the planner's own inventory, which stays empty."""
     for lane in range(len(worlds)):

@@ -2,21 +2,22 @@
 
 from typing import Any
 
+from tatonne.core.kernels import uncounted
 from tatonne.tax.world.rules import is_plot, may_enter
-from tatonne.tax.world.state import FIRST_MOVE, NOBODY, NOTHING, ROUTE, kernel
+from tatonne.tax.world.state import FIRST_MOVE, NOBODY, NOTHING, ROUTE
 
 ANY_SOURCE, PLOT = 2, 3
 """Goals, besides a stocked source of one good."""
 
 
-@kernel
+@uncounted
 def satisfies(world: Any, cell: Any, goal: int) -> bool:
     if goal == PLOT:
         return is_plot(cell)
     return cell.ripe <= world.time and (goal == ANY_SOURCE or goal == cell.terrain)
 
 
-@kernel
+@uncounted
 def _search(world: Any, worker: Any, who: int, cells: Any, search: Any) -> int:
     """The nearest cell that meets the worker's goal, breadth first."""
     world.searches += 1
@@ -35,7 +36,7 @@ def _search(world: Any, worker: Any, who: int, cells: Any, search: Any) -> int:
     return NOBODY
 
 
-@kernel
+@uncounted
 def _plan(world: Any, worker: Any, who: int, cells: Any, search: Any) -> None:
     """Keep the first cells of the way in `route`, a ring that is read backwards from `ahead`."""
     worker.target = cell = _search(world, worker, who, cells, search)
@@ -47,7 +48,7 @@ def _plan(world: Any, worker: Any, who: int, cells: Any, search: Any) -> None:
     worker.ahead = length
 
 
-@kernel
+@uncounted
 def _next_move(world: Any, worker: Any, who: int, cells: Any) -> int:
     """The move that continues the route, or nothing if the route no longer serves."""
     if worker.ahead and worker.route[(worker.ahead - 1) % ROUTE] == worker.cell:
@@ -60,7 +61,7 @@ def _next_move(world: Any, worker: Any, who: int, cells: Any) -> int:
     return NOTHING
 
 
-@kernel
+@uncounted
 def move_towards(world: Any, worker: Any, who: int, cells: Any, search: Any, goal: int) -> int:
     """The next move to `goal`. After a failed search the worker rests until its goal is cleared or changed."""
     if goal == worker.goal:

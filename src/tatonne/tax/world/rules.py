@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from tatonne.core.kernels import uncounted
 from tatonne.tax.world import auction, taxes
 from tatonne.tax.world.state import (
     BUILD,
@@ -14,29 +15,28 @@ from tatonne.tax.world.state import (
     PRICES,
     STONE,
     WOOD,
-    kernel,
     uniform,
 )
 
 BUILD_LABOUR, MOVE_LABOUR, GATHER_LABOUR = 10.0, 1.0, 1.0
 
 
-@kernel
+@uncounted
 def is_plot(cell: Any) -> bool:
     return cell.terrain == LAND and cell.owner == NOBODY
 
 
-@kernel
+@uncounted
 def has_materials(worker: Any) -> bool:
     return worker.goods[STONE] > 0 and worker.goods[WOOD] > 0
 
 
-@kernel
+@uncounted
 def may_enter(cell: Any, who: int) -> bool:
     return cell.terrain <= LAND and cell.occupant == NOBODY and (cell.owner == NOBODY or cell.owner == who)
 
 
-@kernel
+@uncounted
 def _gather(world: Any, worker: Any, cell: Any) -> None:
     units = 2 if uniform(world) < worker.bonus else 1
     worker.goods[cell.terrain] += units
@@ -47,7 +47,7 @@ def _gather(world: Any, worker: Any, cell: Any) -> None:
     cell.ripe = int(min(world.time + 1 + wait, NEVER))
 
 
-@kernel
+@uncounted
 def step(world: Any, workers: Any, cells: Any, books: Any) -> None:
     """Carry out each worker's `action`. One that is not allowed does nothing and costs nothing."""
     for who in range(len(workers)):
@@ -83,7 +83,7 @@ def step(world: Any, workers: Any, cells: Any, books: Any) -> None:
         taxes.settle(world, workers)
 
 
-@kernel
+@uncounted
 def step_all(worlds: Any, workers: Any, cells: Any, books: Any) -> None:
     for lane in range(len(worlds)):
         step(worlds[lane], workers[lane], cells[lane], books[lane])

@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-# These kernels never allocate, and counting references to their arrays would cost more than the rules do.
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+from tatonne.core.kernels import split_mix, uncounted
 
 STONE, WOOD, LAND, WATER, OUTSIDE = range(5)
 """Terrain. A source's code is also its good's index."""
@@ -61,16 +59,13 @@ SEARCH = _record(("seen", "i4"), ("parent", "i4"), ("queue", "i4"))
 ORDER = _record(("price", "i2"), ("worker", "i2"), ("placed", "i4"))
 
 
-@kernel
+@uncounted
 def uniform(world: Any) -> float:
-    """The economy's next draw from [0, 1), by SplitMix64. Each has its own stream, so batching changes no draw."""
-    world.random += np.uint64(0x9E3779B97F4A7C15)
-    bits = world.random
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    """The economy's next draw from [0, 1). Each has its own stream, so batching changes no draw."""
+    world.random, draw = split_mix(world.random)
+    return draw
 
 
-@kernel
+@uncounted
 def order_action(good: int, side: int, price: int) -> int:
     return FIRST_ORDER + (2 * good + side) * PRICES + price

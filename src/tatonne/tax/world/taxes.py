@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tatonne.tax.world.state import kernel
+from tatonne.core.kernels import uncounted
 
 
-@kernel
+@uncounted
 def owed(income: float, floors: Any, rates: Any, brackets: int) -> float:
     """Rates are marginal, and a negative income pays nothing."""
     tax = 0.0
@@ -16,13 +16,13 @@ def owed(income: float, floors: Any, rates: Any, brackets: int) -> float:
     return tax
 
 
-@kernel
+@uncounted
 def fill_owed(incomes: Any, floors: Any, rates: Any, taxes: Any) -> None:
     for index in range(len(incomes)):
         taxes[index] = owed(incomes[index], floors, rates, len(floors))
 
 
-@kernel
+@uncounted
 def marginal_rate(world: Any, income: float) -> float:
     for bracket in range(world.brackets - 1, -1, -1):
         if income >= world.floors[bracket]:
@@ -30,18 +30,18 @@ def marginal_rate(world: Any, income: float) -> float:
     return 0.0
 
 
-@kernel
+@uncounted
 def income_of(worker: Any) -> float:
     """So far this period. Purchases reduce it, and the last transfer is not part of it."""
     return worker.coin + worker.escrow - worker.opening
 
 
-@kernel
+@uncounted
 def _payable(world: Any, worker: Any) -> float:
     return min(worker.coin, owed(income_of(worker), world.floors, world.rates, world.brackets))
 
 
-@kernel
+@uncounted
 def assess(world: Any, workers: Any) -> float:
     """Set each worker's `prospect` to its wealth if tax were settled now. Return the transfer to each."""
     transfer = 0.0
@@ -54,7 +54,7 @@ def assess(world: Any, workers: Any) -> float:
     return transfer
 
 
-@kernel
+@uncounted
 def settle(world: Any, workers: Any) -> None:
     transfer = assess(world, workers)
     for worker in workers:
