@@ -15,7 +15,7 @@ MOST_MODEL_BYTES = 1_000_000
 MOST_SERVICE_BYTES = 65_536
 """indexer-service refuses a larger model."""
 
-_LEAD = re.compile(rf"(?:{SPACE}++|#[^\n]++)*+")
+_LEAD = re.compile(rf"(?>(?:{SPACE}++|#[^\n]++)*)")
 _SPACES = re.compile(rf"{SPACE}++")
 _DEFAULT, _WHEN, _ARROW, _END = map(re.compile, ("default", "when", "=>", ";"))
 _EXPONENT = re.compile(r"(?<=[0-9])[eE][-+]?[0-9]")

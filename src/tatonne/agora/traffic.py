@@ -20,9 +20,9 @@ _MOST_REMEMBERED_BYTES = 40_000_000
 _BYTES_AN_ENTRY = 400
 _INTEGER = r"-?(?:0|[1-9][0-9]{0,17})\b"
 _blank_strings = re.compile(STRING).sub
-_blank_numbers = re.compile(rf': ?(?:{_INTEGER}|\[(?:[, ]|{_INTEGER}|"")*+\])').sub
+_blank_numbers = re.compile(rf': ?(?:{_INTEGER}|\[(?>(?:[, ]|{_INTEGER}|"")*)\])').sub
 _JSON_SCALAR = r'(?:"[^"]*+"|-?[0-9][0-9.]{0,40}+)'
-_blank_json = re.compile(rf'": ?(?:{_JSON_SCALAR}|\[(?:{_JSON_SCALAR},? ?)*+\])').sub
+_blank_json = re.compile(rf'": ?(?:{_JSON_SCALAR}|\[(?>(?:{_JSON_SCALAR},? ?)*)\])').sub
 
 
 @dataclass(slots=True)

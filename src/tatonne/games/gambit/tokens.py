@@ -16,7 +16,8 @@ from tatonne.games.normal_form import MOST_PLAYERS
 Item = TypeVar("Item")
 # A quote that is never closed takes the rest of the file with it, or each later one would be tried in turn.
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+"|[{}]|[^\s{}",]+)|".*', re.DOTALL)
-_NUMBER = re.compile(r"[+-]?+(?:\d++/0*+[1-9]\d*+|(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d{1,3})?+)", re.ASCII)
+# Before Python 3.11.5, a possessive repeat of a group keeps what its last, failed try took. These avoid one.
+_NUMBER = re.compile(r"[+-]?+(?:\d++/0*+[1-9]\d*+|(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d{1,3})?)", re.ASCII)
 _SPACED_NUMBER = rf"(?:[\s,]*+(?=[^\s,]{{1,400}}+(?![^\s,]))(?a:{_NUMBER.pattern})(?![^\s,]))"
 _AT_A_TIME = 10_000
 
@@ -91,7 +92,7 @@ class Tokens:
         """Up to so many numbers, as they are spelt. Fewer come back only if the file ends."""
         runs = [np.array([], StringDType())]
         offset = self._start_of(self.position) if self.next else len(self._text)
-        while most and (run := re.compile(f"{_SPACED_NUMBER}{{1,{min(most, _AT_A_TIME)}}}+").match(self._text, offset)):
+        while most and (run := re.compile(f"{_SPACED_NUMBER}{{1,{min(most, _AT_A_TIME)}}}").match(self._text, offset)):
             runs.append(np.array(run[0].replace(",", " ").split(), StringDType()))
             offset = run.end()
             most -= len(runs[-1])
