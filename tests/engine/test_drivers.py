@@ -149,7 +149,15 @@ def test_a_seed_gives_the_same_numbers_however_it_is_batched():
     together = play(seeds=40, workers=2).tables["metrics"]
     assert_frame_equal(together, play(seeds=40, workers=1).tables["metrics"], rel_tol=1e-5)
     assert_frame_equal(together.filter(seed=17), play(seed=17, seeds=1).tables["metrics"], rel_tol=1e-5)
+    assert_frame_equal(together.head(3), play(seeds=3, workers=1).tables["metrics"], rel_tol=1e-5)
     assert together["target"].n_unique() == 40
+
+
+def test_a_short_run_with_another_number_of_seeds_compiles_nothing():
+    play(seeds=10)
+    before = compiled.compile_batch.cache_info().misses
+    play(seeds=300)
+    assert compiled.compile_batch.cache_info().misses == before
 
 
 def test_the_worlds_draws_do_not_depend_on_who_plays():

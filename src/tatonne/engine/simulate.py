@@ -97,7 +97,8 @@ def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[i
     rows = np.repeat(np.arange(len(indices)), [plans[i].seeds for i in indices])
     offsets = np.concatenate([np.arange(plans[i].seeds) for i in indices])
     seeds = offsets + np.array([plans[i].seed for i in indices])[rows]
-    width = compiled.batch_width(shape, len(rows), workers)
+    is_usual = not any(varying) and compiled.suits_usual_width(shape, len(rows), plans[indices[0]].steps, workers)
+    width = compiled.USUAL_WIDTH if is_usual else compiled.batch_width(shape, len(rows), workers)
     with compiled.turn_to_compile(shape):
         programs = compiled.compile_batch(shape, varying, width)
 
