@@ -23,7 +23,8 @@ from tatonne.engine.schedule import Carry, Cast
 _SEGMENTS_PER_CALL = 32
 _SECONDS_PER_CALL = 0.25  # short enough for progress bars and Ctrl-C
 _WIDEST_BATCH = 128
-USUAL_WIDTH, _FEWEST_USUAL_LANES = 32, 4
+USUAL_WIDTH = 32
+_USUAL_LANES = range(4, 2049)  # with more, the work between batches adds up
 _NARROWNESS = 0.1  # the share of speed that the usual width loses to the widest
 _CHEAPER_THAN_COMPILING = 2e8  # lane-steps times a lane's bytes: half a second or so
 _BATCH_BYTES = 400_000  # a batch's state should stay in the core's own cache
@@ -105,7 +106,7 @@ def batch_width(shape: Shape, lanes: int, workers: int) -> int:
 def suits_usual_width(shape: Shape, lanes: int, steps: int, workers: int) -> bool:
     """Each width is a program of its own. Short runs all take one, so that another number of seeds compiles nothing."""
     lane_bytes, share = preview(shape).lane_bytes, ceil(lanes / workers)
-    if jax.default_backend() != "cpu" or lanes < _FEWEST_USUAL_LANES or lane_bytes * USUAL_WIDTH > _BATCH_BYTES:
+    if jax.default_backend() != "cpu" or lanes not in _USUAL_LANES or lane_bytes * USUAL_WIDTH > _BATCH_BYTES:
         return False
     wasted_lanes = -share % USUAL_WIDTH + _NARROWNESS * share
     return wasted_lanes * steps * lane_bytes < _CHEAPER_THAN_COMPILING
