@@ -115,22 +115,11 @@ def _traced(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Callab
     if place := traces.place_of(function, structure, [(s.shape, s.dtype, s.weak_type) for s in shapes]):
         _name_tuples()
         # Export refuses some library calls and some types of result. Such programs are traced in every run.
-        with suppress(_Unexportable):
-            stored = traces.kept(place, lambda: bytes([is_simple()]) + _export(flat, shapes))
+        with suppress(ValueError, NotImplementedError):
+            stored = traces.kept(place, lambda: bytes([is_simple()]) + jax.export.export(flat)(shapes).serialize())
             exported = jax.export.deserialize(bytearray(stored[1:]))
             return lambda *args: exported.call(jax.tree.leaves(args)), bool(stored[0])
     return lambda *args: flat(jax.tree.leaves(args)), is_simple()
-
-
-class _Unexportable(Exception):
-    pass
-
-
-def _export(function: Any, shapes: Any) -> bytes:
-    try:
-        return bytes(jax.export.export(function)(shapes).serialize())
-    except (ValueError, NotImplementedError) as error:
-        raise _Unexportable from error
 
 
 def _shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
