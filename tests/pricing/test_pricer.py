@@ -37,7 +37,7 @@ def trade(pricer, share=cliff, budget=4.0, traffic=600, steps=1440, delay=0, mis
         b: ((np.maximum(GRID * b, least_fee or 0) - pricer.cost) * share(GRID)).max() for b in np.unique(budgets)[:9]
     }
     optimum = sum(v * best.get(b, b * (GRID * share(GRID)).max()) for b, v in zip(budgets, traffics, strict=True))
-    return prices, ((paid - pricer.cost) * sold).sum() / (optimum or np.nan), 1 - sold.sum() / traffics.sum()
+    return prices, ((paid - pricer.cost) * sold).sum() / optimum, 1 - sold.sum() / traffics.sum()
 
 
 STEP = np.arange(1440)

@@ -86,7 +86,7 @@ def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, 
 def compiled_once(function: Callable[..., Any], *args: Any, given: tuple[Any, ...] = ()) -> Compiled:
     """`function(*given, *args)` as a program of `args`, compiled once for each shape of them and value of `given`."""
     leaves, structure = jax.tree.flatten(args)
-    types = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
+    types: Any = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
     lock, programs = _slot(function, given, structure, types, jax.config.read("jax_enable_x64"))
     with lock:  # threads that need the same program wait for the first to compile it
         if not programs:
