@@ -6,10 +6,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import tatonne
 from benchmarks.agora import queries
 from tatonne import games, pandemic
 from tests.agora.samples import timing_line
 from tests.screening.samples import made_up_day
+
+
+def saved_run(moments: int) -> None:
+    tatonne.run("ten-sellers", seed=700, record=tatonne.Record(points=moments), out=f"run-{moments}")
 
 
 def history(rows: int) -> None:

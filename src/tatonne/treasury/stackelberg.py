@@ -20,6 +20,7 @@ import polars as pl
 from pydantic import Field
 
 from tatonne.control.mpc import Trajectory, plan
+from tatonne.core.cores import core_count, spread
 from tatonne.core.errors import InputError
 from tatonne.core.panels import Lines, Metric, Panel, Table
 from tatonne.core.plan import Experiment, Plan
@@ -131,12 +132,17 @@ def _panels() -> tuple[Panel, ...]:
 
 
 def _descend(cost: Callable[[Pattern], float], pattern: Pattern) -> Pattern:
-    """Flip one step at a time, for as long as that helps."""
+    """Flip one step at a time, for as long as that helps. `cost` remembers its answers."""
+
+    def flipped(step: int) -> Pattern:
+        return (*pattern[:step], not pattern[step], *pattern[step + 1 :])
+
     while True:
         before = pattern
         for step in range(len(pattern)):
-            flipped = (*pattern[:step], not pattern[step], *pattern[step + 1 :])
-            if cost(flipped) < cost(pattern) * (1 - 1e-7):
-                pattern = flipped
+            if step % core_count() == 0:  # few flips help, so the next ones can be solved ahead
+                spread(lambda ahead, _: cost(flipped(ahead)), range(step, min(step + core_count(), len(pattern))))
+            if cost(flipped(step)) < cost(pattern) * (1 - 1e-7):
+                pattern = flipped(step)
         if pattern == before:
             return pattern
