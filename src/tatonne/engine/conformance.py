@@ -10,8 +10,7 @@ import numpy as np
 from tatonne.core.contracts import Agent, Discrete, Key, Role
 from tatonne.core.plan import Group, Plan
 from tatonne.engine import compiled, schedule
-from tatonne.engine.schedule import Cast
-from tatonne.engine.seating import all_compiled, host_cast, seat, teams_of
+from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
 
 
 class ContractError(AssertionError):
@@ -51,7 +50,7 @@ def check_world(world: Any, agents: Sequence[Any] = (), steps: int = 30) -> None
     if not all(np.array_equal(a, b) for a, b in zip(first, second, strict=True)):
         raise ContractError("two runs of one seed differ. Draw from the key, and keep all memory in the state.")
     if all_compiled(plan):
-        compiled.preview(compiled.Shape.of(Cast(plan.world, teams_of(plan.world, plan.agents))))
+        compiled.preview(compiled.Shape.of(cast_of(plan)))
 
 
 def check_agent(agent: Any, world: Any, role: str = "", steps: int = 30) -> None:

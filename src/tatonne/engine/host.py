@@ -11,7 +11,7 @@ from tatonne.engine import schedule
 from tatonne.engine.ledger import Signals
 from tatonne.engine.mixed import MixedRun
 from tatonne.engine.schedule import Cast
-from tatonne.engine.seating import host_cast, teams_of
+from tatonne.engine.seating import cast_of, host_cast
 from tatonne.engine.teams import is_compiled
 
 
@@ -31,11 +31,7 @@ class _PlainRun:
 
 def play(plan: Plan, seed: int, edges: np.ndarray) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
     """Run one seed, yielding each segment as a batch of one lane."""
-    run: MixedRun | _PlainRun
-    if is_compiled(plan.world):
-        run = MixedRun(Cast(plan.world, teams_of(plan.world, plan.agents)), seed)
-    else:
-        run = _PlainRun(host_cast(plan), seed)
+    run = MixedRun(cast_of(plan), seed) if is_compiled(plan.world) else _PlainRun(host_cast(plan), seed)
     for first, last in pairwise(edges.tolist()):
         sums: dict[str, np.ndarray] = {}
         for now in range(first, last):

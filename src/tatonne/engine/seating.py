@@ -65,6 +65,10 @@ def teams_of(world: Any, groups: Sequence[Group]) -> tuple[Team, ...]:
     return tuple(teams)
 
 
+def cast_of(plan: Plan) -> Cast:
+    return Cast(plan.world, teams_of(plan.world, plan.agents))
+
+
 def method(world: Any, name: str) -> Callable[..., Any]:
     """A world's optional method, or the default for a plain class that lacks it."""
     return getattr(world, name, None) or partial(getattr(World, name), world)

@@ -20,7 +20,7 @@ from tatonne.engine import compiled, host
 from tatonne.engine.compiled import Shape
 from tatonne.engine.ledger import Ledger, Signals, segment_edges
 from tatonne.engine.schedule import Cast
-from tatonne.engine.seating import all_compiled, seat, teams_of
+from tatonne.engine.seating import all_compiled, cast_of, seat
 from tatonne.engine.tabulate import Books, metrics_of, tabulate
 
 Player = Callable[[np.ndarray], Iterator[tuple[np.ndarray, Signals, Signals]]]
@@ -47,7 +47,7 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
     began = perf_counter()
     use_disk_cache()
     plans = [require_within_limits(seat(plan)) for plan in plans]
-    casts = {i: _cast(plan) for i, plan in enumerate(plans) if all_compiled(plan)}
+    casts = {i: cast_of(plan) for i, plan in enumerate(plans) if all_compiled(plan)}
     alike: dict[Any, list[int]] = {}
     for index, cast in casts.items():
         alike.setdefault((Shape.of(cast), plans[index].steps, plans[index].record), []).append(index)
@@ -78,16 +78,12 @@ def metric_names(plan: Plan) -> list[str] | None:
     plan = require_within_limits(seat(plan))
     if not all_compiled(plan):
         return None
-    _, flows, levels = compiled.preview(Shape.of(_cast(plan)))
+    _, flows, levels = compiled.preview(Shape.of(cast_of(plan)))
     for signal in plan.record.signals or ():
         if signal not in flows | levels:
             raise InputError(f"record.signals: unknown signal {signal!r}. {suggest(signal, flows | levels)}")
     sums, finals = ({name: np.ones((1, *size)) for name, size in signals.items()} for signals in (flows, levels))
     return list(metrics_of(plan, Books(sums, sums, finals, {})))
-
-
-def _cast(plan: Plan) -> Cast:
-    return Cast(plan.world, teams_of(plan.world, plan.agents))
 
 
 def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[int], workers: int) -> list[_Batch]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -16,7 +17,7 @@ from tatonne.core.plan import Experiment, Plan
 from tatonne.engine import schedule
 from tatonne.engine.conformance import random_cast
 from tatonne.engine.schedule import Carry, Cast
-from tatonne.engine.seating import all_compiled, host_cast, seat, teams_of
+from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
 from tatonne.engine.stepper import PlainStepper, Stepper
 from tatonne.interop import spaces
 from tatonne.scenario.reading import read
@@ -33,8 +34,10 @@ class _Driven:
         self.seats = {f"{role.name}_{i}": (role, i) for role in self.plan.world.roles() for i in range(role.count)}
         self._double = getattr(self.plan.world, "double", False)
         with jax.enable_x64(self._double):
-            is_compiled, world = all_compiled(self.plan), self.plan.world
-            self._cast = Cast(world, teams_of(world, self.plan.agents)) if is_compiled else host_cast(self.plan)
+            if all_compiled(self.plan):
+                self._new_stepper: Any = partial(Stepper, cast_of(self.plan), _start)
+            else:
+                self._new_stepper = partial(PlainStepper, host_cast(self.plan), _start)
         self.reset(0)
 
     def reset(self, seed: int) -> None:
@@ -44,7 +47,7 @@ class _Driven:
             for role in self.plan.world.roles()
         }
         with jax.enable_x64(self._double):
-            self._stepper = (Stepper if all_compiled(self.plan) else PlainStepper)(self._cast, _start, seed % 2**32)
+            self._stepper = self._new_stepper(seed % 2**32)
         self._seen = self._stepper.first
 
     def observe(self, names: list[str]) -> dict[str, Any]:
