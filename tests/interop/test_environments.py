@@ -39,7 +39,7 @@ def test_a_solver_has_nothing_to_step():
 def test_an_installed_package_adds_kinds_through_entry_points(tmp_path, monkeypatch):
     (info := tmp_path / "theirs-1.0.dist-info").mkdir()
     (info / "METADATA").write_text("Name: theirs\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[tatonne.router]\ntheirs = tatonne.pricing.routers:Prop\n")
+    (info / "entry_points.txt").write_text("[tatonne.router]\ntheirs = tatonne.pricing.routers.splitting:Prop\n")
     monkeypatch.syspath_prepend(tmp_path)
     invalidate_caches()
     assert QueryMarket(router="theirs").router == Prop()

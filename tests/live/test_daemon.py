@@ -214,7 +214,7 @@ async def test_one_deployments_failure_touches_no_other_and_it_learns_from_the_p
 
 
 async def test_allocations_come_and_go_without_compiling(rig):
-    from tatonne.pricing.stepping import program_for
+    from tatonne.pricing.service.stepping import program_for
 
     (address, name), *_ = rig.agent.active.items()
     async with rig.served(), rig.daemon(cycles=4) as daemon:

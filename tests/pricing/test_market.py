@@ -9,7 +9,7 @@ from scipy.integrate import quad
 import tatonne
 from tatonne import Group, InputError, pricing
 from tatonne.pricing import FixedPrice, Offers, QueryMarket, Seller
-from tatonne.pricing.gateway_2026 import Gateway2026
+from tatonne.pricing.routers.gateway_2026 import Gateway2026
 
 KEY = jax.random.PRNGKey(0)
 SHAPES = [pricing.Cliff(), pricing.Linear(), pricing.Logit(steepness=1.5), pricing.Sigmoid(), pricing.Tiers()]

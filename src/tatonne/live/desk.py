@@ -15,8 +15,8 @@ from tatonne.live.logs import log
 from tatonne.live.settings import Settings
 from tatonne.live.store import Row
 from tatonne.live.venue import Listing
-from tatonne.pricing.pricer import Pricer
-from tatonne.pricing.tracker.agent import DemandTracker
+from tatonne.pricing.sellers.tracker.agent import DemandTracker
+from tatonne.pricing.service.pricer import Pricer
 from tatonne.scenario.reading import read
 
 _START_PRICE = 2.5e-6

@@ -15,7 +15,7 @@ from tatonne.live.schema import deployments, windows
 from tatonne.live.settings import DEFAULT_STATE
 
 if TYPE_CHECKING:
-    from tatonne.pricing.pricer import Pricer
+    from tatonne.pricing.service.pricer import Pricer
 
 
 def teach(pricer: "Pricer", row: Mapping[str, Any]) -> None:
@@ -70,7 +70,7 @@ def history_of(location: str | Path, deployment: str | None = None) -> pl.DataFr
 
 def replay(state: str | Path, deployment: str, agent: Any = None) -> "Pricer":
     """Rebuild a deployment's pricer from its oldest saved state and the journal since."""
-    from tatonne.pricing.pricer import Pricer
+    from tatonne.pricing.service.pricer import Pricer
 
     saved = _read(state, select(deployments).where(deployments.c.name == deployment, deployments.c.base.is_not(None)))
     if not saved:

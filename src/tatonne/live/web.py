@@ -14,7 +14,7 @@ from tatonne.live.autoagora import DEFAULT_COST
 from tatonne.live.daemon import Daemon
 from tatonne.live.desk import Desk
 from tatonne.live.journal import earned
-from tatonne.pricing.tracker.agent import DemandTracker
+from tatonne.pricing.sellers.tracker.agent import DemandTracker
 
 _GAUGES = {
     "tatonne_price": ("price", "The price in force"),

@@ -23,7 +23,7 @@ def main(
 
     from tatonne.cli.output import finish, run_folder
     from tatonne.live.journal import history_of
-    from tatonne.pricing.backtest import backtest
+    from tatonne.pricing.estimation.backtest import backtest
 
     folder = run_folder(out, "backtest", force)
     result = backtest(history_of(history, deployment), cost=cost, deployment=deployment, dates=dates, decimal=decimal)

@@ -9,9 +9,9 @@ import numpy as np
 
 from tatonne.core.compiling import compile_kernel
 from tatonne.pricing.demand import Cliff
-from tatonne.pricing.gateway_2026 import Gateway2026
-from tatonne.pricing.routers import Offers
-from tatonne.pricing.sellers import Seller
+from tatonne.pricing.routers.gateway_2026 import Gateway2026
+from tatonne.pricing.routers.splitting import Offers
+from tatonne.pricing.trade import Seller
 
 TICK = 5.0
 _RIVALS_MS = (150, 200, 250)

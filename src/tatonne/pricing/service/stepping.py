@@ -9,7 +9,7 @@ import numpy as np
 
 from tatonne.core.compiling import compile_kernel, dispatch_inline
 from tatonne.core.contracts import Continuous, Experience, Role
-from tatonne.pricing.sellers import Window
+from tatonne.pricing.trade import Window
 
 _ROLE = Role("seller", 1, Continuous(0, np.inf))
 _HEAD = 11

@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import Field
 
 from tatonne.core.spec import Fraction
-from tatonne.pricing.gateway_2022 import latency_score
-from tatonne.pricing.routers import BySeller, Offers, Router, Routing
-from tatonne.pricing.sellers import Seller
+from tatonne.pricing.routers.gateway_2022 import latency_score
+from tatonne.pricing.routers.splitting import BySeller, Offers, Router, Routing
+from tatonne.pricing.trade import Seller
 
 _SELECTED = 3
 _DECAY = np.array([[0.95], [0.999]])

@@ -16,9 +16,9 @@ from scipy.special import ndtri
 
 from tatonne.core.params import Numbers, Params
 from tatonne.core.plan import Group
-from tatonne.pricing.fixed import FixedLogNormal, FixedPrice
-from tatonne.pricing.schedules import Constant, Schedule
-from tatonne.pricing.sellers import UNLIMITED
+from tatonne.pricing.market.schedules import Constant, Schedule
+from tatonne.pricing.sellers.fixed import FixedLogNormal, FixedPrice
+from tatonne.pricing.trade import UNLIMITED
 
 _GRID = np.geomspace(1e-3, 1e2, 60)
 _ZOOMS, _ZOOM = 6, np.linspace(-1, 1, 8)

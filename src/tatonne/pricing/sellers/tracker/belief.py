@@ -12,8 +12,16 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import gammaincinv
 
-from tatonne.pricing.tracker import hypotheses
-from tatonne.pricing.tracker.hypotheses import CELL, HAS_NEXT, KINDS, LAG_PRIOR, LAG_WEIGHTS, POSITIONS, demand_at
+from tatonne.pricing.sellers.tracker import hypotheses
+from tatonne.pricing.sellers.tracker.hypotheses import (
+    CELL,
+    HAS_NEXT,
+    KINDS,
+    LAG_PRIOR,
+    LAG_WEIGHTS,
+    POSITIONS,
+    demand_at,
+)
 
 Grid = Float[Array, "kinds positions"]
 

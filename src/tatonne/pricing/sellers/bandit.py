@@ -15,7 +15,7 @@ from pydantic import Field
 from tatonne.core.compiling import batch_last
 from tatonne.core.contracts import Agent, Experience, Key, Role
 from tatonne.core.params import LEAF
-from tatonne.pricing.sellers import Price, Window
+from tatonne.pricing.trade import Price, Window
 
 _WIDEST = 2.0
 _CLIP, _ENTROPY, _PULL = 0.1, 0.1, 0.1

@@ -13,7 +13,7 @@ from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import LEAF, Params
 from tatonne.core.spec import Fraction
-from tatonne.pricing.sellers import Amount
+from tatonne.pricing.trade import Amount
 
 Step = Annotated[int, Field(ge=0, le=10**9)]
 Period = Annotated[int, Field(ge=1, le=10**9)]

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from tatonne.core.contracts import Experience, Key, Role
 from tatonne.core.spec import NonNegative
-from tatonne.pricing.bounded import BoundedSeller
-from tatonne.pricing.sellers import Window
+from tatonne.pricing.sellers.bounded import BoundedSeller
+from tatonne.pricing.trade import Window
 
 
 class Arms(NamedTuple):

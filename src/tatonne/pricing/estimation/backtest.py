@@ -12,8 +12,8 @@ from tatonne.core.panels import Lines, Metric, Text
 from tatonne.core.result import Result
 from tatonne.core.spec import as_data
 from tatonne.pricing.demand import Tiers
-from tatonne.pricing.fitting import Fit, Shapes, traffic_levels
-from tatonne.pricing.history import read_history
+from tatonne.pricing.estimation.fitting import Fit, Shapes, traffic_levels
+from tatonne.pricing.estimation.history import read_history
 from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.reading import Source
 

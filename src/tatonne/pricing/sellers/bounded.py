@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from tatonne.core.contracts import Agent
 from tatonne.core.errors import InputError
-from tatonne.pricing.sellers import Amount, Price
+from tatonne.pricing.trade import Amount, Price
 
 RANGE = 1e6
 """Without bounds, prices stay within this factor of the start."""

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from pydantic import Field
 
 from tatonne.core.contracts import Experience, Key, Role
-from tatonne.pricing.bounded import BoundedSeller
-from tatonne.pricing.sellers import Window
+from tatonne.pricing.sellers.bounded import BoundedSeller
+from tatonne.pricing.trade import Window
 
 
 class Undercutter(BoundedSeller):

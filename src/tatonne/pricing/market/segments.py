@@ -14,8 +14,8 @@ from tatonne.core.params import Numbers, Params
 from tatonne.core.plan import Group
 from tatonne.core.spec import NonNegative, Positive, Spec
 from tatonne.pricing.demand import Cliff, Demand, Tiers
-from tatonne.pricing.routers import BySeller, Offers, Router, Routing
-from tatonne.pricing.sellers import Seller
+from tatonne.pricing.routers.splitting import BySeller, Offers, Router, Routing
+from tatonne.pricing.trade import Seller
 
 Multiple = Annotated[float, Field(ge=1e-3, le=1e3)]
 NO_BID = 1e15

@@ -10,9 +10,9 @@ import numpy as np
 from tatonne.core.params import Numbers, Params
 from tatonne.core.plan import Group
 from tatonne.pricing.demand import Demand
-from tatonne.pricing.routers import BySeller, Router
-from tatonne.pricing.segments import Buyers, Product, Segments
-from tatonne.pricing.sellers import Seller
+from tatonne.pricing.market.segments import Buyers, Product, Segments
+from tatonne.pricing.routers.splitting import BySeller, Router
+from tatonne.pricing.trade import Seller
 
 _MOST_CLIFFS = 200
 

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from tatonne.core.contracts import Key
-from tatonne.pricing.tracker.belief import Belief
-from tatonne.pricing.tracker.hypotheses import CELL, KINDS, POSITIONS, SATURATION, demand_at
+from tatonne.pricing.sellers.tracker.belief import Belief
+from tatonne.pricing.sellers.tracker.hypotheses import CELL, KINDS, POSITIONS, SATURATION, demand_at
 
 _REACHES = np.array([1, 2, 3, 4, 6, 9, 13, 20, 28, 40, 58])
 SHIFTS = np.array([0, *np.stack([-_REACHES, _REACHES], axis=1).ravel()], np.int32)

@@ -9,14 +9,14 @@ from jax.custom_batching import sequential_vmap
 from pydantic import Field
 
 from tatonne.core.contracts import Experience, Key, Role
-from tatonne.pricing.bounded import RANGE, BoundedSeller
-from tatonne.pricing.sellers import Window
-from tatonne.pricing.tracker import belief as filtering
-from tatonne.pricing.tracker import choice
-from tatonne.pricing.tracker.belief import Belief
-from tatonne.pricing.tracker.choice import SHIFTS, Terms
-from tatonne.pricing.tracker.hypotheses import POSITIONS
-from tatonne.pricing.tracker.scout import Scout, either
+from tatonne.pricing.sellers.bounded import RANGE, BoundedSeller
+from tatonne.pricing.sellers.tracker import belief as filtering
+from tatonne.pricing.sellers.tracker import choice
+from tatonne.pricing.sellers.tracker.belief import Belief
+from tatonne.pricing.sellers.tracker.choice import SHIFTS, Terms
+from tatonne.pricing.sellers.tracker.hypotheses import POSITIONS
+from tatonne.pricing.sellers.tracker.scout import Scout, either
+from tatonne.pricing.trade import Window
 
 _BELOW_LEAST_FEE = 50
 """Asking less than the least fee over this gains nothing more."""

@@ -7,8 +7,8 @@ from jaxtyping import Array, Int
 from pydantic import Field
 
 from tatonne.core.spec import Fraction, NonNegative
-from tatonne.pricing.routers import BySeller, Offers, SplitRouter
-from tatonne.pricing.sellers import Seller
+from tatonne.pricing.routers.splitting import BySeller, Offers, SplitRouter
+from tatonne.pricing.trade import Seller
 
 _GOLDEN = (5**0.5 - 1) / 2
 _SECONDS_PER_BLOCK = 12

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from pydantic import Field
 
 from tatonne.core.contracts import Agent, Key
-from tatonne.pricing.sellers import Amount, Price, Window
+from tatonne.pricing.trade import Amount, Price, Window
 
 
 class FixedPrice(Agent):

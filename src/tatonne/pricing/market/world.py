@@ -14,18 +14,18 @@ from tatonne.core.params import LEAF, Params
 from tatonne.core.plan import Group
 from tatonne.core.result import Result
 from tatonne.core.spec import Fraction
-from tatonne.pricing import measures, panels
-from tatonne.pricing.clairvoyant import Clairvoyant
-from tatonne.pricing.clearing import Floor, Trade
 from tatonne.pricing.demand import Cliff, Demand
-from tatonne.pricing.gateway_2026 import Gateway2026
-from tatonne.pricing.noise import Gaussian, Noise
-from tatonne.pricing.routers import BySeller, Cheapest, Router
-from tatonne.pricing.schedules import Constant, Schedule, Step
-from tatonne.pricing.segments import NO_BID, Buyers, Product
-from tatonne.pricing.sellers import Seller, Window
-from tatonne.pricing.stopwatch import Stopwatch
-from tatonne.pricing.tracker.agent import DemandTracker
+from tatonne.pricing.market import measures, panels
+from tatonne.pricing.market.clairvoyant import Clairvoyant
+from tatonne.pricing.market.clearing import Floor, Trade
+from tatonne.pricing.market.noise import Gaussian, Noise
+from tatonne.pricing.market.schedules import Constant, Schedule, Step
+from tatonne.pricing.market.segments import NO_BID, Buyers, Product
+from tatonne.pricing.market.stopwatch import Stopwatch
+from tatonne.pricing.routers.gateway_2026 import Gateway2026
+from tatonne.pricing.routers.splitting import BySeller, Cheapest, Router
+from tatonne.pricing.sellers.tracker.agent import DemandTracker
+from tatonne.pricing.trade import Seller, Window
 
 _NEVER = 2 * 10**9
 _MOST_PAIRED = 2000

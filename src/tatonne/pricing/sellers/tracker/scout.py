@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from tatonne.core.contracts import Key
-from tatonne.pricing.tracker.choice import Terms
+from tatonne.pricing.sellers.tracker.choice import Terms
 
 _LOWEST, _HIGHEST = -2.4, 3.0
 """The range of a sweep, in log-margin from the present price."""

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from tatonne.core.params import Params
 from tatonne.pricing.demand import Demand
-from tatonne.pricing.sellers import Seller
+from tatonne.pricing.trade import Seller
 
 BySeller = Float[Array, " sellers"]
 

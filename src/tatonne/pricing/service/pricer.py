@@ -17,9 +17,9 @@ from tatonne.core.errors import InputError, brief, located
 from tatonne.core.files import draft_of
 from tatonne.core.spec import as_data, build, explained
 from tatonne.core.stored import arrays_in, if_damaged, versioned
-from tatonne.pricing.sellers import Window
-from tatonne.pricing.stepping import program_for
-from tatonne.pricing.tracker.agent import DemandTracker
+from tatonne.pricing.sellers.tracker.agent import DemandTracker
+from tatonne.pricing.service.stepping import program_for
+from tatonne.pricing.trade import Window
 
 FORMAT = 1
 _MOST = 1e18

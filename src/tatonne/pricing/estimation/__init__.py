@@ -1,0 +1,1 @@
+"""Estimating demand from a table of past sales."""

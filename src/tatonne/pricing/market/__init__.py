@@ -1,0 +1,1 @@
+"""The simulated market: who wants what, how it clears, and how a run is scored."""

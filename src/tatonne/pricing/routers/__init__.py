@@ -1,0 +1,1 @@
+"""The mechanisms that split queries between sellers."""
