@@ -97,11 +97,12 @@ def test_todays_gateway_selects_up_to_the_known_cliffs(latencies, rivals, chosen
     for ask, expected in ((chosen, 1), (passed_over, 0)):
         if ask is not None:
             offered = offers([ask, *[rivals] * (len(latencies) - 1)], latency_ms=np.array(latencies))
-            assert route(Gateway2026(estimates="fixed"), offered).queries[0] == expected
+            assert route(Gateway2026(estimates="fixed", ties="last"), offered).queries[0] == expected
 
 
 def test_todays_gateway_pays_its_floor_and_sellers_refuse_what_falls_short():
-    router, latencies = Gateway2026(estimates="fixed", several_roots=0.25), np.array([80, 150, 200, 250])
+    router = Gateway2026(estimates="fixed", several_roots=0.25, ties="last", network_share=1)
+    latencies = np.array([80, 150, 200, 250])
     free, dear = (route(router, offers([ask, 0, 0, 0], latency_ms=latencies)) for ask in (0, 0.5))
     assert sorted(free.fees.tolist()) == pytest.approx([0, *[0.98 / 3] * 3], abs=0.003)
     assert (free.refused.sum(), free.delivered.sum()) == (0, pytest.approx(1))
@@ -109,6 +110,20 @@ def test_todays_gateway_pays_its_floor_and_sellers_refuse_what_falls_short():
     assert 0 < dear.fees[1:].max() < 0.26  # the controller lowers the floor to keep the total
     alone = route(router, offers([1.2, 1.2, 1.2, 1.2], latency_ms=latencies))
     assert (alone.queries.sum(), alone.refused.sum()) == (0, 2)
+
+
+def test_one_subgraph_cannot_move_the_networks_floor():
+    offered = offers([0.7, 0, 0], latency_ms=np.array([80, 150, 200]))
+    small, whole = (route(Gateway2026(estimates="fixed", network_share=share), offered) for share in (0, 1))
+    assert small.fees.tolist() == pytest.approx([0.7, 0.98 / 3, 0.98 / 3], abs=0.003)
+    assert whole.fees[1] < 0.2
+
+
+def test_identical_sellers_earn_alike_behind_todays_gateway():
+    sellers = [{"kind": "fixed-price", "price": 0, "name": name} for name in "abcde"]
+    world = {"kind": "query-market", "budget": 1, "traffic": 10, "router": "gateway-2026"}
+    metrics = tatonne.run({"world": world, "agents": sellers}, steps=2000, seeds=1).metrics
+    assert [metrics[f"revenue_split.{name}"].value for name in "abcde"] == pytest.approx([0.2] * 5, abs=0.03)
 
 
 def test_refusals_lower_a_sellers_estimate_until_it_is_passed_over():

@@ -87,6 +87,9 @@ class Agent(Params):
 
     compiled: ClassVar[bool] = True
     """Set to False if the methods use Python control flow on their arguments."""
+    joint: ClassVar[bool] = False
+    """Set to True for one compiled mind that plays all of a group's seats. It has one state, its role's `count` is the
+    group's, and observations, actions, rewards and what it describes have a leading axis of seats."""
     family: ClassVar[str] = "agent"
 
     def init(self, key: Key, role: Role) -> Any:

@@ -14,7 +14,7 @@ from tatonne.core.errors import InputError, suggest
 from tatonne.core.plan import Group, Plan, named
 from tatonne.core.spec import explained
 from tatonne.engine.schedule import Cast
-from tatonne.engine.teams import PlainTeam, Team, is_compiled
+from tatonne.engine.teams import JointTeam, PlainTeam, Team, is_compiled
 
 
 def seat(plan: Plan) -> Plan:
@@ -59,7 +59,7 @@ def teams_of(world: Any, groups: Sequence[Group]) -> tuple[Team, ...]:
     taken = dict.fromkeys(roles, 0)
     teams = []
     for group in groups:
-        team = Team if is_compiled(group.agent) else PlainTeam
+        team = (JointTeam if getattr(group.agent, "joint", False) else Team) if is_compiled(group.agent) else PlainTeam
         teams.append(team(group.agent, roles[group.role], taken[group.role], group.count))
         taken[group.role] += group.count
     return tuple(teams)

@@ -1,7 +1,7 @@
 """A team applies one agent's methods to every member of its group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -44,6 +44,27 @@ class Team:
     @jax.jit
     def describe(self, states: Any) -> Mapping[str, Any]:
         return jax.vmap(self.agent.describe, axis_size=self.count)(states)
+
+
+@partial(jax.tree_util.register_dataclass, data_fields=["agent"], meta_fields=["role", "first", "count"])
+class JointTeam(Team):
+    """Members who share one state. Their agent sees them all at once, and draws from the first one's keys."""
+
+    @jax.jit
+    def init(self, keys: Any) -> Any:
+        return self.agent.init(keys[0], replace(self.role, count=self.count))
+
+    @jax.jit
+    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
+        return self.agent.act(keys[0], states, observations)
+
+    @jax.jit
+    def learn(self, keys: Any, states: Any, experience: Experience) -> Any:
+        return self.agent.learn(keys[0], states, experience)
+
+    @jax.jit
+    def describe(self, states: Any) -> Mapping[str, Any]:
+        return self.agent.describe(states)
 
 
 class PlainTeam(Team):

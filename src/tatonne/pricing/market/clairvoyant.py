@@ -1,7 +1,8 @@
 """The yardstick: what the learning sellers would earn by posting the best common price at every step.
 
 The clairvoyant knows the budget, the traffic, the rules and each fixed rival's distribution, but not the
-rival's draws. Its earnings are tabulated once over the budgets and traffic that can occur.
+rival's draws. It foresees how a rival who follows will answer, and where buyers' memories will settle.
+ Its earnings are tabulated once over the budgets and traffic that can occur.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ from tatonne.core.params import Numbers, Params
 from tatonne.core.plan import Group
 from tatonne.pricing.market.schedules import Constant, Schedule
 from tatonne.pricing.sellers.fixed import FixedLogNormal, FixedPrice
+from tatonne.pricing.sellers.follower import Follower
 from tatonne.pricing.trade import UNLIMITED
 
 _GRID = np.geomspace(1e-3, 1e2, 60)
@@ -36,6 +38,8 @@ class Clairvoyant(Params):
     rival_asks: Numbers
     """Stratified draws of every seller's ask, shaped (draws, sellers)."""
     rival_medians: Numbers
+    rival_ratios: Numbers
+    """For a rival who follows, its ask over the subjects'; `rival_asks` is then its floor. 0 for all others."""
     unit: Numbers
     """Each seller's price when it asks just the budget of what it sells."""
     objectives: int
@@ -45,10 +49,13 @@ class Clairvoyant(Params):
 
     @classmethod
     def facing(cls, groups: Sequence[Group], budget: Schedule, traffic: Schedule, unit: np.ndarray) -> "Clairvoyant":
-        is_rival = np.array([isinstance(group.agent, FixedPrice | FixedLogNormal) for group in groups])
+        is_rival = np.array([isinstance(group.agent, FixedPrice | FixedLogNormal | Follower) for group in groups])
         is_rival[0] &= not is_rival.all()
         agents = [group.agent if rival else None for group, rival in zip(groups, is_rival, strict=True)]
-        medians, spreads = (np.array([getattr(a, name, 0.0) for a in agents]) for name in ("price", "spread"))
+        medians, spreads, ratios, floors = (
+            np.array([getattr(agent, name, 0.0) for agent in agents]) for name in ("price", "spread", "ratio", "floor")
+        )
+        medians = np.where(ratios > 0, np.maximum(floors, [group.traits.cost for group in groups]), medians)
         counts = [group.count for group in groups]
         draws = max(_DRAWS * 16 // max(sum(counts), 16), 16) if spreads.any() else 1
         strata = np.tile(ndtri((np.arange(draws) + 0.5) / draws)[:, None], sum(counts))
@@ -60,6 +67,7 @@ class Clairvoyant(Params):
             is_subject=np.repeat(~is_rival, counts),
             rival_asks=np.repeat(medians, counts) * np.exp(np.repeat(spreads, counts) * normals),
             rival_medians=medians[is_rival],
+            rival_ratios=np.repeat(ratios, counts),
             unit=unit,
             objectives=1 + has_cost,
             knots=(_KNOTS if by_budget else 1, _KNOTS if by_traffic else 1),
@@ -72,7 +80,8 @@ class Clairvoyant(Params):
             objective, budget, traffic = knot
 
             def value(ask: Any) -> Any:
-                asks = jnp.where(self.is_subject > 0, ask * budget * self.unit, self.rival_asks)
+                own = ask * budget * self.unit
+                asks = jnp.where(self.is_subject > 0, own, jnp.maximum(self.rival_asks, self.rival_ratios * own))
                 earned = jax.vmap(earnings, (0, None, None))(asks, budget, traffic)
                 return (earned[:, objective] * self.is_subject).sum() / (len(asks) * budget)
 

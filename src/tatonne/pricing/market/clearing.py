@@ -10,6 +10,7 @@ import numpy as np
 from tatonne.core.params import Numbers, Params
 from tatonne.core.plan import Group
 from tatonne.pricing.demand import Demand
+from tatonne.pricing.market.memory import Mood
 from tatonne.pricing.market.segments import Buyers, Product, Segments
 from tatonne.pricing.routers.splitting import BySeller, Router
 from tatonne.pricing.trade import Seller
@@ -78,11 +79,12 @@ class Floor(Params):
         return jax.vmap(lambda _: router.init(self.sellers))(self.segments.share)
 
     def clear(
-        self, router: Router, demand: Demand, memory: Any, prices: BySeller, budget: Any, traffic: Any, seconds: Any
+        self, router: Router, demand: Demand, memory: Any, mood: Mood, budget: Any, traffic: Any, seconds: Any
     ) -> tuple[Any, Trade]:
         """A seller that is sent more than it can serve drops the same part of every segment."""
         segments = self.segments
-        memory, routed = segments.route(router, memory, prices, budget, self.sellers, demand, traffic, seconds)
+        memory, routed = segments.route(router, memory, mood.felt, budget, self.sellers, demand, traffic, seconds)
+        routed = mood.applied_to(routed)
         units, load = routed.queries * segments.bid, routed.queries * segments.load[:, None]
         trade = Trade._make(part.sum(axis=0) for part in (*routed, units, load, load * self.sellers.cost))
         used = trade.load if self.machines is None else (self.machines * trade.load).sum(axis=1)

@@ -37,6 +37,10 @@ class Schedule(Params):
     def span(self) -> tuple[Any, Any]:
         """The lowest and highest levels."""
 
+    def on_steps(self, seconds: float) -> "Schedule":
+        """The schedule for steps of this length. Only one that is read from a table depends on it."""
+        return self
+
     def last_jump(self) -> int | None:
         """The last step at which the level jumps, if that is known beforehand."""
         return None
@@ -96,6 +100,9 @@ class Cyclic(Schedule):
     def span(self) -> tuple[Any, Any]:
         low, high = self.level.span()
         return low / self.swing**0.5, high * self.swing**0.5
+
+    def on_steps(self, seconds: float) -> Schedule:
+        return self.model_copy(update={"level": self.level.on_steps(seconds)})
 
     def last_jump(self) -> int | None:
         return self.level.last_jump()

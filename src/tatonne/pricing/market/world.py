@@ -1,6 +1,7 @@
 """The query market: sellers post prices, a router splits the traffic, and each seller sees its own window."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -15,17 +16,20 @@ from tatonne.core.plan import Group
 from tatonne.core.result import Result
 from tatonne.core.spec import Fraction
 from tatonne.pricing.demand import Cliff, Demand
-from tatonne.pricing.market import measures, panels
+from tatonne.pricing.market import measures, panels, supplies
 from tatonne.pricing.market.clairvoyant import Clairvoyant
 from tatonne.pricing.market.clearing import Floor, Trade
+from tatonne.pricing.market.memory import Memory, Mood
 from tatonne.pricing.market.noise import Gaussian, Noise
 from tatonne.pricing.market.schedules import Constant, Schedule, Step
 from tatonne.pricing.market.segments import NO_BID, Buyers, Product
 from tatonne.pricing.market.stopwatch import Stopwatch
 from tatonne.pricing.routers.gateway_2026 import Gateway2026
 from tatonne.pricing.routers.splitting import BySeller, Cheapest, Router
+from tatonne.pricing.sellers.follower import Follower
+from tatonne.pricing.sellers.model.agent import DemandModel
 from tatonne.pricing.sellers.tracker.agent import DemandTracker
-from tatonne.pricing.trade import Seller, Window
+from tatonne.pricing.trade import UNLIMITED, Seller, Window
 
 _NEVER = 2 * 10**9
 _MOST_PAIRED = 2000
@@ -40,6 +44,8 @@ class MarketState(NamedTuple):
     """Recent prices, newest first."""
     routing: Any
     burst: Any
+    remembered: Any
+    """The price that each seller's buyers have in mind; None if they have no memory."""
     window: Window
     optimum: Any
     stopwatch: Stopwatch
@@ -51,6 +57,9 @@ class Seating(Params):
     floor: Floor
     clairvoyant: Clairvoyant
     recovery: Annotated[tuple[int, int], LEAF]
+    has_limits: bool
+    """Whether any seller has a capacity or a stock."""
+    has_stock: bool
     history: int
     """How many posted prices to keep. Short delays share one length, and so one compiled program."""
 
@@ -60,7 +69,7 @@ class QueryMarket(World):
 
     agent_family: ClassVar[str] = "seller"
     traits: ClassVar[type[Params]] = Seller
-    conditions: ClassVar[tuple[str, ...]] = ("budget", "traffic", "noise", "demand")
+    conditions: ClassVar[tuple[str, ...]] = ("budget", "traffic", "noise", "demand", "memory")
 
     budget: Schedule = Constant(level=2e-6)
     """What a buyer will pay for a query. Sellers never see it."""
@@ -71,6 +80,8 @@ class QueryMarket(World):
     demand: Demand = Cliff()
     buyers: tuple[Buyers, ...] = ()
     products: tuple[Product, ...] = ()
+    memory: Memory | None = None
+    """How buyers answer the prices that they remember; by default they have none."""
     router: Router = Cheapest()
     noise: Noise = Gaussian()
     delay: Annotated[float, Field(ge=0, le=100)] = 0.0
@@ -99,23 +110,31 @@ class QueryMarket(World):
             raise InputError("gateway-2026 has one budget for all requests. Remove the demand curve or the buyers")
         return self
 
-    def responder(self, group: Group) -> DemandTracker:
+    def responder(self, group: Group) -> DemandTracker | DemandModel:
+        if self.memory is not None:
+            return DemandModel(start_price=self.budget.span()[0] / 2)
         return DemandTracker(start_price=self.budget.span()[0] / 2)
 
     def seat(self, groups: Sequence[Group]) -> "QueryMarket":
         sellers = sum(group.count for group in groups)
         if sellers > _MOST_PAIRED and (self.show_rivals or any(group.traits.operator for group in groups)):
             raise InputError(f"show_rivals and operators work for up to {_MOST_PAIRED:,} sellers, not {sellers:,}.")
+        _require_consistent(groups, self.show_rivals)
         floor = Floor.of(self.products, self.buyers, groups)
+        budget, traffic = self.budget.on_steps(self.seconds), self.traffic.on_steps(self.seconds)
+        has_stock = any(group.traits.stock < UNLIMITED for group in groups)
         jumps = [jump for level in (self.budget, self.traffic) if (jump := level.last_jump()) is not None]
         seating = Seating(
             floor=floor,
-            clairvoyant=Clairvoyant.facing(groups, self.budget, self.traffic, floor.price_unit()),
+            clairvoyant=Clairvoyant.facing(groups, budget, traffic, floor.price_unit() * self.router.budgets(sellers)),
+            has_limits=has_stock or any(group.traits.capacity < UNLIMITED for group in groups),
+            has_stock=has_stock,
             recovery=self.recovery or (max(jumps, default=_NEVER), _NEVER),
             history=max(int(self.delay) + 2, 4) if self.delay else 1,
         )
         # These are now arrays in the seating. Left in place, each new value would compile again.
-        return self.model_copy(update={"seating": seating, "recovery": None, "buyers": (), "products": ()})
+        cleared = {"recovery": None, "buyers": (), "products": ()}
+        return self.model_copy(update={"seating": seating, "budget": budget, "traffic": traffic, **cleared})
 
     @property
     def _seated(self) -> Seating:
@@ -126,29 +145,42 @@ class QueryMarket(World):
     def roles(self) -> Sequence[Role]:
         return [Role("seller", len(self._seated.clairvoyant.is_subject), Continuous(0, np.inf))]
 
-    def _clear(self, memory: Any, prices: BySeller, budget: Any, traffic: Any, part: float = 1) -> tuple[Any, Trade]:
-        return self._seated.floor.clear(self.router, self.demand, memory, prices, budget, traffic, part * self.seconds)
+    def _clear(
+        self, routing: Any, prices: BySeller, in_mind: BySeller, budget: Any, traffic: Any, part: float = 1
+    ) -> tuple[Any, Trade]:
+        mood = Mood(prices) if self.memory is None else self.memory.mood(prices, in_mind, budget)
+        return self._seated.floor.clear(self.router, self.demand, routing, mood, budget, traffic, part * self.seconds)
 
     def init(self, key: Key) -> MarketState:
         floor = self._seated.floor
         memory, cost = floor.fresh_memory(self.router), jnp.asarray(floor.usual_cost())
-        unmeasured = jnp.full_like(cost, jnp.nan)
+        unmeasured, schedule_keys = jnp.full_like(cost, jnp.nan), jax.random.split(key)
+        supply = supplies.at_first(floor.sellers) if self._seated.has_limits else None
+        window = Window(
+            unmeasured, unmeasured, jnp.full_like(cost, self.seconds), cost, self._rivals(unmeasured), supply
+        )
+        if self._seated.has_stock:
+            due = supplies.offered_in_time(floor.sellers, partial(self.traffic.at, schedule_keys[1]), self.seconds)
 
         def earnings(prices: BySeller, budget: Any, traffic: Any) -> Any:
             def settle(memory: Any, _: Any) -> tuple[Any, Trade]:
-                return self._clear(memory, prices, budget, traffic)
+                return self._clear(memory, prices, prices, budget, traffic)
 
             trades = jax.lax.scan(settle, memory, length=self.router.settling_steps)[1]
-            return jnp.stack([trades.fees[-1], trades.fees[-1] - trades.cost[-1]])
+            earned = jnp.stack([trades.fees[-1], trades.fees[-1] - trades.cost[-1]])
+            if self._seated.has_stock:
+                earned *= jnp.minimum(1, floor.sellers.stock / (due * trades.units[-1] + 1e-20))
+            return earned
 
         cliffs = (*self.demand.cliffs(), *self.router.cliffs(), floor.cliffs())
         return MarketState(
             step=jnp.int32(0),
-            schedule_keys=jax.random.split(key),
+            schedule_keys=schedule_keys,
             posted=jnp.zeros((self._seated.history, len(cost))),
             routing=memory,
             burst=jnp.zeros(()),
-            window=Window(unmeasured, unmeasured, jnp.full_like(cost, self.seconds), cost, self._rivals(unmeasured)),
+            remembered=None if self.memory is None else unmeasured,
+            window=window,
             optimum=self._seated.clairvoyant.tabulate(earnings, cliffs, self.budget.span(), self.traffic.span()),
             stopwatch=Stopwatch.ready(),
         )
@@ -166,20 +198,21 @@ class QueryMarket(World):
         prices = jnp.nan_to_num(jnp.maximum(actions["seller"], 0.0), nan=NO_BID, posinf=NO_BID)
         posted = jnp.where(state.step == 0, prices, jnp.concatenate([prices[None], state.posted[:-1]]))
 
-        if len(posted) == 1:
-            memory, trade = self._clear(state.routing, prices, budget, traffic)
-        else:
-            whole, part = jnp.int32(self.delay), self.delay % 1
-            memory, older = self._clear(state.routing, posted[whole + 1], budget, traffic, part)
-            memory, newer = self._clear(memory, posted[whole], budget, traffic, 1 - part)
-            trade = jax.tree.map(lambda old, new: part * old + (1 - part) * new, older, newer)
+        state, trade = self._trade(state, posted, budget, traffic)
         offered = traffic * self.seconds
         unserved = 1 - trade.delivered.sum()
-        dropped = offered * jnp.where(unserved < _ROUNDING, 0, unserved)
         trade = jax.tree.map(lambda each: each * offered, trade)
-        burst, window, reward = self._measure(key, state, trade)
+        burst, window, luck = self._measure(key, state, trade)
+        reward = luck * (trade.fees - trade.cost)
 
         best = clairvoyant.look_up(state.optimum, (budget, traffic), self.budget.span(), self.traffic.span())
+        if self._seated.has_stock:
+            # What is left for later depends on what really sold, so here the metrics follow the counts.
+            trade = jax.tree.map(lambda each: each * luck, trade)
+            unserved = 1 - trade.delivered.sum() / jnp.maximum(offered, 1e-20)
+            is_open = (clairvoyant.is_subject * supplies.is_open(state.window.supply, self.seconds)).any()
+            best = best[0] * is_open, best[1] * is_open
+        dropped = offered * jnp.where(unserved < _ROUNDING, 0, unserved)
         earned, profit = (trade.fees * clairvoyant.is_subject).sum(), trade.fees - trade.cost
         flows = {
             "budget": budget,
@@ -201,18 +234,35 @@ class QueryMarket(World):
         state = state._replace(
             step=state.step + 1,
             posted=posted,
-            routing=memory,
             burst=burst,
             window=window._replace(rivals=self._rivals(prices)),
             stopwatch=state.stopwatch.tick(state.step, earned, flows["best_revenue"], self._seated.recovery),
         )
         return state, Outcome({"seller": reward}, flows)
 
+    def _trade(self, state: MarketState, posted: Any, budget: Any, traffic: Any) -> tuple[MarketState, Trade]:
+        """The state with what buyers and the router now remember, and the trade for each query offered."""
+        whole, part = jnp.int32(self.delay), self.delay % 1
+        prices = posted[0] if len(posted) == 1 else posted[whole]
+        remembered, in_mind = None, prices
+        if self.memory is not None:
+            remembered, in_mind = self.memory.after(state.remembered, prices, self.seconds)
+        if len(posted) == 1:
+            routing, trade = self._clear(state.routing, prices, in_mind, budget, traffic)
+        else:
+            routing, older = self._clear(state.routing, posted[whole + 1], in_mind, budget, traffic, part)
+            routing, newer = self._clear(routing, prices, in_mind, budget, traffic, 1 - part)
+            trade = jax.tree.map(lambda old, new: part * old + (1 - part) * new, older, newer)
+        return state._replace(routing=routing, remembered=remembered), trade
+
     def _measure(self, key: Key, state: MarketState, trade: Trade) -> tuple[Any, Window, BySeller]:
-        """The noise's memory, what each seller sees of its expected trade, and its profit."""
+        """The noise's memory, what each seller sees of its expected trade, and what it really sold over that."""
         burst, counts = self.noise.draw(key, state.burst, trade.queries)
         luck = counts / jnp.maximum(trade.queries, 1e-20)
         luck = jnp.minimum(luck, self._seated.floor.sellers.capacity * self.seconds / jnp.maximum(trade.load, 1e-20))
+        supply = state.window.supply
+        if supply is not None:
+            luck, supply = supplies.sell(supply, luck, trade.units, self.seconds)
         seen = luck
         if self.missing is not None:
             seen = jnp.where(jax.random.uniform(jax.random.fold_in(key, 1), luck.shape) < self.missing, jnp.nan, luck)
@@ -220,8 +270,9 @@ class QueryMarket(World):
             queries=seen * trade.units,
             fees=jnp.where(self.show_fees, seen * trade.fees, jnp.nan),
             cost=jnp.where(trade.units > 1e-6, trade.cost / trade.units, state.window.cost),
+            supply=supply,
         )
-        return burst, window, luck * (trade.fees - trade.cost)
+        return burst, window, luck
 
     def describe(self, state: MarketState) -> Mapping[str, Any]:
         elapsed, met = state.stopwatch.elapsed, state.stopwatch.met
@@ -232,3 +283,13 @@ class QueryMarket(World):
 
     def present(self, result: Result) -> Result:
         return panels.present(measures.explain(result), self._seated.floor.segments.curve(self.demand))
+
+
+def _require_consistent(groups: Sequence[Group], show_rivals: bool) -> None:
+    for group in groups:
+        if isinstance(group.agent, Follower) and not show_rivals:
+            raise InputError(f"agents.{group.name}: a follower must see its rivals. Set world.show_rivals = true.")
+        if (group.traits.stock < UNLIMITED) != (group.traits.deadline < UNLIMITED):
+            raise InputError(
+                f"agents.{group.name}: stock and deadline go together. Give both, the deadline in seconds."
+            )

@@ -1,7 +1,8 @@
 """The Graph's gateway today (edgeandnode/gateway 27.6.0, candidate-selection 8bc7d42), in expectation.
 
 It asks up to three sellers at once and pays each the larger of its ask and a share of a floor, which a
-controller moves so that a request costs about the budget. Money is in units of the budget.
+controller moves so that a request anywhere in the network costs about the budget.
+ Money is in units of the budget.
 """
 
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
@@ -17,6 +18,10 @@ from tatonne.pricing.routers.splitting import BySeller, Offers, Router, Routing
 from tatonne.pricing.trade import Seller
 
 _SELECTED = 3
+_TIE = 1e-4
+"""Merits within this part of each other are tied."""
+_SHUFFLE_SECONDS = 30.0
+_MOST_RANKED = 100
 _DECAY = np.array([[0.95], [0.999]])
 """Each second, of the fast and the slow counts."""
 _BINS = np.cumsum([32] * 4 + [64] * 4 + [128] * 4 + [256] * 4 + [512] * 4 + [1024] * 4 + [2048] * 4 + [4096])
@@ -33,6 +38,9 @@ class Memory(NamedTuple):
     """The controller's six frames."""
     floor: Any
     turn: Any
+    seconds: Any
+    """Since the list was last shuffled."""
+    shuffles: Any
 
 
 class _Candidates(NamedTuple):
@@ -61,10 +69,10 @@ def _score(sets: _Candidates, present: Any) -> Any:
     return jnp.where(alone | ((sets.fee * present).sum(axis=0) <= 1), score, 0)
 
 
-def select(candidates: _Candidates, available: Any, turn: Any = 0) -> Any:
-    """Up to three times, add whoever raises the score most for its fee. Ties go to the last, rotated by `turn`."""
+def select(candidates: _Candidates, available: Any, order: Any) -> Any:
+    """Up to three times, add whoever raises the score most for its fee. Ties go to the highest in `order`."""
     places = jnp.arange(len(available))
-    favour = 1 + 1e-4 * ((places + turn) % len(places)) / len(places)
+    favour = 1 + _TIE * order
     table, slots = jnp.stack(candidates), np.arange(_SELECTED)[:, None]
 
     def add(slot: Any, found: Any) -> Any:
@@ -93,15 +101,27 @@ class Gateway2026(Router):
     """Whether it scores sellers on what it has seen of them, or on their traits."""
     least_floor: Fraction = 0.25
     """1e-5 USD, over a budget of 4e-5 USD."""
-    ties: Literal["last", "rotating"] = "last"
-    """The gateway gives a tie to the last in its list, whose order is arbitrary. Rotating shares ties evenly."""
+    network_share: Fraction = 0.0
+    """This market's part of the gateway's traffic. The floor is one for the whole network, in the rest of which nobody
+    asks more than it. At 0 no seller here can move it; at 1 this market is the whole network."""
+    ties: Literal["shuffled", "last", "rotating"] = "shuffled"
+    """The gateway gives a tie to the last in its list, which it reshuffles every 30 s. The list may also keep its
+    order, or rotate at each selection."""
     ticks: Annotated[int, Field(ge=1, le=600)] = 12
     """How often in a step it selects afresh."""
 
     def init(self, sellers: Seller) -> Memory:
         counts = jnp.zeros((2, *jnp.shape(sellers.quality)))
         # The frames at which the floor rests, as on a gateway that has been running.
-        return Memory(counts, counts, jnp.asarray(_RESTING_ERRORS, float), jnp.asarray(0.98), jnp.int32(0))
+        return Memory(
+            counts,
+            counts,
+            jnp.asarray(_RESTING_ERRORS, float),
+            jnp.asarray(0.98),
+            jnp.int32(0),
+            jnp.zeros(()),
+            jnp.int32(0),
+        )
 
     def cliffs(self) -> tuple[Any, ...]:
         return 0.01, 1.0
@@ -117,14 +137,24 @@ class Gateway2026(Router):
             latency = jnp.floor(0.8 * latency * jnp.minimum(recent, 1) + 0.2 * jnp.where(ever > 0, slowest, 32))
         return _Candidates(success, latency, sellers.seconds_behind, sellers.stake, jnp.minimum(offers.ask, 1))
 
+    def _order(self, memory: Memory, sellers: int) -> Any:
+        """Each seller's place in the gateway's list, from 0 to 1. Every seed sees the same shuffles."""
+        if self.ties == "shuffled":
+            draws = jax.random.uniform(jax.random.fold_in(jax.random.PRNGKey(0), memory.shuffles), (sellers,))
+            # As ranks, so that float32 can tell any two apart, while there are few enough to compare in pairs.
+            return draws if sellers > _MOST_RANKED else (draws[:, None] > draws).sum(axis=1) / sellers
+        return (jnp.arange(sellers) + (memory.turn if self.ties == "rotating" else 0)) % sellers / sellers
+
     def tick(self, memory: Memory, offers: Offers, required: BySeller) -> tuple[Memory, Routing]:
         """`offers.seconds` with one selection. `required` is what each seller demands for a root field."""
         candidates, quality = self._candidates(memory, offers), offers.sellers.quality
         mix, roots = jnp.stack([1 - self.several_roots, self.several_roots])[:, None], np.array([[1.0], [2.0]])
 
+        order = self._order(memory, len(offers.ask))
+
         def attempt(left: Any, _: Any) -> Any:
             available, waiting = left
-            chosen = select(candidates, available, memory.turn if self.ties == "rotating" else 0)
+            chosen = select(candidates, available, order)
             share = chosen / jnp.maximum(chosen.sum(), 1)
             fee = jnp.maximum(candidates.fee, memory.floor * share)
             accepts, sent = roots * required <= fee, waiting * chosen
@@ -141,6 +171,7 @@ class Gateway2026(Router):
         def control(_: Any, state: Any) -> Any:
             errors, floor = state
             spent = (rounds[:, 0] * jnp.maximum(candidates.fee, floor * shares)).sum()
+            spent = self.network_share * spent + (1 - self.network_share) * floor
             errors = jnp.append(1 - spent, 0.996 * ((1 - _LEAK[1:]) * errors[1:] + _LEAK[:-1] * errors[:-1]))
             return errors, jnp.clip(0.2 * errors.sum(), self.least_floor, 1)
 
@@ -150,7 +181,8 @@ class Gateway2026(Router):
         fresh = offers.traffic * _DECAY * (1 - kept) / (1 - _DECAY)
         counts = (kept * memory.successes + fresh * served, kept * memory.failures + fresh * (sent - served))
         routing = Routing(served, delivered, fees, delivered * offers.worth - fees, refused)
-        return Memory(*counts, errors, floor, memory.turn + 1), routing
+        shuffles, seconds = jnp.divmod(memory.seconds + offers.seconds, _SHUFFLE_SECONDS)
+        return Memory(*counts, errors, floor, memory.turn + 1, seconds, memory.shuffles + (shuffles > 0)), routing
 
     def route(self, memory: Memory, offers: Offers) -> tuple[Memory, Routing]:
         short = offers._replace(seconds=offers.seconds / self.ticks)

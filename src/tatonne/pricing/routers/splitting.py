@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from tatonne.core.params import Params
@@ -60,6 +61,10 @@ class Router(Params):
     def cliffs(self) -> tuple[Any, ...]:
         """Asks, in units of the budget, at which the rule jumps."""
         return ()
+
+    def budgets(self, sellers: int) -> np.ndarray:
+        """Each seller's buyers' budget over the market's, where they differ."""
+        return np.ones(sellers)
 
 
 class SplitRouter(Router):

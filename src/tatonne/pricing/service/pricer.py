@@ -1,14 +1,12 @@
 """A learning price for any Python service. It calls the very `act` and `learn` that the simulator calls."""
 
-import json
+import logging
 import math
-import struct
-from io import BytesIO
-from numbers import Real
+from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import jax
 import numpy as np
 import polars as pl
 
@@ -16,114 +14,321 @@ from tatonne.core.contracts import Agent
 from tatonne.core.errors import InputError, brief, located
 from tatonne.core.files import draft_of
 from tatonne.core.spec import as_data, build, explained
-from tatonne.core.stored import arrays_in, if_damaged, versioned
+from tatonne.core.stored import if_damaged
+from tatonne.pricing.cycles import DAY
+from tatonne.pricing.sellers.guarded import GuardedSeller
+from tatonne.pricing.sellers.model.agent import DemandModel
 from tatonne.pricing.sellers.tracker.agent import DemandTracker
-from tatonne.pricing.service.stepping import program_for
-from tatonne.pricing.trade import Window
+from tatonne.pricing.service import saving
+from tatonne.pricing.service.price_list import PriceList
+from tatonne.pricing.service.product import Product, Timeline, amount, checked_seed, draws
+from tatonne.pricing.service.proof import Controls, Estimate, Gain, HeldOut, Trial
+from tatonne.pricing.service.stepping import Learner
+from tatonne.pricing.trade import Holdout, Window
 
-FORMAT = 1
-_MOST = 1e18
+_log = logging.getLogger("tatonne")
+_AGENTS: dict[str, type[GuardedSeller]] = {"people": DemandModel, "machines": DemandTracker}
+_SAME_PRICE = 1e-4
+"""A price in force that is within this part of the proposal is the proposal, rounded on its way."""
+_LEARNING_WINDOWS, _LEARNING_SECONDS = 200, 14 * DAY
+"""Until one of these has passed, a loss is the cost of learning, which even a pricer that will gain has to pay."""
+_SILENT_START = 2 * DAY
+"""After a proved loss, the pricer starts again if the starting price sells nothing for this long."""
+
+
+def _of_product(name: str) -> Any:
+    """An attribute that lives in the pricer's `Product`."""
+    return property(lambda self: getattr(self._product, name), lambda self, value: setattr(self._product, name, value))
 
 
 class Pricer:
-    """Ask `propose` for a price, use it for a window, then tell `observe` what it sold.
+    """Learns the most profitable price of one product from its own sales, one window at a time.
 
-    Keywords are the demand tracker's; or pass any other compiled seller as `agent`. `cost` is that of serving
-    one query, and may be changed later. A pricer is not safe to share between threads.
+    Ask `propose` for a price, use it for a window, then tell `observe` what it sold. A pricer is not safe to share
+    between threads.
+
+    Args:
+        buyers: "people", whose demand is smooth and may answer late; or "machines", such as a gateway, which answer
+            at once and have hard budgets.
+        cost: Of one sale. It never asks less, unless the ceiling does.
+        capacity: The most sales a second that can be served.
+        stock: Units to sell by the `deadline`, which is in seconds from the first window.
+        controls: Whether to ask the starting price in random windows, to prove the gain.
+        holdout_share: The share of customers who keep the starting price, to prove the gain.
+        tick: Prices are multiples of this, plus any `ending`, such as 0.99. Or give a list of `prices`.
+        seed: Of its random draws. Give rivals different ones.
+        agent: Any compiled seller, in place of the one that `buyers` chooses.
+        settings: The agent's: `start_price`, `floor`, `ceiling`, `max_daily_change`, `max_step`, and so on.
+
+    `cost`, `capacity`, `stock` and `deadline` are attributes too, and may be changed between windows.
+
+    Example:
+        >>> pricer = Pricer(start_price=20, cost=8, ending=0.99)
+        >>> pricer.propose()
+        19.99
+        >>> pricer.observe(412, seconds=3600)
     """
 
-    def __init__(self, *, agent: Agent | None = None, cost: float = 0.0, seed: int = 0, **settings: Any) -> None:
+    cost, capacity, stock, deadline = map(_of_product, ("cost", "capacity", "stock", "deadline"))
+
+    def __init__(
+        self,
+        *,
+        buyers: Literal["people", "machines"] | None = None,
+        cost: float = 0.0,
+        capacity: float | None = None,
+        stock: float | None = None,
+        deadline: float | None = None,
+        controls: bool = False,
+        holdout_share: float = 0.0,
+        tick: float | None = None,
+        ending: float | None = None,
+        prices: Any = None,
+        seed: int = 0,
+        agent: Agent | None = None,
+        **settings: Any,
+    ) -> None:
         with explained():
-            self.agent = (
-                DemandTracker(**settings) if agent is None else agent.replace(**settings) if settings else agent
-            )
-        start = settings.get("start_price")
-        if start is not None and not settings.get("floor", 0) <= start <= (settings.get("ceiling") or start):
-            raise InputError(f"start_price = {start} must lie between the floor and the ceiling.")
-        if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
-            raise InputError(f"seed = {brief(seed)}: it should be a whole number from 0 to 2³² − 1.")
-        self.cost, self.seed, self.windows = _amount("cost", cost), int(seed), 0
-        leaves, structure = jax.tree.flatten(self.agent)
-        self._program = program_for(structure, tuple(np.result_type(leaf) for leaf in leaves))
-        self._settings = [float(leaf) for leaf in leaves]
-        self._last = Window(math.nan, math.nan, 60.0, self.cost)
-        self._state, price = self._program.start(self._message(0.0, self._last))
-        self._price = float(price)
+            self.agent = _agent_for(buyers, agent, settings)
+            price_list = PriceList(tick=tick, ending=ending, prices=None if prices is None else tuple(prices))
+        self._product = Product.of(self.agent, price_list, cost, capacity=capacity, stock=stock, deadline=deadline)
+        self.holdout_share = _share(holdout_share, controls, self._product.start_price)
+        self._controls = Controls() if controls else None
+        self._holdout = HeldOut() if holdout_share else None
+        self._estimate, self._timeline = Estimate(), Timeline()
+        self._units_sold = self._silence = 0.0
+        self._has_lost = False
+        self._learner = Learner(
+            self.agent, checked_seed(seed), self._window(math.nan, math.nan, 60.0, 0.0, None, False)
+        )
+        self._price, self._control_share, self.is_control = self._product.start_price, 0.0, False
+        """Whether the proposal is a control: the starting price, asked to measure the gain."""
+        first = self._price if isinstance(self.agent, GuardedSeller) else self._learner.answer.price
+        if first != self._price or not price_list.is_free:
+            self._price = self._product.listed(first, 0, math.inf, 0.5, self._price)
+
+    @property
+    def buyers(self) -> str | None:
+        """The kind of buyer that the agent is for; None with an agent of another kind."""
+        return next((buyers for buyers, kind in _AGENTS.items() if isinstance(self.agent, kind)), None)
+
+    @property
+    def seed(self) -> int:
+        return self._learner.seed
+
+    @property
+    def windows(self) -> int:
+        """How many have been observed."""
+        return self._learner.windows
 
     def propose(self) -> float:
-        """The price for the coming window. It stays the same until `observe` is called."""
-        return self._bounded(self._price)
-
-    def _bounded(self, price: float) -> float:
-        """The learner rounds to float32, which must not carry a price past a bound."""
-        low, high = max(getattr(self.agent, "floor", 0.0), self.cost), getattr(self.agent, "ceiling", None)
-        return min(max(float(f"{price:.7g}"), low), high or math.inf)
+        """The price for the coming window. It stays the same until `observe` is called, unless the cost passes it."""
+        return self._product.within_bounds(self._price)
 
     def observe(
-        self, queries: float | None, seconds: float = 60.0, *, fees: float | None = None, price: float | None = None
+        self,
+        queries: float | None,
+        seconds: float = 60.0,
+        *,
+        at: float | datetime | None = None,
+        holdout: float | None = None,
+        fees: float | None = None,
+        price: float | None = None,
     ) -> None:
-        """Learn from one window. `queries` is None if it was not measured.
+        """Learn from one window. A bad argument is refused, and changes nothing.
 
-        `fees` is all that was paid, where that is known. `price` is the one really in force, if not the proposal.
+        Args:
+            queries: The sales at the proposed price; None if they were not measured.
+            seconds: The window's length.
+            at: When it began, as a Unix time or a `datetime`. Without it, each window follows the one before.
+            holdout: The sales to the customers who keep the starting price. They are not part of `queries`.
+            fees: All that was paid for `queries`, where buyers may pay more than is asked.
+            price: The one really in force, if it was not the proposal.
         """
-        window = Window(
-            math.nan if queries is None else _amount("queries", queries),
-            math.nan if fees is None else _amount("fees", fees),
-            _amount("seconds", seconds, least=1e-6),
-            _amount("cost", self.cost),
+        sales, paid, held = (
+            _measured(*given) for given in (("queries", queries), ("fees", fees), ("holdout", holdout))
         )
-        message = self._message(self.propose() if price is None else _amount("price", price), window)
-        self._state, proposal = self._program.advance(message, self._state)
-        self._price, self._last, self.windows = float(np.asarray(proposal)), window, self.windows + 1
+        if holdout is not None and not self.holdout_share:
+            raise InputError(
+                "holdout was given, but not the share of customers in it. Make the pricer with holdout_share."
+            )
+        seconds, proposal = amount("seconds", seconds, least=1e-6), self.propose()
+        price = proposal if price is None else amount("price", price)
+        cost, (gap, timeline) = amount("cost", self.cost), self._timeline.gap_before(at, seconds)
+        was_posted = math.isclose(price, proposal, rel_tol=_SAME_PRICE)
+        # The limits may have been changed since the last window ended.
+        before = self._window(*self._learner.last[:3], 0.0, None, False)._replace(cost=self._learner.last.cost)
 
-    def _message(self, price: float, window: Window) -> np.ndarray:
-        """Each argument of a compiled call costs microseconds, so all the scalars travel as one."""
-        numbers = (price, *self._last[:4], *window[:4], *self._settings)
-        return np.frombuffer(struct.pack(f"2I{len(numbers)}f", self.seed, self.windows, *numbers), np.uint32)
+        self._timeline = timeline
+        for units in (sales, held):
+            self._product.sell(units)
+        self._learner.advance(
+            price, before, self._window(sales, paid, seconds, gap, held, self.is_control and was_posted)
+        )
+        if queries is not None:
+            profit = (price * sales if fees is None else paid) - cost * sales
+            self._account(Trial(sales, profit, seconds, self._product.start_price - cost), price, held, was_posted)
+        self._choose_next(price)
+
+    def _window(
+        self, sales: float, fees: float, seconds: float, gap: float, held: float | None, is_control: bool
+    ) -> Window:
+        share = self.holdout_share
+        return Window(
+            sales,
+            fees,
+            seconds,
+            self.cost,
+            supply=self._product.supply(self._timeline.elapsed),
+            gap=gap,
+            holdout=Holdout(math.nan if held is None else held, share / (1 - share)) if share else None,
+            is_control=float(is_control) if self._controls else None,
+        )
+
+    def _account(self, trial: Trial, price: float, held: float, was_posted: bool) -> None:
+        answer = self._learner.answer
+        self._estimate.add(trial, answer.effect)
+        self._units_sold += trial.sales + (0 if math.isnan(held) else held)
+        self._silence = 0.0 if trial.sales else self._silence + trial.seconds
+        if self._holdout and not math.isnan(held):
+            self._holdout.add(trial, held, self.holdout_share)
+        if self._controls and was_posted and not self._has_lost:
+            sells_dearer = trial.sales > 0 and price >= self._product.start_price * (1 - _SAME_PRICE)
+            self._controls.add(trial, self._control_share, self.is_control, sells_dearer)
+            if self.is_control or self.buyers == "machines":
+                self._controls.carried = float(answer.carryover)
+
+        # With a stock, selling less now is how it earns more later.
+        has_had_time = self.windows > _LEARNING_WINDOWS or self._timeline.elapsed > _LEARNING_SECONDS
+        if has_had_time and not self._has_lost and self.stock is None and self.gain.high < 0:
+            self._has_lost = True
+            _log.warning("%s", self.notice)
+        elif self._has_lost and self._silence > _SILENT_START:
+            self.resume()
+
+    def _choose_next(self, in_force: float) -> None:
+        product, (wanted, lowest, highest, *_) = self._product, self._learner.answer
+        is_smooth = self.buyers == "people" and not product.price_list.is_free
+        for_control, for_rounding = draws(self.seed, self.windows) if self._controls or is_smooth else (1.0, 0.5)
+        can_control = (
+            self._controls and not self._has_lost and product.bounded(product.start_price) == product.start_price
+        )
+        self._control_share = self._controls.share(self._most()) if self._controls and can_control else 0.0
+        self.is_control = for_control < self._control_share
+        if self.is_control or (self._has_lost and lowest <= product.start_price <= highest):
+            self._price = product.start_price
+        else:
+            # Rounding at random keeps the model's small changes alive on a coarse list. On a cliff it would lose sales.
+            draw = for_rounding if is_smooth and not self._has_lost else 0.5
+            self._price = product.listed(
+                product.start_price if self._has_lost else wanted, lowest, highest, draw, in_force
+            )
+
+    def _most(self) -> float:
+        """The most that the starting price could have earned from the stock."""
+        if self.stock is None:
+            return math.inf
+        return (self.stock + self._units_sold) * (self._product.start_price - self.cost)
+
+    @property
+    def gain(self) -> Gain:
+        """Profit so far over what the starting price would have earned, less 1, with its interval and its basis."""
+        if self._holdout:
+            return self._holdout.gain(self._most())
+        # Controls say nothing about the starting price while they still feel the prices before them.
+        if self._controls and self._controls.carried < math.inf:
+            return self._controls.gain(self._most())
+        return self._estimate.gain(self._most())
+
+    @property
+    def notice(self) -> str:
+        """What the seller should know about the pricer's state, in a sentence; empty if all is as usual."""
+        if self._has_lost:
+            return f"A loss was proved, so the pricer has returned to the starting price. {self.gain}"
+        if self._controls and self._controls.is_dead:
+            return "The starting price sells nothing, so control windows have stopped until a price as high sells."
+        if self._controls and self._controls.carried == math.inf:
+            return (
+                "Prices seem to take effect late, so control windows prove nothing. Use longer windows, or a holdout."
+            )
+        if self.stock == 0:
+            return "The stock is sold out."
+        return ""
+
+    def resume(self) -> None:
+        """Start pricing again after a proved loss. What was learnt is kept, and the gain is counted afresh."""
+        self._has_lost, self._estimate, self._control_share, self.is_control = False, Estimate(), 0.0, False
+        self._controls, self._holdout = self._controls and Controls(), self._holdout and HeldOut()
 
     def describe(self) -> dict[str, float]:
         """`policy_price` is the best known price, without any probing; `policy_spread` is the doubt about its log."""
-        described = self._program.describe(self._message(0.0, self._last), self._state)
-        return {name: float(np.asarray(value)) for name, value in described.items()}
+        return {name: float(value) for name, value in self._learner.describe().items()}
 
     @property
     def best_price(self) -> float:
         """The price to leave in place when learning stops."""
-        return self._bounded(self.describe().get("policy_price", self._price))
+        best = self._product.start_price if self._has_lost else self.describe().get("policy_price", self._price)
+        # A machine's best price may lie just under a cliff, so it is rounded down.
+        return self._product.listed(best, 0, math.inf, 1.0 if self.buyers == "machines" else 0.5, self._price)
 
     def belief(self, prices: Any = None) -> pl.DataFrame:
-        """The tracker's demand curve: queries a second at each price, as a median and an 80% interval."""
-        if not isinstance(self.agent, DemandTracker):
-            raise InputError("only the demand tracker has a belief about the demand curve.")
-        state = jax.tree.map(np.asarray, self._program.unpack(self._state))
-        return self.agent.demand_curve(state, self.best_price * np.geomspace(0.5, 2, 41) if prices is None else prices)
+        """The demand curve as the pricer believes it.
+
+        Args:
+            prices: Where to read it; by default from half to twice the best price.
+
+        Returns:
+            Each `price`, with the median of `queries_per_second` and an 80% interval from `low` to `high`.
+        """
+        if not isinstance(self.agent, GuardedSeller):
+            raise InputError("only the demand model and the demand tracker have a belief about the demand curve.")
+        prices = self.best_price * np.geomspace(0.5, 2, 41) if prices is None else np.asarray(prices, float)
+        low, median, high = self.agent.demand_curve(self._learner.unpacked(), prices, self._learner.last)
+        return pl.DataFrame({"price": prices, "queries_per_second": median, "low": low, "high": high})
 
     def to_bytes(self) -> bytes:
         """The whole state, as NumPy arrays and JSON."""
-        header = {"format": FORMAT, "agent": as_data(self.agent), "cost": self.cost, "seed": self.seed}
-        header |= {"windows": self.windows, "price": self._price, "last": self._last[:4]}
-        np.savez(buffer := BytesIO(), header=np.frombuffer(json.dumps(header).encode(), np.uint8), state=self._state)
-        return buffer.getvalue()
+        settings = {name: getattr(self, name) for name in ("cost", "capacity", "stock", "deadline", "holdout_share")}
+        settings |= dict(self._product.price_list) | {"controls": bool(self._controls)}
+        parts = {name: asdict(part) for name in _SAVED_PARTS if (part := getattr(self, f"_{name}"))}
+        progress = {name: getattr(self, f"_{name}") for name in _SAVED_NUMBERS} | {"is_control": self.is_control}
+        return saving.to_bytes({"agent": as_data(self.agent), "settings": settings, **parts, **progress}, self._learner)
 
     @classmethod
-    def from_bytes(cls, saved: bytes, agent: Agent | None = None) -> "Pricer":
+    def from_bytes(cls, saved: bytes, agent: Agent | None = None, **changes: Any) -> "Pricer":
         """Carry on exactly where `to_bytes` left off.
 
-        `agent` replaces the saved settings, with new bounds for example. One of your own must be given this way,
-        because loading imports nothing that a file names.
+        Args:
+            saved: What `to_bytes` gave, in this release or an earlier one.
+            agent: Replaces the saved one's settings. One of your own must be given this way, because loading imports
+                nothing that a file names.
+            changes: Any of the constructor's keywords, such as new bounds.
         """
-        with if_damaged("this is not a saved pricer, or it is damaged"):
-            arrays = arrays_in(BytesIO(saved))
-            header, state = versioned(arrays["header"].tobytes(), FORMAT), arrays["state"]
+        with if_damaged("this is not a saved pricer, or it is damaged", AttributeError):
+            header, state = saving.read(saved)
+            if "products" in header:
+                raise InputError("this is a saved catalogue. Open it with Catalogue.load.")
             if agent is None and ":" in header["agent"]["kind"]:
                 raise InputError(f"it holds a {header['agent']['kind']}. Pass one as agent=.")
             with explained("agent"):
-                pricer = cls(agent=agent or build("seller", header["agent"]), cost=header["cost"], seed=header["seed"])
-            pricer.windows, pricer._price, pricer._last = header["windows"], header["price"], Window(*header["last"])
-        if (state.shape, state.dtype) != (pricer._state.shape, pricer._state.dtype):
-            raise InputError("the saved state does not fit this agent's kind and sizes.")
-        pricer._state = jax.device_put(state)
+                # JSON has no place for "no limit", which must not fall back on the default.
+                unlimited = {"max_daily_change": None} if header["agent"]["kind"] == "demand-model" else {}
+                agent = agent or build("seller", unlimited | header["agent"])
+            settings = header["settings"] if header["format"] > 1 else {"cost": header["cost"]}
+            pricer = cls(agent=agent, **{"seed": header["seed"], **settings, **changes})
+            saving.restore(pricer._learner, header, state)
+            pricer._restore(header)
         return pricer
+
+    def _restore(self, header: dict[str, Any]) -> None:
+        for name in _SAVED_PARTS:
+            if name in header and (part := getattr(self, f"_{name}")):
+                setattr(self, f"_{name}", type(part)(**header[name]))
+        for name in _SAVED_NUMBERS:
+            setattr(self, f"_{name}", header.get(name, getattr(self, f"_{name}")))
+        self.is_control = bool(self._controls) and header.get("is_control", False)
+        if self._price != self._product.start_price:
+            self._price = self._product.listed(self._price, 0, math.inf, 0.5, self._price)
 
     def save(self, path: str | Path) -> None:
         """Write the state to a file, whole or not at all."""
@@ -131,14 +336,45 @@ class Pricer:
             draft.write_bytes(self.to_bytes())
 
     @classmethod
-    def load(cls, path: str | Path, agent: Agent | None = None) -> "Pricer":
+    def load(cls, path: str | Path, agent: Agent | None = None, **changes: Any) -> "Pricer":
+        """Open a file that `save` wrote. The other arguments are those of `from_bytes`."""
         with located(path):
-            if not Path(path).is_file():
-                raise InputError("no such file.")
-            return cls.from_bytes(Path(path).read_bytes(), agent)
+            return cls.from_bytes(saving.content_of(path), agent, **changes)
 
 
-def _amount(name: str, value: Any, least: float = 0) -> float:
-    if isinstance(value, bool) or not isinstance(value, float | int | Real) or not least <= float(value) <= _MOST:
-        raise InputError(f"{name} = {brief(value)}: it should be a finite number from {least:g} up.")
-    return float(value)
+_SAVED_PARTS = ("timeline", "estimate", "controls", "holdout")
+_SAVED_NUMBERS = ("price", "control_share", "units_sold", "silence", "has_lost")
+
+
+def _measured(name: str, value: float | None) -> float:
+    return math.nan if value is None else amount(name, value)
+
+
+def _agent_for(buyers: str | None, agent: Any, settings: dict[str, Any]) -> Any:
+    if buyers not in (None, *_AGENTS):
+        raise InputError(f'buyers = {brief(buyers)}: it should be "people" or "machines".')
+    if agent is not None and buyers is not None and not isinstance(agent, _AGENTS[buyers]):
+        raise InputError(f'buyers = "{buyers}" needs a {_AGENTS[buyers].__name__}, not a {type(agent).__name__}.')
+    if agent is None and buyers != "machines" and "drop_target" in settings:
+        raise InputError('drop_target is for machines. Add buyers="machines".')
+    if getattr(agent, "joint", False):
+        raise InputError("that agent prices several products together. Use tatonne.Catalogue.")
+    agent = (
+        _AGENTS[buyers or "people"](**settings) if agent is None else agent.replace(**settings) if settings else agent
+    )
+    start = settings.get("start_price")
+    if start is not None and not settings.get("floor", 0) <= start <= (settings.get("ceiling") or start):
+        raise InputError(f"start_price = {start} must lie between the floor and the ceiling.")
+    return agent
+
+
+def _share(holdout_share: Any, controls: Any, start_price: float) -> float:
+    if not isinstance(controls, bool | np.bool_):
+        raise InputError(f"controls = {brief(controls)}: it should be True or False.")
+    if amount("holdout_share", holdout_share) > 0.9:
+        raise InputError(f"holdout_share = {holdout_share}: it should be a share from 0 to 0.9, such as 0.1.")
+    if controls and holdout_share:
+        raise InputError("controls and a holdout each prove the gain. Choose one: a holdout, if the buyers are people.")
+    if (controls or holdout_share) and math.isnan(start_price):
+        raise InputError("this agent has no start_price to measure the gain against.")
+    return float(holdout_share)

@@ -1,7 +1,11 @@
-"""One seller's methods, compiled for single calls. A program serves every setting of its kind of seller."""
+"""One seller's methods, compiled for single calls. A program serves every setting of its kind of seller.
+
+Each array in a compiled call costs more than the arithmetic on it. So the state travels as one array, and all that
+comes in with a window as another.
+"""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,73 +13,175 @@ import numpy as np
 
 from tatonne.core.compiling import compile_kernel, dispatch_inline
 from tatonne.core.contracts import Continuous, Experience, Role
+from tatonne.pricing.sellers.guarded import GuardedSeller
 from tatonne.pricing.trade import Window
 
-_ROLE = Role("seller", 1, Continuous(0, np.inf))
-_HEAD = 11
-"""Words before the settings in a message: seed, windows, price, and the windows before and after."""
+_COUNTERS = 2
+"""Words at the head of a message: the seed, and the windows so far."""
+
+
+class Message(NamedTuple):
+    """What a call needs besides the state."""
+
+    price: Any
+    """That was in force."""
+    before: Window
+    after: Window
+    agent: Any
+
+
+class Answer(NamedTuple):
+    """What a call gives back besides the state. What an agent cannot tell is NaN."""
+
+    price: Any
+    lowest: Any
+    highest: Any
+    """The range that the agent's limits allow for it."""
+    effect: Any
+    carryover: Any
+    """See `GuardedSeller.effect`."""
+
+
+class Field(NamedTuple):
+    """One array of an agent's state."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
 
 
 class Program:
-    """State travels as one float32 array, because each array in a call costs more than its arithmetic."""
+    """Compiled for one structure of message.
 
-    def __init__(self, structure: Any, types: tuple[np.dtype, ...]) -> None:
+    Args:
+        structure: The message's tree.
+        types: The type of each of its leaves.
+        seats: `()` for one price, or `(n,)` for a joint agent's n prices. Every leaf has this shape.
+    """
+
+    def __init__(self, structure: Any, types: tuple[np.dtype, ...], seats: tuple[int, ...]) -> None:
         dispatch_inline()
-        self._structure, self._types = structure, [jax.dtypes.canonicalize_dtype(dtype) for dtype in types]
-        message = np.zeros(_HEAD + len(types), np.uint32)
-        self._like = jax.eval_shape(lambda message: self._read(message)[0].init(message[:2], _ROLE), message)
-        start = compile_kernel(self._start, message)
-        self.start, self.advance = start, compile_kernel(self._advance, message, start.out_info[0], donate=(1,))
-        self.describe = jax.jit(lambda message, state: self._read(message)[0].describe(self.unpack(state)))
+        self._structure, self._seats = structure, seats
+        self._types = [jax.dtypes.canonicalize_dtype(dtype) for dtype in types]
+        self._role = Role("seller", int(np.prod(seats)), Continuous(0, np.inf))
+        words = np.zeros(_COUNTERS + len(types) * self._role.count, np.uint32)
+        self._like = jax.eval_shape(lambda words: self._read(words).agent.init(words[:2], self._role), words)
+        self.fields = [
+            Field(jax.tree_util.keystr(path, simple=True, separator="."), like.dtype.name, like.shape)
+            for path, like in jax.tree.leaves_with_path(self._like)
+        ]
+        self.start = compile_kernel(self._start, words)
+        self.advance = compile_kernel(self._advance, words, self.start.out_info[0], donate=(1,))
+        self.describe = jax.jit(lambda words, packed: self._read(words).agent.describe(self.unpack(packed)))
 
-    def _read(self, message: Any) -> tuple[Any, Any, Window, Window]:
-        numbers = message.view(np.float32)
-        leaves = [numbers[_HEAD + i].astype(dtype) for i, dtype in enumerate(self._types)]
-        return jax.tree.unflatten(self._structure, leaves), numbers[2], Window(*numbers[3:7]), Window(*numbers[7:11])
+    def _read(self, words: Any) -> Message:
+        rows = words[_COUNTERS:].view(np.float32).reshape(-1, *self._seats)
+        return jax.tree.unflatten(
+            self._structure, [row.astype(dtype) for row, dtype in zip(rows, self._types, strict=True)]
+        )
 
-    def _places(self) -> list[tuple[int, Any]]:
-        likes = jax.tree.leaves(self._like)
-        return list(zip(np.cumsum([0, *(like.size for like in likes)]).tolist(), likes, strict=False))
+    def _starts(self) -> list[int]:
+        return np.cumsum([0, *(field.size for field in self.fields)]).tolist()
 
     def _pack(self, state: Any) -> Any:
-        packed = jnp.zeros(sum(like.size for _, like in self._places()) + 1, np.float32)
+        starts = self._starts()
+        packed = jnp.zeros(starts[-1] + 1, np.float32)
         # The barriers keep XLA from fusing the copying into the learner's loops, which would stop them vectorising.
-        for (start, like), part in zip(
-            self._places(), jax.tree.leaves(jax.lax.optimization_barrier(state)), strict=True
-        ):
-            words = jnp.ravel(part).astype(_word(like)).view(np.float32)
-            packed = jax.lax.dynamic_update_slice(packed, words, (start,))
+        for start, part in zip(starts, jax.tree.leaves(jax.lax.optimization_barrier(state)), strict=False):
+            packed = jax.lax.dynamic_update_slice(
+                packed, jnp.ravel(part).astype(_word(part)).view(np.float32), (start,)
+            )
         return packed
 
     def unpack(self, packed: Any) -> Any:
+        """The agent's own state, from a JAX or a NumPy array."""
         leaves = [
             packed[start : start + like.size].view(_word(like)).astype(like.dtype).reshape(like.shape)
-            for start, like in self._places()
+            for start, like in zip(self._starts(), jax.tree.leaves(self._like), strict=False)
         ]
         return jax.tree.unflatten(jax.tree.structure(self._like), leaves)
 
-    def _start(self, message: Any) -> tuple[Any, Any]:
-        agent, _, window, _ = self._read(message)
-        state = agent.init(_key(message, 0), _ROLE)
-        return self._pack(state), agent.act(_key(message, 1), state, window)[0]
+    def _start(self, words: Any) -> tuple[Any, Any]:
+        message = self._read(words)
+        state = message.agent.init(_key(words, 0), self._role)
+        return self._pack(state), self._answer(_key(words, 1), message, state)
 
-    def _advance(self, message: Any, packed: Any) -> tuple[Any, Any]:
-        (agent, price, before, after), state = self._read(message), jax.lax.optimization_barrier(self.unpack(packed))
+    def _advance(self, words: Any, packed: Any) -> tuple[Any, Any]:
+        message, state = self._read(words), jax.lax.optimization_barrier(self.unpack(packed))
+        price, before, after, agent = message
         # The memo is made again from the key of the proposal, so that it need not be stored.
-        memo = agent.act(_key(message, 1), state, before)[1]
+        memo = agent.act(_key(words, 1), state, before)[1]
         reward = jnp.where(jnp.isnan(after.fees), price * after.queries, after.fees) - after.cost * after.queries
-        experience = Experience(before, price, memo, reward, after, message[1].astype(np.int32))
-        state = agent.learn(_key(message, 2), state, experience)
-        return self._pack(state), agent.act(_key(message, 3), state, after)[0]
+        state = agent.learn(
+            _key(words, 2), state, Experience(before, price, memo, reward, after, words[1].astype(np.int32))
+        )
+        return self._pack(state), self._answer(_key(words, 3), message, state)
+
+    def _answer(self, key: Any, message: Message, state: Any) -> Any:
+        agent, window = message.agent, message.after
+        allowed: tuple[Any, Any] = (-jnp.inf, jnp.inf)
+        effect: tuple[Any, Any] = (jnp.nan, 0.0)
+        if isinstance(agent, GuardedSeller):
+            allowed = agent.allowed(state, window)
+            effect = effect if agent.joint else agent.effect(state)
+        lowest, highest = (getattr(agent, "start_price", 1.0) * jnp.exp(limit) for limit in allowed)
+        return jnp.stack(jnp.broadcast_arrays(*Answer(agent.act(key, state, window)[0], lowest, highest, *effect)))
 
 
 def _word(like: Any) -> Any:
     return like.dtype if like.dtype.itemsize == 4 else np.int32
 
 
-def _key(message: Any, moment: int) -> Any:
+def _key(words: Any, moment: int) -> Any:
     """As in the simulator, window t acts at moment 2t + 1 and learns at 2t + 2."""
-    return jax.random.fold_in(jnp.stack([np.uint32(0), message[0]]), 2 * message[1] + moment)
+    return jax.random.fold_in(jnp.stack([np.uint32(0), words[0]]), 2 * words[1] + moment)
 
 
 program_for = cache(Program)
+
+
+class Learner:
+    """An agent, its state, and the compiled calls that move it on by one window.
+
+    Args:
+        agent: Any compiled seller. A joint one's settings are arrays, one value for each seat.
+        seed: Of its random draws.
+        window: What it sees before the first window.
+    """
+
+    def __init__(self, agent: Any, seed: int, window: Window) -> None:
+        self.agent, self.seed, self.windows, self.last = agent, seed, 0, window
+        self._settings = jax.tree.leaves(agent)
+        self._seats = np.shape(window.seconds)
+        self._programs: dict[Any, Program] = {}
+        program, words = self._prepare(window.cost, window, window)
+        self.fields = program.fields
+        self.state, answer = program.start(words)
+        self.answer = Answer(*np.asarray(answer, float))
+
+    def _prepare(self, price: Any, before: Window, after: Window) -> tuple[Program, np.ndarray]:
+        leaves, structure = jax.tree.flatten((price, before, after))
+        if (program := self._programs.get(structure)) is None:
+            types = (*[np.dtype(np.float32)] * len(leaves), *map(np.result_type, self._settings))
+            whole = jax.tree.structure(Message(price, before, after, self.agent))
+            program = self._programs[structure] = program_for(whole, types, self._seats)
+        numbers = np.array(leaves + self._settings, np.float32).view(np.uint32).ravel()
+        return program, np.concatenate([np.array([self.seed, self.windows], np.uint32), numbers])
+
+    def advance(self, price: Any, before: Window, after: Window) -> None:
+        """Learn from one window, and work out the next price."""
+        program, words = self._prepare(price, before, after)
+        self.state, answer = program.advance(words, self.state)
+        self.answer, self.last, self.windows = Answer(*np.asarray(answer, float)), after, self.windows + 1
+
+    def describe(self) -> dict[str, np.ndarray]:
+        program, words = self._prepare(self.last.cost, self.last, self.last)
+        return {name: np.asarray(value) for name, value in program.describe(words, self.state).items()}
+
+    def unpacked(self) -> Any:
+        """The agent's own state, in NumPy arrays."""
+        return next(iter(self._programs.values())).unpack(np.asarray(self.state))

@@ -1,98 +1,128 @@
 """The tracker as an agent: bounds, bookkeeping, and when to trust the filter or the scout."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-import polars as pl
 from jax.custom_batching import sequential_vmap
+from jaxtyping import Array, Float, Int
 from pydantic import Field
 
 from tatonne.core.contracts import Experience, Key, Role
-from tatonne.pricing.sellers.bounded import RANGE, BoundedSeller
+from tatonne.pricing.forecast.counts import Flag, Scalar
+from tatonne.pricing.forecast.traffic import Clock
+from tatonne.pricing.sellers.daily_limit import RecentPrices
+from tatonne.pricing.sellers.guarded import GuardedSeller
 from tatonne.pricing.sellers.tracker import belief as filtering
-from tatonne.pricing.sellers.tracker import choice
+from tatonne.pricing.sellers.tracker import choice, fees
 from tatonne.pricing.sellers.tracker.belief import Belief
 from tatonne.pricing.sellers.tracker.choice import SHIFTS, Terms
-from tatonne.pricing.sellers.tracker.hypotheses import POSITIONS
-from tatonne.pricing.sellers.tracker.scout import Scout, either
+from tatonne.pricing.sellers.tracker.hypotheses import CELL, POSITIONS, SATURATION, demand_at
+from tatonne.pricing.sellers.tracker.scout import AT_LOOK, ON_THE_WAY, Scout, either
+from tatonne.pricing.sellers.tracker.seasons import Seasons
+from tatonne.pricing.sellers.tracker.silence import Silence
 from tatonne.pricing.trade import Window
 
+_LARGEST_COUNT = 1e12
 _BELOW_LEAST_FEE = 50
 """Asking less than the least fee over this gains nothing more."""
-_DROUGHT = 25
-_MOSTLY = 0.85
+_FEE_HAS_FALLEN = 0.85
+"""When the least fee falls to this part of itself, higher asks are worth another look."""
+_FALL = 1.0
+"""A fall of the log-price by this much, while it still sold, may have been bad luck. The scout checks the way back."""
+_NEAR_HOME, _AT_TARGET = 0.2, 0.02
+"""How close a log-price must be to the best one, or to a look's, to count as being there."""
+_HARDLY_AWAY = 0.1
+"""The part of a window that may run at a look's price, for the filter still to learn from it."""
+_FAR_BELOW = 0.3
+"""A search that ends this far below the last sale, in log-price, goes back to try that price again."""
+_PROMPT = 0.8
+"""Controls measure the starting price only if at least this part of a window runs at its own price."""
+_PENALTY_PACE, _PENALTY_GROWTH, _LARGEST_PENALTY = 0.02, 0.3, 100
+"""Each window, the penalty on dropped queries moves by the pace, and by more once it is large."""
+_DROP_TOLERANCE = 0.02
+"""Added to the target when the excess is measured against it, so that a tiny target does not make the penalty swing."""
 
 
 class TrackerState(NamedTuple):
+    """Prices are logs, measured from the starting price."""
+
     belief: Belief
-    value: Any
-    """Of each candidate price."""
+    value: Float[Array, " candidates"]
     scout: Scout
-    recent: Any
-    """The last three log-prices, newest first, from the starting price."""
-    away: Any
-    """For each of those: 0 at home, 1 on the way to a look or back, 2 at the look."""
-    least_fee: Any
-    drop_penalty: Any
-    last_sale: Any
-    """The log-price thought best when queries last came."""
-    drought: Any
-    """Windows since then, each counted in part if it might well have been empty anyway."""
-    sales: Any
-    """A running mean of the queries in a window."""
-    windows: Any
+    recent: Float[Array, "3"]
+    """The last three prices, newest first."""
+    away: Float[Array, "3"]
+    """For each of those: 0 at home, `ON_THE_WAY` to a look or back or at a control, or `AT_LOOK`."""
+    least_fee: Scalar
+    drop_penalty: Scalar
+    silence: Silence
+    windows: Int[Array, ""]
+    seasons: Seasons
+    recent_prices: RecentPrices
+    own_price: Scalar
+    peak: Scalar
+    """The highest that home has been since the scout was last sent out for a fall."""
+
+    @property
+    def clock(self) -> Clock:
+        return self.seasons.forecaster.clock
+
+    @property
+    def home(self) -> Scalar:
+        """The price that the filter thinks best."""
+        return self.belief.centre + jnp.asarray(SHIFTS * CELL, jnp.float32)[self.value.argmax()]
+
+    @property
+    def is_looking(self) -> Flag:
+        return self.scout.is_looking(self.away, self.belief.lag_parts())
 
 
-class DemandTracker(BoundedSeller):
-    """Maximises profit from its own counts and, where it sees them, its fees."""
+class DemandTracker(GuardedSeller):
+    """Maximises profit from machines, which answer a price at once and may have hard budgets.
 
-    max_step: Annotated[float, Field(ge=1.02, le=1e6)] = 10.0
-    """The largest factor between one price and the next."""
+    It learns from its own counts and, where it sees them, its fees.
+
+    Example:
+        >>> seller = DemandTracker(start_price=3e-6, floor=1e-8, ceiling=1e-3)
+    """
+
     drop_target: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Give up profit until no more than this share of queries is lost to the price."""
 
     def init(self, key: Key, role: Role) -> TrackerState:
-        zero, scout = jnp.zeros(()), Scout.ready(key)
-        three = jnp.zeros(3)
+        zero = jnp.zeros(())
         return TrackerState(
             Belief.around(zero),
             jnp.zeros(len(SHIFTS)),
-            scout,
-            recent=three,
-            away=three,
+            Scout.ready(key),
+            recent=jnp.zeros(3),
+            away=jnp.zeros(3),
             least_fee=zero,
             drop_penalty=zero,
-            last_sale=zero,
-            drought=zero,
-            sales=zero + 3,
+            silence=Silence.start(),
             windows=jnp.int32(0),
+            seasons=Seasons.blank(),
+            recent_prices=RecentPrices.none(),
+            own_price=zero,
+            peak=zero,
         )
 
     def _terms(self, state: TrackerState, window: Window) -> Terms:
-        low, high = (jnp.log(bound / self.start_price) for bound in self.bounds(window.cost))
-        # In a drought, sink far below the last sale only slowly, so that the way back is short.
-        sunk = state.last_sale - 5.5 - 0.005 * state.drought
-        low = jnp.clip(jnp.maximum(jnp.log(state.least_fee / _BELOW_LEAST_FEE + 1e-30), sunk), low, high)
-        # Whatever the filter thinks, silence must bring the price down.
-        high = jnp.where(state.drought > 4, jnp.clip(state.last_sale - 0.4 * (state.drought - 4), low, high), high)
-        return Terms(window.cost / self.start_price, state.least_fee, state.drop_penalty, low, high)
+        floor, ceiling = self.log_bounds(window)
+        bottom, top = state.silence.limits()
+        low = jnp.clip(jnp.maximum(jnp.log(state.least_fee / _BELOW_LEAST_FEE + 1e-30), bottom), floor, ceiling)
+        supply = window.supply
+        most = None if supply is None else jnp.minimum(supply.capacity, supply.pace(window.seconds))
+        cost = window.cost / self.start_price
+        return Terms(cost, state.least_fee, state.drop_penalty, low, jnp.clip(top, low, ceiling), most)
 
-    def _home(self, state: TrackerState) -> Any:
-        return state.belief.centre + jnp.asarray(SHIFTS * choice.CELL, jnp.float32)[state.value.argmax()]
-
-    def _is_looking(self, state: TrackerState) -> Any:
-        """A look is held until, given the lag, some window is sure to run mostly at it."""
-        parts, held = state.belief.lag_parts(), (state.away == 2).sum()
-        covered = jnp.stack([0.0, parts.max(), 1 - parts[::2].min(), 1.0])[held]
-        return (state.scout.wait <= 0) & (covered < _MOSTLY) & ((held == 0) | (state.away[0] == 2))
-
-    def act(self, key: Key, state: TrackerState, observation: Window) -> tuple[Any, Any]:
+    def act(self, key: Key, state: TrackerState, observation: Window) -> tuple[Scalar, tuple[()]]:
         terms = self._terms(state, observation)
         aim = choice.choose(key, state.belief, state.value, terms)
-        aim = jnp.where(self._is_looking(state), state.scout.target(self._home(state), terms), aim)
-        step = jnp.log(self.max_step) * (1 - 1e-5) * (state.windows > 0)
-        log_price = jnp.clip(aim, state.recent[0] - step, state.recent[0] + step)
+        aim = jnp.where(state.is_looking, state.scout.target(state.home, terms), aim)
+        aim = jnp.where(state.silence.is_waiting(state.clock, observation.seconds), state.silence.last_sale, aim)
+        log_price = jnp.clip(aim, *self.allowed(state, observation)) * (state.windows > 0)
         return jnp.clip(self.start_price * jnp.exp(log_price), *self.bounds(observation.cost)), ()
 
     def learn(self, key: Key, state: TrackerState, experience: Experience) -> TrackerState:
@@ -100,103 +130,95 @@ class DemandTracker(BoundedSeller):
         return sequential_vmap(DemandTracker._learn)(self, key, state, experience)
 
     def _learn(self, key: Key, state: TrackerState, experience: Experience) -> TrackerState:
-        window, terms = experience.next_observation, self._terms(state, experience.observation)
-        count, is_measured = jnp.clip(jnp.nan_to_num(window.queries), 0, 1e12), window.queries >= 0
-        posted = jnp.log(jnp.maximum(experience.action / self.start_price, 1e-3 / RANGE))
-        home = self._home(state)
-        target = state.scout.target(home, terms)
-        is_looking = self._is_looking(state)
-        is_travelling = (is_looking | (state.away[0] > 0)) & (abs(posted - home) > 0.2)
-        away = jnp.where(is_looking & (abs(posted - target) < 0.02), 2.0, is_travelling)
-        state = state._replace(
-            belief=filtering.recentre(state.belief, jnp.asarray(SHIFTS)[state.value.argmax()]),
-            recent=jnp.where(state.windows > 0, jnp.append(posted, state.recent[:-1]), posted),
-            away=jnp.append(away, state.away[:-1]),
-            windows=state.windows + 1,
+        window, supply = experience.next_observation, experience.observation.supply
+        terms, posted = self._terms(state, experience.observation), self.log_price(experience.action)
+        is_full = jnp.asarray(False) if supply is None else supply.is_used_up_by(window)
+        state = self._posted(state, posted, terms, window)
+
+        # A silence that is expected, or that comes of having nothing to sell, says nothing about the price.
+        is_quiet = (window.queries == 0) & (state.silence.is_expected(posted, state.clock, window.seconds) | is_full)
+        waited = state._replace(
+            silence=state.silence.after_nothing(posted, -jnp.inf, jnp.asarray(False), window.elapsed())
         )
-        state = either(is_measured, self._measured(key, state, terms, count, window), state)
+        measured = self._measured(key, state, terms, window, is_full)
+        state = either(is_quiet, waited, either(window.queries >= 0, measured, state))
+
         belief, terms = filtering.elapse(state.belief), self._terms(state, window)
         return state._replace(belief=belief, value=choice.values(belief, terms, self.drop_target is not None))
 
-    def _measured(self, key: Key, state: TrackerState, terms: Terms, count: Any, window: Window) -> TrackerState:
-        belief, has_sold = state.belief, count > 0
-        parts = belief.lag_parts()
-        is_home = (parts * (state.away > 0)).sum() < 0.1
-        looked = state.recent[state.away.argmax()]
-        scout, has_won, sold = _scouted(key, state, terms, parts, looked, count, window.seconds)
+    def _posted(self, state: TrackerState, posted: Scalar, terms: Terms, window: Window) -> TrackerState:
+        """The state once a window has passed at this price, before its count is known."""
+        is_control = False if window.is_control is None else window.is_control > 0
+        is_away = (state.is_looking | (state.away[0] > 0) | is_control) & (abs(posted - state.home) > _NEAR_HOME)
+        has_arrived = state.is_looking & (abs(posted - state.scout.target(state.home, terms)) < _AT_TARGET)
+        seasons, growth = state.seasons.elapse(window)
+        belief = filtering.recentre(state.belief, jnp.asarray(SHIFTS)[state.value.argmax()])
+        return self.noted(state, posted, window)._replace(
+            belief=belief._replace(exposure=belief.exposure / growth),
+            recent=jnp.where(state.windows > 0, jnp.append(posted, state.recent[:-1]), posted),
+            away=jnp.append(jnp.where(has_arrived, AT_LOOK, ON_THE_WAY * is_away), state.away[:-1]),
+            windows=state.windows + 1,
+            seasons=seasons,
+        )
 
-        # Start afresh at a look that won or, when a long drought ends, at the price that used to sell.
-        is_back = has_sold & (state.drought >= _DROUGHT) & (state.last_sale > belief.centre + 0.3)
-        fresh = Belief.around(jnp.where(has_won, looked, state.last_sale))
-        belief = either(has_won | is_back, fresh._replace(lag=belief.lag, burstiness=belief.burstiness), belief)
+    def _measured(self, key: Key, state: TrackerState, terms: Terms, window: Window, is_full: Flag) -> TrackerState:
+        belief, silence = state.belief, state.silence
+        count, parts = jnp.clip(jnp.nan_to_num(window.queries), 0, _LARGEST_COUNT), belief.lag_parts()
+        has_sold, is_home = count > 0, (parts * (state.away > 0)).sum() < _HARDLY_AWAY
+        looked = state.recent[(state.away == AT_LOOK).argmax()]
+        scout, has_won, sold = state.scout.judge(key, belief, terms, state.away, looked, count, window.seconds)
+
+        # Start afresh at a look that won or, when traffic comes back during a search, at the price that used to sell.
+        is_back = has_sold & (silence.searches > 0) & (silence.last_sale > belief.centre + _FAR_BELOW)
         prices, sales = either(has_won, (looked, sold), (state.recent, count))
-        learnt = filtering.observe(belief, prices, sales, window.seconds)
-        learnt = learnt._replace(lag=jnp.where(has_sold | (state.drought < 3), learnt.lag, belief.lag))
+        belief = either(has_won | is_back, belief.afresh(jnp.where(has_won, looked, silence.last_sale)), belief)
+        lasting = state.seasons.forecaster.volatility.burst
+        learnt, demand = filtering.observe(belief, prices, sales, window.seconds, lasting)
+        learnt = learnt._replace(lag=jnp.where(has_sold | ~silence.is_long(), learnt.lag, belief.lag))
         # A look says little about the shape near home, but much about the lag.
         belief = either(has_won | is_home, learnt, belief._replace(lag=learnt.lag))
 
-        least_fee = _least_fee(state, parts, window.fees / (count * self.start_price))
+        sold_at = jnp.where(is_home, jnp.minimum(state.belief.centre, state.recent.max()), silence.last_sale)
+        after_sale = silence.after_sale(jnp.where(has_won, looked, sold_at), count, state.clock, window.seconds)
+        after_nothing = silence.after_nothing(state.recent.max(), terms.low, is_home, window.elapsed())
+        silence = either(has_sold, after_sale, after_nothing)
+        belief = either(silence.wait > 0, belief.afresh(silence.last_sale), belief)
+
+        least_fee = fees.least_fee(state.least_fee, state.recent, parts, window.fees / (count * self.start_price))
+        has_fallen = has_sold & ~state.silence.is_long() & (belief.centre < state.peak - _FALL)
+        scout = either(least_fee < _FEE_HAS_FALLEN * state.least_fee, Scout.ready(key), scout)
+        scout = either(has_fallen, scout.upwards(), scout)
         return state._replace(
             belief=belief,
-            scout=either(least_fee < 0.85 * state.least_fee, Scout.ready(key), scout),
+            scout=either(silence.is_long(), scout.postponed(), scout),
             away=state.away * ~has_won,
             least_fee=least_fee,
+            peak=jnp.where(has_fallen | state.silence.is_long(), belief.centre, jnp.maximum(state.peak, belief.centre)),
             drop_penalty=self._drop_penalty(state, belief),
-            last_sale=jnp.where(has_won, looked, jnp.where(has_sold, state.belief.centre, state.last_sale)),
-            drought=jnp.where(has_sold, 0, state.drought + is_home * jnp.minimum(state.sales / 2, 1)),
-            sales=state.sales + 0.1 * (count - state.sales) * (has_sold | (state.drought < 0.5)),
+            silence=silence,
+            seasons=state.seasons.observe(count, demand, window.seconds, is_full, is_home & ~has_won),
         )
 
-    def _drop_penalty(self, state: TrackerState, belief: Belief) -> Any:
+    def _drop_penalty(self, state: TrackerState, belief: Belief) -> Scalar:
         """A Lagrange multiplier, raised while more is dropped than the target allows."""
         if self.drop_target is None:
             return state.drop_penalty
-        served = (belief.weight * filtering.demand_at(state.recent[0] - belief.centre) / choice.SATURATION).sum()
-        excess = (1 - served - self.drop_target) / (self.drop_target + 0.02)
-        return jnp.clip(state.drop_penalty + 0.02 * excess * (1 + 0.3 * state.drop_penalty), 0, 100)
+        served = (belief.weight * demand_at(state.recent[0] - belief.centre) / SATURATION).sum()
+        excess = (1 - served - self.drop_target) / (self.drop_target + _DROP_TOLERANCE)
+        step = _PENALTY_PACE * excess * (1 + _PENALTY_GROWTH * state.drop_penalty)
+        return jnp.clip(state.drop_penalty + step, 0, _LARGEST_PENALTY)
 
-    def describe(self, state: TrackerState) -> dict[str, Any]:
+    def describe(self, state: TrackerState) -> dict[str, Scalar]:
         weight = state.belief.weight.sum(axis=0)
         spread = jnp.sqrt((weight * (POSITIONS - (weight * POSITIONS).sum()) ** 2).sum())
-        return {"policy_price": self.start_price * jnp.exp(self._home(state)), "policy_spread": spread}
+        # A search for traffic is no verdict on the price that used to sell.
+        best = jnp.where(state.silence.is_long(), state.silence.last_sale, state.home)
+        return {"policy_price": self.start_price * jnp.exp(best), "policy_spread": spread}
 
-    def demand_curve(self, state: TrackerState, prices: Any) -> pl.DataFrame:
-        """Queries a second at each price: the belief's median and its 10% and 90% points."""
-        prices = np.asarray(prices, float)
-        low, median, high = np.transpose([state.belief.rates(np.log(price / self.start_price)) for price in prices])
-        return pl.DataFrame({"price": prices, "queries_per_second": median, "low": low, "high": high})
+    def effect(self, state: TrackerState) -> tuple[Scalar, Scalar]:
+        belief = state.belief
+        now, at_start = ((belief.weight * demand_at(price - belief.centre)).sum() for price in (state.recent[0], 0.0))
+        return jnp.log((now + 1e-9) / (at_start + 1e-9)), jnp.where(belief.lag_parts()[0] < _PROMPT, jnp.inf, 0)
 
-
-def _scouted(
-    key: Key, state: TrackerState, terms: Terms, parts: Any, looked: Any, count: Any, seconds: Any
-) -> tuple[Scout, Any, Any]:
-    """The scout after this window, whether a look has won, and what a whole window at the look would have sold."""
-    belief, scout = state.belief, state.scout
-    at_look = (parts * (state.away == 2)).sum()
-    is_judged = (scout.wait <= 0) & (state.away == 2).any() & ((at_look >= _MOSTLY) | (state.away[-1] == 2))
-    # Whoever posts our prices may not go as far as we ask, and the sweep must then end.
-    is_stuck = scout.wait < -30
-    usual = belief.rate_at_centre() * seconds + 1e-9
-    noise = belief.noise(usual)
-    # What ran at the usual price is known only roughly, and must not be credited to a dear look.
-    sold = is_judged * jnp.maximum(count - (1 - at_look) * usual * (1.1 + noise), 0) / jnp.maximum(at_look, 0.4)
-    bonus = terms.drop_penalty * terms.scale(belief.centre) + 1e-30
-    margin = (terms.margin(looked) + bonus) / (jnp.maximum(terms.margin(belief.centre), 0) + bonus)
-    is_last = is_stuck | (looked >= terms.high - 0.02)
-    # One stray query at a dear price is no evidence.
-    after, has_won = scout.after_look(key, jnp.maximum(sold - 1, 0) / usual, count / usual, margin, noise, is_last)
-    scout = either(is_judged | is_stuck, after, scout._replace(wait=scout.wait - 1))
-    scout = scout._replace(wait=jnp.where(state.drought >= 3, jnp.maximum(scout.wait, 3), scout.wait))
-    return scout, is_judged & has_won, sold
-
-
-def _least_fee(state: TrackerState, parts: Any, fee: Any) -> Any:
-    """A fee above the ask shows that the buyer pays a minimum.
-
-    That minimum can be higher at higher asks, where a gateway splits its budget between fewer sellers. So the
-    estimate falls at once but rises slowly.
-    """
-    asked = jnp.where(parts[0] > 0.9, jnp.exp(state.recent[0]), jnp.exp(state.recent.max()))
-    raised = jnp.where(state.least_fee > 0, state.least_fee + 0.01 * (fee - state.least_fee), fee)
-    estimate = jnp.minimum(jnp.where(fee > 1.03 * asked, raised, state.least_fee), fee)
-    return jnp.where(jnp.isfinite(fee), estimate, state.least_fee)
+    def demand_curve(self, state: TrackerState, prices: np.ndarray, window: Window) -> np.ndarray:
+        return np.transpose([state.belief.rates(np.log(price / self.start_price)) for price in prices])

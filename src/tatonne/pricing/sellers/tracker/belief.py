@@ -25,13 +25,47 @@ from tatonne.pricing.sellers.tracker.hypotheses import (
 
 Grid = Float[Array, "kinds positions"]
 
+# Where the best price may lie, as mixtures of (weight, scale in log-price): at first, after a jump in the budget, and
+# after a rethink, in which the curve takes another shape.
 _START = hypotheses.spread_over_positions((1.0, 1.2))
 _JUMP = hypotheses.spread_over_positions((0.6, 0.15), (0.4, 1.0))
 _RETHINK = hypotheses.spread_over_positions((0.4, 0.03), (0.4, 0.2), (0.2, 1.0))
-_RETHINK_HAZARD = 0.0002
-_LAG_HAZARD = 0.0001
-_TRAFFIC_HAZARD = 1e-5
-_LEAST_EVENTS = 0.3
+_RETHINK_HAZARD, _LAG_HAZARD, _TRAFFIC_HAZARD = 0.0002, 0.001, 1e-5
+"""The odds in a window of a rethink, of a change in the lag, and of a jump in the traffic."""
+_SELLS, _LEAST_SELLING = 0.1, 0.01
+"""A rethink keeps the present sales for hypotheses whose demand here is above the first. The second guards a ratio."""
+_LARGEST_TRAFFIC_JUMP = 20
+"""A jump in traffic can explain a count of up to this many times the expected one."""
+_AFTER_JUMP = 0.02
+"""The part of what was learnt about the traffic that outlives such a jump."""
+_ONLY_A_JUMP = 3
+"""The evidence, in units of that jump's odds, under which nothing else explains a count."""
+
+_LEAST_EVENTS, _FIRST_EXPOSURE = 0.3, 0.2
+"""The shape and rate of the vague Gamma belief that the traffic starts from."""
+_STEADY_FORGETTING, _BURSTY_FORGETTING = 0.001, 1.5
+"""Log-traffic gains this much variance a window, plus this many times the burstiness."""
+_LASTING_FORGETTING = 2.0
+"""Noise that lasts only a window is no reason to forget: the gain is at most this many times the lasting variance."""
+_EXPECTED_RANGE = (0.5, 10.0)
+"""A count is weighed by the size that was expected of it, within these multiples of its own."""
+_TELLING_SILENCE = 6.0
+"""An empty window in which more queries than this were due hardly counts against the traffic."""
+
+_FIRST_BURSTINESS, _BURSTINESS_RANGE = 0.003, (1e-4, 1.0)
+_BURSTINESS_PACE, _TELLING_COUNT = 0.05, 30
+"""Burstiness moves by this part of each miss, and by less where fewer queries than this are expected."""
+_LARGEST_MISS = 9
+"""In variances."""
+
+_DEGREES = 10
+"""Of freedom of the likelihood's tails."""
+_LARGEST_EXCESS, _BURST_AT_ZERO, _LEAST_VARIANCE = 4, 0.2, 1e-3
+"""The variance of a count is taken between the mean and the count, which may be up to the first times the mean. The
+second is the part of the bursts' variance that is left at a count of 0."""
+_LAG_SLACK = 0.05
+"""The part of a window by which the true lag may differ from the nearest that is tried."""
+
 _IS_INNER = np.pad(np.ones(len(POSITIONS) - 2, np.float32), 1)
 _WANDER, _DRIFT = (KINDS.wander / CELL) ** 2 / 2, KINDS.velocity / CELL
 _MOVES = {
@@ -59,8 +93,12 @@ class Belief(NamedTuple):
     @classmethod
     def around(cls, centre: Any) -> "Belief":
         weight = jnp.asarray(KINDS.prior * _START)
-        events, burstiness = jnp.array([_LEAST_EVENTS, 0.003])
-        return cls(weight, jnp.full_like(weight, 0.2), events, burstiness, jnp.asarray(LAG_PRIOR), centre)
+        events, burstiness = jnp.array([_LEAST_EVENTS, _FIRST_BURSTINESS])
+        return cls(weight, jnp.full_like(weight, _FIRST_EXPOSURE), events, burstiness, jnp.asarray(LAG_PRIOR), centre)
+
+    def afresh(self, centre: Any) -> "Belief":
+        """A vague belief about another price, which keeps what is known of the lag and the noise."""
+        return Belief.around(centre)._replace(lag=self.lag, burstiness=self.burstiness)
 
     def lag_parts(self) -> Float[Array, "3"]:
         """The part of a window that is expected to run at each of the last three prices."""
@@ -84,14 +122,21 @@ class Belief(NamedTuple):
 
 def _likelihood(count: Any, mean: Any, dispersion: Any, slack: Any) -> Any:
     """Student's kernel on an approximate deviance: like a negative binomial, but heavy-tailed and quick."""
-    variance = (mean + jnp.minimum(count, 4 * mean)) / 2 + dispersion * mean * (count + 0.05 * mean) + 1e-3
-    variance = 10 * (variance + slack)
-    traffic_jump = jnp.where((count > 0) & (mean > count / 20), _TRAFFIC_HAZARD, 1e-12)
-    return (variance / (variance + (count - mean) ** 2)) ** 5 + traffic_jump
+    poisson = (mean + jnp.minimum(count, _LARGEST_EXCESS * mean)) / 2
+    bursts = dispersion * mean * (count + _BURST_AT_ZERO * mean)
+    scale = _DEGREES * (poisson + bursts + _LEAST_VARIANCE + slack)
+    traffic_jump = jnp.where((count > 0) & (mean > count / _LARGEST_TRAFFIC_JUMP), _TRAFFIC_HAZARD, 1e-12)
+    return (scale / (scale + (count - mean) ** 2)) ** (_DEGREES // 2) + traffic_jump
 
 
-def observe(belief: Belief, recent: Float[Array, "3"], count: Any, seconds: Any) -> Belief:
-    """Learn from a window's count, given the last three log-prices, newest first."""
+def observe(belief: Belief, recent: Float[Array, "3"], count: Any, seconds: Any, lasting: Any) -> tuple[Belief, Any]:
+    """Learn from a window's count, given the last three log-prices, newest first.
+
+    `lasting` is the variance of a window's lasting change in log-traffic, as the model of traffic has it.
+
+    Returns:
+        The belief after it, and the window's demand over that at the best price, as that belief has it.
+    """
     demands = [demand_at(price - belief.centre) for price in recent]
     traffic = belief.events * seconds / belief.exposure
     dispersion = belief.burstiness + 1 / belief.events
@@ -100,7 +145,7 @@ def observe(belief: Belief, recent: Float[Array, "3"], count: Any, seconds: Any)
         used = [(part, demand) for part, demand in zip(parts, demands, strict=True) if part]
         blends.append(sum(part * demand for part, demand in used))
         # A true lag between two of ours must not look like a change in demand.
-        slack = (0.05 * traffic * (used[0][1] - used[-1][1])) ** 2
+        slack = (_LAG_SLACK * traffic * (used[0][1] - used[-1][1])) ** 2
         fits.append(_likelihood(count, traffic * blends[-1], dispersion, slack))
     joint = jnp.stack(fits) * belief.weight * belief.lag[:, None, None]
     weight, lag = sum(joint[1:], joint[0]), joint.sum(axis=(1, 2))
@@ -109,24 +154,35 @@ def observe(belief: Belief, recent: Float[Array, "3"], count: Any, seconds: Any)
     weight, lag = weight / evidence, lag / evidence
 
     expected = (weight * traffic * demand).sum() + 1e-9
-    miss = ((count - expected) ** 2 - expected) / (expected * (count + expected) / 2) - 1 / belief.events
-    miss = jnp.minimum(miss, 9 * belief.burstiness + 9 / (expected + 1))
-    pace = 0.05 * jnp.minimum(expected / 30, 1) * (count > 0)
-    burstiness = jnp.clip(belief.burstiness + pace * (miss - belief.burstiness), 1e-4, 1)
-
-    temper = 1 + belief.burstiness * count
-    # If nothing but a jump in traffic explains the count, start learning the traffic again.
-    doubt = jnp.where(
-        (count > 0) & (evidence < 3 * _TRAFFIC_HAZARD), jnp.maximum(0.02, _LEAST_EVENTS / belief.events), 1
-    )
-    events = doubt * belief.events + count / temper
-    # Forgetting in step with the noise is what follows traffic as it drifts.
-    kept = jnp.maximum(1 / (1 + (0.001 + 1.5 * belief.burstiness) * events), _LEAST_EVENTS / events)
-    # Silence where many were due is put down to the price, which is the safe mistake, and not to the traffic.
-    exposed = demand * seconds / jnp.where(count > 0, temper, 1 + jnp.minimum(traffic / 6, 1e6) ** 3)
-    exposure = jnp.clip(kept * (doubt * belief.exposure + exposed), 1e-12, 1e12)
+    burstiness = _burstiness(belief, count, expected)
+    events, exposure = _traffic(belief, count, expected, demand * seconds, traffic, evidence, lasting)
     lag = lag + _LAG_HAZARD * (LAG_PRIOR - lag)
-    return Belief(weight, exposure, kept * events, burstiness, lag, belief.centre)
+    return Belief(weight, exposure, events, burstiness, lag, belief.centre), (weight * demand).sum()
+
+
+def _burstiness(belief: Belief, count: Any, expected: Any) -> Any:
+    """A running mean of the squared relative miss, less what Poisson noise and doubt about the traffic explain."""
+    miss = ((count - expected) ** 2 - expected) / (expected * (count + expected) / 2) - 1 / belief.events
+    miss = jnp.minimum(miss, _LARGEST_MISS * (belief.burstiness + 1 / (expected + 1)))
+    pace = _BURSTINESS_PACE * jnp.minimum(expected / _TELLING_COUNT, 1) * (count > 0)
+    return jnp.clip(belief.burstiness + pace * (miss - belief.burstiness), *_BURSTINESS_RANGE)
+
+
+def _traffic(
+    belief: Belief, count: Any, expected: Any, exposure: Grid, traffic: Grid, evidence: Any, lasting: Any
+) -> tuple[Any, Grid]:
+    """The shape and rates of the Gamma belief about traffic, after a window with this exposure."""
+    temper = 1 + belief.burstiness * jnp.clip(expected, _EXPECTED_RANGE[0] * count, _EXPECTED_RANGE[1] * count)
+    # If nothing but a jump in traffic explains the count, start learning the traffic again.
+    has_jumped = (count > 0) & (evidence < _ONLY_A_JUMP * _TRAFFIC_HAZARD)
+    trust = jnp.where(has_jumped, jnp.maximum(_AFTER_JUMP, _LEAST_EVENTS / belief.events), 1)
+    events = trust * belief.events + count / temper
+    # Forgetting in step with the noise is what follows traffic as it drifts.
+    forgetting = _STEADY_FORGETTING + jnp.minimum(_BURSTY_FORGETTING * belief.burstiness, _LASTING_FORGETTING * lasting)
+    kept = jnp.maximum(1 / (1 + forgetting * events), _LEAST_EVENTS / events)
+    # Silence where many were due is put down to the price, which is the safe mistake, and not to the traffic.
+    discount = jnp.where(count > 0, temper, 1 + jnp.minimum(traffic / _TELLING_SILENCE, 1e6) ** 3)
+    return kept * events, jnp.clip(kept * (trust * belief.exposure + exposure / discount), 1e-12, 1e12)
 
 
 def _transport(mass: Grid) -> Grid:
@@ -164,8 +220,8 @@ def elapse(belief: Belief) -> Belief:
     # A jump moves the budget and keeps the traffic. A rethink keeps only the sales at the present price.
     kind_weight, kind_load = weight.sum(axis=1, keepdims=True), load.sum(axis=1, keepdims=True)
     rethought = _RETHINK_HAZARD * KINDS.prior * _RETHINK
-    usual = kind_load.sum() / ((weight * _AT_CENTRE).sum() + 0.01)
+    usual = kind_load.sum() / ((weight * _AT_CENTRE).sum() + _LEAST_SELLING)
     new_weight = _transport(weight) + KINDS.hazard * _JUMP * kind_weight + rethought
     new_load = _transport(load) + KINDS.hazard * _JUMP * kind_load
-    new_load += rethought * usual * np.where(_AT_CENTRE > 0.1, _AT_CENTRE, 1)
+    new_load += rethought * usual * np.where(_AT_CENTRE > _SELLS, _AT_CENTRE, 1)
     return belief._replace(weight=new_weight, exposure=new_load / new_weight)

@@ -16,8 +16,11 @@ SHIFTS = np.array([0, *np.stack([-_REACHES, _REACHES], axis=1).ravel()], np.int3
 """The candidate prices, in cells from the centre. Ties go to the nearest."""
 _DEMANDS = np.stack([demand_at(shift * CELL, np) for shift in SHIFTS]).astype(np.float32)
 
-_LONGEST_PROBE = 0.5
-_STRIDE = 0.6
+_STRIDE, _LONGEST_PROBE = 0.6, 0.5
+"""A probe goes this part of the way to a drawn hypothesis's best price, and at most this far in log-price."""
+_LEAST_SCALE = 0.2
+"""Of the cost. A hypothesis under which nothing sells at a profit is scaled by this, and not by 0."""
+_ONE_CELL = 1.01 * CELL
 
 
 class Terms(NamedTuple):
@@ -29,13 +32,15 @@ class Terms(NamedTuple):
     drop_penalty: Any
     low: Any
     high: Any
+    most_sales: Any
+    """A second, as capacity and stock allow; None for no limit."""
 
     def margin(self, log_price: Any) -> Any:
         return jnp.maximum(jnp.exp(log_price), self.least_fee) - self.cost
 
     def scale(self, best_log_price: Any) -> Any:
         """About the most that a hypothesis could earn, so that each has an equal say."""
-        return jnp.maximum(self.margin(jnp.clip(best_log_price, self.low, self.high)), 0.2 * self.cost + 1e-30)
+        return jnp.maximum(self.margin(jnp.clip(best_log_price, self.low, self.high)), _LEAST_SCALE * self.cost + 1e-30)
 
 
 def candidates(belief: Belief, terms: Terms) -> Float[Array, " candidates"]:
@@ -46,11 +51,16 @@ def values(belief: Belief, terms: Terms, minds_drops: bool) -> Float[Array, " ca
     """Each candidate's expected profit, relative to the best possible, less the penalty for dropped queries."""
     prices = candidates(belief, terms)
     relative = belief.weight / terms.scale(belief.centre + POSITIONS)
-    value = terms.margin(prices) * (_DEMANDS * relative).sum(axis=(1, 2))
+    value = terms.margin(prices) * (_sellable(_DEMANDS, belief.exposure, belief, terms) * relative).sum(axis=(1, 2))
     if minds_drops:
         value += terms.drop_penalty * (_DEMANDS * (belief.weight / SATURATION)).sum(axis=(1, 2))
     # Of the candidates beyond a bound, only the nearest stands for it.
-    return value - abs(belief.centre + SHIFTS * CELL - prices) // (1.01 * CELL)
+    return value - abs(belief.centre + SHIFTS * CELL - prices) // _ONE_CELL
+
+
+def _sellable(demand: Any, exposure: Any, belief: Belief, terms: Terms) -> Any:
+    """The part of a demand that there is supply for, under hypotheses with this exposure."""
+    return demand if terms.most_sales is None else jnp.minimum(demand, terms.most_sales * exposure / belief.events)
 
 
 def _draw(weights: Any, uniform: Any) -> Any:
@@ -63,6 +73,7 @@ def choose(key: Key, belief: Belief, value: Float[Array, " candidates"], terms: 
     kind = _draw(belief.weight.sum(axis=1), for_kind)
     position = _draw(belief.weight[kind], for_position)
     prices, demand = candidates(belief, terms), jnp.asarray(_DEMANDS)[:, kind, position]
+    demand = _sellable(demand, belief.exposure[kind, position], belief, terms)
     if_true = terms.margin(prices) / terms.scale(belief.centre + jnp.asarray(POSITIONS)[position])
     if_true = demand * (if_true + terms.drop_penalty / jnp.asarray(SATURATION)[kind, 0])
     best, hoped = value.argmax(), if_true.argmax()

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 CELL = 0.018
+"""The step between candidate prices. On a cliff, half of it is lost on average."""
 POSITIONS = (np.arange(128) - 64) * CELL
 
 
@@ -31,29 +32,38 @@ class Kind(NamedTuple):
     """How many windows' gain a probe for this kind may cost."""
 
 
+_STILL_CLIFF = Kind(prior=0.35, hazard=0.0007)
+_WANDERING_CLIFF = Kind(prior=0.01, wander=0.013, blur=0.012, patience=0.6)
+_DRIFTING_CLIFF = _WANDERING_CLIFF._replace(wander=0.003)
+_STEP = Kind(prior=0.025, wander=0.002, blur=0.003)
+_GENTLE_LOGIT = Kind(prior=0.0875, wander=0.004, hazard=0.0007, blur=0.002, patience=8)
+_STEEP_LOGIT = _GENTLE_LOGIT._replace(wander=0.008)
 _FAMILIES = [
-    [Kind(0.35, hazard=0.0007)],
-    [Kind(0.01, velocity=0.0028 * v, wander=0.003 if v else 0.013, blur=0.012, patience=0.6) for v in range(-2, 3)],
-    [Kind(0.025, remainder=r, wander=0.002, blur=0.003) for r in (0.2, 0.42, 0.68)],
+    [_STILL_CLIFF],
     [
-        Kind(
-            0.0875,
-            steepness=k,
-            wander=0.004 if k < 5 else 0.008,
-            hazard=0.0007,
-            blur=0.002,
-            patience=8 if k < 10 else 3,
-        )
-        for k in (1.6, 2.5, 4.2, 8, 16, 36)
+        *(_DRIFTING_CLIFF._replace(velocity=velocity) for velocity in (-0.0056, -0.0028)),
+        _WANDERING_CLIFF,
+        *(_DRIFTING_CLIFF._replace(velocity=velocity) for velocity in (0.0028, 0.0056)),
+    ],
+    [_STEP._replace(remainder=remainder) for remainder in (0.2, 0.42, 0.68)],
+    [
+        *(_GENTLE_LOGIT._replace(steepness=steepness) for steepness in (1.6, 2.5, 4.2)),
+        _STEEP_LOGIT._replace(steepness=8),
+        *(_STEEP_LOGIT._replace(steepness=steepness, patience=3) for steepness in (16, 36)),
     ],
 ]
 KINDS = Kind(*np.array([kind for family in _FAMILIES for kind in family], np.float32).T[..., None])
 """Each field is a column, shaped (kind, 1)."""
 HAS_NEXT = np.array([[i + 1 < len(family)] for family in _FAMILIES for i in range(len(family))])
 
+_TAIL_STEEPNESS, _TAIL_SIZE = 1.5, 0.9
+"""Past an edge, what is left fades as price to the power of minus the first, from under the second times the profit."""
+_EDGE_IN_CELL = 0.9
+"""An edge lies this far through its cell, so that the cell's own price still sells."""
+_LARGEST_EXPONENT = 40
 _IS_EDGE = KINDS.steepness == 0
-_STEEPNESS = np.where(_IS_EDGE, 1.5, KINDS.steepness)
-_ODDS = (np.exp(-_STEEPNESS * POSITIONS) / np.where(_IS_EDGE, 0.9, _STEEPNESS)).astype(np.float32)
+_STEEPNESS = np.where(_IS_EDGE, _TAIL_STEEPNESS, KINDS.steepness)
+_ODDS = (np.exp(-_STEEPNESS * POSITIONS) / np.where(_IS_EDGE, _TAIL_SIZE, _STEEPNESS)).astype(np.float32)
 SATURATION = np.where(_IS_EDGE, 1, _STEEPNESS / (_STEEPNESS - 1)).astype(np.float32)
 """Demand at a very low price."""
 
@@ -70,8 +80,10 @@ def demand_at(offset: Any, xp: Any = jnp) -> Any:
     A logit of steepness k, at distance d from its best price, is k / (k − 1 + e^(kd)). Past an edge, the
     remainder fades soon enough that the edge stays the best price.
     """
-    smooth = 1 / (~_IS_EDGE / SATURATION + xp.exp(xp.clip(_STEEPNESS * offset, -40, 40)) * _ODDS)
-    edge = xp.where(offset < POSITIONS.astype(np.float32) + 0.9 * CELL, 1.0, xp.minimum(KINDS.remainder, smooth))
+    exponent = xp.clip(_STEEPNESS * offset, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)
+    smooth = 1 / (~_IS_EDGE / SATURATION + xp.exp(exponent) * _ODDS)
+    is_below_edge = offset < POSITIONS.astype(np.float32) + _EDGE_IN_CELL * CELL
+    edge = xp.where(is_below_edge, 1.0, xp.minimum(KINDS.remainder, smooth))
     return xp.where(_IS_EDGE, edge, smooth)
 
 

@@ -9,24 +9,65 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from tatonne.core.contracts import Key
+from tatonne.pricing.forecast.counts import Flag, Scalar
+from tatonne.pricing.sellers.tracker.belief import Belief
 from tatonne.pricing.sellers.tracker.choice import Terms
+
+ON_THE_WAY, AT_LOOK = 1.0, 2.0
+"""Where a price was, if not at home."""
 
 _LOWEST, _HIGHEST = -2.4, 3.0
 """The range of a sweep, in log-margin from the present price."""
 _NEAR = (-0.12, 0.25)
-"""The filter's own ground."""
+"""The filter's own ground, which a sweep passes over."""
+_FAR = 0.6
+"""A close call beyond this reach hints at a second peak."""
+_LEAST_LEAP = 0.3
+_LEAST_MARGIN = 0.05
+"""Of the cost. Reaches are measured from at least this, where the price is at the cost."""
 _WORTH = 1.25
-_SURE = 1.5
-"""Standard errors by which a look must win."""
+"""A leap goes to the first price that could earn this many times the present profit."""
+_BETTER, _SURE = 1.03, 1.5
+"""A look wins if it earns this many times the present profit, by this many standard errors."""
+_CLOSE = 0.3
+"""One that falls short by fewer standard errors than this is tried again."""
+_SAME_MARGIN = 0.1
+"""A look whose margin is within this part of the present one is not worth trying again."""
+_LARGEST_ERROR = 0.3
+"""The most that doubt about a look's sales may shorten the next leap."""
 _MOST_TRIES = 4
+_MOSTLY = 0.85
+"""The part of a window that must run at a look's price, for the look to be judged."""
+_LEAST_PART = 0.4
+_USUAL_EXCESS = 1.1
+"""What ran at the usual price is known only roughly, so this many times it is taken off a look's sales."""
+_AT_CEILING = 0.02
+_STUCK = 30.0
+"""Windows after which a look that never arrives is given up: whoever posts our prices may not go as far as we ask."""
 _PAUSE = 3.0
-_FIRST_REST, _LONGEST_REST = 25.0, 1000.0
+"""Windows between looks."""
+_FIRST_REST, _SHORTEST_REST, _LONGEST_REST, _REST_GROWTH = 25.0, 6.0, 1000.0, 25.0
+"""Windows between sweeps, and the factor by which they grow when one finds nothing."""
+_REST_JITTER = 0.3
+"""Rivals who run the same rule must not sweep in step."""
 
 
 def either(condition: Any, first: Any, second: Any) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
+
+
+class Look(NamedTuple):
+    """How a look's price did. Sales and margin are relative to the present price's."""
+
+    sales: Scalar
+    most_sales: Scalar
+    """What they may have been at most."""
+    margin: Scalar
+    noise: Scalar
+    is_last: Flag
 
 
 class Scout(NamedTuple):
@@ -41,34 +82,69 @@ class Scout(NamedTuple):
     """Summed over the tries at this reach, relative to the present price's."""
 
     @classmethod
-    def ready(cls, key: Key, rest: Any = _FIRST_REST) -> "Scout":
-        # Rivals who run the same rule must not sweep in step.
-        wait = rest * jax.random.uniform(key, minval=0.7, maxval=1.3)
+    def ready(cls, key: Key, rest: Scalar | float = _FIRST_REST) -> "Scout":
+        wait = rest * jax.random.uniform(key, minval=1 - _REST_JITTER, maxval=1 + _REST_JITTER)
         return cls(*jnp.array([wait, _LOWEST, rest, 0, 0]))
 
-    def target(self, home: Any, terms: Terms) -> Any:
+    def upwards(self) -> "Scout":
+        """A sweep that starts soon, and only above the present price."""
+        return Scout(*jnp.array([_SHORTEST_REST, _FAR, _SHORTEST_REST, 0, 0]))
+
+    def postponed(self) -> "Scout":
+        return self._replace(wait=jnp.maximum(self.wait, _PAUSE))
+
+    def target(self, home: Scalar, terms: Terms) -> Scalar:
         """The log-price to look at."""
-        fee = terms.cost + jnp.maximum(terms.margin(home), 0.05 * terms.cost) * jnp.exp(self.reach)
+        fee = terms.cost + jnp.maximum(terms.margin(home), _LEAST_MARGIN * terms.cost) * jnp.exp(self.reach)
         return jnp.clip(jnp.log(fee), terms.low, terms.high)
 
-    def after_look(self, key: Key, sales: Any, most: Any, margin: Any, noise: Any, is_last: Any) -> tuple["Scout", Any]:
-        """The next plan, and whether this look has won. Sales, the most that they may have been, and the margin are
-        relative to the present price's.
-        """
-        tries = self.tries + 1
-        mean, error = (self.sales + sales) / tries, noise / jnp.sqrt(tries)
-        has_won = mean * margin > 1.03 + _SURE * error
-        # A close call is tried again, which costs little just because it is close.
-        # Far from home it hints at a second peak, so the next sweep also comes sooner.
-        rest = jnp.where(abs(self.reach) > 0.6, jnp.minimum(self.rest, 6), self.rest)
-        again = Scout(_PAUSE, self.reach, rest, tries, self.sales + sales)
-        is_close = (mean * margin > 1.03 - 0.3 * error) & (tries < _MOST_TRIES) & (abs(margin - 1) > 0.1)
+    def is_looking(self, away: Float[Array, "3"], lag_parts: Float[Array, "3"]) -> Flag:
+        """A look is held until, given the lag, some window is sure to run mostly at it."""
+        held = (away == AT_LOOK).sum()
+        covered = jnp.stack([0.0, lag_parts.max(), 1 - lag_parts[::2].min(), 1.0])[held]
+        return (self.wait <= 0) & (covered < _MOSTLY) & ((held == 0) | (away[0] == AT_LOOK))
 
-        reach = jnp.maximum(
-            jnp.log(_WORTH / (jnp.maximum(mean, most) * (1 + jnp.minimum(error, 0.3) / 2) + 1e-6)),
-            self.reach + 0.3 + jnp.minimum(error, 0.3) / 2,
+    def judge(
+        self, key: Key, belief: Belief, terms: Terms, away: Array, looked: Scalar, count: Scalar, seconds: Scalar
+    ) -> tuple["Scout", Flag, Scalar]:
+        """The scout after a window, whether a look has won, and what a whole window at the look would have sold."""
+        is_at_look = away == AT_LOOK
+        part = (belief.lag_parts() * is_at_look).sum()
+        is_judged = (self.wait <= 0) & is_at_look.any() & ((part >= _MOSTLY) | is_at_look[-1])
+        is_stuck = self.wait < -_STUCK
+
+        usual = belief.rate_at_centre() * seconds + 1e-9
+        noise = belief.noise(usual)
+        at_home = (1 - part) * usual * (_USUAL_EXCESS + noise)
+        sold = is_judged * jnp.maximum(count - at_home, 0) / jnp.maximum(part, _LEAST_PART)
+        useful = sold if terms.most_sales is None else jnp.minimum(sold, terms.most_sales * seconds)
+        bonus = terms.drop_penalty * terms.scale(belief.centre) + 1e-30
+        look = Look(
+            sales=jnp.maximum(useful - 1, 0) / usual,  # one stray query at a dear price is no evidence
+            most_sales=count / usual,
+            margin=(terms.margin(looked) + bonus) / (jnp.maximum(terms.margin(belief.centre), 0) + bonus),
+            noise=noise,
+            is_last=is_stuck | (looked >= terms.high - _AT_CEILING),
         )
+        after, has_won = self._after(key, look)
+        return either(is_judged | is_stuck, after, self._replace(wait=self.wait - 1)), is_judged & has_won, sold
+
+    def _after(self, key: Key, look: Look) -> tuple["Scout", Flag]:
+        """The next plan, and whether this look has won."""
+        tries = self.tries + 1
+        mean, error = (self.sales + look.sales) / tries, look.noise / jnp.sqrt(tries)
+        profit = mean * look.margin
+        has_won = profit > _BETTER + _SURE * error
+
+        # A close call is tried again, which costs little just because it is close.
+        is_close = (profit > _BETTER - _CLOSE * error) & (tries < _MOST_TRIES) & (abs(look.margin - 1) > _SAME_MARGIN)
+        rest = jnp.where(abs(self.reach) > _FAR, jnp.minimum(self.rest, _SHORTEST_REST), self.rest)
+        again = Scout(_PAUSE, self.reach, rest, tries, self.sales + look.sales)
+
+        doubt = jnp.minimum(error, _LARGEST_ERROR) / 2
+        could_sell = jnp.maximum(mean, look.most_sales) * (1 + doubt) + 1e-6
+        reach = jnp.maximum(jnp.log(_WORTH / could_sell), self.reach + _LEAST_LEAP + doubt)
         reach = jnp.where((_NEAR[0] < reach) & (reach < _NEAR[1]), _NEAR[1], reach)
-        resting = Scout.ready(key, jnp.minimum(self.rest * 25, _LONGEST_REST))
-        onward = either(is_last | (reach > _HIGHEST), resting, Scout(_PAUSE, reach, self.rest, 0.0, 0.0))
+        resting = Scout.ready(key, jnp.minimum(self.rest * _REST_GROWTH, _LONGEST_REST))
+        onward = either(look.is_last | (reach > _HIGHEST), resting, Scout(_PAUSE, reach, self.rest, 0.0, 0.0))
         return either(has_won, Scout.ready(key), either(is_close, again, onward)), has_won

@@ -1,5 +1,6 @@
 """The demand tracker through `Pricer`, on markets written here in plain NumPy."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,9 @@ import pytest
 
 import tatonne
 from tatonne import InputError, Pricer
-from tatonne.pricing import DiscountedUCB, GaussianBandit, Thompson
+from tatonne.pricing import DemandTracker, DiscountedUCB, GaussianBandit, Thompson
 
+Machines = partial(Pricer, buyers="machines")
 GRID = np.geomspace(1e-3, 1e3, 20_001)
 
 
@@ -64,22 +66,22 @@ MARKETS = {
 @pytest.mark.parametrize("market", MARKETS)
 def test_it_earns_nearly_the_optimum(market):
     settings, target = MARKETS[market]
-    assert np.mean([trade(Pricer(start_price=1.0, seed=s), seed=s, **settings)[1] for s in range(3)]) >= target
+    assert np.mean([trade(Machines(start_price=1.0, seed=s), seed=s, **settings)[1] for s in range(3)]) >= target
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e4])
 def test_it_works_in_any_unit(unit):
-    assert trade(Pricer(start_price=unit), budget=4 * unit, steps=500)[1] > 0.93
+    assert trade(Machines(start_price=unit), budget=4 * unit, steps=500)[1] > 0.93
 
 
 def test_it_maximises_profit_and_never_asks_below_cost():
-    prices, earned, _ = trade(Pricer(start_price=1.0, cost=3.0), logit, steps=600)
+    prices, earned, _ = trade(Machines(start_price=1.0, cost=3.0), logit, steps=600)
     assert prices.min() >= 3 and earned > 0.95
-    assert trade(Pricer(start_price=1.0, cost=5.0), logit, traffic=0, steps=100)[0].min() >= 5
+    assert trade(Machines(start_price=1.0, cost=5.0), logit, traffic=0, steps=100)[0].min() >= 5
 
 
 def test_it_keeps_within_its_floor_ceiling_and_largest_step():
-    pricer = Pricer(start_price=1.0, floor=0.3, ceiling=2.7, max_step=1.2)
+    pricer = Machines(start_price=1.0, floor=0.3, ceiling=2.7, max_step=1.2)
     prices = trade(pricer, traffic=600 * (STEP[:400] < 200), steps=400)[0]
     assert (prices[0], prices.min(), prices.max()) == (1.0, pytest.approx(0.3), pytest.approx(2.7))
     assert prices.min() >= 0.3 and prices.max() <= 2.7
@@ -88,22 +90,25 @@ def test_it_keeps_within_its_floor_ceiling_and_largest_step():
 
 @pytest.mark.parametrize(("share", "target", "earns"), [(logit, 0.1, 0.7), (cliff, 0.01, 0.9)])
 def test_it_gives_up_profit_to_meet_a_target_for_dropped_queries(share, target, earns):
-    _, earned, dropped = trade(Pricer(start_price=1.0, drop_target=target), share)
-    assert dropped < 1.3 * target < trade(Pricer(start_price=1.0), share)[2]
+    _, earned, dropped = trade(Machines(start_price=1.0, drop_target=target), share)
+    assert dropped < 1.3 * target < trade(Machines(start_price=1.0), share)[2]
     assert earned > earns
 
 
 def test_missing_windows_are_not_zero_demand():
-    silent, unmeasured = Pricer(start_price=1.0), Pricer(start_price=1.0)
+    silent, unmeasured = Machines(start_price=1.0), Machines(start_price=1.0)
+    lowest = {}
     for pricer, count in ((silent, 0), (unmeasured, None)):
         trade(pricer, steps=100)
         for _ in range(15):
             pricer.observe(count)
-    assert silent.best_price < 1 < 3.7 < unmeasured.best_price < 4
+            lowest[count] = min(lowest.get(count, np.inf), pricer.propose())
+    assert lowest[0] < 1 < 3.7 < unmeasured.best_price < 4
+    assert 3.7 < silent.best_price < 4  # the search found no buyers at any price, so the old one stands
 
 
 def test_its_belief_brackets_the_true_curve_and_narrows():
-    pricer = Pricer(start_price=1.0)
+    pricer = Machines(start_price=1.0)
     trade(pricer, logit, steps=3)
     early = pricer.belief([2.5, 3.2, 4.0])
     trade(pricer, logit, steps=400)
@@ -114,7 +119,7 @@ def test_its_belief_brackets_the_true_curve_and_narrows():
 
 @pytest.mark.parametrize("bad", [-1, float("nan"), float("inf"), "7", True])
 def test_a_bad_count_is_refused_and_changes_nothing(bad):
-    pricer = Pricer(start_price=1.0)
+    pricer = Machines(start_price=1.0)
     before = pricer.to_bytes()
     for observation in ({"queries": bad}, {"queries": 1, "seconds": bad}, {"queries": 1, "fees": bad}):
         with pytest.raises(InputError):
@@ -123,14 +128,14 @@ def test_a_bad_count_is_refused_and_changes_nothing(bad):
 
 
 def test_extreme_counts_leave_it_sound():
-    pricer, draw = Pricer(start_price=1.0), np.random.default_rng(0)
+    pricer, draw = Machines(start_price=1.0), np.random.default_rng(0)
     for _ in range(600):
         pricer.observe(draw.choice([0, 0, 1e-9, 1, 1e6, 1e18]), seconds=draw.choice([1e-3, 60, 1e7]))
         assert 0 < pricer.propose() <= 1e6
     assert trade(pricer, steps=1440)[0][-200:].mean() == pytest.approx(4, rel=0.15)
 
 
-@pytest.mark.parametrize("agent", [None, GaussianBandit(start_price=1.0)], ids=["tracker", "bandit"])
+@pytest.mark.parametrize("agent", [DemandTracker(), GaussianBandit(start_price=1.0)], ids=["tracker", "bandit"])
 def test_a_loaded_pricer_carries_on_exactly(agent, tmp_path):
     pricer = Pricer(agent=agent, start_price=1.0, seed=3)
     trade(pricer, steps=50)

@@ -1,0 +1,1 @@
+"""Forecasting sales: the filter and the model of traffic that both pricers share."""

@@ -1,0 +1,154 @@
+"""The demand model as an agent: from a window to a belief, a best price, and the next price to ask."""
+
+from typing import Annotated, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_batching import sequential_vmap
+from pydantic import Field
+from scipy.special import ndtri
+
+from tatonne.core.contracts import Experience, Key, Role
+from tatonne.pricing.forecast.counts import Scalar
+from tatonne.pricing.forecast.traffic import Clock
+from tatonne.pricing.sellers.daily_limit import RecentPrices
+from tatonne.pricing.sellers.guarded import DailyChange, GuardedSeller
+from tatonne.pricing.sellers.model import belief as filtering
+from tatonne.pricing.sellers.model import exploring, planning, response
+from tatonne.pricing.sellers.model.belief import Belief, Curve, Reading
+from tatonne.pricing.sellers.model.exploring import Dither, Sizes
+from tatonne.pricing.sellers.model.retreat import Retreat
+from tatonne.pricing.trade import Window
+
+_LEAST_MARGIN = 0.1
+"""Changes of price are scaled to the share of it that is profit, but to no less than this."""
+_PACE = 0.035
+"""The most that the price's centre moves in a window, in log-margin."""
+_QUICK_SHARE = 0.33
+"""How much of the daily limit, either way, may go on quick changes. The rest is left for getting somewhere."""
+_SWING_SHARE = 0.37
+"""How much of it, either way, may go on following the time of day."""
+_DOUBT = 2.0
+"""Standard errors by which a carried-over effect may be out."""
+
+
+class ModelState(NamedTuple):
+    """Prices are logs, measured from the starting price."""
+
+    belief: Belief
+    dither: Dither
+    retreat: Retreat
+    recent_prices: RecentPrices
+    own_price: Scalar
+    centre: Scalar
+    """What the small changes are made around. It follows the best price, as fast as the limits allow."""
+    best: Scalar
+    proposal: Scalar
+
+    @property
+    def clock(self) -> Clock:
+        return self.belief.forecaster.clock
+
+
+class DemandModel(GuardedSeller):
+    """Maximises long-run profit from people, whose demand is smooth, follows the clock, and may answer a price late.
+
+    Example:
+        >>> seller = DemandModel(start_price=20, max_daily_change=0.1)
+    """
+
+    max_daily_change: DailyChange | None = 0.2
+    elasticity: Annotated[float, Field(ge=-100, le=0)] | None = None
+    """Of sales at the starting price, where past sales have shown it."""
+    elasticity_error: Annotated[float, Field(gt=0, le=100)] | None = None
+    """Its standard error."""
+
+    def init(self, key: Key, role: Role) -> ModelState:
+        zero = jnp.zeros(())
+        parts = Belief.blank(), Dither.start(key), Retreat.start(), RecentPrices.none()
+        return ModelState(*parts, own_price=zero, centre=zero, best=zero, proposal=zero)
+
+    def act(self, key: Key, state: ModelState, observation: Window) -> tuple[Scalar, tuple[()]]:
+        return jnp.clip(self.start_price * jnp.exp(state.proposal), *self.bounds(observation.cost)), ()
+
+    def learn(self, key: Key, state: ModelState, experience: Experience) -> ModelState:
+        # One bank already fills the vector unit, and one at a time the rare moves of the anchor are really skipped.
+        return sequential_vmap(DemandModel._learn)(self, key, state, experience)
+
+    def _learn(self, key: Key, state: ModelState, experience: Experience) -> ModelState:
+        window = experience.next_observation
+        state = self.observe(state, experience, relative=jnp.zeros(()))
+        state = state._replace(dither=state.dither.advance(key, window.elapsed()))
+        curve = state.belief.curve(state.centre)
+        return self.plan(state, curve, exploring.sizes(curve, self.margin(state.centre, window)), window)
+
+    def margin(self, log_price: Scalar | float, window: Window) -> Scalar:
+        """The share of a price that is profit."""
+        return jnp.maximum(1 - window.cost / (self.start_price * jnp.exp(log_price)), _LEAST_MARGIN)
+
+    def prior(self, window: Window) -> response.Prior:
+        return response.Prior.of(self.margin(0.0, window), self.elasticity, self.elasticity_error)
+
+    def observe(self, state: ModelState, experience: Experience, relative: Scalar) -> ModelState:
+        """Learn from a window. `relative` is its log-price less that of the rest of a catalogue."""
+        window, supply = experience.next_observation, experience.observation.supply
+        log_price = self.log_price(experience.action)
+        is_full = jnp.asarray(False) if supply is None else supply.is_used_up_by(window)
+        reading = Reading(
+            log_price, relative, window.queries, is_full, window.seconds, window.elapsed(), window.holdout
+        )
+        belief = filtering.observe(state.belief, reading, self.prior(window))
+        # With nothing to sell, an empty window is no silence.
+        sales = jnp.where(is_full & (window.queries == 0), jnp.nan, window.queries)
+        retreat = state.retreat.observe(log_price, sales, window.seconds, belief.is_closed)
+        return self.noted(state, log_price, window)._replace(belief=belief, retreat=retreat)
+
+    def plan(self, state: ModelState, curve: Curve, sizes: Sizes, window: Window) -> ModelState:
+        """Choose the next price, given the demand curve and the sizes of the changes to learn from."""
+        margin, safe = self.margin(state.centre, window), state.retreat.highest()
+        outlook = planning.Outlook(window.cost / self.start_price, margin, window.seconds, window.supply)
+        best, for_now = planning.best_prices(state.belief, curve, outlook)
+        swing, quick = for_now - best, sizes.quick * margin
+        if self.max_daily_change is not None:
+            width = jnp.log1p(self.max_daily_change)
+            swing = jnp.clip(swing, -_SWING_SHARE * width, _SWING_SHARE * width)
+            quick = jnp.minimum(quick, _QUICK_SHARE * width)
+
+        # With no news, there is no reason to move on.
+        has_news = state.belief.forecaster.has_sold & (window.queries >= 0) & ~state.belief.is_closed
+        best = jnp.where(state.belief.forecaster.has_sold, best, 0)
+        best = jnp.clip(jnp.minimum(best, safe), *self.log_bounds(window))
+        aim = state.centre + has_news * jnp.clip(best - state.centre, -_PACE * margin, _PACE * margin)
+        low, high = self.allowed(state, window)
+        high = jnp.clip(safe, low, high)
+        proposal = state.dither.around(aim + swing, Sizes(quick, sizes.slow * margin), low, high)
+        return state._replace(centre=jnp.clip(aim, low, high), best=best, proposal=proposal)
+
+    def describe(self, state: ModelState) -> dict[str, Scalar]:
+        curve = state.belief.curve(state.centre)
+        spread = jnp.minimum(curve.error / jnp.maximum(-curve.bend, 1), 1)
+        return {"policy_price": self.start_price * jnp.exp(state.centre), "policy_spread": spread}
+
+    def effect(self, state: ModelState) -> tuple[Scalar, Scalar]:
+        mean, error = state.belief.effect
+        return mean, abs(mean) + _DOUBT * error
+
+    def demand_curve(self, state: ModelState, prices: np.ndarray, window: Window) -> np.ndarray:
+        offsets = np.log(prices / self.start_price) - state.centre
+        log_rates, errors = map(np.asarray, _long_run_demand(state, offsets, window))
+        rates = np.exp(log_rates + ndtri([[0.1], [0.5], [0.9]]) * errors)
+        return rates * state.belief.forecaster.has_sold
+
+
+@jax.jit
+def _long_run_demand(state: ModelState, offsets: Scalar, window: Window) -> tuple[Scalar, Scalar]:
+    """The log of a usual week's sales a second, at log-prices measured from the centre, and its standard error."""
+    belief, here = state.belief, state.centre - state.belief.anchor
+    outlook = planning.Outlook(window.cost, jnp.ones(()), window.seconds, None)
+    log_rates = planning.usual_log_rates(belief, belief.curve(state.centre), outlook, offsets)
+
+    def error(offset: Scalar) -> Scalar:
+        return belief.moments(response.long_run_features(offset, offset * (here + offset / 2)))[1]
+
+    return log_rates, jax.vmap(error)(offsets)

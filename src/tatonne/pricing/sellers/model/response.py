@@ -1,0 +1,187 @@
+"""How buyers respond to price: the terms that the demand model adds to the traffic's, and its hypotheses about them.
+
+With x the log-price and h the log-price that buyers remember, both measured from a nearby anchor,
+
+    log sales = traffic + slope·x + bend·x²/2 + late_slope·h + late_bend·h²/2 + x·(a daily cycle).
+
+The long-run curve is the one on which h = x. A rival who follows the price, customers who leave, and a reference price
+all look like such a memory. The curve is only trusted near the anchor, which follows the price.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from tatonne.pricing.cycles import DAY
+from tatonne.pricing.forecast import traffic
+from tatonne.pricing.forecast.counts import ByMember, ByTerm, Flag, Scalar
+
+SLOPE, BEND, LATE_SLOPE, LATE_BEND, SLOPE_COSINE, SLOPE_SINE, UNREST, RELATIVE, FROM_START = range(
+    traffic.TERMS, TERMS := traffic.TERMS + 9
+)
+"""`UNREST` multiplies |x − h|, since a rise may lose more than a cut gains. `RELATIVE` multiplies the price against
+the rest of a catalogue. `FROM_START` is the long-run effect of the move from the starting price to the anchor: it
+is part of the level already, and only a holdout shows it apart."""
+
+_MEMORIES = np.array([1e-9, 300, 1500, 7200, 8 * 3600, 1.3 * DAY, 5 * DAY, 20 * DAY], np.float32)
+_MEMORY_WINDOWS = np.array([0, 0.5, 1.5, 4, 10, 25, 60, 150], np.float32)
+"""Buyers close the gap to a new price by a factor of e in so many seconds plus so many windows. The first hypothesis
+is that they have no memory."""
+_NO_MEMORY = 0.4
+"""The prior probability of that."""
+_DRIFTS = np.array([0.01, 0.04, 0.18], np.float32)
+"""Standard deviations of the change of log-traffic in a day."""
+MEMORY, DRIFT = (axis.ravel() for axis in np.meshgrid(_MEMORIES, _DRIFTS))
+"""The bank has a member for each pair."""
+HAS_MEMORY = _MEMORIES[0] < MEMORY
+
+# The priors, for a seller with no costs. A spread is a standard deviation.
+_STEEPEST = 3.0
+"""A thin margin suggests a steep curve, but no more than this many times as steep."""
+_SLOPE_SPREAD = 1.2
+_BEND, _BEND_SPREAD = -1.3, 1.8
+_INHERITED = 0.33
+"""In a market with memory, the part of a surprise in the immediate response that is expected in the long run too."""
+_LATE_EXCESS, _LATE_SPREAD = 0.13, 0.78
+"""There, the long-run response is expected to be larger by this part."""
+_CYCLE_SPREAD = 0.2
+"""Of the swing in elasticity over a day."""
+_UNREST_SPREAD = 0.32
+_RELATIVE_SPREAD = 1.0
+_HOLDOUT_IMBALANCE = 0.03
+"""The spread of the log of a holdout's true size over its stated one."""
+_LEAST_SLOPE_DRIFT, _SLOPE_DRIFT = 0.01, 0.1
+"""In a day the slope drifts by the first, plus the second times the level's drift: a market whose size is restless is
+restless in its tastes too."""
+_LATE_DRIFT, _CYCLE_DRIFT = 0.5, 0.25
+"""The drift of the late slope and of the daily swing, over that of the slope."""
+_RESHAPING = 2.3
+"""The spread of the change in the bend, when the log-price moves by 1."""
+
+
+class Prior(NamedTuple):
+    """What is believed of the elasticity at the starting price, before any window."""
+
+    elasticity: Scalar
+    error: Scalar
+    steepness: Scalar
+    """The scale of every slope. It is 1 for a seller with no costs, and more where margins are thin."""
+
+    @classmethod
+    def of(cls, margin: Scalar, elasticity: float | None, error: float | None) -> "Prior":
+        """What the seller gave. For None or NaN: that it starts near its best price, where that is −1 / margin."""
+        steepness = jnp.minimum(1 / margin, _STEEPEST)
+        given = jnp.array([jnp.nan if value is None else value for value in (elasticity, error)])
+        elasticity_now, error_now = jnp.where(jnp.isnan(given), jnp.array([-1, _SLOPE_SPREAD]) * steepness, given)
+        return cls(elasticity_now, error_now, steepness)
+
+
+def memories(seconds: Scalar) -> ByMember:
+    """The length of each member's memory, in seconds, when windows are this long."""
+    return seconds * np.tile(_MEMORY_WINDOWS, len(_DRIFTS)) + MEMORY
+
+
+def log_prior_weights() -> ByMember:
+    """Of the bank's members."""
+    return jnp.log(jnp.where(HAS_MEMORY, (1 - _NO_MEMORY) / (len(_MEMORIES) - 1), _NO_MEMORY) / len(_DRIFTS))
+
+
+def _by_term(values: Mapping[int, Scalar | ByMember | float]) -> ByTerm:
+    """Rows for the terms after the traffic's. Those not given are 0."""
+    return jnp.stack([values.get(term, 0.0) * jnp.ones(len(MEMORY)) for term in range(traffic.TERMS, TERMS)])
+
+
+def features(now: Scalar, remembered: ByMember, daily: tuple[Scalar, Scalar], relative: Scalar) -> ByTerm:
+    """The multipliers of the price's terms, given log-prices from the anchor and the first daily harmonic.
+
+    The late terms hold only what the immediate ones do not foretell, so that their priors are independent.
+    """
+    late, echo = remembered * HAS_MEMORY, 1 - _INHERITED
+    return _by_term(
+        {
+            SLOPE: now - echo * late,
+            BEND: (now**2 - echo * late**2) / 2,
+            LATE_SLOPE: late,
+            LATE_BEND: late**2 / 2,
+            SLOPE_COSINE: now * daily[0],
+            SLOPE_SINE: now * daily[1],
+            UNREST: abs(now - late) * HAS_MEMORY,
+            RELATIVE: relative,
+        }
+    )
+
+
+def long_run(immediate: ByMember | float, late: ByMember | float) -> ByMember:
+    """The long-run slope or bend, from its two terms."""
+    return jnp.where(HAS_MEMORY, _INHERITED * immediate + late, immediate)
+
+
+def long_run_features(slope: Scalar | float, bend: Scalar) -> ByTerm:
+    """The multipliers whose sum with the price's terms is so much of the long-run slope, plus so much of its bend."""
+    late = HAS_MEMORY.astype(np.float32)
+    immediate = long_run(1.0, 0.0)
+    return _by_term(
+        {SLOPE: immediate * slope, BEND: immediate * bend, LATE_SLOPE: late * slope, LATE_BEND: late * bend}
+    )
+
+
+def prior_mean(prior: Prior) -> ByTerm:
+    bend = _BEND * (prior.steepness + prior.steepness**2) / 2
+    late = (1 - _INHERITED + _LATE_EXCESS) * prior.elasticity
+    return _by_term({SLOPE: prior.elasticity, BEND: bend, LATE_SLOPE: late, LATE_BEND: (1 - _INHERITED) * bend})
+
+
+def prior_elasticity(prior: Prior, log_price: Scalar) -> Scalar:
+    """The long-run elasticity that would be believed at a log-price, if no window had taught anything."""
+    return (jnp.exp(log_prior_weights()) * long_run_features(1.0, log_price) * prior_mean(prior)).sum()
+
+
+def added_variance(prior: Prior, elapsed: Scalar, is_first: Flag) -> ByTerm:
+    """The variance that each of the price's terms gains between windows; at the first, its prior variance."""
+    steepness = prior.steepness
+    bend = _BEND_SPREAD * (steepness + steepness**2) / 2
+    at_first: dict[int, Scalar | float] = {
+        SLOPE: prior.error,
+        BEND: bend,
+        LATE_SLOPE: _LATE_SPREAD * steepness,
+        LATE_BEND: _LATE_SPREAD * bend,
+        SLOPE_COSINE: _CYCLE_SPREAD * steepness,
+        SLOPE_SINE: _CYCLE_SPREAD * steepness,
+        UNREST: _UNREST_SPREAD * steepness,
+        RELATIVE: _RELATIVE_SPREAD * steepness,
+        FROM_START: _HOLDOUT_IMBALANCE,
+    }
+    daily = (_LEAST_SLOPE_DRIFT + _SLOPE_DRIFT * DRIFT) * steepness
+    swing = _CYCLE_DRIFT * daily
+    in_a_day = {SLOPE: daily, BEND: daily, LATE_SLOPE: _LATE_DRIFT * daily, SLOPE_COSINE: swing, SLOPE_SINE: swing}
+    return jnp.where(is_first, _by_term(at_first) ** 2, _by_term(in_a_day) ** 2 * elapsed / DAY)
+
+
+def shift_matrix(shift: Scalar, trend_days: Scalar) -> Float[Array, "terms terms members"]:
+    """The change of terms that moves the anchor by `shift`, and folds the trend into the level. No forecast changes."""
+    effect = long_run_features(shift, shift**2 / 2)
+    entries = {
+        (row, column): effect[column - traffic.TERMS]
+        for row in (traffic.LEVEL, FROM_START)
+        for column in (SLOPE, BEND, LATE_SLOPE, LATE_BEND)
+    }
+    entries |= {
+        (traffic.LEVEL, traffic.TREND): trend_days,
+        (SLOPE, BEND): shift,
+        (LATE_SLOPE, LATE_BEND): shift,
+        (traffic.DAILY_COSINE, SLOPE_COSINE): shift,
+        (traffic.DAILY_SINE, SLOPE_SINE): shift,
+    }
+    identity = np.eye(TERMS, dtype=np.float32)
+    changes = (np.outer(identity[row], identity[column])[..., None] * value for (row, column), value in entries.items())
+    return sum(changes, jnp.asarray(identity[..., None]))
+
+
+def reshaping_variance(shift: Scalar, prior: Prior) -> ByTerm:
+    """The variance that the price's terms gain when the anchor moves: the curve need not bend there as it did."""
+    bend = _RESHAPING**2 * abs(shift) * prior.steepness**3
+    slope = bend * shift**2 / 3
+    return _by_term({SLOPE: slope, BEND: bend, LATE_SLOPE: slope / 2, LATE_BEND: bend / 2})
