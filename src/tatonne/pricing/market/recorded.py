@@ -83,11 +83,9 @@ class Table(Schedule):
         counts, times = self._rows
         if times is None:
             times = np.arange(len(counts)) * (self.seconds or seconds)
-        apart = (
-            np.diff(times, append=2 * times[-1] - times[-2]) if len(times) > 1 else np.full(1, self.seconds or seconds)
-        )
+        usual = self.seconds or (np.median(np.diff(times)) if len(times) > 1 else seconds)
+        apart = np.append(np.diff(times), usual)
         # A row before a gap covers only the usual time, and the gap is taken to have gone on at its rate.
-        usual = self.seconds or np.median(apart)
         rates = counts / np.where(apart > _GAP * usual, usual, apart)
         edges, so_far = np.append(0, np.cumsum(apart)), np.append(0, np.cumsum(rates * apart))
         steps = max(int(edges[-1] / seconds + 1e-9), 1)

@@ -28,7 +28,7 @@ class Choice(Router):
     """Buyers learn which seller to use: their habits close the gap to those shares by a factor of e in this time."""
 
     def init(self, sellers: Seller) -> Any:
-        if self.appeal and len(self.appeal) != len(np.atleast_1d(sellers.quality)):
+        if self.appeal and len(self.appeal) != jnp.size(sellers.quality):
             raise InputError(f"router.appeal has {len(self.appeal)} numbers. Give one for each seller.")
         return jnp.full(jnp.shape(sellers.quality), jnp.nan)
 

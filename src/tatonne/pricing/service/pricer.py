@@ -90,14 +90,15 @@ class Pricer:
     ) -> None:
         with explained():
             self.agent = _agent_for(buyers, agent, settings)
-            price_list = PriceList(tick=tick, ending=ending, prices=None if prices is None else tuple(prices))
+            price_list = PriceList(tick=tick, ending=ending, prices=prices)
         self._product = Product.of(self.agent, price_list, cost, capacity=capacity, stock=stock, deadline=deadline)
         self.holdout_share = _share(holdout_share, controls, self._product.start_price)
         self._controls = Controls() if controls else None
         self._holdout = HeldOut() if holdout_share else None
         self._estimate, self._timeline = Estimate(), Timeline()
         self._units_sold = self._silence = 0.0
-        self._has_lost = False
+        self._loss = ""
+        """What was proved, once a loss has been."""
         self._learner = Learner(
             self.agent, checked_seed(seed), self._window(math.nan, math.nan, 60.0, 0.0, None, False)
         )
@@ -192,7 +193,7 @@ class Pricer:
         self._silence = 0.0 if trial.sales else self._silence + trial.seconds
         if self._holdout and not math.isnan(held):
             self._holdout.add(trial, held, self.holdout_share)
-        if self._controls and was_posted and not self._has_lost:
+        if self._controls and was_posted and not self._loss:
             sells_dearer = trial.sales > 0 and price >= self._product.start_price * (1 - _SAME_PRICE)
             self._controls.add(trial, self._control_share, self.is_control, sells_dearer)
             if self.is_control or self.buyers == "machines":
@@ -200,29 +201,25 @@ class Pricer:
 
         # With a stock, selling less now is how it earns more later.
         has_had_time = self.windows > _LEARNING_WINDOWS or self._timeline.elapsed > _LEARNING_SECONDS
-        if has_had_time and not self._has_lost and self.stock is None and self.gain.high < 0:
-            self._has_lost = True
+        if has_had_time and not self._loss and self.stock is None and self.gain.high < 0:
+            self._loss = str(self.gain)
             _log.warning("%s", self.notice)
-        elif self._has_lost and self._silence > _SILENT_START:
+        elif self._loss and self._silence > _SILENT_START:
             self.resume()
 
     def _choose_next(self, in_force: float) -> None:
         product, (wanted, lowest, highest, *_) = self._product, self._learner.answer
         is_smooth = self.buyers == "people" and not product.price_list.is_free
         for_control, for_rounding = draws(self.seed, self.windows) if self._controls or is_smooth else (1.0, 0.5)
-        can_control = (
-            self._controls and not self._has_lost and product.bounded(product.start_price) == product.start_price
-        )
+        can_control = self._controls and not self._loss and product.bounded(product.start_price) == product.start_price
         self._control_share = self._controls.share(self._most()) if self._controls and can_control else 0.0
         self.is_control = for_control < self._control_share
-        if self.is_control or (self._has_lost and lowest <= product.start_price <= highest):
+        if self.is_control or (self._loss and lowest <= product.start_price <= highest):
             self._price = product.start_price
         else:
             # Rounding at random keeps the model's small changes alive on a coarse list. On a cliff it would lose sales.
-            draw = for_rounding if is_smooth and not self._has_lost else 0.5
-            self._price = product.listed(
-                product.start_price if self._has_lost else wanted, lowest, highest, draw, in_force
-            )
+            draw = for_rounding if is_smooth and not self._loss else 0.5
+            self._price = product.listed(product.start_price if self._loss else wanted, lowest, highest, draw, in_force)
 
     def _most(self) -> float:
         """The most that the starting price could have earned from the stock."""
@@ -243,8 +240,8 @@ class Pricer:
     @property
     def notice(self) -> str:
         """What the seller should know about the pricer's state, in a sentence; empty if all is as usual."""
-        if self._has_lost:
-            return f"A loss was proved, so the pricer has returned to the starting price. {self.gain}"
+        if self._loss:
+            return f"A loss was proved, so the pricer has returned to the starting price. {self._loss}"
         if self._controls and self._controls.is_dead:
             return "The starting price sells nothing, so control windows have stopped until a price as high sells."
         if self._controls and self._controls.carried == math.inf:
@@ -257,7 +254,7 @@ class Pricer:
 
     def resume(self) -> None:
         """Start pricing again after a proved loss. What was learnt is kept, and the gain is counted afresh."""
-        self._has_lost, self._estimate, self._control_share, self.is_control = False, Estimate(), 0.0, False
+        self._loss, self._estimate, self._control_share, self.is_control = "", Estimate(), 0.0, False
         self._controls, self._holdout = self._controls and Controls(), self._holdout and HeldOut()
 
     def describe(self) -> dict[str, float]:
@@ -267,7 +264,7 @@ class Pricer:
     @property
     def best_price(self) -> float:
         """The price to leave in place when learning stops."""
-        best = self._product.start_price if self._has_lost else self.describe().get("policy_price", self._price)
+        best = self._product.start_price if self._loss else self.describe().get("policy_price", self._price)
         # A machine's best price may lie just under a cliff, so it is rounded down.
         return self._product.listed(best, 0, math.inf, 1.0 if self.buyers == "machines" else 0.5, self._price)
 
@@ -343,7 +340,7 @@ class Pricer:
 
 
 _SAVED_PARTS = ("timeline", "estimate", "controls", "holdout")
-_SAVED_NUMBERS = ("price", "control_share", "units_sold", "silence", "has_lost")
+_SAVED_NUMBERS = ("price", "control_share", "units_sold", "silence", "loss")
 
 
 def _measured(name: str, value: float | None) -> float:

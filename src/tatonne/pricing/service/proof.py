@@ -10,7 +10,7 @@ interval is given.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Basis = Literal["holdout", "controls", "model"]
@@ -22,8 +22,9 @@ _MOST_CONTROLS, _CONTROL_DECAY, _FEWEST_CONTROLS = 0.3, 1.5, 0.01
 """The share of control windows is the second over √windows, between the other two. A proved gain has the least."""
 _DEAD_CONTROLS, _DEAD_SALES = 3, 30.0
 """The starting price sells nothing if this many controls in a row were empty, when this many sales were due in all."""
-_FORECAST_PACE = 0.5
-"""The part of each surprise by which the forecast of sales moves."""
+_PACES = (0.1, 0.4, 1.0)
+"""Three forecasts of sales move by these parts of each surprise. The one that has lately done best is used."""
+_ERROR_MEMORY = 0.98
 _RATIO_MEMORY = 0.9
 """The part of the evidence on the starting price's share of sales that is kept after each new piece."""
 _BATCH = 16
@@ -134,8 +135,9 @@ class Controls(_Experiment):
 
     windows: int = 0
     controls: int = 0
-    rate: float = 0.0
-    """The forecast of sales a second at the pricer's own prices."""
+    rates: list[float] = field(default_factory=lambda: [0.0] * len(_PACES))
+    """The forecasts of sales a second at the pricer's own prices."""
+    errors: list[float] = field(default_factory=lambda: [0.0] * len(_PACES))
     sold: float = 0.0
     due: float = 0.0
     """Fading sums over controls: their profit, and what the forecast would have earned at the old margin."""
@@ -148,13 +150,17 @@ class Controls(_Experiment):
     missed_sales: float = 0.0
 
     @property
+    def rate(self) -> float:
+        return self.rates[self.errors.index(min(self.errors))]
+
+    @property
     def is_dead(self) -> bool:
         """Whether the starting price sells nothing, so that more controls would only lose money."""
         return self.empty_controls >= _DEAD_CONTROLS and self.missed_sales >= _DEAD_SALES
 
     def share(self, most: float) -> float:
         """The probability that the next window is a control."""
-        if self.is_dead or not self.rate:
+        if self.is_dead or not any(self.rates):
             return 0.0
         if self.gain(most).proved:
             return _FEWEST_CONTROLS
@@ -175,7 +181,12 @@ class Controls(_Experiment):
             self.empty_controls += 1
             self.missed_sales += self.rate * trial.seconds
         if not is_control:
-            self.rate += (_FORECAST_PACE if self.rate else 1) * (trial.sales / trial.seconds - self.rate)
+            self._forecast(trial.sales / trial.seconds)
+
+    def _forecast(self, seen: float) -> None:
+        rates = self.rates if any(self.rates) else [seen] * len(_PACES)
+        self.errors = [_ERROR_MEMORY * error + abs(seen - rate) for error, rate in zip(self.errors, rates, strict=True)]
+        self.rates = [rate + pace * (seen - rate) for rate, pace in zip(rates, _PACES, strict=True)]
 
     def _compare(self, trial: Trial, share: float, is_control: bool) -> None:
         expected = self.rate * trial.seconds

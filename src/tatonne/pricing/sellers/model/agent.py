@@ -29,6 +29,8 @@ _QUICK_SHARE = 0.33
 """How much of the daily limit, either way, may go on quick changes. The rest is left for getting somewhere."""
 _SWING_SHARE = 0.37
 """How much of it, either way, may go on following the time of day."""
+_FAR, _LEAST_QUICK = 0.25, 0.15
+"""With a limited supply, quick changes shrink to the second part of their size this far from the best log-margin."""
 _DOUBT = 2.0
 """Standard errors by which a carried-over effect may be out."""
 
@@ -114,6 +116,10 @@ class DemandModel(GuardedSeller):
             width = jnp.log1p(self.max_daily_change)
             swing = jnp.clip(swing, -_SWING_SHARE * width, _SWING_SHARE * width)
             quick = jnp.minimum(quick, _QUICK_SHARE * width)
+
+        if window.supply is not None:
+            # Where supply decides the price, the way is clear whatever the elasticity, and time is short.
+            quick *= jnp.clip(1 - abs(best - state.centre) / (_FAR * margin), _LEAST_QUICK, 1)
 
         # With no news, there is no reason to move on.
         has_news = state.belief.forecaster.has_sold & (window.queries >= 0) & ~state.belief.is_closed

@@ -61,6 +61,8 @@ class TrackerState(NamedTuple):
     seasons: Seasons
     recent_prices: RecentPrices
     own_price: Scalar
+    last_rate: Scalar
+    """Queries a second in the last measured window."""
     peak: Scalar
     """The highest that home has been since the scout was last sent out for a fall."""
 
@@ -105,6 +107,7 @@ class DemandTracker(GuardedSeller):
             seasons=Seasons.blank(),
             recent_prices=RecentPrices.none(),
             own_price=zero,
+            last_rate=zero,
             peak=zero,
         )
 
@@ -148,7 +151,8 @@ class DemandTracker(GuardedSeller):
 
     def _posted(self, state: TrackerState, posted: Scalar, terms: Terms, window: Window) -> TrackerState:
         """The state once a window has passed at this price, before its count is known."""
-        is_control = False if window.is_control is None else window.is_control > 0
+        # A control below home says as little about the shape there as a look. One above shows what a rise would sell.
+        is_control = False if window.is_control is None else (window.is_control > 0) & (posted < state.home)
         is_away = (state.is_looking | (state.away[0] > 0) | is_control) & (abs(posted - state.home) > _NEAR_HOME)
         has_arrived = state.is_looking & (abs(posted - state.scout.target(state.home, terms)) < _AT_TARGET)
         seasons, growth = state.seasons.elapse(window)
@@ -164,6 +168,9 @@ class DemandTracker(GuardedSeller):
     def _measured(self, key: Key, state: TrackerState, terms: Terms, window: Window, is_full: Flag) -> TrackerState:
         belief, silence = state.belief, state.silence
         count, parts = jnp.clip(jnp.nan_to_num(window.queries), 0, _LARGEST_COUNT), belief.lag_parts()
+        belief = filtering.with_plain_noise(
+            belief, state.recent, (count, state.last_rate * window.seconds), state.windows
+        )
         has_sold, is_home = count > 0, (parts * (state.away > 0)).sum() < _HARDLY_AWAY
         looked = state.recent[(state.away == AT_LOOK).argmax()]
         scout, has_won, sold = state.scout.judge(key, belief, terms, state.away, looked, count, window.seconds)
@@ -173,7 +180,7 @@ class DemandTracker(GuardedSeller):
         prices, sales = either(has_won, (looked, sold), (state.recent, count))
         belief = either(has_won | is_back, belief.afresh(jnp.where(has_won, looked, silence.last_sale)), belief)
         lasting = state.seasons.forecaster.volatility.burst
-        learnt, demand = filtering.observe(belief, prices, sales, window.seconds, lasting)
+        learnt, demand = filtering.observe(belief, prices, sales, window.seconds, lasting, is_full)
         learnt = learnt._replace(lag=jnp.where(has_sold | ~silence.is_long(), learnt.lag, belief.lag))
         # A look says little about the shape near home, but much about the lag.
         belief = either(has_won | is_home, learnt, belief._replace(lag=learnt.lag))
@@ -193,6 +200,7 @@ class DemandTracker(GuardedSeller):
             scout=either(silence.is_long(), scout.postponed(), scout),
             away=state.away * ~has_won,
             least_fee=least_fee,
+            last_rate=count / window.seconds,
             peak=jnp.where(has_fallen | state.silence.is_long(), belief.centre, jnp.maximum(state.peak, belief.centre)),
             drop_penalty=self._drop_penalty(state, belief),
             silence=silence,

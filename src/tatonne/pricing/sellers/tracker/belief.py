@@ -55,6 +55,8 @@ _TELLING_SILENCE = 6.0
 _FIRST_BURSTINESS, _BURSTINESS_RANGE = 0.003, (1e-4, 1.0)
 _BURSTINESS_PACE, _TELLING_COUNT = 0.05, 30
 """Burstiness moves by this part of each miss, and by less where fewer queries than this are expected."""
+_EARLY_WINDOWS, _POISSON_ALLOWANCE = 20.0, 4.0
+"""Plain noise is heeded for about so many windows, once it passes so many times the Poisson variance."""
 _LARGEST_MISS = 9
 """In variances."""
 
@@ -129,21 +131,25 @@ def _likelihood(count: Any, mean: Any, dispersion: Any, slack: Any) -> Any:
     return (scale / (scale + (count - mean) ** 2)) ** (_DEGREES // 2) + traffic_jump
 
 
-def observe(belief: Belief, recent: Float[Array, "3"], count: Any, seconds: Any, lasting: Any) -> tuple[Belief, Any]:
+def observe(
+    belief: Belief, recent: Float[Array, "3"], count: Any, seconds: Any, lasting: Any, is_full: Any
+) -> tuple[Belief, Any]:
     """Learn from a window's count, given the last three log-prices, newest first.
 
-    `lasting` is the variance of a window's lasting change in log-traffic, as the model of traffic has it.
+    `lasting` is the variance of a window's lasting change in log-traffic, as the model of traffic has it. A
+    window that `is_full` sold all that it could, so any larger demand explains it equally well.
 
     Returns:
         The belief after it, and the window's demand over that at the best price, as that belief has it.
     """
-    demands = [demand_at(price - belief.centre) for price in recent]
     traffic = belief.events * seconds / belief.exposure
+    most = jnp.where(is_full, count / traffic, jnp.inf)
+    demands = [demand_at(price - belief.centre) for price in recent]
     dispersion = belief.burstiness + 1 / belief.events
     blends, fits = [], []
     for parts in LAG_WEIGHTS:
         used = [(part, demand) for part, demand in zip(parts, demands, strict=True) if part]
-        blends.append(sum(part * demand for part, demand in used))
+        blends.append(jnp.minimum(sum(part * demand for part, demand in used), most))
         # A true lag between two of ours must not look like a change in demand.
         slack = (_LAG_SLACK * traffic * (used[0][1] - used[-1][1])) ** 2
         fits.append(_likelihood(count, traffic * blends[-1], dispersion, slack))
@@ -158,6 +164,18 @@ def observe(belief: Belief, recent: Float[Array, "3"], count: Any, seconds: Any,
     events, exposure = _traffic(belief, count, expected, demand * seconds, traffic, evidence, lasting)
     lag = lag + _LAG_HAZARD * (LAG_PRIOR - lag)
     return Belief(weight, exposure, events, burstiness, lag, belief.centre), (weight * demand).sum()
+
+
+def with_plain_noise(belief: Belief, recent: Float[Array, "3"], counts: tuple[Any, Any], windows: Any) -> Belief:
+    """Raise the burstiness at once if the last two counts, newest first, moved with the price, as no demand does.
+
+    In the first windows the filter would otherwise take noise for a budget that keeps falling, and never learn better.
+    """
+    change = jnp.log((counts[0] + 1) / (counts[1] + 1))
+    is_noise = (change * (recent[0] - recent[1]) >= 0) & (jnp.minimum(*counts) > 0)
+    variance = jnp.minimum(change**2 / 2 - _POISSON_ALLOWANCE / (jnp.minimum(*counts) + 1), _BURSTINESS_RANGE[1])
+    pace = is_noise * (_EARLY_WINDOWS / (windows + _EARLY_WINDOWS)) ** 2
+    return belief._replace(burstiness=belief.burstiness + pace * jnp.maximum(variance - belief.burstiness, 0))
 
 
 def _burstiness(belief: Belief, count: Any, expected: Any) -> Any:

@@ -87,8 +87,9 @@ class Scout(NamedTuple):
         return cls(*jnp.array([wait, _LOWEST, rest, 0, 0]))
 
     def upwards(self) -> "Scout":
-        """A sweep that starts soon, and only above the present price."""
-        return Scout(*jnp.array([_SHORTEST_REST, _FAR, _SHORTEST_REST, 0, 0]))
+        """A sweep that starts soon, and only above the present price; unless a whole one is about to start."""
+        is_resting = self.wait > _FIRST_REST * (1 + _REST_JITTER)
+        return either(is_resting, Scout(*jnp.array([_SHORTEST_REST, _FAR, _SHORTEST_REST, 0, 0])), self)
 
     def postponed(self) -> "Scout":
         return self._replace(wait=jnp.maximum(self.wait, _PAUSE))
