@@ -6,6 +6,7 @@ import pytest
 
 import tatonne
 from tatonne.scenario.reading import read
+from tests.pricing.sales_tables import catalogue
 
 
 def log_of(share, prices, daily=1.0, seed=0):
@@ -76,3 +77,28 @@ def test_a_log_at_one_price_gets_no_recommendation(cli):
 def test_a_bad_row_is_named(cli, rows, words):
     Path("log.csv").write_text(f"time,price,queries\n{rows}\n")
     assert cli("backtest", "log.csv").refused("log.csv", *words)
+
+
+def test_a_catalogue_is_ranked_by_what_is_at_stake(cli, open_report):
+    table = catalogue(0, products=14)[0].with_columns(pl.col("sku").replace({"item 0": "=<b>1", "item 1": "flat"}))
+    table.with_columns(price=pl.when(sku="flat").then(3.0).otherwise("price")).write_csv("sales.csv")
+    finished = cli("backtest", "sales.csv", "--json")
+    assert finished.returncode == 0
+    assert finished.json["metrics"]["elasticity"]["mean"] == pytest.approx(-2.5, abs=0.3)
+    written = pl.read_csv("runs/backtest/products.csv")
+    assert written["at_stake"].head(13).is_sorted(descending=True)
+    assert written.select("product", "cannot_tell").row(13) == ("flat", "too little price variation")
+    assert "'=<b>1" in written["product"]
+    page = open_report("runs/backtest/report.html")
+    assert f"Most is at stake in {finished.json['products'][0]['product']}" in page.inner_text(".lead")
+    assert all(words in page.inner_text("body") for words in ("=<b>1", "promo", "Later sales", "each period"))
+
+    one = cli("backtest", "sales.csv", "--product", "ITEM 5", "--json").json["metrics"]["recommended_price"]["mean"]
+    assert one == written.filter(product="item 5")["recommended_price"].item()
+
+
+def test_a_table_in_which_nothing_sold_cannot_tell(cli):
+    log_of(lambda y: 0 * y, SPREAD).write_csv("silent.csv")
+    finished = cli("backtest", "silent.csv")
+    assert finished.returncode == 1
+    assert "Nothing was sold" in finished.stdout

@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 from tatonne import InputError
 from tatonne.tables import Column, read_table, sources, write_csv
@@ -95,6 +96,33 @@ def test_options_settle_what_the_file_cannot(read):
 )
 def test_negative_numbers(read, cell):
     assert read(f"a;b\n{cell};2\n", [Column("a")]) == [(-1234.5,)]
+
+
+def test_a_column_has_one_currency(read):
+    assert read("a;b\nUSD 3.50;2\n4 USD;2\n", [Column("a")]) == [(3.5,), (4,)]
+    with pytest.raises(InputError, match="both € and £"):
+        read("a;b\n€3.50;2\n£4;2\n", [Column("a")])
+
+
+def test_a_quantity_is_whole_where_it_can_be(read):
+    assert read("a;b\n1,204;1.204\n972;0.5\n", [Column("a", "quantity")]) == [(1204,), (972,)]
+    assert read("a;b\n1,204;1.204\n972;0.5\n", [Column("b", "quantity")]) == [(1.204,), (0.5,)]
+
+
+def test_every_missing_column_is_named_at_once(read):
+    with pytest.raises(InputError, match="'price', and none 'queries'"):
+        read("time,a,b\n2026-01-01,1,1\n")
+
+
+def test_a_workbook_reads_alike(tmp_path):
+    frame = pl.DataFrame(EXPECTED, schema=["Date", "price", "queries"], orient="row")
+    frame.write_excel(tmp_path / "t.xlsx", position="C3")
+    assert read_table(tmp_path / "t.xlsx", COLUMNS).drop("row").rows() == EXPECTED
+    with xlsxwriter.Workbook(tmp_path / "two.xlsx") as book:
+        for name in ("North", "South"):
+            frame.write_excel(book, name)
+    with pytest.raises(InputError, match="'North' and 'South' have the same header"):
+        read_table(tmp_path / "two.xlsx", COLUMNS)
 
 
 def test_percent_signs(read):

@@ -18,6 +18,8 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Workers = Annotated[int | None, Option(min=1, max=1024, help="How many cores to use. By default all.")]
 Dates = Annotated[Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024, if unclear.")]
 Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, if unclear.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a file that is not UTF-8, as in cp1252 or utf-16.")]
+TimeZone = Annotated[str | None, Option(metavar="NAME", help="Where the times were written, as in Europe/Berlin.")]
 Vary = Annotated[
     list[str] | None, Option(metavar="PATH=VALUES", help="A field and its values: a,b,c or low:high[:points][:log].")
 ]

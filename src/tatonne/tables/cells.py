@@ -16,6 +16,8 @@ _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (r"\.", ","), "comma": ("
 _GROUPED = r"^[1-9]\d{0,2}\.\d{3}$"
 _FIRST_SERIAL_DAY = 10_000
 _SLICE = 250_000
+_CURRENCY_CODES = "USD|EUR|GBP|JPY|CNY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|KRW|GRT"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CURRENCY_CODES}|kr\.?|zł|Rs\.?)"
 
 _CLOCK = r"(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?"
 _ZONE = r"(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d?)(?::?(?<zone_minute>\d\d))?)?"
@@ -65,6 +67,7 @@ def to_numbers(
     may_be_grouped = (whole or likely == "comma") and text.str.contains(_GROUPED).any()
     if decimal != "comma" and plain.null_count() == text.null_count() and not may_be_grouped:
         return _finite(plain)
+    _require_one_currency(text)
     bare = _bare(text)
     readings = {mark: _with_mark(bare, mark) for mark in _MARKS}
     return readings[decimal] if decimal else _better(readings, bare, likely, whole)
@@ -82,6 +85,12 @@ def decimal_of(columns: Iterable[pl.Series]) -> DecimalMark | None:
     return shown.pop() if len(shown) == 1 else None
 
 
+def _require_one_currency(text: pl.Series) -> None:
+    signs = text.str.extract(f"({_CURRENCY})").drop_nulls().str.normalize("NFKC").unique(maintain_order=True)
+    if len(signs) > 1:
+        raise InputError(f"it has amounts in both {signs[0]} and {signs[1]}. Convert them to one currency.")
+
+
 def _finite(cells: pl.Series) -> pl.Series:
     numbers = cells.cast(pl.Float64, strict=False)
     return numbers.set(~numbers.is_finite().fill_null(True), None)
@@ -91,8 +100,9 @@ def _bare(text: pl.Series) -> pl.Series:
     """Signs, digits and marks alone. Accountants' brackets become a minus, and a percent sign an exponent."""
     if not text.str.contains(r"[^0-9.,eE+-]").any():
         return text
-    text = text.str.normalize("NFKC").str.replace("[−–]", "-").str.replace(r"^(\p{Sc}? ?)\((.+)\)$", "-$1$2")
-    text = text.str.replace(r"^([+-]?)\p{Sc} *", "$1").str.replace(r" *\p{Sc}$", "").str.replace(" *%$", "e-2")
+    text = text.str.normalize("NFKC").str.replace("[−–]", "-").str.replace(rf"^({_CURRENCY}? ?)\((.+)\)$", "-$1$2")
+    text = text.str.replace(rf"^([+-]?){_CURRENCY} *", "$1").str.replace(rf" *{_CURRENCY}$", "")
+    text = text.str.replace(" *%$", "e-2")
     return text.str.replace_all(r"(\d)[ '’](\d{3})", "$1$2").str.replace_all(r"(\d)[ '’](\d{3})", "$1$2")
 
 
@@ -185,6 +195,8 @@ def _days(written: pl.Series, order: DateOrder | None) -> pl.Series:
         "day-first": read(*_UNAMBIGUOUS_DAYS, "%d-%m-%Y", "%d-%m-%y"),
         "month-first": read(*_UNAMBIGUOUS_DAYS, "%m-%d-%Y", "%m-%d-%y"),
     }
+    if readings["day-first"].has_nulls() and not (periods := _first_days(text)).has_nulls():
+        return periods
     if order:
         return readings[order]
     best, other = sorted(readings.values(), key=pl.Series.null_count)
@@ -202,12 +214,26 @@ def _days(written: pl.Series, order: DateOrder | None) -> pl.Series:
     return best
 
 
+def _first_days(text: pl.Series) -> pl.Series:
+    """The first day of each month, quarter or ISO week, as in Jan-2024, 2024-01, Q1-2024 or 2024-W05."""
+    period = pl.lit(text).str.replace(r"^(q[1-4])-?(\d{4})$", "$2-$1").str.replace(r"^(\d{4})-?([qwm])", "$1-$2")
+    month = period.str.replace_many(["q1", "q2", "q3", "q4"], ["01", "04", "07", "10"]).str.replace(r"-m(\d)", "-$1")
+    formats = ("%Y-%m-%d", "%m-%Y-%d", "%B-%Y-%d", "%Y-%B-%d", "%B-%y-%d", "%G-w%V-%u")
+    tries = ((month + "-1").str.to_date(format, strict=False) for format in formats)
+    return pl.select(pl.coalesce(pl.when(day.dt.year() >= 1000).then(day) for day in tries)).to_series()
+
+
 def _span(days: pl.Series) -> int:
     return int(days.cast(pl.Int32).sort().diff().sum())
 
 
 def _from_numbers(numbers: pl.Series) -> pl.Series:
     """Tell the unit by size, cell by cell: spreadsheet days, 20240131, or Unix seconds down to nanoseconds."""
+    if numbers.is_between(1e5, 1e6 - 1).all():  # Six digits are all months, as 202401, or all days, as 240131.
+        digits = numbers.cast(pl.Int64).cast(pl.String)
+        if digits.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])$").all():
+            return (digits + "01").str.to_datetime("%Y%m%d", time_unit="us")
+        return digits.str.to_datetime("%y%m%d", time_unit="us", strict=False)
     number = pl.lit(numbers)
     compact = number.cast(pl.Int64, strict=False).cast(pl.String).str.to_datetime("%Y%m%d", strict=False)
     microseconds = (

@@ -12,7 +12,10 @@ Layouts = Mapping[int, Sequence[str]]
 """Headers for a table that has none, by its number of columns."""
 
 HEADER_WITHIN = 50
-NOT_UTF8 = 'it is not UTF-8 text. Save it as CSV in UTF-8: in Excel, choose "CSV UTF-8", not "CSV" or "Unicode Text".'
+NOT_UTF8 = (
+    'it is not UTF-8 text. Save it as CSV in UTF-8: in Excel, choose "CSV UTF-8", not "CSV" or "Unicode Text". '
+    "`backtest` also takes an encoding, such as --encoding cp1252 or utf-16."
+)
 _LONGEST_HEADER = 100_000
 # A lone column of 990,5 has no separator, so the comma must not win a tie.
 _SEPARATORS = ";\t|,"

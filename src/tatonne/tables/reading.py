@@ -20,11 +20,11 @@ from tatonne.tables.cells import (
 )
 from tatonne.tables.columns import Column
 from tatonne.tables.headers import Layouts
-from tatonne.tables.sources import Sheet, open_sheet
+from tatonne.tables.sources import Sheet, Wanted, open_sheet
 from tatonne.tables.sources import Source as Source
 
 _TOTALS = r"(?i)^(grand |sub)?(totals?|sum):?$"
-_NUMERIC = ("number", "count", "percent")
+_NUMERIC = ("number", "count", "quantity", "percent")
 
 
 def read_table(
@@ -37,8 +37,8 @@ def read_table(
 ) -> pl.DataFrame:
     """The columns that are present, typed and under their own names, after `row`: each row's place in the file.
 
-    `source` is delimited text or JSON, perhaps gzipped, a Parquet file or a data frame. `dates` and `decimal`
-    settle spellings such as 01/02/2024 and 1,234 where the file itself does not.
+    `source` is delimited text or JSON, perhaps gzipped, a workbook, a Parquet file or a data frame. `dates` and
+    `decimal` settle spellings such as 01/02/2024 and 1,234 where the file itself does not.
     """
     with located_in(source):
         return with_types(read_cells(source, columns, layouts), columns, dates, decimal)
@@ -53,24 +53,58 @@ def located_in(source: Source, frame_name: str = "") -> AbstractContextManager[N
     return located(source)
 
 
-def read_cells(source: Source, columns: Sequence[Column], layouts: Layouts | None = None) -> pl.DataFrame:
+def preview(source: Source, columns: Sequence[Column], encoding: str | None = None) -> pl.DataFrame:
+    """The first rows of every column, as text under the table's own headers, for a reader that chooses by content.
+
+    `columns` only helps to find the header. Of columns that share a header, the first is given.
+    """
+    with open_sheet(source, Wanted(columns, {}, encoding, preview=True)) as sheet:
+        body = next(sheet.parts)
+    simple = {}
+    for place, name in enumerate(sheet.header):
+        if name.strip() and name not in simple and _is_simple(cells := body[str(place)]):
+            simple[name] = tidied(cells.cast(pl.String))
+    return pl.DataFrame(simple)
+
+
+def read_cells(
+    source: Source, columns: Sequence[Column], layouts: Layouts | None = None, encoding: str | None = None
+) -> pl.DataFrame:
     """The first half of `read_table`: cells are still as the source had them."""
-    sheet = open_sheet(source, columns, layouts or {})
-    body = pl.DataFrame([tidied(cells) for cells in sheet.body]).with_row_index("row", sheet.first_row)
+    parts = []
+    with open_sheet(source, Wanted(columns, layouts or {}, encoding)) as sheet:
+        first_row = sheet.first_row
+        # Part by part, so that a large table is never in memory twice.
+        for part in sheet.parts:
+            parts.append(_filled_rows(sheet, part, first_row))
+            first_row += len(part)
+    body = pl.concat(parts)
+    if body["0"].dtype == pl.String and body.tail(1)["0"].str.contains(_TOTALS).any():
+        body = body.head(-1)
+    cells = body.select("row", **{name: str(i) for name, i in sheet.places.items()})
+    is_filled = pl.any_horizontal(pl.exclude("row").is_not_null())
+    # To pass over a gap in a lone column would shift all that follows it.
+    is_kept = cells.select(is_filled.cum_sum(reverse=True) > 0 if len(sheet.places) == 1 else is_filled).to_series()
+    if not is_kept.any():
+        raise InputError("there are no rows under the header.")
+    return cells if is_kept.all() else cells.filter(is_kept)
+
+
+def _filled_rows(sheet: Sheet, part: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    """A run of rows, numbered and tidied, without empty rows and repeated headers."""
+    body = pl.DataFrame([tidied(cells) for cells in part]).with_row_index("row", first_row).cast({"row": pl.Int64})
     body = body.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
     if body["0"].dtype == pl.String:
         body = body.filter(~_is_header(sheet, body))
-        body = body.head(-1) if body.tail(1)["0"].str.contains(_TOTALS).any() else body
-    if (overflow := str(len(sheet.header))) in body.columns:
-        why = "it has more cells than the header. Put quotes round cells that hold the separator"
-        refuse_rows(body, pl.col(overflow).is_not_null(), why)
-    cells = body.select(pl.col("row").cast(pl.Int64), **{name: str(i) for name, i in sheet.places.items()})
-    is_filled = pl.any_horizontal(pl.exclude("row").is_not_null())
-    # To pass over a gap in a lone column would shift all that follows it.
-    cells = cells.filter(is_filled.cum_sum(reverse=True) > 0 if len(sheet.places) == 1 else is_filled)
-    if cells.is_empty():
-        raise InputError("there are no rows under the header.")
-    return cells
+    if (overflow := str(len(sheet.header))) not in body.columns:
+        return body
+    why = "it has more cells than the header. Put quotes round cells that hold the separator"
+    refuse_rows(body, pl.col(overflow).is_not_null(), why)
+    return body.drop(overflow)
+
+
+def _is_simple(cells: pl.Series) -> bool:
+    return not (cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary, pl.Object))
 
 
 def _is_header(sheet: Sheet, body: pl.DataFrame) -> pl.Expr:
@@ -81,18 +115,22 @@ def _is_header(sheet: Sheet, body: pl.DataFrame) -> pl.Expr:
 
 
 def with_types(
-    cells: pl.DataFrame, columns: Sequence[Column], dates: DateOrder | None, decimal: DecimalMark | None
+    cells: pl.DataFrame,
+    columns: Sequence[Column],
+    dates: DateOrder | None,
+    decimal: DecimalMark | None,
+    likely: DecimalMark | None = None,
 ) -> pl.DataFrame:
-    """The second half of `read_table`."""
+    """The second half of `read_table`. `likely` is the decimal mark that the table's other columns show."""
     present = [column for column in columns if column.name in cells.columns]
-    likely = decimal or decimal_of(cells[column.name] for column in present if column.type in _NUMERIC)
+    likely = decimal or likely or decimal_of(cells[column.name] for column in present if column.type in _NUMERIC)
     typed = [cells["row"]]
     for column in present:
         given = cells[column.name]
-        if given.dtype.is_nested() or given.dtype in (pl.Duration, pl.Binary, pl.Object):
+        if not _is_simple(given):
             raise InputError(f"column {column.name!r} holds {given.dtype} values. Give numbers, times or text.")
         given = given.cast(pl.String) if column.type == "text" else without_blanks(given)
-        with located(f"column {column.name!r}"):
+        with located(f"column {column.header or column.name!r}"):
             values = _converted(given, column, dates, decimal, likely)
         typed.append(_checked(cells, column, given, values).alias(column.name))
     return pl.DataFrame(typed)
@@ -112,7 +150,7 @@ def _converted(
             return to_seconds(given, dates, decimal, likely)
         case "percent" if given.dtype == pl.String:
             given = given.str.strip_suffix("%").str.strip_chars_end()
-    return to_numbers(given, decimal, likely, whole=column.type == "count")
+    return to_numbers(given, decimal, likely, whole=column.type in ("count", "quantity"))
 
 
 def _checked(cells: pl.DataFrame, column: Column, given: pl.Series, values: pl.Series) -> pl.Series:

@@ -4,17 +4,19 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from io import StringIO
+from io import StringIO, TextIOBase
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from tatonne.core.errors import InputError
+from tatonne.core.errors import InputError, brief
 from tatonne.tables.columns import Column, places_in, required_places
 from tatonne.tables.headers import HEADER_WITHIN, NOT_UTF8, Layouts, find_header, layout_for
+from tatonne.tables.workbooks import WORKBOOKS, sheet_as_text
 
 Source = str | Path | pl.DataFrame
 
@@ -23,53 +25,99 @@ _MOST_JSON_CHARACTERS = 200_000_000
 _MOST_ROWS = 20_000_000
 _LONGEST_LINE = 1_000_000
 _CELLS_AT_ONCE = 1_000_000
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+_PREVIEW_ROWS = 2_000
+
+
+class Wanted(NamedTuple):
+    """What a reader asks of a table."""
+
+    columns: Sequence[Column]
+    layouts: Layouts
+    encoding: str | None = None
+    preview: bool = False
+    """The first rows of every column. `columns` then only helps to find the header."""
+
+    def places(self, header: Sequence[str]) -> dict[str, int]:
+        if self.preview:
+            return {str(place): place for place in range(len(header))}
+        return required_places(header, self.columns)
+
+    @property
+    def rows(self) -> int | None:
+        return _PREVIEW_ROWS if self.preview else None
 
 
 class Sheet(NamedTuple):
     header: Sequence[str]
     places: dict[str, int]
     """Of the wanted columns."""
-    body: pl.DataFrame
-    """Named by position: the first column, the wanted ones and, from text, what runs over the header."""
+    parts: Iterator[pl.DataFrame]
+    """Runs of rows, named by position: the first column, the wanted ones and, from text, what runs over the header."""
     first_row: int
 
 
-def open_sheet(source: Source, columns: Sequence[Column], layouts: Layouts) -> Sheet:
+@contextmanager
+def open_sheet(source: Source, wanted: Wanted) -> Iterator[Sheet]:
+    """A table to read part by part. Whatever goes wrong meanwhile becomes an `InputError`."""
     try:
-        if isinstance(source, pl.DataFrame):
-            return _framed(source.lazy(), columns)
-        path = Path(source)
-        if not path.is_file():
-            raise InputError("it is a folder. Name a file in it." if path.is_dir() else "no such file.")
-        if path.suffix.lower() in _WORKBOOKS:
-            raise InputError('it is a workbook. Save the sheet as "CSV UTF-8", and give that file.')
-        if path.suffix.lower() == ".zip":
-            raise InputError("it is a ZIP archive. Unpack it, and give the table inside.")
-        if path.suffix.lower() == ".parquet":
-            frame = pl.scan_parquet(path, glob=False)
-            _require_within(frame.select(pl.len()).collect().item(), _MOST_ROWS, "the file", "rows")
-            return _framed(frame, columns)
-        return (_json if path.name.lower().endswith((".json", ".json.gz")) else _delimited)(path, columns, layouts)
-    except UnicodeDecodeError as error:
-        raise InputError(NOT_UTF8) from error
+        yield _framed(source.lazy(), wanted) if isinstance(source, pl.DataFrame) else _opened(Path(source), wanted)
+    except UnicodeError as error:
+        raise InputError(f"it is not {wanted.encoding} text." if wanted.encoding else NOT_UTF8) from error
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(f"cannot read it as a table: {cause}.") from error
 
 
-def _framed(frame: pl.LazyFrame, columns: Sequence[Column]) -> Sheet:
+def _opened(path: Path, wanted: Wanted) -> Sheet:
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise InputError("it is a folder. Name a file in it." if path.is_dir() else "no such file.")
+    if suffix == ".numbers":
+        raise InputError("it is a Numbers workbook. Export it to Excel or CSV, and give that file.")
+    if suffix == ".zip":
+        raise InputError("it is a ZIP archive. Unpack it, and give the table inside.")
+    if suffix == ".parquet":
+        frame = pl.scan_parquet(path, glob=False)
+        _require_within(frame.select(pl.len()).collect().item(), _MOST_ROWS, "the file", "rows")
+        return _framed(frame, wanted)
+    if suffix in WORKBOOKS:
+        return _delimited(_Text(sheet_as_text(path, wanted.columns)), wanted)
+    is_json = path.name.lower().endswith((".json", ".json.gz"))
+    return (_json if is_json else _delimited)(_Text(path, wanted.encoding), wanted)
+
+
+def _framed(frame: pl.LazyFrame, wanted: Wanted) -> Sheet:
     header = frame.collect_schema().names()
-    places = required_places(header, columns)
-    return Sheet(header, places, frame.select(pl.nth(i).alias(str(i)) for i in {0, *places.values()}).collect(), 2)
+    places = wanted.places(header)
+    body = frame.select(pl.nth(i).alias(str(i)) for i in {0, *places.values()}).slice(0, wanted.rows)
+    return Sheet(header, places, iter([body.collect()]), 2)
 
 
-def _text(path: Path, *, by_line: bool = False) -> Iterator[str]:
-    """The file in lines, or else in pieces no longer than a line may be."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-        for piece in iter(partial(file.read, _LONGEST_LINE), ""):
-            # Taking lines straight from a gzip file is several times slower.
-            yield from StringIO(piece + file.readline()) if by_line else [piece]
+class _Text(NamedTuple):
+    """Text that can be read more than once: a file, or a string."""
+
+    content: Path | str
+    encoding: str | None = None
+
+    def pieces(self) -> Iterator[str]:
+        """In pieces no longer than a line may be."""
+        with self._open() as file:
+            yield from iter(partial(file.read, _LONGEST_LINE), "")
+
+    def lines(self) -> Iterator[str]:
+        with self._open() as file:
+            for piece in iter(partial(file.read, _LONGEST_LINE), ""):
+                # Taking lines straight from a gzip file is several times slower.
+                yield from StringIO(piece + file.readline(_LONGEST_LINE))
+
+    def _open(self) -> TextIOBase:
+        if isinstance(self.content, str):
+            return StringIO(self.content)
+        opener: Any = gzip.open if self.content.suffix.lower() == ".gz" else open
+        try:
+            return opener(self.content, "rt", encoding=self.encoding or "utf-8-sig")
+        except LookupError as error:
+            raise InputError(f"encoding = {brief(self.encoding)} is unknown. Try cp1252 or utf-16.") from error
 
 
 def _require_within(size: int, limit: int, what: str, unit: str) -> None:
@@ -77,10 +125,10 @@ def _require_within(size: int, limit: int, what: str, unit: str) -> None:
         raise InputError(f"{what} is over the limit of {limit:,} {unit}.")
 
 
-def _measure(path: Path, most_characters: int, *, has_lines: bool) -> int:
+def _measure(text: _Text, most_characters: int, *, has_lines: bool) -> int:
     """Count lines, and refuse what is too large before any of it is kept: a small gzip file can hold gigabytes."""
     characters = rows = unfinished = 0
-    for piece in _text(path):
+    for piece in text.pieces():
         characters += len(piece)
         _require_within(characters, most_characters, "the file", "characters")
         if has_lines:
@@ -95,25 +143,29 @@ def _measure(path: Path, most_characters: int, *, has_lines: bool) -> int:
     return rows
 
 
-def _delimited(path: Path, columns: Sequence[Column], layouts: Layouts) -> Sheet:
-    rows = _measure(path, _MOST_CHARACTERS, has_lines=True)
-    head = list(islice(_text(path, by_line=True), HEADER_WITHIN))
-    header, separator, start, end = find_header(head, columns, layouts)
-    places = required_places(header, columns)
+def _delimited(text: _Text, wanted: Wanted) -> Sheet:
+    rows = _measure(text, _MOST_CHARACTERS, has_lines=True)
+    head = list(islice(text.lines(), HEADER_WITHIN))
+    header, separator, start, end = find_header(head, wanted.columns, wanted.layouts)
+    places = wanted.places(header)
     _require_within(rows * len(header), _MOST_CHARACTERS, "the table", "cells")
     # One column more than the header has catches rows that run over.
     names = [str(place) for place in range(len(header) + 1)]
-    wanted = [names[place] for place in sorted({0, *places.values(), len(header)})]
+    kept = [names[place] for place in sorted({0, *places.values(), len(header)})]
     # Every column is parsed, because in one that was skipped a stray quote would swallow rows unseen.
     read = partial(pl.read_csv, separator=separator, infer_schema=False, truncate_ragged_lines=True)
-    batches = _batches(islice(_text(path, by_line=True), end, None), _CELLS_AT_ONCE // len(names))
-    try:
-        parts = [read(f"{separator.join(names)}\n{batch}".encode()).select(wanted) for batch in batches]
-        return Sheet(header, places, pl.concat(parts), start + 2)
-    except pl.exceptions.ComputeError as error:
-        lines = enumerate(_text(path, by_line=True), 1)
-        odd = next((f" on line {number}" for number, line in lines if line.count('"') % 2), "")
-        raise InputError(f'a quotation mark{odd} is out of place. As text, write it "", inside quotes.') from error
+
+    def parts() -> Iterator[pl.DataFrame]:
+        batches = _batches(islice(text.lines(), end, None), wanted.rows or _CELLS_AT_ONCE // len(names))
+        try:
+            for batch in islice(batches, 1 if wanted.preview else None):
+                yield read(f"{separator.join(names)}\n{batch}".encode()).select(kept)
+        except pl.exceptions.ComputeError as error:
+            lines = enumerate(text.lines(), 1)
+            odd = next((f" on line {number}" for number, line in lines if line.count('"') % 2), "")
+            raise InputError(f'a quotation mark{odd} is out of place. As text, write it "", inside quotes.') from error
+
+    return Sheet(header, places, parts(), start + 2)
 
 
 def _batches(lines: Iterator[str], size: int) -> Iterator[str]:
@@ -130,11 +182,12 @@ def _batches(lines: Iterator[str], size: int) -> Iterator[str]:
             return
 
 
-def _json(path: Path, columns: Sequence[Column], layouts: Layouts) -> Sheet:
+def _json(text: _Text, wanted: Wanted) -> Sheet:
     """A list of objects or of lists. An object may hold it, as in {"prices": [...]}."""
-    _measure(path, _MOST_JSON_CHARACTERS, has_lines=False)
+    _measure(text, _MOST_JSON_CHARACTERS, has_lines=False)
+    columns = wanted.columns
     try:
-        rows = json.loads("".join(_text(path)))
+        rows = json.loads("".join(text.pieces()))
         if isinstance(rows, dict):
             keys = [key for key, value in rows.items() if isinstance(value, list)]
             named = places_in([key.removesuffix("s") for key in keys], columns)
@@ -142,20 +195,21 @@ def _json(path: Path, columns: Sequence[Column], layouts: Layouts) -> Sheet:
             rows = rows[key]
         if isinstance(rows[0], dict):
             header = list(dict.fromkeys(key for row in rows for key in row))
-            places = required_places(header, columns)
+            places = wanted.places(header)
             cells = {str(i): [row.get(header[i]) for row in rows] for i in {0, *places.values()}}
         else:
             is_headed = bool(places_in(list(map(str, rows[0])), columns))
-            header = list(map(str, rows.pop(0))) if is_headed else layout_for(rows[0], columns, layouts)
+            header = list(map(str, rows.pop(0))) if is_headed else layout_for(rows[0], columns, wanted.layouts)
             if not header or any(len(row) != len(header) for row in rows):
                 raise ValueError("begin with a list of the columns' names, and give every row as many values")
-            places = required_places(header, columns)
+            places = wanted.places(header)
             cells = {str(i): [row[i] for row in rows] for i in {0, *places.values()}}
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"this is not JSON with rows of named values ({str(error)[:200]}).") from error
-    return Sheet(header, places, pl.DataFrame({name: _series(values) for name, values in cells.items()}), 1)
+    body = pl.DataFrame({name: _series(values[: wanted.rows]) for name, values in cells.items()})
+    return Sheet(header, places, iter([body]), 1)
 
 
 def _series(values: list[Any]) -> pl.Series:

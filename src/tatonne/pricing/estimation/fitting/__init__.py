@@ -1,0 +1,1 @@
+"""Estimating how sales answer to price, apart from all else that moves them."""

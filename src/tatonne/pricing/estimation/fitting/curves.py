@@ -1,0 +1,177 @@
+"""A smooth demand curve, with the uncertainty of its shape.
+
+Log sales are a cubic spline in log price. Its slope at the middle is the elasticity. Its curvature has a prior that
+spans the usual shapes, from constant elasticity to linear demand, so that two or three prices still give an honest
+interval. How far it bends beyond that is averaged over, by marginal likelihood.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from tatonne.pricing.estimation.fitting.model import Model, Slope
+from tatonne.pricing.estimation.fitting.regression import solve
+from tatonne.pricing.estimation.fitting.sample import Sample
+
+DRAWS = 400
+_KNOTS = 8
+_BINS = 48
+_DEEPEST_FALL = 3000
+_FALL_AS_LONG_AS_THE_RANGE = 3.0
+"""In log sales."""
+_GRID = 128
+_BENDS = np.geomspace(2, 2e4, 9)
+"""Prior standard deviations of the jump in the third derivative at a knot. Linear demand has a few; a cliff, 10⁴."""
+_LOG_PRIOR_OF_BENDS = -1.2 * np.arange(len(_BENDS))
+_VAGUE_ELASTICITY = 30.0
+_STEEPEST = 20.0
+"""The most that the slope at a knot counts for, over that at the middle."""
+
+
+class Curve(NamedTuple):
+    """Log sales, up to a constant, at rising prices that span those tried."""
+
+    prices: np.ndarray
+    log_sales: np.ndarray
+    """The best fit in row 0, and then a row for each of the plausible curves that were drawn."""
+    is_staircase: bool = False
+
+
+class Spline(NamedTuple):
+    """Truncated powers that point away from the middle, so the first two coefficients are slope and curvature there."""
+
+    middle: float
+    knots: np.ndarray
+
+    @classmethod
+    def through(cls, sample: Sample) -> "Spline":
+        """Knots are evenly spaced along a path that is longer where prices were tried more, and where sales fall."""
+        lowest, width = sample.log_price.min(), np.ptp(sample.log_price)
+        place = np.minimum((sample.log_price - lowest) / width * _BINS, _BINS - 1).astype(int)
+        rows, sold, exposure = (np.bincount(place, each) for each in (None, sample.units, np.exp(sample.counts.offset)))
+        # Of sales at each price or above. Sums are steady, and come to nothing only where all demand ends.
+        rates = np.cumsum(sold[::-1])[::-1] / np.cumsum(exposure[::-1])[::-1]
+        fall = np.maximum(-np.diff(np.log(rates + rates[0] / _DEEPEST_FALL)), 0)
+        lengths = 1 / _BINS + rows / len(sample) + np.append(fall, 0) / _FALL_AS_LONG_AS_THE_RANGE
+        path = np.append(0, np.cumsum(lengths))
+        knots = np.interp(np.linspace(0, path[-1], _KNOTS + 2)[1:-1], path, np.linspace(0, width, _BINS + 1))
+        middle = float(np.average(sample.log_price, weights=sample.units))
+        return cls(middle, lowest + knots - middle)
+
+    def columns(self, log_prices: np.ndarray) -> np.ndarray:
+        x = log_prices - self.middle
+        beyond = np.maximum((x - self.knots[:, None]) * np.where(self.knots < 0, -1, 1)[:, None], 0)
+        return np.vstack([x, x * x / 2, x * x * x / 6, beyond * beyond * beyond / 6])
+
+    def bend_scales(self, coefficients: np.ndarray, log_prices: np.ndarray) -> np.ndarray:
+        """How much more than usual a rough fit may bend at each knot: demand bends most where it falls most steeply."""
+        ends = np.concatenate([[log_prices.min()], self.middle + self.knots, [log_prices.max()]])
+        steepness = np.maximum(-np.diff(coefficients @ self.columns(ends)) / (np.diff(ends) + 1e-9), 1)
+        beside = np.maximum(steepness[:-1], steepness[1:])
+        return np.minimum(beside / max(-coefficients[0], 1), _STEEPEST) ** 2
+
+    def weak_prior(self, rows: int) -> np.ndarray:
+        """Precisions for the fit itself. More rows can bear a more flexible curve."""
+        bend = np.clip(rows, 10, 3000)
+        return np.array([0.0, 1e-3, *[1.0 / bend**2] * (_KNOTS + 1)])
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """What the rows say of the spline's coefficients θ, with all else integrated out: exp(pull·θ − θ·precision·θ/2)."""
+
+    spline: Spline
+    precision: np.ndarray
+    pull: np.ndarray
+    elasticity: Slope
+    averaging: np.ndarray
+    """The weights on θ that give that elasticity."""
+    bend_scales: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, spline: Spline) -> "Likelihood":
+        """The information is scaled so that the mean slope has its clustered error."""
+        fit, count = model.fit, len(model.prices)
+        own, rest = slice(count), slice(count, None)
+        explained = fit.gram[own, rest] @ solve(fit.gram[rest, rest], fit.weights.sum())
+        information = fit.gram[own, own] - explained @ fit.gram[rest, own]
+        scores = fit.design @ (fit.weights * fit.residuals)
+        pull = information @ fit.coefficients[own] + scores[own] - explained @ scores[rest]
+        unit_variance = model.averaging @ fit.inverse[own, own] @ model.averaging
+        scale = max(model.elasticity.error**2 / unit_variance, model.dispersion)
+        bend_scales = spline.bend_scales(fit.coefficients[own], model.sample.log_price)
+        return cls(spline, information / scale, pull / scale, model.elasticity, model.averaging, bend_scales)
+
+    def curve(self, low: float, high: float, prior: Slope | None, correction: Slope) -> Curve:
+        """The posterior.
+
+        Args:
+            low: The lowest price tried.
+            high: The highest.
+            prior: What other products say of the mean elasticity.
+            correction: A change to the elasticity that the diagnostics call for, and its own uncertainty.
+        """
+        precision, pull = self.precision, self.pull
+        if prior is not None:
+            precision = precision + np.outer(self.averaging, self.averaging) / prior.error**2
+            pull = pull + self.averaging * prior.value / prior.error**2
+        means, factors, chances = _posteriors(precision, pull, shrunk(self.elasticity, prior), self.bend_scales)
+
+        normal, uniform = _noise()
+        bend = np.searchsorted(np.cumsum(chances), uniform[0] * (1 - 1e-9))
+        heavy_tails = np.sqrt((dof := min(self.elasticity.degrees_of_freedom, 200)) / chdtri(dof, uniform[1]))
+        deviations = np.einsum("dij,di->dj", factors[bend], normal[:, :-1]) * heavy_tails[:, None]
+        coefficients = np.vstack([chances @ means, means[bend] + deviations])
+        coefficients[:, 0] += correction.value + correction.error * np.append(0, normal[:, -1])
+
+        prices = np.geomspace(low, high, _GRID)
+        log_sales = self.spline.columns(np.log(prices)).T @ coefficients.T
+        # Where nothing sold, the rows say only that demand is low, and a spline could turn up again.
+        middle = np.searchsorted(np.log(prices), self.spline.middle)
+        np.minimum.accumulate(log_sales[middle:], out=log_sales[middle:])
+        return Curve(prices, log_sales.T)
+
+
+def shrunk(own: Slope, prior: Slope | None) -> Slope:
+    """A product's elasticity, weighed against what the other products suggest."""
+    if prior is None:
+        return own
+    kept = prior.error**2 / (prior.error**2 + own.error**2)
+    value = prior.value + kept * (own.value - prior.value)
+    return Slope(value, own.error * np.sqrt(kept), own.degrees_of_freedom / max(kept, 1e-6) ** 2)
+
+
+def _posteriors(
+    precision: np.ndarray, pull: np.ndarray, elasticity: Slope, scales: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """For each size of bend: the posterior mean, a factor F of the covariance FᵀF, and that size's probability."""
+    # At an elasticity of −e, the curvature is 0 if e is constant, −e if demand is exponential, and −e − e² if linear.
+    steepness = float(np.clip(-elasticity.value, 0.3, 6))
+    centre = np.zeros(len(pull))
+    centre[1] = -steepness * (1 + 0.4 * steepness)
+    spreads = np.repeat(_BENDS[:, None], len(pull), axis=1)
+    spreads[:, -_KNOTS:] *= scales
+    spreads[:, :2] = _VAGUE_ELASTICITY, 1 - 0.7 * centre[1]
+
+    # In units of the prior, the matrices are well scaled however narrow the range of prices.
+    scaled = spreads[:, :, None] * precision * spreads[:, None, :]
+    values, vectors = np.linalg.eigh(scaled)
+    values = np.maximum(values, 0) + 1
+    whitening = vectors.swapaxes(1, 2) / np.sqrt(values)[:, :, None]
+    factors = whitening * spreads[:, None, :]
+    whitened_pull = factors @ (pull - precision @ centre)
+    log_chances = ((whitened_pull**2).sum(axis=1) - np.log(values).sum(axis=1)) / 2 + _LOG_PRIOR_OF_BENDS
+    chances = np.exp(log_chances - log_chances.max())
+    return centre + np.einsum("bij,bi->bj", factors, whitened_pull), factors, chances / chances.sum()
+
+
+@cache
+def _noise() -> tuple[np.ndarray, np.ndarray]:
+    """The same draws for every curve, so that a table always gives the same answer."""
+    random = np.random.default_rng(0)
+    normal = random.standard_normal((DRAWS // 2, _KNOTS + 4))
+    evenly = (np.arange(DRAWS) + 0.5) / DRAWS
+    return np.vstack([normal, -normal]) / normal.std(axis=0), np.array([random.permutation(evenly) for _ in range(2)])

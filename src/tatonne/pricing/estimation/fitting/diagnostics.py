@@ -1,0 +1,100 @@
+"""Tests of what a regression on past prices assumes: that they did not follow demand, and took effect at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dtbtrs
+
+from tatonne.pricing.cycles import remember
+from tatonne.pricing.estimation.fitting.model import Model, Slope
+from tatonne.pricing.estimation.fitting.sample import Sample
+
+_FEWEST_MOMENTS = 10
+_SHORTEST_MEMORY = 0.4
+"""In rows. It is little more than the price of the row before."""
+_MEMORY_RATIO = 3.0
+"""Between the memories that are tried."""
+_MEMORIES_A_TABLE = 8
+"""A table must be this many memories long to show one."""
+_HORIZONS = 2
+"""How many of the shortest memories are also turned round, to look ahead."""
+
+
+class Diagnostics(NamedTuple):
+    """Each slope is None where the table is too short, has no dates, or has an instrument."""
+
+    foresight: Slope | None = None
+    """The slope of sales on the coming prices, which cannot have caused them."""
+    memory_shift: Slope | None = None
+    """The long-run elasticity, less the one that ignores memory."""
+    memory: float = 0.0
+    """The likeliest memory, in seconds."""
+
+
+def diagnose(model: Model) -> Diagnostics:
+    """Add remembered and coming prices to a model, and see whether they explain its residuals.
+
+    A trend that follows every wave of traffic also hides the slow movements that these faults leave, so the tests are
+    made with a stiff trend too.
+    """
+    sample = model.sample
+    # With an instrument, prices are known to follow demand. Past ones do too, so they would fail these tests.
+    if (
+        sample.instruments
+        or not sample.is_dated
+        or sample.moments < _FEWEST_MOMENTS
+        or model.fit.degrees_of_freedom < 5
+    ):
+        return Diagnostics()
+    longest = max(np.ptp(sample.time) / sample.period / _MEMORIES_A_TABLE, 1)
+    count = np.log(longest / _SHORTEST_MEMORY) // np.log(_MEMORY_RATIO) + 1
+    memories = sample.period * _SHORTEST_MEMORY * _MEMORY_RATIO ** np.arange(count)
+    past = np.array([_remembered(sample, memory) for memory in memories]) - sample.log_price
+    coming = (
+        np.array([_remembered(sample, memory, backwards=True) for memory in memories[:_HORIZONS]]) - sample.log_price
+    )
+
+    found = [_tested(each, past, coming, memories) for each in (model, model.stiffened()) if each]
+    foresight = max((each.foresight for each in found if each.foresight), key=_size, default=None)
+    return max(found, key=lambda each: _size(each.memory_shift))._replace(foresight=foresight)
+
+
+def _size(slope: Slope | None) -> float:
+    return abs(slope.t) if slope else 0.0
+
+
+def _tested(model: Model, past: np.ndarray, coming: np.ndarray, memories: np.ndarray) -> Diagnostics:
+    fit = model.fit
+    new_past, new_coming = np.split(fit.unexplained(np.vstack([past, coming])), [len(past)])
+
+    def slope_on(column: np.ndarray) -> Slope:
+        # Counts that are steadier than Poisson's would make any trifle significant.
+        return model.slope_on(column, fit.residuals, least_dispersion=float(model.sample.are_counts))
+
+    slopes = list(map(slope_on, new_past))
+    likeliest = int(np.argmax([slope.value**2 for slope in slopes] * (new_past**2 @ fit.weights)))
+    free, slope = fit.weights * model.free_price, slopes[likeliest]
+    passed_on = -float(free @ past[likeliest]) / max(float(free @ model.free_price), 1e-300)
+    # The memory that fits best gives the size of the effect. A shorter one often shows more surely that there is one.
+    shift = slope._replace(value=slope.value * passed_on)
+    shift = shift._replace(error=abs(shift.value) / max(*map(_size, slopes), 1e-9) + 1e-300)
+
+    remembered = new_past[likeliest]
+    overlap = new_coming @ (fit.weights * remembered) / max(fit.weights @ remembered**2, 1e-300)
+    foresight = max(map(slope_on, new_coming - overlap[:, None] * remembered), key=_size)
+    # A pricer that learns answers to past sales too. That is harmless while their luck does not last.
+    is_only_learning = abs(slope.value) < abs(foresight.value) / 2 and model.persistence + 2 / np.sqrt(len(free)) < 0.2
+    return Diagnostics(None if is_only_learning else foresight, shift, float(memories[likeliest]))
+
+
+def _remembered(sample: Sample, memory: float, *, backwards: bool = False) -> np.ndarray:
+    """The log price that buyers have in mind as each row begins. Each series starts with its own first price."""
+    order = slice(None, None, -1 if backwards else 1)
+    log_price, is_first = sample.log_price[order], np.diff(sample.series[order], prepend=-1) != 0
+    kept, _ = remember(1.0, 0.0, sample.seconds[order], memory)
+    # Remembering is linear, so the whole recursion is one bidiagonal system.
+    bands = np.ones((2, len(sample)), order="F")
+    bands[1, :-1] = -kept[:-1] * ~is_first[1:]
+    learnt = log_price.copy()
+    learnt[1:] = np.where(is_first[1:], log_price[1:], ((1 - kept) * log_price)[:-1])
+    return dtbtrs(bands, learnt, uplo="L")[0][order]

@@ -1,0 +1,107 @@
+"""What besides the price may move a sample's sales: trend, cycles, controls and other products' prices."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from tatonne.pricing.cycles import DAY, WEEK, harmonics
+from tatonne.pricing.estimation.fitting.sample import Sample
+from tatonne.pricing.estimation.sales.names import YEAR
+
+_ROWS_A_COLUMN = 4
+_FEWEST_CYCLES = 1.4
+"""A cycle that has not come round again cannot be told from a trend."""
+_FEWEST_CYCLES_TO_GUARD = 1.9
+"""Before then, any slow movement of the price looks like part of the cycle."""
+CUBIC = 3
+_MOST_WAVES = 64
+_MOST_WAVES_IN_PANEL = 8
+
+
+class Term(NamedTuple):
+    """A ladder of columns."""
+
+    name: str
+    kind: Literal["trend", "cycle", "control", "interaction", "rival"]
+    columns: np.ndarray
+    rungs: Sequence[int]
+    """How many of the columns may be used, from fewest to most."""
+    guard: int
+    """The most columns that are kept only because they predict the price."""
+    rival: int = -1
+
+    def cut(self, size: int) -> "Term":
+        return self._replace(columns=self.columns[:size])
+
+
+def candidates(sample: Sample) -> list[Term]:
+    """Every term that the sample is long enough to show."""
+    terms = []
+    for header, columns in sample.controls.items():
+        if len(varying := columns[np.ptp(columns, axis=1) > 0]):
+            terms.append(Term(header, "control", varying, [0, len(varying)][not sample.in_panel :], len(varying)))
+    room = (sample.moments if sample.is_dated else len(sample)) // _ROWS_A_COLUMN
+    calendar = [*_trend(sample), *(_cycles(sample) if sample.is_dated else ())] if sample.with_calendar else []
+    for term in calendar:
+        if len(rungs := [size for size in term.rungs if size <= max(room, 1)]) > 1:
+            guard = max(size for size in rungs if size <= term.guard and 2 * size <= max(room, 2))
+            terms.append(term.cut(rungs[-1])._replace(rungs=rungs, guard=guard))
+    if room > len(sample.rivals):
+        terms += [Term("", "rival", prices[None], [0, 1], 0, rival) for rival, prices in sample.rivals.items()]
+    return terms
+
+
+def interactions(sample: Sample) -> Iterator[Term]:
+    """Advertised prices often work harder. With these terms, the curve is that of the regular price."""
+    for header in sample.promotions:
+        for column in sample.controls[header]:
+            if (depth := column - column.min()).any():
+                centred = sample.log_price - np.average(sample.log_price, weights=depth)
+                yield Term(f"{header} × price", "interaction", (depth * centred)[None], [0, 1], 0)
+
+
+def _trend(sample: Sample) -> Iterator[Term]:
+    """A cubic in time, and then ever shorter waves, for a level that wanders."""
+    if sample.moments < 2 or (not sample.is_dated and _is_sorted_by_value(sample)):
+        return
+    time = 2 * (sample.time - sample.time.min()) / np.ptp(sample.time) - 1
+    most = min(_MOST_WAVES_IN_PANEL if sample.in_panel else _MOST_WAVES, sample.moments // 8)
+    waves = chebvander(np.cos(np.pi * (sample.moment + 0.5) / sample.moments), max(most, CUBIC))[:, CUBIC + 1 :]
+    columns = np.vstack([chebvander(time, CUBIC)[:, 1:].T, waves.T])
+    rungs = [size for size in (0, 1, 2, 3, 5, 8, 12, 16, 24, 32, 48, 64) if size <= len(columns)]
+    yield Term("trend" if sample.is_dated else "drift down the rows", "trend", columns, rungs, CUBIC)
+
+
+def _is_sorted_by_value(sample: Sample) -> bool:
+    """Rows with no dates may be in order of time, unless they are in order of price or of sales."""
+    steps = (np.diff(values)[np.diff(sample.series) == 0] for values in (sample.price, sample.units))
+    return any((step >= 0).all() or (step <= 0).all() for step in steps)
+
+
+def _cycles(sample: Sample) -> Iterator[Term]:
+    span = np.ptp(sample.time) + sample.period
+
+    def waves(period: float, count: int) -> np.ndarray:
+        """The cosine and sine of each harmonic in turn, as far as rows of this length can show them."""
+        count = min(count, round(period / sample.period) // 2)
+        cosines_then_sines = harmonics(sample.clock + sample.seconds / 2, period, count, sample.seconds).T
+        return cosines_then_sines.reshape(2, count, -1).swapaxes(0, 1).reshape(2 * count, -1)
+
+    def term(name: str, period: float, columns: np.ndarray, rungs: Sequence[int], guard: int) -> Term:
+        sizes = [0, *(size for size in rungs if size < len(columns)), len(columns)]
+        return Term(name, "cycle", columns, sizes, guard if span >= _FEWEST_CYCLES_TO_GUARD * period else 0)
+
+    weekday = (sample.clock // DAY + 3) % 7  # Monday is 0, and 1970 began on a Thursday.
+    has_weeks = sample.period <= 1.1 * DAY and span >= _FEWEST_CYCLES * WEEK
+    if has_weeks and len(days := np.unique(weekday)[1:]):
+        yield term("weekday", WEEK, (days[:, None] == weekday).astype(float), (), guard=6)
+    if sample.period <= DAY / 2 and span >= _FEWEST_CYCLES * DAY:
+        daily = waves(DAY, 12)
+        yield term("hour of the day", DAY, daily, (2, 4, 8, 16), guard=24)
+        if has_weeks:
+            yield term("weekend hours", WEEK, daily[:8] * (weekday >= 5), (4,), guard=8)
+    if sample.period <= YEAR / 3 and span >= _FEWEST_CYCLES * YEAR:
+        yearly = waves(YEAR, 2 if sample.in_panel else 26)
+        yield term("season", YEAR, yearly, (2, 4, 6, 12, 24), guard=4)

@@ -1,0 +1,183 @@
+"""A backtest's Result: its metrics, its verdict and its panels."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.checks import Check
+from tatonne.core.panels import Lines, Metric, Panel, Table, Text
+from tatonne.core.result import Result
+from tatonne.core.statistics import Estimate
+from tatonne.pricing.cycles import DAY
+from tatonne.pricing.estimation.advising.advice import Advice, Adviser
+from tatonne.pricing.estimation.advising.choice import gain
+from tatonne.pricing.estimation.fitting.catalogue import Fits
+from tatonne.pricing.estimation.presenting import tables, wording
+from tatonne.pricing.estimation.presenting.scenario import scenario_of
+from tatonne.pricing.estimation.presenting.tables import TimeUnit
+from tatonne.pricing.estimation.sales.names import HOUR
+from tatonne.pricing.estimation.sales.reading import Sales
+
+TITLE = "Backtest"
+_MOST_RANKED = 100
+_CAN_TELL = Check(name="the table can tell a best price", metric="products_advised", at_least=1)
+_MEANINGS = {
+    "recommended_price": Metric(meaning="The most profitable price within the range tried", unit="price units"),
+    "current_price": Metric(meaning="The latest price outside a promotion", unit="price units"),
+    "gain_over_current": Metric(meaning="The advice's profit over that of the current price, less 1", unit="fraction"),
+    "gain": Metric(meaning="The advice's profit over that of the prices in the table, less 1", unit="fraction"),
+    "elasticity": Metric(meaning="The percentage change in sales for 1% on the price, over the prices tried"),
+    "elasticity_least_squares": Metric(meaning="The same by least squares on log sales, as textbooks give it"),
+    "forecast_error": Metric(meaning="The mean error in predicting the last fifth from the rest", unit="fraction"),
+    "naive_forecast_error": Metric(meaning="The same for the average of the earlier periods", unit="fraction"),
+    "products_advised": Metric(meaning="Products that are given a price"),
+    "products": Metric(meaning="Products that sold anything"),
+    "price_range": Metric(meaning="The highest price tried over the lowest"),
+    "queries": Metric(meaning="Units sold, or queries served"),
+    "windows": Metric(meaning="Periods measured at a price above 0, in each product and store"),
+}
+_ASSUMPTIONS = (
+    "Demand kept one shape throughout the table, and shelves were never empty. Nothing that the table leaves out moved "
+    "both price and sales: the tests catch such a thing only if it lasts from one period to the next. Prices asked in "
+    "random order need no such assumption."
+)
+
+
+def result_of(sales: Sales, fits: Fits, adviser: Adviser, advice: list[Advice]) -> Result:
+    """The advice for one product or for many. The charts are of the product with most at stake."""
+    ranked = sorted(advice, key=lambda each: (-tables.at_stake(each), -each.product.revenue))
+    first, is_catalogue = ranked[0], len(ranked) > 1
+    products, unit = [each.product for each in ranked], TimeUnit.suiting(sales)
+    found = _metrics(ranked, fits)
+    evidence = first.product.evidence
+    faults = adviser.common_faults if is_catalogue or not evidence else evidence.diagnostics
+    shown = {
+        "metrics": pl.DataFrame(
+            [{name: each.value if isinstance(each, Estimate) else each for name, each in found.items()}]
+        ),
+        "products": tables.products_table(ranked, sales.products, unit),
+        "columns": tables.columns_table(sales),
+        "notes": tables.notes_table(sales),
+        "controls": tables.controls_table(sales, products, fits.has_period_effects),
+        "tests": tables.tests_table(faults, None if is_catalogue else first.product),
+        "cross_elasticities": tables.cross_table(fits.products, sales.products),
+    }
+    if intervals := [(name, each.low, each.high) for name, each in found.items() if isinstance(each, Estimate)]:
+        shown["intervals"] = pl.DataFrame(intervals, schema=["metric", "low", "high"], orient="row")
+    if is_catalogue:
+        shown["ranking"] = tables.ranking_table(ranked[:_MOST_RANKED], shown["products"].head(_MOST_RANKED))
+    rows = sales.rows.filter(product=first.product.number)
+    axis = _time_axis(sales, rows)
+    shown |= tables.history_tables(rows, evidence.forecast if evidence else None, axis.seconds)
+    scenario = {}
+    if first.choice:
+        market = adviser.market(first.product.number)
+        shown |= tables.curve_tables(market, unit)
+        scenario = {} if is_catalogue else scenario_of(first, market)
+
+    name = sales.products[first.product.number]
+    over_current = found.get("gain_over_current")
+    words = wording.for_catalogue(ranked, sales.products, over_current) if is_catalogue else wording.for_product(first)
+    panels = (*_charts(shown, unit, axis, f": {name}" if is_catalogue else ""), *_accounts(shown, sales))
+    title = f"{TITLE}: {name}" if name and not is_catalogue else TITLE
+    result = Result(shown, title, words, panels, _MEANINGS, scenario=scenario)
+    return result.checked([_CAN_TELL])
+
+
+def result_without_sales(sales: Sales) -> Result:
+    """For a table in which nothing was sold at a price."""
+    shown = {
+        "metrics": pl.DataFrame({"products_advised": 0, "queries": 0.0, "windows": len(sales.rows)}),
+        "products": tables.products_table([], [], TimeUnit.suiting(sales)),
+        "columns": tables.columns_table(sales),
+        "notes": tables.notes_table(sales),
+    }
+    words = (
+        "This table cannot tell the best price. Nothing was sold at a price above 0. Halve the price until it sells."
+    )
+    return Result(shown, TITLE, words, tuple(_accounts(shown, sales)), _MEANINGS).checked([_CAN_TELL])
+
+
+def _metrics(ranked: list[Advice], fits: Fits) -> dict[str, Any]:
+    """Each is an Estimate, or a plain number that has no interval."""
+    first, choices = ranked[0], [advice.choice for advice in ranked if advice.choice]
+    found: dict[str, Any] = {}
+    if len(ranked) == 1:
+        found |= {"recommended_price": first.choice and first.choice.price, "current_price": first.terms.current_price}
+    if choices:
+        # Products' draws are in step, so the errors that they share do not average away in the sum.
+        advised, current, past = np.sum([(c.profit, c.current_profit, c.past_profit) for c in choices], axis=0)
+        found |= {"gain_over_current": gain(advised, current), "gain": gain(advised, past)}
+    is_whole_table = len(ranked) == len(fits.products)
+    if slope := fits.elasticity if is_whole_table else first.elasticity:
+        found["elasticity"] = Estimate(slope.value, slope.value - slope.margin, slope.value + slope.margin)
+        found["elasticity_least_squares"] = fits.least_squares_elasticity if is_whole_table else None
+    evidence = (advice.product.evidence for advice in ranked)
+    if forecasts := [each.forecast for each in evidence if each and each.forecast]:
+        _, sold, predicted, average = np.concatenate(forecasts, axis=1)
+        found["forecast_error"] = float(np.abs(predicted - sold).sum() / sold.sum())
+        found["naive_forecast_error"] = float(np.abs(average - sold).sum() / sold.sum())
+    found |= {"products_advised": len(choices), "products": len(ranked)}
+    found |= {"price_range": first.product.price_range} if len(ranked) == 1 else {}
+    found["queries"] = sum(advice.product.sold for advice in ranked)
+    found["windows"] = sum(advice.product.rows for advice in ranked)
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _time_axis(sales: Sales, rows: pl.DataFrame) -> TimeUnit:
+    if not sales.is_dated or not sales.has_clock:
+        return TimeUnit("row", 1.0)
+    return TimeUnit("day", DAY) if np.ptp(rows["time"].to_numpy()) > 5 * DAY else TimeUnit("hour", HOUR)
+
+
+def _charts(shown: dict[str, pl.DataFrame], unit: TimeUnit, axis: TimeUnit, of: str) -> list[Panel]:
+    panels: list[Panel] = []
+    if "ranking" in shown:
+        note = f"At stake is the profit that the advice adds each {unit.name}. Every product is in products.csv."
+        panels.append(Table(title="Products, by what is at stake", table="ranking", note=note, wide=True))
+    if "demand" in shown:
+        is_wide = shown["demand"]["price"][-1] > 4 * shown["demand"]["price"][0]
+        by_price: dict[str, Any] = {"x": "price", "x_label": "price", "log_x": is_wide}
+        band: dict[str, Any] = {"y": {"rate": "fitted"}, "band": ("low", "high"), "note": "The band is a 95% interval."}
+        sales = f"sales a {unit.name}"
+        panels += [
+            Lines(title=f"Profit{of}", table="profit", y_label=f"profit a {unit.name}", **band, **by_price),
+            Lines(title=f"Demand{of}", table="demand", y_label=sales, **band, **by_price),
+            Lines(
+                title=f"As sold, and as fitted{of}",
+                note="Sales at each price, adjusted for all that was controlled for.",
+                table="seen",
+                y={"seen": "sold", "rate": "fitted"},
+                y_label=sales,
+                style="points",
+                **by_price,
+            ),
+        ]
+    by_time: dict[str, Any] = {"x": "time", "x_label": f"{axis.name}s from the first row"}
+    if "forecast" in shown:
+        note = "Fitted without the last fifth of the table, and given that fifth's prices and controls."
+        lines = {"sold": "sold", "predicted": "predicted"}
+        panels.append(Lines(title=f"Later sales{of}", table="forecast", y=lines, y_label="sales", note=note, **by_time))
+    prices = Lines(
+        title=f"Prices tried{of}", table="log", y={"price": "price"}, y_label="price", style="points", **by_time
+    )
+    return [*panels, prices]
+
+
+def _accounts(shown: dict[str, pl.DataFrame], sales: Sales) -> list[Panel]:
+    """How the answer was reached. Tables with nothing in them are left out."""
+    unused = f"Not used: {', '.join(sales.roles.unused)}. Add any with --control." if sales.roles.unused else ""
+    panels = [
+        Table(title="Controlled for", table="controls", note="The calendar's terms are kept where they matter."),
+        Table(title="Tests of the table", table="tests"),
+        Table(
+            title="Cross-price effects", table="cross_elasticities", note="The advice counts their effect on profit."
+        ),
+        Table(title="Columns", table="columns", note=unused),
+        Table(title="How the rows were read", table="notes"),
+    ]
+    return [
+        *(panel for panel in panels if len(shown.get(panel.table, ()))),
+        Text(title="What this assumes", note=_ASSUMPTIONS),
+    ]
