@@ -11,7 +11,8 @@ import tatonne
 from tatonne.pricing.estimation.fitting.panel import fit_panel
 from tatonne.pricing.estimation.fitting.regression import Counts, fit_counts
 from tatonne.pricing.estimation.fitting.sample import Sample
-from tatonne.pricing.estimation.sales.reading import Spelling, read_sales
+from tatonne.pricing.estimation.sales.reading import read_sales
+from tatonne.pricing.estimation.sales.rows import Spelling
 from tests.pricing import sales_tables
 from tests.pricing.sales_tables import CLEAN, CONFOUNDED, Shop, catalogue, times
 
@@ -68,8 +69,8 @@ def test_clean_tables_get_a_price_whose_interval_holds_the_best():
     "kind", ["growth and seasons, weekly", "dear weekends", "dear rush hours", "promotions", "surge with an instrument"]
 )
 def test_what_can_be_controlled_for_is(kind):
-    found = advice_for(CONFOUNDED[kind], range(500, 505))
-    assert found["holds"].sum() >= 4
+    found = advice_for(CONFOUNDED[kind], range(500, 510))
+    assert found["holds"].sum() >= 9
     assert (found["recommended_price"] / found["best"]).log().abs().median() < 0.08
 
 

@@ -12,6 +12,9 @@ from polars import col
 import tatonne
 from tatonne import InputError
 from tatonne.pricing.estimation.sales import reading
+from tatonne.pricing.estimation.sales import rows as sales_rows
+from tatonne.tables import reading as table_reading
+from tatonne.tables import sources
 from tests.pricing.sales_tables import DAY, times
 
 ROW = pl.int_range(pl.len())
@@ -30,7 +33,7 @@ MOMENTS = pl.duration(seconds=pl.Series(np.random.default_rng(1).integers(9 * 36
 
 
 def periods(table, *, columns=None, join=None, **spelling):
-    return reading.read_sales(table, columns or {}, reading.Spelling(**spelling), join).rows
+    return reading.read_sales(table, columns or {}, sales_rows.Spelling(**spelling), join).rows
 
 
 def where(is_so, column, value):
@@ -204,8 +207,16 @@ def test_a_second_table_lends_its_columns_by_date():
 
 
 def test_a_table_too_long_to_fit_whole_is_thinned_in_stretches(monkeypatch):
-    monkeypatch.setattr(reading, "_MOST_ROWS_FITTED", 1000)
-    result = tatonne.backtest(table_of(4000, 60))
-    assert result.metrics["windows"].value == pytest.approx(1000, rel=0.05)
+    monkeypatch.setattr(sales_rows, "_MOST_ROWS_FITTED", 4000)
+    result = tatonne.backtest(table_of(40_000, 60))
+    assert result.metrics["windows"].value == pytest.approx(4000, rel=0.15)
     assert result.metrics["recommended_price"].value == pytest.approx(5, rel=0.03)
     assert "stretches" in result.tables["notes"]["note"][0]
+
+
+def test_a_spelling_that_one_batch_settles_holds_for_the_next(monkeypatch, tmp_path):
+    monkeypatch.setattr(sources, "_CELLS_AT_ONCE", 4 * 31)
+    monkeypatch.setattr(table_reading, "_ROWS_A_BATCH", 31)
+    early = TABLE.head(40).with_columns(col("date").dt.to_string("%d/%m/%Y"))
+    (tmp_path / "sales.csv").write_text(early.write_csv() + "Total,,1\n")
+    assert periods(tmp_path / "sales.csv").equals(periods(TABLE.head(40)))

@@ -1,7 +1,7 @@
 """Reading the wanted columns of a table as people save it, and giving them their types."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 
 import polars as pl
@@ -24,6 +24,9 @@ from tatonne.tables.sources import Sheet, Wanted, open_sheet
 from tatonne.tables.sources import Source as Source
 
 _TOTALS = r"(?i)^(grand |sub)?(totals?|sum):?$"
+_NO_ROWS = "there are no rows under the header."
+_ROWS_A_BATCH = 500_000
+_SAMPLE_OF_A_BATCH = 500
 _NUMERIC = ("number", "count", "quantity", "percent")
 
 
@@ -71,23 +74,59 @@ def read_cells(
     source: Source, columns: Sequence[Column], layouts: Layouts | None = None, encoding: str | None = None
 ) -> pl.DataFrame:
     """The first half of `read_table`: cells are still as the source had them."""
-    parts = []
-    with open_sheet(source, Wanted(columns, layouts or {}, encoding)) as sheet:
-        first_row = sheet.first_row
-        # Part by part, so that a large table is never in memory twice.
-        for part in sheet.parts:
-            parts.append(_filled_rows(sheet, part, first_row))
-            first_row += len(part)
-    body = pl.concat(parts)
-    if body["0"].dtype == pl.String and body.tail(1)["0"].str.contains(_TOTALS).any():
-        body = body.head(-1)
-    cells = body.select("row", **{name: str(i) for name, i in sheet.places.items()})
+    cells = pl.concat(_batches(source, Wanted(columns, layouts or {}, encoding)))
     is_filled = pl.any_horizontal(pl.exclude("row").is_not_null())
     # To pass over a gap in a lone column would shift all that follows it.
-    is_kept = cells.select(is_filled.cum_sum(reverse=True) > 0 if len(sheet.places) == 1 else is_filled).to_series()
-    if not is_kept.any():
-        raise InputError("there are no rows under the header.")
-    return cells if is_kept.all() else cells.filter(is_kept)
+    cells = cells.filter(is_filled.cum_sum(reverse=True) > 0 if cells.width == 2 else is_filled)
+    if cells.is_empty():
+        raise InputError(_NO_ROWS)
+    return cells
+
+
+def read_converted(
+    source: Source,
+    columns: Sequence[Column],
+    convert: Callable[[pl.DataFrame], pl.DataFrame],
+    encoding: str | None = None,
+) -> pl.DataFrame:
+    """Read cells and convert them batch by batch, so that a large table's text is never all in memory.
+
+    Each batch is converted together with a sample of the earlier ones, so that a spelling which they settled, such as
+    the order of day and month, holds throughout. `convert` must keep the rows as they are.
+    """
+    converted: list[pl.DataFrame] = []
+    earlier: list[pl.DataFrame] = []
+    for batch in _batches(source, Wanted(columns, {}, encoding)):
+        batch = batch.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+        if len(batch):
+            converted.append(convert(pl.concat([batch, *earlier])).head(len(batch)))
+            earlier.append(_copy_of(batch.gather_every(len(batch) // _SAMPLE_OF_A_BATCH + 1)))
+    if not converted:
+        raise InputError(_NO_ROWS)
+    return pl.concat(converted)
+
+
+def _copy_of(sample: pl.DataFrame) -> pl.DataFrame:
+    """Long strings in a selection of rows would keep all of their batch's text alive."""
+    return pl.DataFrame(sample.to_dict(as_series=False), schema=sample.schema)
+
+
+def _batches(source: Source, wanted: Wanted) -> Iterator[pl.DataFrame]:
+    """The wanted cells under their own names, after `row`, in at least one batch."""
+    with open_sheet(source, wanted) as sheet:
+        names = {name: str(place) for name, place in sheet.places.items()}
+        parts: list[pl.DataFrame] = []
+        first_row = sheet.first_row
+        for part in sheet.parts:
+            rows = _filled_rows(sheet, part, first_row)
+            first_row += len(part)
+            if len(rows) and sum(map(len, parts)) >= _ROWS_A_BATCH:
+                yield pl.concat(parts).select("row", **names)
+                parts = []
+            parts.append(rows)
+    last = pl.concat(parts)
+    has_totals = last["0"].dtype == pl.String and last.tail(1)["0"].str.contains(_TOTALS).any()
+    yield (last.head(-1) if has_totals else last).select("row", **names)
 
 
 def _filled_rows(sheet: Sheet, part: pl.DataFrame, first_row: int) -> pl.DataFrame:
@@ -119,11 +158,10 @@ def with_types(
     columns: Sequence[Column],
     dates: DateOrder | None,
     decimal: DecimalMark | None,
-    likely: DecimalMark | None = None,
 ) -> pl.DataFrame:
-    """The second half of `read_table`. `likely` is the decimal mark that the table's other columns show."""
+    """The second half of `read_table`."""
     present = [column for column in columns if column.name in cells.columns]
-    likely = decimal or likely or decimal_of(cells[column.name] for column in present if column.type in _NUMERIC)
+    likely = decimal or decimal_of(cells[column.name] for column in present if column.type in _NUMERIC)
     typed = [cells["row"]]
     for column in present:
         given = cells[column.name]

@@ -89,8 +89,10 @@ def _opened(path: Path, wanted: Wanted) -> Sheet:
 def _framed(frame: pl.LazyFrame, wanted: Wanted) -> Sheet:
     header = frame.collect_schema().names()
     places = wanted.places(header)
-    body = frame.select(pl.nth(i).alias(str(i)) for i in {0, *places.values()}).slice(0, wanted.rows)
-    return Sheet(header, places, iter([body.collect()]), 2)
+    body = frame.select(pl.nth(i).alias(str(i)) for i in {0, *places.values()})
+    size = wanted.rows or _CELLS_AT_ONCE
+    starts = range(0, frame.select(pl.len()).collect().item() or 1, size)
+    return Sheet(header, places, (body.slice(start, size).collect() for start in starts), 2)
 
 
 class _Text(NamedTuple):

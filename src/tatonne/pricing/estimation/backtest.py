@@ -10,8 +10,9 @@ from tatonne.core.result import Result
 from tatonne.pricing.estimation.advising.advice import Adviser
 from tatonne.pricing.estimation.fitting.catalogue import fit_catalogue
 from tatonne.pricing.estimation.presenting.result import result_of, result_without_sales
-from tatonne.pricing.estimation.sales.reading import Spelling, read_sales
+from tatonne.pricing.estimation.sales.reading import read_sales
 from tatonne.pricing.estimation.sales.roles import Choices
+from tatonne.pricing.estimation.sales.rows import Spelling
 from tatonne.tables import located_in
 from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.reading import Source

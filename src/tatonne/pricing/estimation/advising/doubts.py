@@ -40,6 +40,8 @@ _BIAS_OVER_FORESIGHT = 2.0
 """Today's price follows today's demand more closely than tomorrow's does, so the test sees only part of the bias."""
 _USUAL_MEMORY_SHIFT = Slope(0.0, 1.0)
 """A prior. A long memory is measured so poorly that chance alone can suggest a shift of 5."""
+_BIAS_THAT_MATTERS = 0.15
+"""As a share of the elasticity."""
 _FEWEST_TO_POOL = 5
 
 
@@ -124,16 +126,13 @@ def doubt_in_fit(evidence: Evidence, faults: Sequence[Diagnostics], prior: Slope
 
 def _doubt_in_timing(diagnostics: Diagnostics, elasticity: Slope) -> Doubt | None:
     foresight, shift, memory = diagnostics
-    remembers = shift and shift.significance > CLEAR and _matters(shift.value, elasticity)
-    # Demand that lasts ties sales to past prices as well as to coming ones, and then it passes for memory.
-    enough = SUSPECT if remembers and shift and shift.value > 0 else CLEAR
-    if foresight and foresight.significance > enough and _matters(_BIAS_OVER_FORESIGHT * foresight.value, elasticity):
+    if foresight and diagnostics.following > CLEAR and _matters(_BIAS_OVER_FORESIGHT * foresight.value, elasticity):
         return Doubt(
             "prices follow demand",
             "Prices follow demand, as in surge pricing: sales foretell the next price, so they cannot show what a "
             "price does. If a column moves prices but not demand, such as a cost, give it as --instrument.",
         )
-    if shift and remembers:
+    if shift and shift.significance > CLEAR and _matters(shift.value, elasticity):
         how = "Buyers are slow to react" if shift.value < 0 else "Buyers stock up, or remember what they paid"
         why = f"sales depend on past prices, and a lasting change would do {'more' if shift.value < 0 else 'less'}"
         return Doubt("slow buyers", f"{how}: {why} than the table shows.", memory)
@@ -142,20 +141,19 @@ def _doubt_in_timing(diagnostics: Diagnostics, elasticity: Slope) -> Doubt | Non
 
 def _matters(bias: float, elasticity: Slope) -> bool:
     """A large table shows faults that are too small to change the advice. Those are corrected for."""
-    return abs(bias) > max(0.2, 0.15 * abs(elasticity.value))
+    return abs(bias) > _BIAS_THAT_MATTERS * max(abs(elasticity.value), 0.7)
 
 
 def correction(faults: Sequence[Diagnostics]) -> Slope:
     """What to add to an elasticity for faults that are small or only suspected, and the doubt that they add to it."""
     change = variance = 0.0
-    for foresight, shift, _ in faults:
-        if shift and shift.significance > CLEAR:
-            change = change or shift.value
-            variance = max(variance, shift.error**2 + shift.value**2 / 4)
-        elif shift and shift.significance > SUSPECT:
+    for found in faults:
+        if (shift := found.memory_shift) and shift.significance > SUSPECT:
             likely = shrunk(shift, _USUAL_MEMORY_SHIFT)
-            change = change or likely.value / 3
-            variance = max(variance, likely.value**2 + likely.error**2)
-        if foresight and foresight.significance > SUSPECT:
-            variance = max(variance, (_BIAS_OVER_FORESIGHT * foresight.value) ** 2)
+            is_shown = shift.significance > CLEAR
+            change = change or likely.value * (1 if is_shown else 1 / 3)
+            # The less plain a memory is, the more its length is in doubt, and a longer one would shift more.
+            variance = max(variance, (likely.value * CLEAR / shift.significance) ** 2 + likely.error**2)
+        if found.foresight and found.following > SUSPECT:
+            variance = max(variance, (_BIAS_OVER_FORESIGHT * found.foresight.value) ** 2)
     return Slope(change, float(np.sqrt(variance)))

@@ -14,7 +14,7 @@ from tatonne.pricing.estimation.sales.reading import Sales
 
 _MOST_IN_DEPTH = 30
 _MOST_RIVALS = 12
-_MOST_POOLED_ROWS = 200_000
+_MOST_POOLED_ROWS = 100_000
 _LEAST_FREE_SHARE = 0.3
 _FEWEST_TO_SHRINK = 3
 _SPREADS = np.linspace(0.05, 4, 80)

@@ -30,6 +30,18 @@ class Diagnostics(NamedTuple):
     memory: float = 0.0
     """The likeliest memory, in seconds."""
 
+    @property
+    def following(self) -> float:
+        """How plainly prices follow demand, in standard errors.
+
+        Demand that lasts ties sales to past prices just as to coming ones, so a like sign of memory adds to the case.
+        """
+        if self.foresight is None or self.memory_shift is None:
+            return self.foresight.significance if self.foresight else 0.0
+        ahead, behind = self.foresight.significance, self.memory_shift.significance
+        is_alike = self.foresight.value > 0 and self.memory_shift.value > 0
+        return max(ahead, (ahead + min(behind, ahead + 0.5)) / np.sqrt(2) * is_alike)
+
 
 def diagnose(model: Model) -> Diagnostics:
     """Add remembered and coming prices to a model, and see whether they explain its residuals.

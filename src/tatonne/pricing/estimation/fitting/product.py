@@ -15,7 +15,7 @@ from tatonne.pricing.estimation.fitting.validation import Forecast, forecast
 LEAST_PRICE_RANGE = 1.05
 FEWEST_SALES = 30
 FEWEST_ROWS = 6
-_MOST_ROWS = 200_000
+_MOST_ROWS = 100_000
 _PRICE_BINS = 160
 _CLEAR_RIVAL = 3.3
 """A cross-price effect is borne out beyond this many standard errors. Many pairs are tried."""
@@ -73,7 +73,8 @@ class Product:
 
 def study_product(whole: Sample, *, in_depth: bool) -> Product:
     """Fit one product. `in_depth` adds staircases and a forecast, which take as long again."""
-    sample = whole.without_rare_prices() or whole
+    # Choosing rows by their price would bias an instrument's first stage.
+    sample = whole if whole.instruments else whole.without_rare_prices() or whole
     starts = sample.counts.starts
     price_range = (np.maximum.reduceat(sample.price, starts) / np.minimum.reduceat(sample.price, starts)).max()
     has_few_sales = sample.are_counts and sample.units.sum() < FEWEST_SALES

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from tatonne.pricing.estimation.fitting.regression import Counts
-from tatonne.pricing.estimation.sales.reading import Sales, is_in_stretches
+from tatonne.pricing.estimation.sales.reading import Sales
+from tatonne.pricing.estimation.sales.rows import stretches
 
 _TIME_CLUSTERS = 20
 _FEWEST_CLUSTERS = 10
@@ -73,7 +74,7 @@ class Sample:
         """About `most` rows at most, in stretches of time."""
         if len(self) <= most:
             return self
-        return self._only(is_in_stretches(self.time, most / len(self)))
+        return self._only(np.searchsorted(stretches(self.time, most / len(self)), self.time, "right") % 2 == 1)
 
     def without_rare_prices(self) -> "Sample":
         """Without the few most extreme prices of a long table. A flexible curve would bend to fit each one's luck."""

@@ -62,7 +62,8 @@ class _Ladders:
     def __init__(self, terms: Sequence[Term], prices: np.ndarray, penalty: np.ndarray, first: Regression) -> None:
         response = np.log(first.mean) - first.counts.offset + np.minimum(first.residuals, 20)
         columns = np.vstack([response, prices, *(term.columns for term in terms)])
-        columns = first.counts.within(columns, first.weights) * np.sqrt(first.weights)
+        columns = first.counts.within(columns, first.weights)
+        columns *= np.sqrt(first.weights)
         self._gram = columns @ columns.T
         diagonal = np.full(len(columns), 1e-9 * first.weights.sum())
         diagonal[_PRICE : _PRICE + len(prices)] += penalty

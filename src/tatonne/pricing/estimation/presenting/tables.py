@@ -124,10 +124,11 @@ def tests_table(faults: Diagnostics, product: Product | None) -> pl.DataFrame:
             rows.append(("Do prices move with the trend or the calendar?", found))
         else:
             rows.append(("Does the instrument move the price?", f"F = {evidence.instrument_strength:.1f}"))
-    for question, slope in (("Do prices follow demand?", faults.foresight), ("Are buyers slow?", faults.memory_shift)):
-        size = slope.significance if slope else 0.0
+    sizes = {"Do prices follow demand?": faults.following} if faults.foresight else {}
+    sizes |= {"Do past prices still matter?": faults.memory_shift.significance} if faults.memory_shift else {}
+    for question, size in sizes.items():
         answer = "yes" if size > CLEAR else "perhaps, so the interval is wider" if size > SUSPECT else "no sign of it"
-        rows += [(question, f"{answer} ({size:.1f} standard errors)")] if slope else []
+        rows.append((question, f"{answer} ({size:.1f} standard errors)"))
     return pl.DataFrame(rows, schema={"question": pl.String, "finding": pl.String}, orient="row")
 
 

@@ -20,9 +20,6 @@ def as_control(cells: pl.Series, decimal: DecimalMark | None, *, is_promotion: b
 
     An empty cell is no, or a category of its own. Among numbers it is a missing value, but for a promotion it is none.
     """
-    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        numbers = without_blanks(cells.cast(pl.Float64))
-        return numbers.fill_null(0.0) if is_promotion else numbers
     given = without_blanks(cells.cast(pl.String))
     spellings = given.unique().drop_nulls()
     if is_flag(spellings):

@@ -1,40 +1,22 @@
 """Reading a sales table: its columns, its products and stores, and its periods."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tatonne.core.errors import InputError
-from tatonne.pricing.cycles import DAY
 from tatonne.pricing.estimation.sales import orders, periods
 from tatonne.pricing.estimation.sales.cleaning import left_out, with_real_sales_only, without_strays
-from tatonne.pricing.estimation.sales.controls import as_control, joined
-from tatonne.pricing.estimation.sales.names import NAMES, multiple_in, rate_per, seconds_in
-from tatonne.pricing.estimation.sales.roles import Choices, Roles, assign_roles, is_flag
-from tatonne.pricing.estimation.sales.times import in_zone, is_year_and_week, with_time
-from tatonne.tables import Column, as_key, located_in, refuse_rows
-from tatonne.tables.cells import DateOrder, DecimalMark, decimal_of
-from tatonne.tables.reading import Source, preview, read_cells, with_types
+from tatonne.pricing.estimation.sales.controls import joined
+from tatonne.pricing.estimation.sales.names import NAMES, rate_per
+from tatonne.pricing.estimation.sales.roles import Choices, Roles, assign_roles
+from tatonne.pricing.estimation.sales.rows import Spelling, column_for, numbered, read_rows, with_amounts
+from tatonne.pricing.estimation.sales.times import in_zone
+from tatonne.tables import Column, located_in, refuse_rows
+from tatonne.tables.reading import Source, preview
 from tatonne.tables.zones import is_wall_clock, require_zone
 
-_MOST_ROWS_FITTED = 4_000_000
-_STRETCHES = 40
-_NUMBERS = ("price", "quantity", "log_price", "log_quantity", "revenue", "cost", "visitors", "seconds")
-_PARTS_OF_DATES = ("year", "week", "day")
-_TEXTS = ("category", "currency", "month", "quarter", "time_of_day")
-HEADER_HINTS = [Column(role, also=names) for role, names in NAMES.items()]
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """What a file cannot always tell about itself."""
-
-    dates: DateOrder | None = None
-    decimal: DecimalMark | None = None
-    encoding: str | None = None
-    time_zone: str | None = None
+_HEADER_HINTS = [Column(role, also=names) for role, names in NAMES.items()]
 
 
 @dataclass(frozen=True)
@@ -66,11 +48,6 @@ class Sales:
         return {header: column_for(header) for header in self.roles.headers(*roles)}
 
 
-def column_for(header: str) -> str:
-    """A user's column gets a name that none of ours can have."""
-    return f"[{header}]"
-
-
 def read_sales(source: Source, choices: Choices, spelling: Spelling, join: Source | None = None) -> Sales:
     """Read a table of orders or of periods.
 
@@ -84,117 +61,21 @@ def read_sales(source: Source, choices: Choices, spelling: Spelling, join: Sourc
         require_zone(spelling.time_zone)
     notes: list[str] = []
     with located_in(join if join is not None else source):
-        by_date = preview(join, HEADER_HINTS, spelling.encoding) if join is not None else pl.DataFrame()
+        by_date = preview(join, _HEADER_HINTS, spelling.encoding) if join is not None else pl.DataFrame()
     with located_in(source):
-        sample = preview(source, HEADER_HINTS, spelling.encoding)
+        sample = preview(source, _HEADER_HINTS, spelling.encoding)
         borrowed = [header for header in by_date.columns if header not in sample.columns]
         roles = assign_roles(sample, choices, borrowed)
-        rows = _thinned(_typed(source, sample, roles, spelling, notes), notes)
+        rows = read_rows(source, sample, roles, spelling, notes)
     if join is not None:
         wanted = {header: column_for(header) for header in roles.headers("control", "instrument") if header in borrowed}
         rows = joined(rows, join, wanted, spelling.dates, spelling.decimal, spelling.encoding)
     with located_in(source):
-        rows, products = _numbered(with_real_sales_only(_amounts(rows, roles), notes), roles)
+        rows, products = numbered(with_real_sales_only(with_amounts(rows, roles), notes), roles)
         if spelling.time_zone and "time" in roles:
             rows = in_zone(rows, spelling.time_zone, is_wall_clock(sample[roles.header("time")]))
         rows = _as_periods(rows, roles, notes)
         return Sales(_measured(rows, roles, notes), products, roles, notes)
-
-
-def is_in_stretches(time: np.ndarray, share: float) -> np.ndarray:
-    """Pick a share of the times, in stretches that are spread evenly and include the latest. Days stay whole."""
-    if np.ptp(time) >= 10 * _STRETCHES * DAY:
-        time = time // DAY
-    return (time.max() - time) * (_STRETCHES / max(np.ptp(time), 1e-9)) % 1 < share
-
-
-def _thinned(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    if len(rows) <= _MOST_ROWS_FITTED:
-        return rows
-    time = rows["time" if "time" in rows.columns else "row"].to_numpy()
-    kept = rows.filter(is_in_stretches(time, _MOST_ROWS_FITTED / len(rows)))
-    notes.append(f"Of {len(rows):,} rows, {len(kept):,} are fitted, in {_STRETCHES} stretches spread evenly in time.")
-    return kept
-
-
-def _typed(source: Source, sample: pl.DataFrame, roles: Roles, spelling: Spelling, notes: list[str]) -> pl.DataFrame:
-    """The columns that have a role, under that role's name, with one `time` if there is any."""
-    types: dict[str, Any] = dict.fromkeys(_NUMBERS + _PARTS_OF_DATES, "number") | dict.fromkeys(_TEXTS, "text")
-    types |= {"quantity": "quantity", "visitors": "quantity", "time": "seconds"}
-    if "time" in roles and is_year_and_week(roles.header("time"), sample):
-        types["time"] = "number"
-    columns = [
-        Column(role, type, header=roles.header(role), blanks=True) for role, type in types.items() if role in roles
-    ]
-    labels = dict.fromkeys(roles.headers("product", "store"))
-    controls = [header for header in roles.headers("promotion", "control", "instrument") if header in sample.columns]
-    columns += [Column(column_for(header), "text", header=header, blanks=True) for header in (*labels, *controls)]
-
-    cells = read_cells(source, columns, encoding=spelling.encoding)
-    decimal = spelling.decimal or decimal_of(cells[role] for role in _NUMBERS if role in roles)
-    typed = [cells["row"]]
-    for column in columns:  # One at a time, so that each column's text is freed as its numbers are made.
-        one = pl.DataFrame([cells["row"], cells.drop_in_place(column.name)])
-        if column.header in controls:
-            typed.append(
-                as_control(one[column.name], decimal, is_promotion=column.header in roles.headers("promotion"))
-            )
-        elif column.header in labels or column.name in ("category", "currency"):
-            typed.append(one[column.name].cast(pl.String).fill_null("").cast(pl.Categorical))
-        elif column.name == "quantity" and is_flag(sample[column.header or ""]) and is_flag(one[column.name]):
-            typed.append(as_control(one[column.name], decimal))
-        else:
-            typed.append(with_types(one, [column], spelling.dates, spelling.decimal, likely=decimal)[column.name])
-    rows = pl.DataFrame(typed)
-    if parts := [role for role in ("time", "year", "month", "week", "day") if role in roles]:
-        rows = left_out(rows, pl.any_horizontal(pl.col(parts).is_null()), "no date", notes)
-        if rows.is_empty():
-            raise InputError(f"no row has a date. If there are none, give --column {parts[0]}= with nothing after it.")
-        return with_time(rows, roles, is_year_and_week=types["time"] == "number")
-    return rows
-
-
-def _amounts(rows: pl.DataFrame, roles: Roles) -> pl.DataFrame:
-    """The rows with `price` and `units`, in the units that their headers name. A price stays in the table's own."""
-
-    def scaled(role: str) -> pl.Expr:
-        return pl.col(role) * multiple_in(roles.header(role))
-
-    if "currency" in roles and len(used := rows["currency"].unique().cast(pl.String).str.to_uppercase().unique()) > 1:
-        first, second, *_ = used.sort()
-        raise InputError(f"it has prices in both {first} and {second}. Convert them to one, or give each its own file.")
-    price_unit = multiple_in(roles.header("price")) if "price" in roles else 1.0
-    price = pl.col("price") if "price" in roles else pl.col("log_price").exp() if "log_price" in roles else None
-    units = scaled("quantity") if "quantity" in roles else None
-    units = pl.col("log_quantity").exp() if "log_quantity" in roles else units
-    if units is None:
-        units = (scaled("revenue") / price_unit / price).round(6) if "revenue" in roles else pl.lit(1.0)
-    if price is None:
-        price = pl.when(units != 0).then((scaled("revenue") / units).round_sig_figs(6))
-    rows = rows.with_columns(price=price, units=units)
-    if "cost" in roles:
-        rows = rows.with_columns(cost=scaled("cost") / price_unit)
-    if "seconds" in roles:
-        rows = rows.with_columns(pl.col("seconds") * (seconds_in(roles.header("seconds")) or 1.0))
-    return rows.drop("quantity", "log_price", "log_quantity", "revenue", "currency", strict=False)
-
-
-def _numbered(rows: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, list[str]]:
-    """The rows with `product`, `store` and `series` as numbers, and the products' names."""
-    names: dict[str, list[str]] = {}
-    for role in ("product", "store"):
-        labels = [column_for(header) for header in roles.headers(role)]
-        if not labels:
-            rows, names[role] = rows.with_columns(pl.lit(0, pl.UInt32).alias(role)), [""]
-            continue
-        known = rows.select(labels).unique(maintain_order=True)
-        known = known.with_columns(name=pl.concat_str(pl.all().cast(pl.String), separator=" / "))
-        known = known.with_columns((as_key("name").rank("dense") - 1).alias(role))
-        names[role] = known.unique(role, keep="first").sort(role)["name"].to_list()
-        rows = rows.join(known.drop("name"), on=labels, maintain_order="left")
-    series = pl.col("product").cast(pl.Int64) * len(names["store"]) + pl.col("store")
-    rows = rows.with_columns(series=series).drop(map(column_for, set(roles.headers("product", "store"))))
-    return rows, names["product"]
 
 
 def _as_periods(rows: pl.DataFrame, roles: Roles, notes: list[str]) -> pl.DataFrame:
