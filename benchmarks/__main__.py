@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-WITH_PEERS = ("market", "pricers", "backtest", "agora", "games", "competition", "treasury", "tax", "pandemic", "screening")
+WITH_PEERS = (
+    "market",
+    "pricers",
+    "backtest",
+    "agora",
+    "games",
+    "competition",
+    "treasury",
+    "tax",
+    "pandemic",
+    "screening",
+)
 
 subprocess.run([sys.executable, "-m", "benchmarks.doors"], check=True)
 for name in WITH_PEERS:

@@ -53,7 +53,9 @@ def coverage() -> None:
         )
         _show_coverage(kind, found, "under 5% declined; 90%" if kind in CLEAN else "90%")
     catalogues = map(catalogue, FRESH_SEEDS[:25])
-    found = pl.concat(tatonne.backtest(table).tables["products"].join(truth, on="product") for table, truth in catalogues)
+    found = pl.concat(
+        tatonne.backtest(table).tables["products"].join(truth, on="product") for table, truth in catalogues
+    )
     _show_coverage("products in catalogues of 40", found, "under 5% declined; 90%")
 
 

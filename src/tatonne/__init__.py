@@ -23,6 +23,7 @@ __getattr__, __all__ = exports(
         "pandemic": "pandemic",
         "pricing": "pricing",
         "pricing.estimation.backtest": "backtest",
+        "pricing.estimation.starting": "catalogue_from pricer_from",
         "pricing.service.catalogue": "Catalogue",
         "pricing.service.pricer": "Pricer",
         "report.page": "write_report",

@@ -102,3 +102,29 @@ def test_a_table_in_which_nothing_sold_cannot_tell(cli):
     finished = cli("backtest", "silent.csv")
     assert finished.returncode == 1
     assert "Nothing was sold" in finished.stdout
+
+
+def test_a_pricer_begins_from_the_fit(tmp_path):
+    """Demand is 100 (p / 10)^−2.5 and the cost is 6, so the best price is 10. The table ends at 12."""
+    random = np.random.default_rng(0)
+    prices = np.append(random.uniform(8, 13, 300).round(2), 12)
+    result = tatonne.backtest(
+        pl.DataFrame({"day": range(301), "price": prices, "units": random.poisson(100 * (prices / 10) ** -2.5)}), cost=6
+    )
+    tatonne.save(result, tmp_path / "run")
+    informed = tatonne.pricer_from(tmp_path / "run", max_daily_change=None)
+    assert (informed.propose(), informed.cost) == (12, 6)
+    assert informed.agent.elasticity == pytest.approx(-2.5, abs=2 * informed.agent.elasticity_error)
+    assert informed.agent.elasticity_error < 0.4
+    assert tatonne.pricer_from(result, buyers="machines").buyers == "machines"
+
+
+def test_a_catalogue_begins_from_the_fit():
+    table = catalogue(0, products=12)[0].with_columns(price=pl.when(sku="item 1").then(90.0).otherwise("price"))
+    result = tatonne.backtest(table)
+    current = dict(result.tables["products"].select("product", "current_price").rows())
+    assert tatonne.catalogue_from(result, seed=1).propose() == pytest.approx(current)
+    assert tatonne.pricer_from(result, "item 0").agent.elasticity < -1
+    assert tatonne.pricer_from(result, "item 1").agent.elasticity is None
+    with pytest.raises(tatonne.InputError, match="12 products"):
+        tatonne.pricer_from(result)

@@ -83,27 +83,25 @@ def read_cells(
     return cells
 
 
-def read_converted(
+def converted_batches(
     source: Source,
     columns: Sequence[Column],
     convert: Callable[[pl.DataFrame], pl.DataFrame],
     encoding: str | None = None,
-) -> pl.DataFrame:
+) -> Iterator[pl.DataFrame]:
     """Read cells and convert them batch by batch, so that a large table's text is never all in memory.
 
     Each batch is converted together with a sample of the earlier ones, so that a spelling which they settled, such as
     the order of day and month, holds throughout. `convert` must keep the rows as they are.
     """
-    converted: list[pl.DataFrame] = []
     earlier: list[pl.DataFrame] = []
     for batch in _batches(source, Wanted(columns, {}, encoding)):
         batch = batch.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
         if len(batch):
-            converted.append(convert(pl.concat([batch, *earlier])).head(len(batch)))
+            yield convert(pl.concat([batch, *earlier])).head(len(batch))
             earlier.append(_copy_of(batch.gather_every(len(batch) // _SAMPLE_OF_A_BATCH + 1)))
-    if not converted:
+    if not earlier:
         raise InputError(_NO_ROWS)
-    return pl.concat(converted)
 
 
 def _copy_of(sample: pl.DataFrame) -> pl.DataFrame:

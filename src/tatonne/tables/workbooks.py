@@ -32,7 +32,7 @@ def sheet_as_text(path: Path, columns: Sequence[Column]) -> str:
             raise_if_empty=False,
         )
     except fastexcel.FastExcelError as error:
-        raise InputError("cannot read it as a workbook. Open it, and save it again without a password.") from error
+        raise InputError("cannot read it as a workbook. Open it, and save it again with no password.") from error
 
     def header_of(sheet: pl.DataFrame) -> list[str]:
         rows = ([cell or "" for cell in row] for row in sheet.head(HEADER_WITHIN).rows())

@@ -6,6 +6,8 @@ from typer import Argument, Option
 from tatonne.cli import options
 from tatonne.core.errors import InputError, brief
 
+_MOST_PRINTED = 10
+
 
 def main(
     history: Annotated[
@@ -65,6 +67,9 @@ def main(
     remarks = ["Columns: " + ", ".join(f"{role} = {brief(header)}" for role, header in columns), result.description]
     files = {"products.csv": as_csv(products)}
     if len(products) > 1:
+        for name, now, ask, interval, *_, remark in result.tables["ranking"].head(_MOST_PRINTED).rows():
+            advice = f"ask {ask} ({interval}) in place of {now}" if ask else f"cannot tell: {remark}"
+            remarks.append(f"  {brief(name)}: {advice}")
         remarks.append(f"Every product, by what is at stake: {folder / 'products.csv'}")
     if result.scenario:
         files["scenario.toml"] = tomli_w.dumps(result.scenario)

@@ -9,7 +9,7 @@ import polars as pl
 from tatonne.pricing.estimation.advising.choice import Choice, Market, Spillover, choose
 from tatonne.pricing.estimation.advising.doubts import Doubt, correction, doubt_in_fit, doubt_in_record, pooled
 from tatonne.pricing.estimation.advising.experiments import propose
-from tatonne.pricing.estimation.advising.price_lists import PriceList
+from tatonne.pricing.estimation.advising.precision import Precision
 from tatonne.pricing.estimation.fitting.catalogue import common_prior
 from tatonne.pricing.estimation.fitting.curves import shrunk
 from tatonne.pricing.estimation.fitting.model import Slope
@@ -24,7 +24,7 @@ class Terms(NamedTuple):
 
     current_price: float
     cost: float
-    price_list: PriceList
+    precision: Precision
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Adviser:
             doubt = doubt_in_fit(evidence, [self.common_faults, evidence.diagnostics], self._prior)
         if not doubt:
             market = self.market(number)
-            if choice := choose(market, terms.price_list):
+            if choice := choose(market, terms.precision):
                 advice = replace(advice, choice=choice, local_elasticity=market.elasticity_at(terms.current_price))
                 is_open = choice.price.low < product.lowest_price and choice.price.high > product.highest_price
                 return replace(advice, experiment=propose(product, *terms, 0.0, self._has_clock)) if is_open else advice
@@ -83,9 +83,9 @@ class Adviser:
         evidence = product.evidence
         assert evidence is not None
         change = correction([self.common_faults, evidence.diagnostics])
-        curve = evidence.staircase or evidence.likelihood.curve(
-            product.lowest_price, product.highest_price, self._prior, change
-        )
+        # The current price may be one of the rare ones that the fit left out.
+        low, high = min(product.lowest_price, terms.current_price), max(product.highest_price, terms.current_price)
+        curve = evidence.staircase or evidence.likelihood.curve(low, high, self._prior, change)
         spillovers = self._spillovers.get(number, ())
         return Market(curve, evidence.tried, product.sold_rate, terms.cost, terms.current_price, spillovers)
 
@@ -105,6 +105,6 @@ def _terms_of(sales: Sales, cost: float | None) -> dict[int, Terms]:
     by_product = latest.filter(is_open).group_by("product").agg(price.quantile(0.5, "lower"), pl.col("cost").mean())
     seen = rows.group_by("product").agg(seen=price.unique(maintain_order=True).tail(_PRICES_SAMPLED))
     return {
-        number: Terms(current, max(unit_cost or 0.0, 0.0), PriceList.like(np.array(prices)))
+        number: Terms(current, max(unit_cost or 0.0, 0.0), Precision.like(np.array(prices)))
         for number, current, unit_cost, prices in by_product.join(seen, on="product").iter_rows()
     }

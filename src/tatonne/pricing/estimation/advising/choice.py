@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tatonne.core.statistics import Estimate
-from tatonne.pricing.estimation.advising.price_lists import PriceList
+from tatonne.pricing.estimation.advising.precision import Precision
 from tatonne.pricing.estimation.fitting.curves import DRAWS, Curve
 from tatonne.pricing.estimation.fitting.model import Slope
 from tatonne.pricing.estimation.fitting.product import Tried
@@ -89,7 +89,8 @@ class Market:
 
     def elasticity_at(self, price: float, step: float = 1.05) -> Slope:
         """The elasticity near a price, over a step to either side of it."""
-        low, high = np.clip([price / step, price * step], self.curve.prices[0], self.curve.prices[-1])
+        ends = self.curve.prices[[0, -1]]
+        low, high = np.clip(np.clip(price, *ends) * np.array([1 / step, step]), *ends)
         below, above = np.log(self.rates(np.array([low, high])) + 1e-300).T
         slopes = (above - below) / np.log(high / low)
         return Slope(float(slopes[0]), float(slopes[1:].std()))
@@ -101,13 +102,13 @@ class Choice(NamedTuple):
     price: Estimate
     open_end: Literal["higher", "lower"] | None
     """Where the price is at the end of those tried, the side on which the best may lie."""
-    price_list: PriceList
+    precision: Precision
     profit: np.ndarray
     current_profit: np.ndarray
     past_profit: np.ndarray
 
 
-def choose(market: Market, price_list: PriceList) -> Choice | None:
+def choose(market: Market, precision: Precision) -> Choice | None:
     """The best price among those that the table spans and that cover the cost. None if there is no such price.
 
     The current price is always an option, so the advice never earns less than it on the fitted curve.
@@ -117,23 +118,23 @@ def choose(market: Market, price_list: PriceList) -> Choice | None:
         return None
     attainable = market.profit_curves[0][grid > market.cost].max()
     while True:
-        options = grid if market.curve.is_staircase else price_list.between(grid[0], grid[-1])
+        options = grid if market.curve.is_staircase else precision.between(grid[0], grid[-1])
         options = np.append(market.current_price, options)
-        options = options[options > market.cost]
+        options = options[(options > market.cost) & (options <= grid[-1] * (1 + 1e-9))]
         profits = market.profits(options, best_fit)[0]
-        if not price_list.tick or (len(options) and profits.max() >= attainable * (1 - price_list.worth)):
+        if not precision.tick or (len(options) and profits.max() >= attainable * (1 - precision.worth)):
             break
-        price_list = price_list.finer()
+        precision = precision.finer()
     if not len(options) or profits.max() <= 0:
         return None
     price = float(options[profits.argmax()])
 
     low, high = _interval(market)
-    low, high = price_list.outward(min(low, price), max(high, price))
+    low, high = precision.outward(min(low, price), max(high, price))
     is_highest, is_lowest = price >= options.max() and high > grid[-1], price <= options.min() and low < grid[0]
     advised, current = market.profits(np.array([price, market.current_price])).T
     open_end: Literal["higher", "lower"] | None = "higher" if is_highest else "lower" if is_lowest else None
-    return Choice(Estimate(price, low, high), open_end, price_list, advised, current, market.past_profit())
+    return Choice(Estimate(price, low, high), open_end, precision, advised, current, market.past_profit())
 
 
 def _interval(market: Market) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from math import ceil
 import numpy as np
 
 from tatonne.pricing.cycles import DAY, WEEK
-from tatonne.pricing.estimation.advising.price_lists import PriceList
+from tatonne.pricing.estimation.advising.precision import Precision
 from tatonne.pricing.estimation.fitting.product import Product
 from tatonne.pricing.estimation.sales.names import HOUR, YEAR
 
@@ -30,18 +30,16 @@ UNITS_OF_TIME = {
 }
 
 
-def propose(
-    product: Product, current: float, cost: float, price_list: PriceList, memory: float, has_clock: bool
-) -> str:
+def propose(product: Product, current: float, cost: float, precision: Precision, memory: float, has_clock: bool) -> str:
     """Which prices to try, and for how long, to learn the elasticity to within ±0.4.
 
     Random order cuts every tie between price and demand. Slow buyers get turns four times as long as their memory.
     """
     middle = max(current, cost * _STEP**2)
     wanted = middle * _STEP ** np.array([-1.0, 0.0, 1.0])
-    prices = price_list.nearest(wanted)
+    prices = precision.nearest(wanted)
     if len(np.unique(prices)) < 3 or prices[0] <= cost:
-        prices = PriceList().nearest(wanted)
+        prices = Precision().nearest(wanted)
     evidence = product.evidence
     noise = evidence.noise if evidence else np.sqrt(_USUAL_NOISE**2 + product.rows / max(product.sold, 1))
     rows_needed = noise**2 / (_WANTED_ERROR**2 * np.log(prices).var()) / product.stores
@@ -54,7 +52,7 @@ def propose(
         _in_words(rows * product.period) if has_clock else f"{rows:,} period{'s' * (rows > 1)}"
         for rows in (rows_a_turn, turns * rows_a_turn)
     )
-    low, usual, high = map(price_list.show, prices)
+    low, usual, high = map(precision.show, prices)
     plan = f"To settle it, ask {low}, {usual} and {high} in random order, {each} at a time, for {whole}."
     if turns >= turns_needed:
         return plan

@@ -51,7 +51,7 @@ def result_of(sales: Sales, fits: Fits, adviser: Adviser, advice: list[Advice]) 
     products, unit = [each.product for each in ranked], TimeUnit.suiting(sales)
     found = _metrics(ranked, fits)
     evidence = first.product.evidence
-    faults = adviser.common_faults if is_catalogue or not evidence else evidence.diagnostics
+    is_pooled = is_catalogue and adviser.common_faults.memory_shift is not None
     shown = {
         "metrics": pl.DataFrame(
             [{name: each.value if isinstance(each, Estimate) else each for name, each in found.items()}]
@@ -60,7 +60,7 @@ def result_of(sales: Sales, fits: Fits, adviser: Adviser, advice: list[Advice]) 
         "columns": tables.columns_table(sales),
         "notes": tables.notes_table(sales),
         "controls": tables.controls_table(sales, products, fits.has_period_effects),
-        "tests": tables.tests_table(faults, None if is_catalogue else first.product),
+        "tests": tables.tests_table(adviser.common_faults if is_pooled else evidence),
         "cross_elasticities": tables.cross_table(fits.products, sales.products),
     }
     if intervals := [(name, each.low, each.high) for name, each in found.items() if isinstance(each, Estimate)]:
@@ -79,7 +79,8 @@ def result_of(sales: Sales, fits: Fits, adviser: Adviser, advice: list[Advice]) 
     name = sales.products[first.product.number]
     over_current = found.get("gain_over_current")
     words = wording.for_catalogue(ranked, sales.products, over_current) if is_catalogue else wording.for_product(first)
-    panels = (*_charts(shown, unit, axis, f": {name}" if is_catalogue else ""), *_accounts(shown, sales))
+    of = f": {name}" if is_catalogue else ""
+    panels = (*_charts(shown, unit, axis, of), *_accounts(shown, sales, "" if is_pooled else of))
     title = f"{TITLE}: {name}" if name and not is_catalogue else TITLE
     result = Result(shown, title, words, panels, _MEANINGS, scenario=scenario)
     return result.checked([_CAN_TELL])
@@ -165,12 +166,12 @@ def _charts(shown: dict[str, pl.DataFrame], unit: TimeUnit, axis: TimeUnit, of: 
     return [*panels, prices]
 
 
-def _accounts(shown: dict[str, pl.DataFrame], sales: Sales) -> list[Panel]:
+def _accounts(shown: dict[str, pl.DataFrame], sales: Sales, tested: str = "") -> list[Panel]:
     """How the answer was reached. Tables with nothing in them are left out."""
     unused = f"Not used: {', '.join(sales.roles.unused)}. Add any with --control." if sales.roles.unused else ""
     panels = [
         Table(title="Controlled for", table="controls", note="The calendar's terms are kept where they matter."),
-        Table(title="Tests of the table", table="tests"),
+        Table(title=f"Tests{tested}", table="tests"),
         Table(
             title="Cross-price effects", table="cross_elasticities", note="The advice counts their effect on profit."
         ),

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from tatonne.pricing.cycles import DAY
 from tatonne.pricing.estimation.advising.advice import Advice
 from tatonne.pricing.estimation.advising.choice import Market
 
-_PRICERS = ("demand-tracker", "discounted-ucb", "thompson")
+_PRICERS = ("demand-model", "demand-tracker", "discounted-ucb", "thompson")
 _STEPS = 1440
 _MOST_SPREAD = 3.0
-_LONGEST_STEP = 86_400.0
+_LONGEST_STEP = DAY
 
 
 def scenario_of(advice: Advice, market: Market) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def scenario_of(advice: Advice, market: Market) -> dict[str, Any]:
             "demand": demand,
             "noise": {"kind": "bursty", "persistence": 0.0, "spread": spread},
         },
-        "agents": [{"kind": _PRICERS[0], "name": "you", "start_price": market.current_price, "cost": market.cost}],
+        "agents": [{"kind": "demand-model", "name": "you", "start_price": market.current_price, "cost": market.cost}],
         "compare": {"pricer": pricers},
     }
 

@@ -12,7 +12,7 @@ from tatonne.pricing.estimation.advising.choice import Market, gain
 from tatonne.pricing.estimation.advising.doubts import CLEAR, SUSPECT
 from tatonne.pricing.estimation.advising.experiments import UNITS_OF_TIME
 from tatonne.pricing.estimation.fitting.diagnostics import Diagnostics
-from tatonne.pricing.estimation.fitting.product import Product
+from tatonne.pricing.estimation.fitting.product import Evidence, Product
 from tatonne.pricing.estimation.fitting.validation import Forecast
 from tatonne.pricing.estimation.presenting.wording import interval
 from tatonne.pricing.estimation.sales.reading import Sales
@@ -79,8 +79,8 @@ def ranking_table(ranked: list[Advice], products: pl.DataFrame) -> pl.DataFrame:
 
     def prices(advice: Advice) -> dict[str, str | None]:
         if (choice := advice.choice) is None:
-            return {"now": advice.terms.price_list.show(advice.terms.current_price), "ask": None, "95% interval": None}
-        now, ask = map(choice.price_list.show, (advice.terms.current_price, choice.price.value))
+            return {"now": advice.terms.precision.show(advice.terms.current_price), "ask": None, "95% interval": None}
+        now, ask = map(choice.precision.show, (advice.terms.current_price, choice.price.value))
         return {"now": now, "ask": ask, "95% interval": interval(advice)}
 
     written = pl.DataFrame(list(map(prices, ranked)), schema=dict.fromkeys(("now", "ask", "95% interval"), pl.String))
@@ -115,15 +115,15 @@ def controls_table(sales: Sales, products: list[Product], has_period_effects: bo
     return table if len(products) > 1 else table.drop("products")
 
 
-def tests_table(faults: Diagnostics, product: Product | None) -> pl.DataFrame:
+def tests_table(tested: Evidence | Diagnostics | None) -> pl.DataFrame:
     """The diagnostics, of one product or of all together."""
     rows = []
-    if product and (evidence := product.evidence):
-        if evidence.instrument_strength is None:
-            found = f"{evidence.free_share:.0%} of the variation in price is left after the controls"
-            rows.append(("Do prices move with the trend or the calendar?", found))
-        else:
-            rows.append(("Does the instrument move the price?", f"F = {evidence.instrument_strength:.1f}"))
+    if isinstance(tested, Evidence) and tested.instrument_strength is not None:
+        rows.append(("Does the instrument move the price?", f"F = {tested.instrument_strength:.1f}"))
+    elif isinstance(tested, Evidence):
+        found = f"{tested.free_share:.0%} of the variation in price is left after the controls"
+        rows.append(("Do prices move with the trend or the calendar?", found))
+    faults = tested.diagnostics if isinstance(tested, Evidence) else tested or Diagnostics()
     sizes = {"Do prices follow demand?": faults.following} if faults.foresight else {}
     sizes |= {"Do past prices still matter?": faults.memory_shift.significance} if faults.memory_shift else {}
     for question, size in sizes.items():

@@ -15,7 +15,7 @@ def for_product(advice: Advice) -> str:
         assert advice.doubt is not None
         return f"This table cannot tell the best price. {advice.doubt.explanation} {advice.experiment}"
     choice, current = advice.choice, advice.terms.current_price
-    show = choice.price_list.show
+    show = choice.precision.show
     sentences = [f"Ask {show(choice.price.value)} (95% interval {interval(advice)})."]
     if choice.price.value == current:
         sentences.append("That is the current price.")
@@ -35,7 +35,7 @@ def for_product(advice: Advice) -> str:
 def interval(advice: Advice) -> str:
     """Of the best price. Where nothing in the table bounds it, the number that stands for that is not shown."""
     assert advice.choice is not None
-    found, show = advice.choice.price, advice.choice.price_list.show
+    found, show = advice.choice.price, advice.choice.precision.show
     if found.high >= 0.99 * FARTHEST * advice.product.highest_price:
         return f"{show(found.low)} upwards"
     return f"{show(found.low)} to {show(found.high)}"
@@ -57,7 +57,7 @@ def for_catalogue(ranked: list[Advice], names: list[str], over_current: Estimate
     sentences = ["Keep the current prices."]
     if changes:
         first, choice = changes[0]
-        old, new = map(choice.price_list.show, (first.terms.current_price, choice.price.value))
+        old, new = map(choice.precision.show, (first.terms.current_price, choice.price.value))
         sentences = [f"Change {len(changes):,} of {len(ranked):,} prices."]
         sentences += [f"The products advised should earn {_more(over_current)} than now."] if over_current else []
         sentences += [f"Most is at stake in {names[first.product.number]}: ask {new} in place of {old}."]

@@ -1,5 +1,6 @@
 """A sales table's own rows, typed, with a price, a quantity, a product and a store."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,9 +16,10 @@ from tatonne.pricing.estimation.sales.roles import Roles, is_flag
 from tatonne.pricing.estimation.sales.times import is_year_and_week, with_time
 from tatonne.tables import Column, as_key
 from tatonne.tables.cells import DateOrder, DecimalMark, decimal_of
-from tatonne.tables.reading import Source, read_converted, with_types
+from tatonne.tables.reading import Source, converted_batches, with_types
 
 _MOST_ROWS_FITTED = 2_000_000
+_SAMPLED_EVERY = 101
 _MOST_STRETCHES = 40
 _FEWEST_TIMES_A_STRETCH = 14
 _NUMBERS = ("price", "quantity", "log_price", "log_quantity", "revenue", "cost", "seconds", "year", "week", "day")
@@ -66,7 +68,8 @@ def read_rows(source: Source, sample: pl.DataFrame, roles: Roles, spelling: Spel
             *(cells[column.name].cast(pl.String).cast(pl.Categorical) for column in others),
         )
 
-    rows = _thinned(read_converted(source, plain + others, convert, spelling.encoding), notes)
+    order = pl.col(next((role for role in ("time", "year") if role in roles), "row")).cast(pl.Float64)
+    rows = _at_most_fitted(lambda: converted_batches(source, plain + others, convert, spelling.encoding), order, notes)
     decimal = spelling.decimal or decimal_of(sample[header] for header in roles.headers(*_NUMBERS) + controls)
     promotions = roles.headers("promotion")
     rows = rows.with_columns(
@@ -81,17 +84,20 @@ def read_rows(source: Source, sample: pl.DataFrame, roles: Roles, spelling: Spel
     return with_time(rows, roles, is_year_and_week=has_weeks)
 
 
-def _thinned(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    if len(rows) <= _MOST_ROWS_FITTED:
-        return rows
-    time = pl.col(next(name for name in ("time", "year", "row") if name in rows.columns))
-    edges = stretches(
-        rows.select(time.gather_every(101).drop_nulls()).to_series().to_numpy(), _MOST_ROWS_FITTED / len(rows)
-    )
-    is_kept = pl.lit(pl.Series(edges)).search_sorted(time.cast(pl.Float64), "right") % 2 == 1
-    kept = pl.concat(part.filter(is_kept).rechunk() for part in rows.iter_slices(_MOST_ROWS_FITTED // 10))
-    notes.append(f"Of {len(rows):,} rows, {len(kept):,} are fitted, in stretches that are spread over the whole time.")
-    return kept
+def _at_most_fitted(batches: Callable[[], Iterator[pl.DataFrame]], time: pl.Expr, notes: list[str]) -> pl.DataFrame:
+    """All the rows; or, from a second reading, stretches of a table that is too long to fit whole."""
+    kept: list[pl.DataFrame] = []
+    times, count = [], 0
+    for batch in batches():
+        count += len(batch)
+        kept = [*kept, batch] if count <= _MOST_ROWS_FITTED else []
+        times.append(batch.select(time.gather_every(_SAMPLED_EVERY).drop_nulls()).to_series())
+    if kept:
+        return pl.concat(kept)
+    edges = pl.Series(stretches(pl.concat(times).to_numpy(), _MOST_ROWS_FITTED / count))
+    rows = pl.concat(batch.filter(pl.lit(edges).search_sorted(time, "right") % 2 == 1) for batch in batches())
+    notes.append(f"Of {count:,} rows, {len(rows):,} are fitted, in stretches that are spread over the whole time.")
+    return rows
 
 
 def stretches(times: np.ndarray, share: float) -> np.ndarray:

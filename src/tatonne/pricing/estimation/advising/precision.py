@@ -14,7 +14,7 @@ _WORTH_OF_AN_ENDING = 0.002
 _MOST_OPTIONS = 1000
 
 
-class PriceList(NamedTuple):
+class Precision(NamedTuple):
     """The prices `ending + tick × n`, written with `decimals` places. With a tick of 0, any price to three figures."""
 
     decimals: int = 0
@@ -22,8 +22,8 @@ class PriceList(NamedTuple):
     ending: float = 0.0
 
     @classmethod
-    def like(cls, prices: np.ndarray) -> "PriceList":
-        """The list that these prices seem to come from."""
+    def like(cls, prices: np.ndarray) -> "Precision":
+        """The precision that these prices seem to keep to."""
         prices = np.unique(prices)
         usual = float(prices[len(prices) // 2])
         decimals = next((places for places in range(3) if np.abs(prices - prices.round(places)).max() < 1e-9), None)
@@ -40,15 +40,15 @@ class PriceList(NamedTuple):
 
     @property
     def worth(self) -> float:
-        """The share of profit that may be given up to keep to this list."""
+        """The share of profit that may be given up to keep to it."""
         return _WORTH_OF_DECIMALS if self.tick == 10.0**-self.decimals else _WORTH_OF_AN_ENDING
 
-    def finer(self) -> "PriceList":
-        """The next list down, for when a whole step of this one would cost too much."""
+    def finer(self) -> "Precision":
+        """The next precision down, for when a whole step of this one would cost too much."""
         tick = 10.0 ** ceil(log10(self.tick) - 1 - 1e-9)
         if tick < 0.01:
-            return PriceList()
-        return PriceList(2 if tick < 1 else self.decimals, tick, round(self.ending % tick, 2))
+            return Precision()
+        return Precision(2 if tick < 1 else self.decimals, tick, round(self.ending % tick, 2))
 
     def between(self, low: float, high: float) -> np.ndarray:
         """Its prices in a range, or an even spread of them where they are very many."""
