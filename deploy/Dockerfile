@@ -9,9 +9,10 @@ USER tatonne
 WORKDIR /data
 VOLUME /data
 # Inside a container, loopback cannot be reached. Publish the port only where it should be seen.
-ENV TATONNE_METRICS_HOST=0.0.0.0 JSON_LOGS=true
+ENV TATONNE_METRICS_HOST=0.0.0.0 TATONNE_JSON_LOGS=true
 EXPOSE 8470
+# A restart mends a daemon that is stuck, and nothing else. /health is for alerts.
 HEALTHCHECK --interval=2m --start-period=1m \
-  CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8470/health', timeout=10)"]
+  CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8470/alive', timeout=10)"]
 ENTRYPOINT ["tatonne"]
 CMD ["serve"]

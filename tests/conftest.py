@@ -7,10 +7,12 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+import time
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from io import StringIO
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import settings
@@ -22,6 +24,7 @@ settings.load_profile("quick")
 
 AUDIT = Path(__file__).parent / "report" / "audit.js"
 WIDTHS = (390, 1360)
+DATABASE_USER = "postgres" if os.geteuid() == 0 else None  # Neither server will run as root.
 
 
 def lacking(reason):
@@ -36,26 +39,89 @@ def shared_data():
     return folder
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def server(command, port, folder, user=None):
+    """Run a server until the block ends, once it listens on this port of loopback."""
+    log = Path(folder, "server.log")
+    with log.open("w") as output, subprocess.Popen(command, cwd=folder, user=user, stderr=output) as process:
+        try:
+            deadline = time.monotonic() + 60
+            while True:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.05)
+            yield
+        finally:
+            process.kill()
+
+
 @pytest.fixture(scope="session")
 def postgres_url():
     """A throwaway PostgreSQL server on loopback, with a password. Tests share its one database."""
     programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or lacking("no PostgreSQL server")
-    user = "postgres" if os.geteuid() == 0 else None  # It will not run as root.
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
 
         def run(program, *arguments):
             command = [programs.with_name(program), "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, cwd=folder, user=DATABASE_USER, check=True, stdout=subprocess.DEVNULL)
 
         Path(folder, "password").write_text("throwaway-secret")
-        if user:
-            shutil.chown(folder, user)
+        if DATABASE_USER:
+            shutil.chown(folder, DATABASE_USER)
         run("initdb", "-U", "tatonne", "--pwfile=password", "--auth=scram-sha-256", "-E", "UTF8", "--no-locale", "-N")
         run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
         yield f"postgresql://tatonne:throwaway-secret@127.0.0.1:{port}/postgres"
         run("pg_ctl", "stop", "-m", "immediate")
+
+
+@pytest.fixture(scope="session")
+def pgbouncer_url(postgres_url):
+    """The same database through PgBouncer in transaction mode, with one server connection for all its clients."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or lacking("no PgBouncer")
+    direct, port = urlsplit(postgres_url), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "users").write_text(f'"{direct.username}" "{direct.password}"\n')
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={direct.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = md5\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        if DATABASE_USER:
+            shutil.chown(folder, DATABASE_USER)
+        with server([program, "pgbouncer.ini"], port, folder, DATABASE_USER):
+            yield postgres_url.replace(f":{direct.port}/", f":{port}/")
+
+
+@pytest.fixture(scope="session")
+def promtool():
+    return shutil.which("promtool") or lacking("no promtool")
+
+
+@pytest.fixture
+def start_prometheus(tmp_path):
+    """Start a Prometheus that scrapes each job's `host:port` ten times a second, and return its URL."""
+    program = shutil.which("prometheus") or lacking("no Prometheus server")
+
+    def start(jobs, rule_files=()):
+        scrapes = [{"job_name": job, "static_configs": [{"targets": [target]}]} for job, target in jobs.items()]
+        pace = {"scrape_interval": "100ms", "evaluation_interval": "100ms"}
+        config = {"global": pace, "scrape_configs": scrapes, "rule_files": list(map(str, rule_files))}
+        (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+        port = free_port()
+        flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", f"--web.listen-address=127.0.0.1:{port}"]
+        started.enter_context(server([program, *flags], port, tmp_path))
+        return f"http://127.0.0.1:{port}"
+
+    with ExitStack() as started:
+        yield start
 
 
 class Finished(subprocess.CompletedProcess):
@@ -83,10 +149,16 @@ def cli(tmp_path, monkeypatch):
     return run
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    """How to launch it with Playwright."""
+    program = shutil.which("chromium") or lacking("chromium is not on PATH")
+    return {"executable_path": program, "args": ["--disable-background-networking", "--disable-component-update"]}
+
+
 @pytest.fixture
-def open_report():
+def open_report(chromium):
     """Open a report and audit it, narrow and then wide. A script error or a request fails the test too."""
-    chromium = shutil.which("chromium") or lacking("chromium is not on PATH")
     faults, started = [], ExitStack()
 
     @cache
@@ -94,8 +166,7 @@ def open_report():
         # Started at first use, because Playwright holds this thread's event loop while it runs.
         from playwright.sync_api import sync_playwright
 
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        return started.enter_context(sync_playwright()).chromium.launch(executable_path=chromium, args=flags)
+        return started.enter_context(sync_playwright()).chromium.launch(**chromium)
 
     def open_(path):
         page = browser().new_page(viewport={"width": WIDTHS[0], "height": 900})

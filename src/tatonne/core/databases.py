@@ -1,13 +1,20 @@
 """Opening a database that the user names by path or URL."""
 
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Engine, NullPool, create_engine, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from tatonne.core.errors import InputError
 
 _PATIENCE = 10
+_LIMITS = """
+    SELECT set_config(name, %(ms)s, true)
+    FROM unnest(ARRAY['statement_timeout', 'idle_in_transaction_session_timeout']) AS name
+    WHERE current_setting(name) = '0'
+"""
+"""For this transaction alone, and only where the user has set no limit."""
 
 
 def url_of(location: str) -> URL:
@@ -27,16 +34,37 @@ def url_of(location: str) -> URL:
 
 
 def connect(location: str, read_only: bool = False, longest_query: int = 60) -> Engine:
-    """An engine with no pool, so that a server's restart leaves nothing stale. `longest_query` is in seconds."""
+    """An engine with no pool, so that a server's restart leaves nothing stale.
+
+    It keeps no state in a PostgreSQL session, so it also works behind PgBouncer in transaction mode.
+
+    Args:
+        location: A SQLite file, or a PostgreSQL URL. What the URL sets takes precedence.
+        read_only: Whether the database should refuse any write.
+        longest_query: Seconds that a statement may take, or a transaction stand idle.
+    """
     url = url_of(location)
-    arguments: dict[str, object]
     if url.drivername == "sqlite":
-        arguments = {"timeout": _PATIENCE, "check_same_thread": False}
         if read_only:
             url = url.set(database=Path(url.database or "").resolve().as_uri(), query={"mode": "ro", "uri": "true"})
-    else:
-        options = f"-c statement_timeout={1000 * longest_query} -c default_transaction_read_only={read_only}"
-        arguments = {"connect_timeout": _PATIENCE, "tcp_user_timeout": 3000 * _PATIENCE, "options": options}
+        return _engine(url, {"timeout": _PATIENCE, "check_same_thread": False})
+
+    timeouts = {"connect_timeout": _PATIENCE, "tcp_user_timeout": 3000 * _PATIENCE}
+    arguments = {name: value for name, value in timeouts.items() if name not in url.query}
+    engine = _engine(url, arguments | {"prepare_threshold": None})
+
+    @event.listens_for(engine, "begin")
+    def limit(connection: Connection) -> None:
+        driver: Any = connection.connection.driver_connection
+        driver.read_only = read_only or None
+        connection.exec_driver_sql(
+            _LIMITS, {"ms": str(1000 * longest_query)}, {"yield_per": 0, "stream_results": False}
+        )
+
+    return engine
+
+
+def _engine(url: URL, arguments: dict[str, Any]) -> Engine:
     try:
         return create_engine(url, poolclass=NullPool, connect_args=arguments, hide_parameters=True)
     except ImportError as error:

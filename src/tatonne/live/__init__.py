@@ -5,9 +5,13 @@ from tatonne.core.lazy import exports
 __getattr__, __all__ = exports(
     __name__,
     {
-        "journal": "history_of replay status",
-        "program": "restore serve",
+        "journal": "history_of replay",
+        "ordering": "approve pause pin resume",
+        "program": "serve",
+        "restoring": "restore",
         "sandbox.trial": "try_sandbox",
         "settings": "Settings",
+        "venues.pruning": "prune",
+        "watch.overview": "overview status",
     },
 )

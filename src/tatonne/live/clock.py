@@ -16,6 +16,10 @@ class Clock:
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
+    def passing_in(self, real_seconds: float) -> float:
+        """How far this clock moves while a person waits that long."""
+        return real_seconds
+
 
 class SimulatedClock(Clock):
     """Moves only while someone sleeps on it, `speed` times faster than real time. Runs on it repeat exactly."""
@@ -32,3 +36,6 @@ class SimulatedClock(Clock):
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds / self.speed)
         self.elapsed += seconds
+
+    def passing_in(self, real_seconds: float) -> float:
+        return real_seconds * self.speed

@@ -1,189 +1,242 @@
 """The cycle: post prices together, let them settle, measure one window, learn, and save."""
 
-import math
-from collections.abc import Mapping
-from typing import Any
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from tatonne.live.clock import Clock
-from tatonne.live.desk import Desk, Rules
-from tatonne.live.journal import earned, teach
 from tatonne.live.logs import explain, log, redact
+from tatonne.live.loops import in_thread
+from tatonne.live.portfolio import Portfolio
+from tatonne.live.products.opening import Opener
+from tatonne.live.products.terms import Rules
 from tatonne.live.settings import Settings
-from tatonne.live.store import Row, Store
-from tatonne.live.venue import Listing, Sales, Venue, VenueError
+from tatonne.live.state import store as storage
+from tatonne.live.state.locks import BusyError
+from tatonne.live.state.orders import Orders
+from tatonne.live.state.store import Changes, Row, Store
+from tatonne.live.venues.venue import Reading, Venue
 
-_MOST_DESKS = 10_000
+Answer = TypeVar("Answer")
+
+_ORDERS_EVERY = 60.0
+"""Seconds between looks at the operator's orders, within a long window."""
+_RETRY_AFTER = 30.0
+_LATE = 3
+"""A cycle is overdue once it has taken so many times as long as it could."""
+_REQUESTS = 4
+"""That a cycle may have to wait for, one after another."""
+_MOST_NAMED = 3
 
 
-def _same(price: float | None, other: float | None) -> bool:
-    return math.isclose(price or 0, other or 0, rel_tol=1e-5, abs_tol=2e-18)
+class StateError(Exception):
+    """The state cannot be read or written."""
+
+
+class _Moment(NamedTuple):
+    """When the meters were read."""
+
+    now: float
+    date: float
 
 
 class Daemon:
-    def __init__(self, settings: Settings, rules: Rules, venue: Venue, store: Store, clock: Clock) -> None:
-        self.settings, self.rules, self.venue, self.store, self.clock = settings, rules, venue, store, clock
-        self.desks: dict[str, Desk] = {}
-        self.listings: dict[str, Listing] = {}
-        self.cycle = store.last_cycle()
-        self.problem = ""
-        """What went wrong in the latest cycle."""
-        self.last_finished, self.address = clock.now(), ""
-        self._unsaved: list[Row] = []
-        self._store_is_lost = False
-        self._listings_are_fresh = False
-        self._meters: tuple[Any, float, float] | None = None
-        """The reading that closed the last window, while no price has changed since."""
+    """Keeps time and keeps the state. The `portfolio` knows the products and their prices."""
 
-    async def run(self) -> None:
-        """Until cancelled, or for `settings.cycles`. Either way it leaves the best known prices in place."""
+    def __init__(self, settings: Settings, rules: Rules, opener: Opener, venue: Venue, store: Store, clock: Clock):
+        self.settings, self.venue, self.store, self.clock = settings, venue, store, clock
+        self.portfolio = Portfolio(settings, rules, opener, venue, clock)
+        self.cycle = store.cycle_at_opening
+        self.cycles_run = 0
+        self.address = ""
+        self._last_finished = clock.now()
+        self._secrets = settings.secrets()
+        self._state_problem = self._meter_problem = ""
+        self._orders = Orders()
+        self._unsaved: list[Row] = []
+        self._last_read: _Moment | None = None
+        self._window_is_open = False
+        """Whether the last reading can open the next window, since no price has changed."""
+
+    @property
+    def is_alive(self) -> bool:
+        """Whether cycles still finish. Only if they do not would a restart help."""
+        longest = self.settings.settle + self.settings.window + _REQUESTS * self.settings.timeout + storage.TIMEOUT
+        return self.clock.now() - max(self._last_finished, self.portfolio.last_posted) < _LATE * longest
+
+    @property
+    def problems(self) -> list[str]:
+        """All that is wrong now. Products with the same problem share a line."""
+        names_by_problem: dict[str, list[str]] = {}
+        for name, product in self.portfolio.products.items():
+            if product.ledger.problem:
+                names_by_problem.setdefault(product.ledger.problem, []).append(name)
+        found = [self._state_problem, self._meter_problem, self.portfolio.problem]
+        found += [f"{_some(names)}: {problem}" for problem, names in names_by_problem.items()]
+        found += [] if self.is_alive else ["no cycle has finished for a long time"]
+        return [redact(problem, self._secrets) for problem in dict.fromkeys(found) if problem]
+
+    async def run(self) -> list[str]:
+        """Until cancelled, or for `settings.cycles`. It leaves prices that have sold, and returns any problems."""
         try:
-            done = 0
-            while done != self.settings.cycles:
+            while self.cycles_run != self.settings.cycles:
                 await self.run_cycle()
-                done += 1
-        finally:
-            await self.rest()
+        except asyncio.CancelledError:
+            if task := asyncio.current_task():
+                task.uncancel()  # or the first timeout of the stop would pass for this cancellation
+        except BusyError:  # the prices are now another daemon's business
+            raise
+        except Exception:
+            await self.stop()
+            raise
+        return await self.stop()
 
     async def run_cycle(self) -> None:
         try:
-            if self._store_is_lost:
-                self._reopen_store()
+            if self._state_problem:
+                await self._reopen_state()
+            if self._last_read is None:
+                await self._read_meters()
             await self._post_prices()
             await self._measure_and_learn()
-        except VenueError as error:
-            await self._wait_out(str(error))
-        except (SQLAlchemyError, OSError) as error:
-            if not self._store_is_lost:
-                self._store_is_lost = True
-                await self.rest()
-            await self._wait_out(f"the state cannot be saved, so learning is paused: {explain(error)}")
-        self.last_finished = self.clock.now()
-
-    async def _wait_out(self, problem: str) -> None:
-        self.problem, self._meters, self._listings_are_fresh = redact(problem, self.settings.secrets()), None, False
-        log.error("%s", problem)
-        await self.clock.sleep(min(self.settings.window, 30))
-
-    def _reopen_store(self) -> None:
-        self.store.open()
-        for desk in self.desks.values():
-            desk.base_cycle = -1
-        self._save()
-        self._store_is_lost = False
-
-    def _save(self, *urgent: Desk) -> None:
-        names, keep = {desk.name for desk in urgent}, self.settings.keep
-        changes = [row for desk in self.desks.values() if (row := desk.change(self.cycle, keep, desk.name in names))]
-        self.store.save(changes, self._unsaved, self.cycle - keep)
-        self._unsaved = []
-        for row in changes:
-            self.desks[row["name"]].base_cycle = row["base_cycle"]
+        except StateError as error:
+            await self._pause(error)
+        self.cycles_run += 1
+        self._last_finished = self.clock.now()
 
     async def _post_prices(self) -> None:
-        if not self._listings_are_fresh:
-            self.listings = await self.venue.listings()
-        self._listings_are_fresh = False
-        listed = [name for name in self.listings if name not in self.rules.excluded]
-        wanted = listed[:_MOST_DESKS]
-        if len(listed) > _MOST_DESKS:
-            log.warning("there are %d deployments, and only the first %d are priced", len(listed), _MOST_DESKS)
-        if new := [name for name in wanted if name not in self.desks]:
-            saved, journal = self.store.load(new)
-            rows, since = {row["name"]: row for row in saved}, dict[str, list[Row]]()
-            for row in journal:
-                since.setdefault(row["deployment"], []).append(row)
-            for name in new:
-                self.desks[name] = self.rules.open_desk(name, self.listings[name], rows.get(name), since.get(name, ()))
-            log.info("pricing %d more, %d in all", len(new), len(wanted))
-        gone = [self.desks[name] for name in self.desks.keys() - set(wanted)]
-        prices = {name: self.rules.next_price(self.desks[name], self.listings[name].price) for name in wanted}
-        prices = {name: price for name, price in prices.items() if not _same(price, self.listings[name].price)}
-        if self.settings.dry_run:
-            log.info("dry run: would post %s", prices)
-            prices = {}
+        portfolio = self.portfolio
+        self._orders = await self._from_state(self.store.orders)
+        if not self._window_is_open:
+            await portfolio.refresh()
+        if new := portfolio.newcomers():
+            portfolio.take_on(await self._from_state(lambda: self.store.load(new)))
+        if gone := portfolio.leavers():
+            await self._save(urgent=gone)
+            await portfolio.let_go(gone)
 
+        prices = portfolio.choose_prices(self._orders, self.cycle)
         # What was there before must be on disk before it is overwritten.
-        first_writes = [self.desks[name] for name in prices if not self.desks[name].touched]
-        for desk in first_writes:
-            desk.touched, desk.original = True, self.listings[desk.name].own
-        if new or gone or first_writes:
-            self._save(*gone, *first_writes)
-        for desk in gone:
-            del self.desks[desk.name]
-            if desk.touched and not self.settings.dry_run:
-                prices[desk.name] = self.rules.resting_price(desk)
-        failures = await self.venue.publish(prices) if prices else {}
-        for name, desk in self.desks.items():
-            desk.problem = failures.get(name, "")
-        if failures:
-            log.warning("%d prices were not posted: %s", len(failures), next(iter(failures.values())))
+        first_writes = portfolio.prepare(prices)
+        if prices or new:
+            await self._save(urgent=first_writes, only=[*prices, *new])
         if prices:
-            self._meters, self.listings = None, await self.venue.listings()
-
-    async def _read_meters(self) -> tuple[Any, float, float]:
-        # A service reports its counters as it starts to answer.
-        moment = self.clock.now(), self.clock.date()
-        return await self.venue.read(), *moment
+            self._window_is_open = False
+            await portfolio.post(prices)
 
     async def _measure_and_learn(self) -> None:
-        posted, sales, problem = self.listings, dict[str, Sales](), ""
-        seconds, began, date = self.settings.window, self.clock.now(), self.clock.date()
-        try:
-            if self._meters is None:
-                await self.clock.sleep(self.settings.settle)
-            (opening, opened, date), self._meters = self._meters or await self._read_meters(), None
-            await self.clock.sleep(self.settings.window)
-            closing, closed, closed_date = self._meters = await self._read_meters()
-            seconds = closed - opened
-            if abs(closed_date - date - seconds) > 1 + seconds / 10:
-                raise VenueError("the clock jumped, or this machine slept")
-            sales = await self.venue.sales(opening, closing)
-        except VenueError as error:
-            problem = f"this window was not measured: {error}"
+        if not self._window_is_open:
+            await self.clock.sleep(self.settings.settle)
+            await self._read_meters()
+            await self.portfolio.refresh(is_thorough=False)
+            self.portfolio.check_writes()
+        assert self._last_read is not None
+        opened, posted = self._last_read, self.portfolio.prices_in_force()
+        await self._wait_out_window()
+        reading = await self._read_meters()
+        await self.portfolio.refresh()
+
+        seconds = self._last_read.now - opened.now
+        if abs(self._last_read.date - opened.date - seconds) > 1 + seconds / 10:
+            reading = reading._replace(window={}, interruption="the clock jumped, or this machine slept")
+        if reading.interruption:
+            self._meter_problem = f"the last window was not measured: {reading.problem or reading.interruption}"
+        self.cycle += 1
+        window = {"cycle": self.cycle, "time": opened.date, "seconds": seconds}
+        self._unsaved += self.portfolio.learn(window, posted, reading)
+        self._window_is_open = not reading.interruption and posted == self.portfolio.prices_in_force()
+        await self._save()
+        for problem in self.problems:
             log.warning("%s", problem)
-            await self.clock.sleep(max(began + self.settings.window - self.clock.now(), 0))
+        measured = reading.window.keys() & self.portfolio.products
+        log.info("cycle %d: measured %d of %d", self.cycle, len(measured), len(self.portfolio.products))
 
-        self.listings, self._listings_are_fresh = await self.venue.listings(), True
-        self.cycle, self.problem = self.cycle + 1, problem
-        for name, desk in self.desks.items():
-            price, later = (listings[name].price if name in listings else None for listings in (posted, self.listings))
-            # If someone else changed the price meanwhile, there is no telling what sold at which.
-            is_known = name in self.listings and _same(price, later) and price is not None
-            if not _same(price, later):
-                self._meters = None
-            self._learn(desk, {"time": date, "seconds": seconds, "price": price}, sales.get(name) if is_known else None)
-        self._save()
-        log.info("cycle %d: measured %d of %d", self.cycle, len(sales.keys() & self.desks), len(self.desks))
+    async def _wait_out_window(self) -> None:
+        """A new order ends a long window early."""
+        left, step = self.settings.window, self.clock.passing_in(_ORDERS_EVERY)
+        while left > step:
+            await self.clock.sleep(step)
+            left -= step
+            if await self._from_state(self.store.orders) != self._orders:
+                return
+        await self.clock.sleep(left)
 
-    def _learn(self, desk: Desk, window: Mapping[str, Any], sales: Sales | None) -> None:
-        row = {**window, **(sales._asdict() if sales else dict.fromkeys(Sales._fields))}
-        row |= {"cycle": self.cycle, "deployment": desk.name, "cost": desk.pricer.cost}
-        row["several_roots"] = desk.several_roots
-        try:
-            teach(desk.pricer, row)
-            described = desk.pricer.describe()
-        except Exception as error:
-            desk.problem = f"its pricer failed: {explain(error)}"
-            log.error("%s: %s", desk.name, desk.problem)
-            return
-        desk.last = row | {"best_price": described.get("policy_price"), "spread": described.get("policy_spread")}
-        desk.fees += earned(desk.last) or 0
-        self._unsaved.append(desk.last)
+    async def _read_meters(self) -> Reading:
+        # A service reports its counters as it starts to answer.
+        earlier, self._last_read = self._last_read, _Moment(self.clock.now(), self.clock.date())
+        reading = await self.venue.read(self._last_read.now - (earlier or self._last_read).now)
+        self.portfolio.add_revenue(reading.takings)
+        self._meter_problem = reading.problem
+        return reading
 
-    async def rest(self) -> None:
-        """Replace any probe with the best known price, and save every pricer."""
+    async def _from_state(self, work: Callable[[], Answer]) -> Answer:
         try:
-            listings = {} if self.settings.dry_run else await self.venue.listings()
-            best = {name: self.rules.resting_price(desk) for name, desk in self.desks.items() if desk.touched}
-            prices = {n: price for n, price in best.items() if n in listings and not _same(price, listings[n].price)}
-            if failures := await self.venue.publish(prices) if prices else {}:
-                raise VenueError(next(iter(failures.values())))
-        except VenueError as error:
-            log.error("could not leave the best prices in place: %s", error)
-        try:
-            if not self._store_is_lost:
-                self._save(*self.desks.values())
+            return await in_thread(work, storage.TIMEOUT)
         except (SQLAlchemyError, OSError) as error:
-            log.error("could not save the state: %s", explain(error))
+            raise StateError(explain(error)) from error
+
+    async def _save(self, urgent: Iterable[str] = (), only: Iterable[str] | None = None, is_last: bool = False) -> None:
+        """Save the ledgers, the journal and any pricer that is due or `urgent`; of `only` these products, if given."""
+        keep, is_urgent = self.settings.keep, set(urgent).__contains__
+        products = [self.portfolio.products[name] for name in (self.portfolio.products if only is None else set(only))]
+        rows = [row for each in products if (row := each.changed_row(self.cycle, keep, is_urgent(each.name)))]
+        ledgers = {product.name: product.ledger.to_json() for product in products}
+        changes = Changes(self.cycle, rows, ledgers, self._unsaved, self.report(is_last), self.cycle - keep)
+        await self._from_state(lambda: self.store.save(changes))
+        self._unsaved = []
+        for row in rows:
+            self.portfolio.products[row["name"]].base_cycle = row["base_cycle"]
+
+    def report(self, has_stopped: bool = False) -> Mapping[str, object]:
+        """The daemon as a whole, for `tatonne status` and the page."""
+        settings = self.settings
+        return {
+            "cycle": self.cycle,
+            "time": self.clock.date(),
+            "cycle_seconds": settings.settle + settings.window,
+            "problems": self.problems,
+            "has_stopped": has_stopped,
+            "dry_run": settings.dry_run,
+            "currency": settings.currency if settings.counter else "GRT",
+            "unit": "sale" if settings.counter else "query",
+            "revenue_is_asked": not (settings.counter or settings.indexer_database),
+        }
+
+    async def _pause(self, error: StateError) -> None:
+        """Nothing can be learnt that could not be saved, so prices go back to ones that have sold."""
+        self._state_problem = f"the state cannot be saved, so learning is paused: {error}"
+        self._window_is_open = False
+        log.error("%s", self._state_problem)
+        await self._read_meters()
+        await self.portfolio.fall_back(is_final=False)
+        await self.clock.sleep(min(self.settings.window, _RETRY_AFTER))
+
+    async def _reopen_state(self) -> None:
+        await self._from_state(self.store.open)
+        for product in self.portfolio.products.values():
+            product.base_cycle = -1
+        await self._save()
+        self._state_problem = ""
+
+    async def stop(self) -> list[str]:
+        """Replace any probe with a price that has sold, and save everything. Returns what is wrong."""
+        await asyncio.gather(self._read_last_takings(), self.portfolio.fall_back(is_final=True))
+        try:
+            if self._state_problem:
+                await self._reopen_state()
+            await self._save(urgent=self.portfolio.products, is_last=True)
+        except StateError as error:
+            self._state_problem = f"could not save the state: {error}"
+        return self.problems
+
+    async def _read_last_takings(self) -> None:
+        if self._last_read:
+            prices = self.portfolio.prices_in_force()
+            self.portfolio.add_revenue((await self.venue.read(self.clock.now() - self._last_read.now)).takings, prices)
+
+
+def _some(names: list[str]) -> str:
+    others = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {others:,} more" if others > 0 else "")

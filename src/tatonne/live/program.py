@@ -1,97 +1,83 @@
-"""Putting the daemon together from its settings: `serve` and `restore`."""
+"""`serve`: a daemon with its lock, its venue and its port."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
-from hashlib import sha256
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 
-import aiohttp
 from aiohttp import web
-from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
-from sqlalchemy.exc import SQLAlchemyError
 
-from tatonne.core.databases import connect
 from tatonne.core.errors import InputError
-from tatonne.live import autoagora, graph, logs
+from tatonne.live import logs
+from tatonne.live.assembly import build_venue, database_errors, new_session, sole_writer
 from tatonne.live.clock import Clock
-from tatonne.live.counters import Counters
-from tatonne.live.indexer_agent import IndexerAgent
-from tatonne.live.kubernetes import ServicePods
-from tatonne.live.logs import explain, log, redact
-from tatonne.live.loops import to_its_end, until_stopped
-from tatonne.live.metered import MeteredVenue, parse_selector
+from tatonne.live.daemon import Daemon
+from tatonne.live.logs import log
+from tatonne.live.loops import until_stopped
+from tatonne.live.products.opening import Opener
+from tatonne.live.products.terms import Rules
 from tatonne.live.settings import Settings
-from tatonne.live.store import Store
-from tatonne.live.venue import Venue, VenueError
-
-if TYPE_CHECKING:
-    from tatonne.live.daemon import Daemon
+from tatonne.live.state.reading import opened
+from tatonne.live.venues import autoagora
+from tatonne.live.watch.web import application
 
 _GRACE_SECONDS = 60
 
 
-def serve(settings: Settings) -> None:
-    """Price until SIGINT or SIGTERM, or for `settings.cycles`."""
+def serve(settings: Settings) -> list[str]:
+    """Price until SIGINT or SIGTERM, or for `settings.cycles`, and then leave prices that have sold.
 
-    async def main() -> None:
+    Returns:
+        Whatever was wrong when it stopped, such as a probe that could not be replaced. Empty if all was well.
+    """
+
+    async def main() -> list[str]:
         async with running(settings) as daemon:
-            await daemon.run()
+            return await daemon.run()
 
     settings.require_venue()
     settings.require_measurement()
     logs.configure(settings.log_level, settings.json_logs, settings.secrets())
+    _warn_about(settings)
+    problems = until_stopped(main()) or []
+    for problem in problems:
+        log.error("stopped with a problem: %s", problem)
+    return problems
+
+
+def _warn_about(settings: Settings) -> None:
     if settings.relative_query_costs:
         log.warning("--relative-query-costs has no effect: %s. `tatonne agora build` gives costs.", autoagora.WHY_FLAT)
     if settings.counter is None and settings.settle < _GRACE_SECONDS:
         log.warning("--settle is under indexer-service's 60 s grace period, so refused receipts may go unseen")
-    until_stopped(main())
-
-
-def restore(settings: Settings) -> tuple[list[str], dict[str, str]]:
-    """Put back the prices that the daemon found. Returns those restored, and the cause for any that were not."""
-
-    async def main() -> tuple[list[str], dict[str, str]]:
-        with _sole_writer(settings) as store:
-            originals = store.originals()
-            async with _session(settings) as session:
-                try:
-                    failures = await _venue(settings, session).restore(originals) if originals else {}
-                except VenueError as error:
-                    failures = dict.fromkeys(originals, str(error))
-            store.mark_restored(restored := [name for name in originals if name not in failures])
-            return restored, failures
-
-    settings.require_venue()
-    if "://" not in settings.state_location and not Path(settings.state_location).is_file():
-        raise InputError(f"{settings.state_location}: no such file. Give the --state that `tatonne serve` used.")
-    logs.configure(settings.log_level, settings.json_logs, settings.secrets())
-    return to_its_end(main())
+    if settings.counter_label and settings.start_price:
+        log.warning("--start-price has no effect with --counter-label. Give each product its own, with --config.")
 
 
 @asynccontextmanager
-async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterator["Daemon"]:
-    """A daemon with its lock, its venue and its port, ready to `run`."""
-    from tatonne.live.daemon import Daemon
-    from tatonne.live.desk import Rules
-    from tatonne.live.web import application
-
-    rules = Rules(settings)
+async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Daemon]:
+    """A daemon that is ready to `run`."""
+    rules, clock, inherited = Rules(settings), clock or Clock(), dict[str, float]()
     async with AsyncExitStack() as stack:
-        venue = _venue(settings, await stack.enter_async_context(_session(settings)))
-        store = stack.enter_context(_sole_writer(settings))
+        session = await stack.enter_async_context(new_session(settings))
+        store = await stack.enter_async_context(sole_writer(settings))
         if settings.autoagora_database:
-            with _database_errors(settings, "AutoAgora's database"):
-                rules.inherited = autoagora.saved_prices(settings.autoagora_database)
-        if isinstance(venue, MeteredVenue) and not settings.dry_run:
-            # An earlier run may have left any price there, so the first cycle posts them all.
-            venue.posted |= dict.fromkeys(store.originals())
-        daemon = Daemon(settings, rules, venue, store, clock or Clock())
+            with database_errors(settings, "AutoAgora's database"):
+                inherited = autoagora.saved_prices(settings.autoagora_database)
+        venue = build_venue(settings, session, clock, store.mark, _left_in_force(settings))
+        daemon = Daemon(settings, rules, Opener(settings, rules, inherited), venue, store, clock)
         address = listening(application(daemon), settings.metrics_host, settings.metrics_port, "--metrics-port")
         daemon.address = await stack.enter_async_context(address)
         log.info("status at %s", daemon.address)
         yield daemon
+
+
+def _left_in_force(settings: Settings) -> dict[str, float | None]:
+    """The prices that an earlier run left at a metered service. A new starting price means that someone set one."""
+    if not settings.counter:
+        return {}
+    with opened(settings.state_location) as state:
+        ledgers, touched = state.ledgers(), state.originals()
+    is_as_left = {name: touched[name] == repr(settings.start_prices.get(name)) for name in touched.keys() & ledgers}
+    return {name: ledgers[name].price if is_as_left.get(name) else None for name in touched}
 
 
 @asynccontextmanager
@@ -107,52 +93,3 @@ async def listening(app: web.Application, host: str, port: int, flag: str) -> As
         yield f"http://{host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
-
-
-@contextmanager
-def _database_errors(settings: Settings, what: str) -> Iterator[None]:
-    try:
-        yield
-    except (SQLAlchemyError, OSError) as error:
-        raise InputError(redact(f"cannot open {what}: {explain(error)}.", settings.secrets())) from None
-
-
-@contextmanager
-def _sole_writer(settings: Settings) -> Iterator[Store]:
-    """The state, locked; and on this machine the agent too, against a daemon with some other state."""
-    target = settings.indexer_agent_mgmt_endpoint or settings.webhook
-    name = sha256((target or "").rstrip("/").encode()).hexdigest()[:16]
-    lock = FileLock(user_cache_path("tatonne") / f"writer-{name}.lock", timeout=0)
-    with closing(Store(settings.state_location)) as store:
-        with _database_errors(settings, "the state"):
-            store.open()
-        try:
-            if target and not settings.dry_run:
-                lock.acquire()
-        except Timeout:
-            raise InputError("another tatonne is posting prices there. Stop it first.") from None
-        except OSError:
-            log.debug("no cache folder, so only the state is locked")
-        try:
-            yield store
-        finally:
-            lock.release()
-
-
-def _session(settings: Settings) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=settings.timeout))
-
-
-def _venue(settings: Settings, session: aiohttp.ClientSession) -> Venue:
-    async def listed() -> tuple[str, ...]:
-        return settings.indexer_service_metrics_endpoint
-
-    service = settings.indexer_service_metrics_k8s_service
-    urls: Any = ServicePods(session, service) if service else listed
-    if settings.counter:
-        name, required = parse_selector(settings.counter)
-        counters, start = Counters(session, urls, [name]), settings.start_price or 0.0
-        return MeteredVenue(session, counters, required, settings.counter_label, settings.webhook, start)
-    agent = IndexerAgent(session, settings.indexer_agent_mgmt_endpoint or "", settings.indexer_agent_protocol_network)
-    receipts = connect(settings.indexer_database, read_only=True) if settings.indexer_database else None
-    return graph.GraphVenue(agent, Counters(session, urls, [graph.SERVED, graph.REFUSED]), receipts)

@@ -1,11 +1,17 @@
 import json
-from typing import Any
+from typing import Annotated
+
+from typer import Argument, Context, Option
 
 from tatonne.cli import live_options as shared
 from tatonne.cli import options
 
 
 def main(
+    context: Context,
+    name: Annotated[str | None, Argument(metavar="[PRODUCT]", help="Show this one, with its history.")] = None,
+    history: Annotated[int, Option(min=0, help="How many of the latest windows to show.")] = 20,
+    config: shared.Config = None,
     state: shared.State = None,
     postgres_host: shared.PostgresHost = None,
     postgres_port: shared.PostgresPort = None,
@@ -14,25 +20,12 @@ def main(
     postgres_password: shared.PostgresPassword = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show each deployment's latest window, from the daemon's state."""
-    settings = shared.settings_from(locals())
-    from datetime import UTC, datetime
+    """Show each product's price, old price, gain and revenue, from the daemon's state."""
+    from tatonne.live.watch.overview import overview
+    from tatonne.live.watch.terminal import print_overview
 
-    from rich.console import Console
-    from rich.table import Table
-
-    from tatonne.live.journal import earned, status
-
-    rows: list[dict[str, Any]] = [row | {"revenue": earned(row)} for row in status(settings.state_location)]
-    if as_json or not rows:
-        print(json.dumps({"deployments": rows}) if as_json else "No window has finished yet.")
-        return
-    columns = ("price", "best_price", "spread", "queries", "refused", "revenue")
-    table = Table("deployment", *columns, box=None)
-    for row in rows:
-        table.add_row(row["deployment"], *("n/a" if row[name] is None else f"{row[name]:.4g}" for name in columns))
-    console = Console(highlight=False, markup=False, width=130)
-    console.print(
-        f"Cycle {rows[0]['cycle']}, from {datetime.fromtimestamp(rows[0]['time'], UTC):%Y-%m-%d %H:%M:%S} UTC"
-    )
-    console.print(table)
+    found = overview(shared.state_from(context), history, name)
+    if as_json:
+        print(json.dumps(found))
+    else:
+        print_overview(found, is_of_one=name is not None)

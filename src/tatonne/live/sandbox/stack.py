@@ -15,9 +15,9 @@ from tatonne.agora.flat import WEI_PER_GRT, gateway_fee
 from tatonne.core.databases import connect
 from tatonne.live.clock import Clock
 from tatonne.live.deployments import as_hex, as_qm
-from tatonne.live.graph import REFUSED, SERVED
 from tatonne.live.sandbox.agent import Agent, answer
 from tatonne.live.sandbox.gateway import TICK, Gateway, Market
+from tatonne.live.venues.graph import REFUSED, SERVED, SIGN
 
 _GRACE, _REFRESH = 60, 30
 _RECEIPT_CAP = WEI_PER_GRT // 1000
@@ -47,15 +47,23 @@ class Stack:
     """The simulation catches up with the clock whenever anything is asked of it."""
 
     def __init__(
-        self, markets: Sequence[Market], clock: Clock, speed: float = 1, budget: float = 4e-4, database: str = ""
+        self,
+        markets: Sequence[Market],
+        clock: Clock,
+        speed: float = 1,
+        budget: float = 4e-4,
+        database: str = "",
+        gateway: Any = None,
     ) -> None:
         self.names = [as_qm("0x" + sha256(b"sandbox %d" % i).hexdigest()) for i in range(len(markets))]
         self.keys = list(map(as_hex, self.names))
         self.agent = Agent({"0x" + key[-40:].upper(): as_qm(key) for key in self.keys}, self._notified)
-        self.gateway, self.budget = Gateway(markets), round(budget * WEI_PER_GRT)
+        self.gateway, self.budget = gateway or Gateway(markets), round(budget * WEI_PER_GRT)
         self.cost_batch = 200
+        self.is_sender_denied = False
+        """While it is, every receipt is refused, whatever its value."""
         self.fees = np.zeros(len(markets))
-        """Earned so far, in GRT."""
+        """Paid so far, in GRT."""
         self._clock, self._speed, self._began, self._ticks = clock, speed, clock.now(), 0
         self._asks = np.zeros(len(markets), object)
         self._random = np.random.default_rng(0)
@@ -66,6 +74,7 @@ class Stack:
 
     def restart_service(self) -> None:
         self._counts: Counter[tuple[str, str, str]] = Counter()
+        self._started = self._ticks
         self._grace_until, self._is_listening = self._ticks + _GRACE / TICK, True
         self._enforced = {key: _exact_cost(model) for key, model in self.agent.models.items()}
 
@@ -80,7 +89,7 @@ class Stack:
     def _required(self, key: str, ask: int) -> float:
         """In units of the budget, for the router: above the ask only if the receipt would fall short, to the wei."""
         paid = int(min(ask / self.budget, 1) * self.budget)
-        if paid >= _RECEIPT_CAP:
+        if paid >= _RECEIPT_CAP or self.is_sender_denied:
             return np.inf
         needed = 0 if self._ticks < self._grace_until else self._enforced.get(key) or self._enforced.get("global") or 0
         return needed / self.budget * 1.00001 if needed > paid else min(needed, ask) / self.budget
@@ -89,11 +98,14 @@ class Stack:
         due, period = int((self._clock.now() - self._began) * self._speed / TICK), int(_REFRESH / TICK)
         receipts = []
         while self._ticks < due:
+            # Past the service's batch limit the gateway's one request fails, and it takes every price as 0.
+            is_read = len(set(self.agent.active.values())) <= self.cost_batch
+            posted = np.array([is_read * gateway_fee(self._model(key) or "") for key in self.keys], object)
             if self._ticks % period == 0:
-                # Past the service's batch limit the gateway's one request fails, and it takes every price as 0.
-                is_read = len(set(self.agent.active.values())) <= self.cost_batch
-                self._asks = np.array([is_read * gateway_fee(self._model(key) or "") for key in self.keys], object)
-            ends = [due, self._ticks + period - self._ticks % period, int(self._grace_until)]
+                self._asks = posted
+            ends = [due, int(self._grace_until)]
+            if (self._asks != posted).any():
+                ends.append(self._ticks + period - self._ticks % period)
             ticks = min(end for end in ends if end > self._ticks) - self._ticks
             required = np.array([self._required(key, ask) for key, ask in zip(self.keys, self._asks, strict=True)])
             receipts += self._record(self.gateway.advance((self._asks / self.budget).astype(float), required, ticks))
@@ -113,8 +125,8 @@ class Stack:
         for index, (name, (served, refused)) in enumerate(zip(self.names, counts, strict=True)):
             if address := allocations.get(name):
                 self._counts.update({(name, address, "200"): served, (name, address, "400"): refused})
-                self.fees[index] += flows[index, 2] * self.budget / WEI_PER_GRT
                 wei = flows[index, 2] / max(flows[index, 0], 1e-9) * self.budget
+                self.fees[index] += served * wei / WEI_PER_GRT
                 receipts.append({"collection": address[2:].lower().zfill(64), "wei": round(wei), "count": served})
         return [receipt for receipt in receipts if receipt["count"]]
 
@@ -132,21 +144,21 @@ class Stack:
         return [model for key in keys if (model := self.costModel(info, key))]
 
     def metrics(self) -> str:
-        """Series appear at first use. Free queries, with no sender, are there too."""
+        """A series appears at its first use, and a family with its first series. Free queries have no sender."""
         self.catch_up()
         family = SERVED.removesuffix("_count")
         free = f'allocation="no-allocation",deployment="{self.names[0]}",sender="no-sender",status_code="200"'
-        served, refused = (
-            [f"# TYPE {family} histogram", f"{SERVED}{{{free}}} {self._ticks}"],
-            [f"# TYPE {REFUSED} counter"],
-        )
+        served, refused = [f"{SERVED}{{{free}}} {self._ticks - self._started}"] * bool(+self._counts), list[str]()
         for (name, address, code), count in (+self._counts).items():
             labels = f'allocation="{address}",deployment="{name}",sender="{_SENDER}"'
             coded = f'{labels},status_code="{code}"'
             served += [f'{family}_bucket{{{coded},le="{edge}"}} {count}' for edge in ("0.1", "1", "+Inf")]
             served += [f"{family}_sum{{{coded}}} {count * 0.08}", f"{SERVED}{{{coded}}} {count}"]
             refused += [f"{REFUSED}{{{labels}}} {count}"] * (code == "400")
-        return "\n".join([*served, *refused, ""])
+        polls = [f"{SIGN} {(self._ticks - self._started) * TICK // _REFRESH:.0f}"]
+        families = {f"{SIGN.removesuffix('_count')} histogram": polls, f"{family} histogram": served}
+        families[f"{REFUSED} counter"] = refused
+        return "".join("\n".join([f"# TYPE {kind}", *lines, ""]) for kind, lines in families.items() if lines)
 
     def application(self) -> web.Application:
         async def metrics(request: web.Request) -> web.Response:

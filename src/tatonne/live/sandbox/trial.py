@@ -1,6 +1,7 @@
 """Running the sandbox: alone, for a daemon started separately, or as a whole trial with a score."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from itertools import cycle, islice, pairwise
@@ -22,10 +23,15 @@ from tatonne.live.program import listening, running
 from tatonne.live.sandbox.gateway import MARKETS, Market
 from tatonne.live.sandbox.stack import Stack
 from tatonne.live.settings import Settings
+from tatonne.live.watch.metrics import figures_now
+from tatonne.live.watch.wording import gain_in_brief
 
 _ASKS = np.array([0, *np.arange(0.05, 1, 0.025), 0.999])
 _AFTERWARDS = 3600
 _MEANINGS = {
+    "gain": Metric(
+        meaning="Fees in the whole trial over what the old prices would have earned, less 1", unit="fraction"
+    ),
     "while_learning": Metric(meaning="Fees in the trial's second half, over the best fixed ask's", unit="fraction"),
     "after_stopping": Metric(
         meaning="The same in the hour after the last write, with no grace period", unit="fraction"
@@ -65,12 +71,24 @@ async def stand_alone(deployments: int, speed: float, ports: Sequence[int]) -> N
 def try_sandbox(
     deployments: int = 3, cycles: int = 300, speed: float = np.inf, receipts: bool = True, **settings: Any
 ) -> Result:
-    """Run the daemon against the sandbox, and score it against the best fixed ask. Keywords are `Settings`."""
+    """Run the daemon against the sandbox, and score it against the old prices and the best fixed ask.
+
+    Args:
+        deployments: How many the indexer serves.
+        cycles: How long the trial lasts.
+        speed: How many times faster than real time it runs.
+        receipts: Whether the daemon may read what the gateway paid.
+        settings: Any of the daemon's `Settings`.
+    """
     with TemporaryDirectory() as folder:
         database = str(Path(folder, "indexer.db")) if receipts else ""
         stack = Stack(markets(deployments), clock := SimulatedClock(speed), database=database)
         chosen = {"state": f"{folder}/state.db", "indexer_database": database or None, "metrics_port": 0, "seed": 0}
         return to_its_end(_trial(stack, clock, cycles, chosen | settings))
+
+
+def _row(window: dict[str, Any]) -> dict[str, Any]:
+    return {column: value for column, value in window.items() if column != "observations"}
 
 
 async def _trial(stack: Stack, clock: SimulatedClock, cycles: int, settings: dict[str, Any]) -> Result:
@@ -81,15 +99,17 @@ async def _trial(stack: Stack, clock: SimulatedClock, cycles: int, settings: dic
         marks.append((clock.now(), stack.fees.copy()))
 
     async with serving(stack) as urls, running(Settings(**urls, **settings), clock) as daemon:
-        with progress(f"pricing; watch at {daemon.address}", cycles) as advance:
+        print(f"Watch it at {daemon.address}", file=sys.stderr, flush=True)
+        began = clock.now()
+        with progress("pricing", cycles) as advance:
             for done in range(cycles):
                 if done == cycles // 2:
                     mark()
                 await daemon.run_cycle()
-                rows += [desk.last for desk in daemon.desks.values() if desk.last]
+                rows += [_row(product.last) for product in daemon.portfolio.products.values() if product.last]
                 advance(1)
         mark()
-        await daemon.rest()
+        await daemon.stop()
     for seconds in (120, _AFTERWARDS):
         clock.elapsed += seconds
         mark()
@@ -97,15 +117,26 @@ async def _trial(stack: Stack, clock: SimulatedClock, cycles: int, settings: dic
     steady = np.array([stack.gateway.steady_fees(ask) for ask in _ASKS]) * budget
     learning, _, after = ((b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(marks))
     best = steady.max(axis=0)
+    seen = sorted(figures_now(daemon), key=lambda figures: stack.names.index(figures["deployment"]))
+    old_prices = np.array([figures["old_price"] for figures in seen])
+    ended, earned = marks[1]
+    at_old_prices = stack.gateway.steady_fees(old_prices / budget) * budget * (ended - began)
     scores = {
         "deployment": stack.names,
+        "old price": old_prices,
         "best fixed ask": _ASKS[steady.argmax(axis=0)] * budget,
-        "price left": [daemon.rules.resting_price(daemon.desks[name]) for name in stack.names],
+        "price left": [figures["price_now"] for figures in seen],
+        "gain": earned / at_old_prices - 1,
         "while learning": learning / best,
         "after stopping": after / best,
         "asking nothing": steady[0] / best,
+        "gain as the daemon saw it": [gain_in_brief(figures["gain"]) for figures in seen],
     }
-    metrics = {"while_learning": learning.sum() / best.sum(), "after_stopping": after.sum() / best.sum()}
+    metrics = {
+        "gain": earned.sum() / at_old_prices.sum() - 1,
+        "while_learning": learning.sum() / best.sum(),
+        "after_stopping": after.sum() / best.sum(),
+    }
     journal = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col("deployment").str.head(8))
     lines: dict[str, Any] = {"table": "journal", "x": "cycle", "x_label": "cycle", "by": "deployment"}
     return Result(
@@ -115,8 +146,8 @@ async def _trial(stack: Stack, clock: SimulatedClock, cycles: int, settings: dic
         (
             Table(
                 title="Each deployment",
-                note="Percentages are fees, as a share of the best fixed ask's.",
-                units=dict(zip(list(scores)[1:], ["GRT"] * 2 + ["fraction"] * 3, strict=True)),
+                note="The gain is over the old price. The three shares after it are of the best fixed ask's fees.",
+                units=dict(zip(list(scores)[1:-1], ["GRT"] * 3 + ["fraction"] * 4, strict=True)),
                 table="scores",
                 wide=True,
             ),

@@ -1,0 +1,1 @@
+"""Measuring what sold: Prometheus counters, scraped or queried, and The Graph's receipts."""

@@ -1,0 +1,199 @@
+"""One thing on sale: what it sold, and what its pricer made of that."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tatonne.live.logs import explain, log
+from tatonne.live.products.gain import finite, gain_of
+from tatonne.live.products.ledger import Ledger, Purpose
+from tatonne.live.products.observations import Observation, excess_refusals
+from tatonne.live.products.terms import Terms
+from tatonne.live.venues.venue import Author, Listing, Sales
+from tatonne.pricing.service.pricer import Pricer
+
+Row = dict[str, Any]
+
+_SAVE_EVERY = 32
+"""Cycles between saves of a pricer. The journal carries it between them, so a cycle writes little."""
+_MOSTLY = 0.5
+_FAR_PROBE = math.log(1.3)
+"""A probe further than this from the best price is costly and soon judged, so it is never held on."""
+_PRICERS_OWN = (Purpose.BEST, Purpose.PROBE, Purpose.CONTROL)
+
+
+def is_same_price(price: float | None, other: float | None) -> bool:
+    """A cost model holds whole wei, and a pricer works to seven figures."""
+    return price is not None and other is not None and math.isclose(price, other, rel_tol=1e-6, abs_tol=2e-18)
+
+
+@dataclass
+class Product:
+    name: str
+    terms: Terms
+    ledger: Ledger
+    listing: Listing
+    pricer: Pricer | None
+    """None while it is only measured."""
+    is_for_machines: bool = True
+    daily_limit: float | None = None
+    is_paid_as_asked: bool = True
+    """False on The Graph, whose gateway pays at least a minimum of its own."""
+    has_receipts: bool = False
+    touched: bool = False
+    """Whether the daemon has written a price, or is about to. `original` then says what was there before."""
+    original: str | None = None
+    base_cycle: int = -1
+    """-1 while the saved pricer that replay starts from is missing or outdated."""
+
+    last: Row | None = None
+    """Its latest window."""
+    has_fresh_evidence: bool = False
+    chosen: float | None = None
+    """The price that the daemon wants in force."""
+    write_problem: str = ""
+    """It stays until a write succeeds."""
+    window_problem: str = ""
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether the price in force is one that the daemon posted."""
+        author = self.listing.author
+        return self.touched and (author is Author.US or (author is Author.UNMARKED and not self.ledger.has_signed))
+
+    @property
+    def was_repriced(self) -> bool:
+        """Whether it started from the price in force, and someone else has since set another."""
+        price, follows_listing = self.listing.price, self.pricer and not (self.touched or self.terms.start_price)
+        return bool(follows_listing and price and not is_same_price(self.terms.bounded(price), self.start_price))
+
+    @property
+    def start_price(self) -> float | None:
+        return self.ledger.old_price and self.terms.bounded(self.ledger.old_price)
+
+    @property
+    def safe_price(self) -> float:
+        """What to ask without fresh evidence, and to leave at a stop."""
+        assert self.ledger.evidence is not None
+        return self.terms.bounded(self.ledger.evidence.safe_price)
+
+    def see(self, listing: Listing, time: float) -> None:
+        """Take note of the price in force."""
+        self.listing, self.ledger.price = listing, listing.price
+        self.ledger.has_signed |= listing.author is Author.US
+        if self.ledger.proposal and is_same_price(self.ledger.proposal.price, listing.price):
+            self.ledger.proposal = None
+        if self.daily_limit and listing.price:
+            self.ledger.daily.note(listing.price, time, self.daily_limit)
+
+    def add_revenue(self, takings: Sales, price: float | None) -> None:
+        """Where fees are not known, the sales since the last reading are taken to be at this price."""
+        price = self.chosen if price is None else price
+        self.ledger.total_revenue += takings.queries * (price or 0) if takings.fees is None else takings.fees
+        self.ledger.total_revenue += (takings.holdout or 0) * (self.terms.start_price or 0)
+
+    def learn(self, window: Mapping[str, Any], sales: Sales | None, is_sound: bool, longest_hold: int) -> Row:
+        """Take in one cycle, and return its row of the journal.
+
+        Args:
+            window: The cycle, its time and length, and the price, which is None if it changed or is not known.
+            sales: What was measured, if anything.
+            is_sound: Whether the meters can be trusted for this window.
+            longest_hold: The most cycles that may be gathered into one window for the pricer.
+        """
+        measured = {key: getattr(sales, key, None) for key in ("queries", "refused", "fees", "holdout")}
+        row = {**window, **measured, "deployment": self.name, "purpose": self.ledger.purpose.value, "observations": []}
+        row |= {"cost": self.terms.cost, "several_roots": self.terms.several_roots}
+        self.has_fresh_evidence = is_sound and sales is not None and row["price"] is not None
+        if self.pricer:
+            try:
+                row["observations"] = list(map(asdict, self._observe(self.pricer, row, sales, longest_hold)))
+            except Exception as error:  # a user's own pricer may raise anything
+                self.window_problem, self.has_fresh_evidence = f"its pricer failed: {explain(error)}", False
+                log.error("%s: %s", self.name, self.window_problem)
+        self.last = row | {"best_price": self.ledger.best_price, "spread": self.ledger.spread}
+        return self.last
+
+    def _observe(self, pricer: Pricer, row: Row, sales: Sales | None, longest_hold: int) -> list[Observation]:
+        evidence, pace = self.ledger.evidence, self.ledger.pace
+        assert evidence is not None
+        # With no model the price is 0, which says nothing about any price that the pricer could ask.
+        price = self.safe_price if row["price"] is None else row["price"] or self.start_price
+        observation = Observation(row["time"], row["seconds"], row["cost"], price)
+        has_sold = may_gather = False
+        if sales and self.has_fresh_evidence:
+            has_sold, is_telling = self.weigh(row, sales.excused)
+            if is_telling and row["price"]:
+                observation = Observation.from_window(row, sales.excused)
+                may_gather = self._may_hold_on(row)
+
+        due = pace.add(observation, longest_hold if may_gather else 1)
+        for observation in due:
+            observation.give_to(pricer)
+        if due:
+            self.read_pricer()
+        best = self.ledger.best_price or evidence.safe_price
+        if any(observation.queries is not None for observation in due):
+            pace.follow(best)
+        if has_sold:
+            evidence.aim_at(best)
+        return due
+
+    def weigh(self, row: Mapping[str, Any], excused: float = 0.0) -> tuple[bool, bool]:
+        """Add a measured window to the evidence. Returns whether it sold, and whether the pricer should hear of it."""
+        evidence, lowest = self.ledger.evidence, self.terms.allowed(self.terms.cost)
+        assert evidence is not None
+        price, refusals = row["price"] or lowest or evidence.safe_price, excess_refusals(row, excused)
+        if row["queries"] and refusals < _MOSTLY:
+            evidence.note_sale(price, row["queries"])
+            return True, True
+        # People are slow, and the daily limit already keeps a silence from doing harm.
+        return False, evidence.note_silence(price, refusals > 0, lowest) if self.is_for_machines else True
+
+    def _may_hold_on(self, row: Row) -> bool:
+        """Whether its window may run on. A control's does while it sells at all, or the gain would be biased."""
+        evidence, purpose = self.ledger.evidence, self.ledger.purpose
+        assert evidence is not None
+        if purpose not in _PRICERS_OWN or not is_same_price(row["price"], self.chosen):
+            return False
+        if purpose is Purpose.CONTROL:
+            return row["queries"] > 0
+        is_near_best = abs(math.log(row["price"] / (self.ledger.best_price or row["price"]))) < _FAR_PROBE
+        return is_near_best and not evidence.is_a_slump(row["queries"])
+
+    def is_refusing(self, others_sell: bool) -> bool:
+        """Whether most receipts were refused, other than at a probe that was simply too dear."""
+        row, evidence = self.last, self.ledger.evidence
+        if not (row and row["refused"] and excess_refusals(row) >= _MOSTLY):
+            return False
+        return not (others_sell and evidence and evidence.is_above_safe(row["price"] or 0))
+
+    def read_pricer(self) -> None:
+        """Copy what the pricer believes into the ledger."""
+        if self.pricer is None:
+            return
+        best = float(self.pricer.best_price)
+        self.ledger.best_price = self.terms.bounded(best) if best > 0 else None
+        self.ledger.spread = finite(self.pricer.describe().get("policy_spread", math.nan))
+        self.ledger.gain = gain_of(self.pricer, self.is_paid_as_asked, self.has_receipts) if self.touched else None
+
+    def resume(self, cycle: int | None) -> None:
+        """After a proved loss the pricer stays at the old price, until an order to resume that is new to it."""
+        if cycle != self.ledger.resumed and self.pricer and self.pricer.notice.startswith("A loss"):
+            self.pricer.resume()
+            self.base_cycle = -1
+            self.read_pricer()
+        self.ledger.resumed = cycle
+
+    def changed_row(self, cycle: int, keep: int, is_urgent: bool) -> Row | None:
+        """Its row of the table of deployments, if one is due."""
+        is_base = self.base_cycle < 0 or cycle - self.base_cycle >= keep
+        is_its_turn = (cycle + zlib.crc32(self.name.encode())) % min(_SAVE_EVERY, keep) == 0
+        if self.pricer is None or not (is_urgent or is_base or is_its_turn):
+            return None
+        saved = self.pricer.to_bytes()
+        row: Row = {"name": self.name, "touched": self.touched, "original": self.original}
+        row |= {"start_price": self.ledger.old_price, "latest": saved, "latest_cycle": cycle}
+        return row | ({"base": saved, "base_cycle": cycle} if is_base else {"base_cycle": self.base_cycle})

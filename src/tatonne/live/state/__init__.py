@@ -1,0 +1,1 @@
+"""What the daemon stores, and who may write it."""

@@ -1,0 +1,1 @@
+"""Places to sell: The Graph, and any metered service."""

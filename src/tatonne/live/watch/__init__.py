@@ -1,0 +1,1 @@
+"""What the daemon shows: the status page, health and metrics."""

@@ -1,0 +1,59 @@
+"""The daemon's figures in words, the same on the page and in the terminal."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+NOTHING = "–"
+_NO_PROOF = {"model": "estimate", "asks": "in asks"}
+
+
+def amount(value: float | None) -> str:
+    """A price, a count or a sum of money, to about four figures."""
+    if value is None:
+        return NOTHING
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def moment(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def price_unit(report: Mapping[str, Any]) -> str:
+    return f"{report['currency']} a {report['unit']}".strip()
+
+
+def gain_in_brief(gain: Mapping[str, Any] | None) -> str:
+    """Such as `+42% (+30% to +55%)`."""
+    if not gain:
+        return NOTHING
+    value, low, high = (None if gain[key] is None else _percent(gain[key]) for key in ("value", "low", "high"))
+    if gain["basis"] in _NO_PROOF:
+        return f"{value} ({_NO_PROOF[gain['basis']]})" if value else NOTHING
+    if low is None:
+        return "too early to say"
+    return f"{value} ({low} to {high})" if high else f"{low} or more"
+
+
+def gain_in_full(gain: Mapping[str, Any] | None) -> str:
+    """The answer to "did it earn me more?"."""
+    return gain["sentence"] if gain else "The daemon has not changed this price."
+
+
+def remark(figures: Mapping[str, Any]) -> str:
+    """Whatever else an operator should know of a product."""
+    waiting = figures["proposed_price"]
+    proposal = "" if waiting is None else f"A change to {amount(waiting)} waits for `tatonne approve`."
+    return " ".join(filter(None, (figures["note"], proposal)))
+
+
+def old_price(figures: Mapping[str, Any]) -> str:
+    """With the price that was found, where the starting price stands in for it."""
+    start, found = amount(figures["old_price"]), figures["found_price"]
+    if found is None:
+        return start
+    return f"{start} (was {amount(found)})" if figures["gain"] else amount(found)
+
+
+def _percent(fraction: float) -> str:
+    return f"{fraction:+.1%}" if abs(fraction) < 0.1 else f"{fraction:+,.0%}"
