@@ -1,5 +1,7 @@
 """The sandbox's fidelity, and the daemon's score against it."""
 
+import re
+
 import aiohttp
 import pytest
 
@@ -13,7 +15,7 @@ from tests.live.rigs import run
 
 
 def test_it_earns_nine_tenths_holds_after_writes_stop_and_reports_its_gain(cli, open_report):
-    finished = cli("sandbox", "--cycles", 200, "--json")
+    finished = cli("sandbox", "--cycles", 200, "--no-controls", "--json")
     assert finished.returncode == 0 and "Watch it at http://127.0.0.1:" in finished.stderr
     result = tatonne.load("runs/sandbox")
     scores = result.tables["scores"]
@@ -22,6 +24,14 @@ def test_it_earns_nine_tenths_holds_after_writes_stop_and_reports_its_gain(cli, 
     assert (scores["gain"] < 1.02 / scores["asking nothing"] - 1).all() and result.metrics["gain"].value > 0.1
     assert cli("sandbox", "--cycles", 2).returncode == 1
     assert open_report("runs/sandbox/report.html").locator(".verdict.pass").count() == 1
+
+
+def test_with_controls_it_still_earns_nine_tenths_in_all_and_proves_a_gain():
+    result = try_sandbox(deployments=2)
+    assert result.metrics["while_learning"].value > 0.9 and result.passed
+    for truth, seen in result.tables["scores"].select("gain", "gain as the daemon saw it").rows():
+        _, low, high = (float(figure) / 100 for figure in re.findall(r"[-+][\d.]+", seen))
+        assert 0 < low < truth < high
 
 
 async def test_the_sandbox_runs_inside_a_notebooks_own_loop():

@@ -12,6 +12,7 @@ def main(
         float | None, Option(min=1, help="Times real time. [default: flat out; 120 if --stack-only]")
     ] = None,
     receipts: Annotated[bool, Option(help="Whether the daemon may read receipts.")] = True,
+    controls: Annotated[bool, Option(help="Whether it measures its gain, by windows at the old price.")] = True,
     stack_only: Annotated[bool, Option("--stack-only", help="Serve the stack for a daemon that you start.")] = False,
     agent_port: Annotated[int, Option(min=0, max=65535, help="With --stack-only. [default: any free]")] = 0,
     service_port: Annotated[int, Option(min=0, max=65535, help="With --stack-only. [default: any free]")] = 0,
@@ -28,4 +29,4 @@ def main(
         until_stopped(stand_alone(deployments, speed or 120, (agent_port, service_port)))
         return
     folder = run_folder(out, "sandbox", force)
-    finish(try_sandbox(deployments, cycles, speed or float("inf"), receipts), folder, force, as_json)
+    finish(try_sandbox(deployments, cycles, speed or float("inf"), receipts, controls=controls), folder, force, as_json)
