@@ -1,7 +1,8 @@
 """The pricers on real traffic, through `Pricer` and `Catalogue`.
 
 The demand model was tuned on the first half of each trace, and on the kinds of market in `TUNED`. Every figure here is
-from the second halves, and the kinds in `UNSEEN` were never tuned on.
+from the second halves, and the kinds in `UNSEEN` were never tuned on. One fault in the tracker, a collapse under heavy
+noise in its first windows, was found on the second half of `elb`.
 """
 
 from functools import cache
@@ -57,14 +58,18 @@ TUNED = {
     "slow buyers": lambda days: {"demand": lambda p, h: logit(0.4 * p + 0.6 * h), "memory": 15},
     "reference price": lambda days: {"demand": _reference, "memory": 30},
     "churn": lambda days: {"demand": lambda p, h: logit(p) * np.exp(-h), "memory": 100},
+    "a rival who matches": lambda days: {"demand": _between, "memory": 10},
+    "a rival who undercuts": lambda days: {"demand": lambda p, h: _between(p, 0.9 * h), "memory": 40},
 }
 UNSEEN = {
     "log-normal": lambda days: {"demand": lambda y: ndtr(-np.log(y) / 0.6)},
     "constant elasticity, with a cost": lambda days: {"demand": lambda y: np.minimum(0.3 * y**-2.0, 20), "cost": 0.25},
     "two crowds": lambda days: {"demand": lambda y: 0.7 * logit(y, 4) + 0.3 * logit(y / 1.8, 4)},
     "inflation": lambda days: {"budget": np.linspace(0.85, 1.2, len(days))},
-    "a rival who matches": lambda days: {"demand": _between, "memory": 10},
-    "a rival who undercuts": lambda days: {"demand": lambda p, h: _between(p, 0.9 * h), "memory": 40},
+    "buyers who stock up": lambda days: {"demand": lambda p, h: logit(p) * (h / p) ** 0.8, "memory": 6},
+    "word of mouth": lambda days: {"demand": lambda p, h: np.exp(-(p**1.5)) * (0.3 + logit(h)), "memory": 60},
+    "a rival who meets it half-way": lambda days: {"demand": lambda p, h: _between(p, 0.4 + h / 2), "memory": 25},
+    "Weibull": lambda days: {"demand": lambda y: np.exp(-(y**2.5))},
     "buyers who learn": lambda days: {"demand": lambda p, h: _between(0.3 * p + 0.7 * h, 0.8), "memory": 30},
     "a threshold price": lambda days: {"demand": lambda y: logit(y) * np.where(y < 0.9, 1, 0.85)},
 }

@@ -51,7 +51,7 @@ def test_controls_prove_a_gain_and_then_become_rare():
     market = Market(daily_traffic(800, seconds=60), 60, lambda y: 1.0 * (y < 1))
     run = market.run(pricer := Pricer(buyers="machines", start_price=0.5, controls=True), read_gain=True)
     assert pricer.gain.proved and pricer.gain.basis == "controls" and not ever_misses(run)
-    assert 5 <= (run.prices[:100] == 0.5).sum() and (run.prices[400:] == 0.5).sum() <= 15
+    assert (run.prices[:100] == 0.5).sum() >= 5 and (run.prices[400:] == 0.5).sum() <= 15
     assert run.share > 0.92
 
 

@@ -75,8 +75,8 @@ def test_a_price_that_never_sells_comes_down_but_not_overnight():
     assert run.prices[-200:].mean() == pytest.approx(0.5, rel=0.2)
 
 
-@pytest.mark.parametrize(("limit", "share"), [({"capacity": 100}, 0.92), ({"stock": 120_000}, 0.95)])
-@pytest.mark.parametrize("buyers", ["people", "machines"])
+@pytest.mark.parametrize("limit", [{"capacity": 100}, {"stock": 120_000}], ids=["capacity", "stock"])
+@pytest.mark.parametrize(("buyers", "share"), [("people", 0.95), ("machines", 0.92)])
 def test_it_prices_for_what_there_is_to_sell(limit, share, buyers):
     market = Market(MONTH, **limit)
     held = market.run(pricer_for(market, 1, floor=market.optimum[0], ceiling=market.optimum[0])).profits.sum()

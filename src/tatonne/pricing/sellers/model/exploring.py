@@ -14,7 +14,7 @@ from tatonne.pricing.cycles import DAY
 from tatonne.pricing.forecast.counts import Flag, Scalar
 from tatonne.pricing.sellers.model.belief import Curve
 
-_QUICK, _SLOW = 0.08, 0.08
+_QUICK, _SLOW = 0.055, 0.055
 """The size of each, in log-margin, at a standard error of 1 in the elasticity. It follows the error's square root."""
 _LARGEST = 0.2
 _PERIOD_PER_AGE = 0.42

@@ -30,8 +30,8 @@ _MEMORIES = np.array([1e-9, 300, 1500, 7200, 8 * 3600, 1.3 * DAY, 5 * DAY, 20 * 
 _MEMORY_WINDOWS = np.array([0, 0.5, 1.5, 4, 10, 25, 60, 150], np.float32)
 """Buyers close the gap to a new price by a factor of e in so many seconds plus so many windows. The first hypothesis
 is that they have no memory."""
-_NO_MEMORY = 0.4
-"""The prior probability of that."""
+_NO_MEMORY = 0.2
+"""The prior probability of that. It is low, because to mistake a late response for none is the dearer error."""
 _DRIFTS = np.array([0.01, 0.04, 0.18], np.float32)
 """Standard deviations of the change of log-traffic in a day."""
 MEMORY, DRIFT = (axis.ravel() for axis in np.meshgrid(_MEMORIES, _DRIFTS))
@@ -43,10 +43,11 @@ _STEEPEST = 3.0
 """A thin margin suggests a steep curve, but no more than this many times as steep."""
 _SLOPE_SPREAD = 1.2
 _BEND, _BEND_SPREAD = -1.3, 1.8
-_INHERITED = 0.33
+_INHERITED = 0.15
 """In a market with memory, the part of a surprise in the immediate response that is expected in the long run too."""
-_LATE_EXCESS, _LATE_SPREAD = 0.13, 0.78
-"""There, the long-run response is expected to be larger by this part."""
+_LATE_SPREAD = 0.75
+"""Of the long-run response there, given the immediate one."""
+_LATE_PER_ERROR = 3.0
 _CYCLE_SPREAD = 0.2
 """Of the swing in elasticity over a day."""
 _UNREST_SPREAD = 0.32
@@ -130,7 +131,7 @@ def long_run_features(slope: Scalar | float, bend: Scalar) -> ByTerm:
 
 def prior_mean(prior: Prior) -> ByTerm:
     bend = _BEND * (prior.steepness + prior.steepness**2) / 2
-    late = (1 - _INHERITED + _LATE_EXCESS) * prior.elasticity
+    late = (1 - _INHERITED) * prior.elasticity
     return _by_term({SLOPE: prior.elasticity, BEND: bend, LATE_SLOPE: late, LATE_BEND: (1 - _INHERITED) * bend})
 
 
@@ -146,7 +147,8 @@ def added_variance(prior: Prior, elapsed: Scalar, is_first: Flag) -> ByTerm:
     at_first: dict[int, Scalar | float] = {
         SLOPE: prior.error,
         BEND: bend,
-        LATE_SLOPE: _LATE_SPREAD * steepness,
+        # A seller who knows the elasticity from past sales knows much of the long run too.
+        LATE_SLOPE: _LATE_SPREAD * jnp.minimum(steepness, _LATE_PER_ERROR * prior.error),
         LATE_BEND: _LATE_SPREAD * bend,
         SLOPE_COSINE: _CYCLE_SPREAD * steepness,
         SLOPE_SINE: _CYCLE_SPREAD * steepness,
