@@ -59,6 +59,7 @@ def where(is_so, column, value):
         ),
         TABLE.select("price", "units", day=ROW + 1),
         TABLE.with_columns(col("date").dt.to_string("%y%m%d")),
+        TABLE.with_columns(price=10, discount=100 - 10 * col("price")),
         pl.concat([TABLE, TABLE]),
     ],
 )
@@ -120,6 +121,10 @@ def test_a_price_that_stops_all_sales_is_demand():
     assert len(periods(where((col("price") > 5.9) & (ROW % 4 > 0), "units", 0))) == len(TABLE)
 
 
+def test_a_day_on_which_no_case_sold_is_demand():
+    assert len(periods(table_of(traffic=1).with_columns(col("units") * 12))) == len(TABLE)
+
+
 def test_markdowns_that_make_sales_climb_are_no_running_total():
     price = 8.0 - ROW % 7
     assert len(periods(TABLE.with_columns(price=price, units=90 - 10 * price))) == len(TABLE)
@@ -150,6 +155,21 @@ def test_orders_do_not_show_a_price_that_changed_while_nothing_sold():
     thin = table_of(600, traffic=0.8)
     result = tatonne.backtest(thin.filter(col("units") > 0))
     assert result.tables["products"]["cannot_tell"].item() == "prices unknown between orders"
+
+
+def test_bulk_discounts_are_not_changes_of_price():
+    units = np.random.default_rng(0).choice([1, 2, 24], len(ORDERS))
+    result = tatonne.backtest(
+        ORDERS.with_columns(units=units, price=np.where(units > 10, 4.0, 5.0)).sample(900, seed=0)
+    )
+    assert result.tables["products"]["cannot_tell"].item() == "prices differ by order"
+
+
+@pytest.mark.parametrize(("dearer", "role"), [(1, "store"), (3, "product")])
+def test_a_column_that_tells_rows_apart_is_found(dearer, role):
+    other = table_of(seed=1).with_columns(col("price") * dearer, kind=pl.lit("b"))
+    result = tatonne.backtest(pl.concat([TABLE.with_columns(kind=pl.lit("a")), other]))
+    assert (role, "kind") in result.tables["columns"].rows()
 
 
 def test_visitors_are_what_could_have_sold():

@@ -65,7 +65,8 @@ def preview(source: Source, columns: Sequence[Column], encoding: str | None = No
         body = next(sheet.parts)
     simple = {}
     for place, name in enumerate(sheet.header):
-        if name.strip() and name not in simple and _is_simple(cells := body[str(place)]):
+        is_pattern = name.startswith("^") and name.endswith("$")  # Polars would take it for one.
+        if name.strip() and not is_pattern and name not in simple and _is_simple(cells := body[str(place)]):
             simple[name] = tidied(cells.cast(pl.String))
     return pl.DataFrame(simple)
 

@@ -15,6 +15,7 @@ Cause = Literal[
     "too few sales",
     "too few rows",
     "prices unknown between orders",
+    "prices differ by order",
     "weak instrument",
     "prices move with something else",
     "prices follow demand",
@@ -30,6 +31,7 @@ SUSPECT = 2.0
 """Beyond this it is only suspected, and the interval widens to allow for it."""
 _RISING = 2.7
 _MOST_GUESSED = 0.25
+_MOST_PERSONAL = 0.2
 _WEAK_INSTRUMENT = 10.0
 """Staiger and Stock's rule for the first stage's F statistic."""
 _LEAST_FREE_SHARE = 0.005
@@ -84,6 +86,12 @@ def doubt_in_record(product: Product) -> Doubt | None:
         return Doubt("too few sales", f"There are {product.sold:g} sales, and {FEWEST_SALES} are the fewest that show.")
     if product.evidence is None:
         return Doubt("too few rows", f"There are {product.rows} rows, and {FEWEST_ROWS} are the fewest that show.")
+    if product.personal_share > _MOST_PERSONAL:
+        return Doubt(
+            "prices differ by order",
+            "Prices differ between orders in one period about as much as between periods, as they do with bulk "
+            "discounts or coupons. Who paid which price says nothing of what a change in price would do.",
+        )
     if product.guessed_share > _MOST_GUESSED:
         return Doubt(
             "prices unknown between orders",

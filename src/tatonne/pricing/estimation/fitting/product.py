@@ -67,6 +67,8 @@ class Product:
     price_range: float
     """The highest price over the lowest, in the series where that is most."""
     guessed_share: float
+    personal_share: float
+    """The share of the variance of log price that comes from orders paying different prices at the same time."""
     has_few_sales: bool
     evidence: Evidence | None
 
@@ -80,6 +82,7 @@ def study_product(whole: Sample, *, in_depth: bool) -> Product:
     has_few_sales = sample.are_counts and sample.units.sum() < FEWEST_SALES
     is_enough = price_range >= LEAST_PRICE_RANGE and len(sample) - len(starts) >= FEWEST_ROWS - 1 and not has_few_sales
     duration = (np.bincount(sample.moment, sample.seconds) / np.bincount(sample.moment)).sum()
+    movements = sample.counts.within(sample.log_price, np.ones(len(sample)))
     return Product(
         number=int(sample.product[0]),
         rows=len(whole),
@@ -92,6 +95,7 @@ def study_product(whole: Sample, *, in_depth: bool) -> Product:
         highest_price=float(sample.price.max()),
         price_range=float(price_range),
         guessed_share=float(sample.guessed.mean()),
+        personal_share=float(sample.price_variance.mean() / max(movements.var(), 1e-12)),
         has_few_sales=has_few_sales,
         evidence=_evidence(sample.thinned(_MOST_ROWS), in_depth) if is_enough else None,
     )

@@ -14,7 +14,19 @@ from tatonne.pricing.estimation.sales.rows import stretches
 _TIME_CLUSTERS = 20
 _FEWEST_CLUSTERS = 10
 _RARE_SHARE = 0.005
-_PER_ROW = ("units", "price", "seconds", "time", "clock", "series", "product", "store", "guessed", "known")
+_PER_ROW = (
+    "units",
+    "price",
+    "seconds",
+    "time",
+    "clock",
+    "series",
+    "product",
+    "store",
+    "guessed",
+    "price_variance",
+    "known",
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,7 @@ class Sample:
     product: np.ndarray
     store: np.ndarray
     guessed: np.ndarray
+    price_variance: np.ndarray
     known: np.ndarray
     """The part of log sales that is explained already: by visitors, and by the rest of the catalogue."""
     is_dated: bool

@@ -46,7 +46,7 @@ def forecast(model: Model) -> Forecast | None:
         distance = sample.log_price[is_beyond] - sample.log_price[end]
         design[:count, is_beyond] = model.prices[:, end, None] + model.averaging[:, None] * distance
     log_shape = fit.coefficients @ design + sample.counts.offset
-    log_shape = np.minimum(log_shape - log_shape[training].max(), 5)
+    log_shape = np.clip(log_shape - log_shape[training].max(), -50, 5)
     moment = np.unique(sample.moment[later], return_inverse=True)[1]
 
     def predicted(shape: np.ndarray, level: np.ndarray) -> np.ndarray:

@@ -55,10 +55,12 @@ def without_strays(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     busy = rate.filter(sold).quantile(0.95, "lower").over("series")
     is_bargain = _price < _price.quantile(0.1, "higher").over("series")
     rows = left_out(rows, (rate > _STRAY_QUANTITY * busy) & ~is_bargain, "sales far above all others", notes)
-    if (rows["units"] > 0).all():
+    if (rows["units"] > 0).all() or "guessed" in rows.columns:  # The zeros among orders have been judged already.
         return rows
 
     is_odd = ~sold & (_units.filter(sold).quantile(0.1).over("series") >= _SURE_SALES)
+    # Goods that sell by the case take few values, and one case is as near to none as one unit is.
+    is_odd &= _units.n_unique().over("series") > _SURE_SALES
     is_odd &= _price <= _price.filter(sold).max().over("series")
     rows = rows.with_columns(is_odd=is_odd)
     # If they come at higher prices than the rest, it may be the price that stopped the sales.

@@ -41,6 +41,7 @@ _NAMES = {
     "receipt receipt_id booking_id customer_id",
     "cost": "unit_cost cost_per_unit cost_price marginal_cost cost",
     "visitors": "visitors visits sessions views page_views impressions footfall",
+    "discount": "discount discount_rate discount_pct discount_percent",
     "currency": "currency currency_code",
     "weekday": "weekday day_of_week dow day",
 }

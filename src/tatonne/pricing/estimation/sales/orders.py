@@ -7,7 +7,7 @@ to be chance: that is a closure, an empty shelf or a gap in the export, and says
 import numpy as np
 import polars as pl
 
-from tatonne.pricing.cycles import DAY
+from tatonne.pricing.cycles import DAY, WEEK
 from tatonne.pricing.estimation.sales.names import HOUR
 from tatonne.pricing.estimation.sales.periods import GAP, IS_REPEAT, is_regular, sales_grow_with_gaps, usual_gap
 
@@ -17,7 +17,9 @@ _MOST_ORDERS_MISSED_IN_ALL = 6
 """The same for one period in which no series at all had an order."""
 _SMALL_ORDER = 12
 """Orders are mostly for fewer units than this. The counts of a log at irregular times are mostly more."""
-_MOST_PERIODS = 5_000_000
+_LENGTHS = (60.0, 600.0, HOUR, DAY, WEEK)
+_FEWEST_PERIODS = 12
+_MOST_PERIODS = 2_000_000
 
 
 def are_orders(rows: pl.DataFrame, has_order_column: bool) -> bool:
@@ -45,19 +47,30 @@ def look_like_orders(rows: pl.DataFrame) -> bool:
 
 
 def summed(orders: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """A row for each series and period, from first order to last. `guessed` marks a price that no order shows."""
+    """A row for each series and period, from first order to last.
+
+    `guessed` marks a price that no order shows. `price_variance` is the variance that a period's log price has merely
+    because its orders paid different prices.
+    """
     length = _period_length(orders)
+    lifetimes = orders.group_by("series").agg(pl.col("time").max() - pl.col("time").min())["time"].sum()
+    while float(lifetimes) / length > _MOST_PERIODS:
+        length = next((longer for longer in _LENGTHS if longer > length), 2 * length)
     clock = pl.col("clock" if "clock" in orders.columns else "time")
     origin = orders.select(clock.min() // DAY * DAY).item()
     # Months differ in length, so dates are rounded to their period. Moments fall inside theirs.
     place = (clock - origin) / length
     period = (place.round() if length > DAY else place.floor()).cast(pl.Int64)
-    others = orders.drop("series", "time", "clock", "units", "seconds", strict=False).schema
+    others = orders.drop("series", "time", "clock", "units", "price", "seconds", strict=False).schema
     sold = orders.group_by("series", period=period, maintain_order=True).agg(
         pl.col("units").sum(),
+        pl.col("price").median(),
         *(pl.col(name).mean() if kind.is_float() else pl.col(name).first() for name, kind in others.items()),
         orders=pl.len(),
+        spread=pl.col("price").log().var(ddof=0) * pl.len(),
     )
+    spread = pl.col("spread").sum() / (pl.col("orders") - 1).sum().clip(1)
+    sold = sold.with_columns(price_variance=spread.over("product") / pl.col("orders")).drop("spread")
     periods = _with_zeros(sold.sort("series", "period"))
     notes.append(f"Each row is taken as an order. They are summed into {len(periods):,} periods.")
     return periods.with_columns(time=origin + pl.col("period") * length, seconds=length).drop("period", "orders")
@@ -67,7 +80,10 @@ def _period_length(orders: pl.DataFrame) -> float:
     """The table's own step if it has only dates. Otherwise a day, or less if prices change within the day."""
     times = orders["time"].unique().sort()
     if (times % DAY == 0).all():
-        return usual_gap(times.diff().drop_nulls())
+        gaps = times.diff().drop_nulls()
+        usual = usual_gap(gaps)
+        # Months differ in length, and their mean keeps in step with the calendar.
+        return float(gaps.filter((gaps / usual).round() == 1).to_numpy().mean()) if len(gaps) else usual
     span = times[-1] - times[0]
 
     def spread_within(length: float) -> float:
@@ -76,8 +92,7 @@ def _period_length(orders: pl.DataFrame) -> float:
         return periods.select((pl.col("spread") * pl.col("extra")).sum() / pl.col("extra").sum()).item() or 0.0
 
     whole = spread_within(np.inf)
-    lengths = [length for length in (DAY, HOUR, 600.0, 60.0) if span >= 12 * length or length == 60]
-    lengths = [length for length in lengths if span / length * orders["series"].n_unique() < _MOST_PERIODS] or [DAY]
+    lengths = [length for length in reversed(_LENGTHS) if length <= min(DAY, span / _FEWEST_PERIODS)] or [_LENGTHS[0]]
     # What is left at the shortest length is customers paying different prices, which no length would remove.
     least = np.nan_to_num(spread_within(lengths[-1]))
     return next((length for length in lengths if spread_within(length) <= 1.2 * least + 0.1 * whole), lengths[-1])

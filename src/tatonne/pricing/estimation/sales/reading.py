@@ -25,7 +25,8 @@ class Sales:
 
     `rows` has a row for each series and period, sorted by `series` and `time`. A series is one product in one store,
     and `product` is a place in `products`. The others are `price`, `units`, `seconds`, `clock` (local time), `guessed`
-    (whether no sale shows the price), the controls and instruments, and perhaps `cost`, `visitors` and `category`.
+    and `price_variance` (see `orders.summed`), the controls and instruments, and perhaps `cost`, `visitors` and
+    `category`.
     """
 
     rows: pl.DataFrame
@@ -132,5 +133,5 @@ def _measured(rows: pl.DataFrame, roles: Roles, notes: list[str]) -> pl.DataFram
     if "visitors" in rows.columns:
         rows = left_out(rows, ~(pl.col("visitors") > 0).fill_null(False), "no visitors", notes)
     rows = without_strays(rows, notes)
-    defaults = {"clock": pl.col("time"), "guessed": pl.lit(False)}
+    defaults = {"clock": pl.col("time"), "guessed": pl.lit(False), "price_variance": pl.lit(0.0)}
     return rows.with_columns(**{name: value for name, value in defaults.items() if name not in rows.columns})

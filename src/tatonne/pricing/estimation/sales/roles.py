@@ -20,6 +20,7 @@ ROLES = (*(role for role in names.NAMES if role not in ("segment", "weekday")), 
 _OTHER_WORDS_FOR_ROLES = {"queries": "quantity", "units": "quantity", "date": "time", "deployment": "product"}
 _MAY_BE_SEVERAL = ("product", "store", "promotion", "control", "instrument")
 _TIME_OF_DAY = r"(?i)^\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?$"
+_PRODUCTS_APART = 1.3
 FLAGS = dict.fromkeys(("1", "1.0", "yes", "y", "true", "t"), 1.0) | dict.fromkeys(
     ("0", "0.0", "no", "n", "false", "f"), 0.0
 )
@@ -249,6 +250,41 @@ class _Search:
             self.take("visitors", self.is_numeric)
         if "promotion" not in self.taken:
             self.taken["promotion"] = list(filter(self._is_promotion, self.free()))
+        holidays = [name for name in self.free() if "holiday" in names.words_of(name) and is_flag(self.sample[name])]
+        self.taken["control"] = self.taken.get("control", []) + holidays
+        if self.taken.get("price"):
+            self.take("discount", self._is_still_to_come_off)
+        if self.has("time", "year") and not self.has("order"):
+            self._tell_rows_apart()
+
+    def _is_still_to_come_off(self, header: str) -> bool:
+        """A discount is in the price already, unless that is a list price or stays put while the discount moves."""
+        price, products = self.taken["price"][0], self.taken.get("product", [])
+        if not self.is_numeric(header) or self.sample[header].n_unique() < 2:
+            return False
+        is_fixed = self.sample.n_unique([*products, price]) == (self.sample.n_unique(products) if products else 1)
+        return is_fixed or bool({"list", "gross", "base", "regular"} & set(names.words_of(price)))
+
+    def _tell_rows_apart(self) -> None:
+        """Where rows keep sharing a time, a column of labels that sets them all apart names a product or a store."""
+        roles = ("time", "year", "quarter", "month", "week", "day", "time_of_day", "product", "store")
+        keys = [header for role in roles for header in self.taken.get(role, [])]
+        rows = self.sample.filter(pl.any_horizontal(pl.col(keys).is_not_null())) if keys else self.sample
+        if not keys or rows.n_unique(keys) > 0.7 * len(rows):
+            return
+        for header in self.free():
+            if rows[header].n_unique() <= len(rows) / 3 and rows.n_unique([*keys, header]) == len(rows):
+                role = "product" if header in self.named("product") or self._sets_prices_apart(header) else "store"
+                self.taken[role] = [*self.taken.get(role, []), header]
+                return
+
+    def _sets_prices_apart(self, header: str) -> bool:
+        """Stores charge much the same, and products do not."""
+        price = self.numbers(self.taken["price"][0]) if self.taken.get("price") else None
+        if price is None:
+            return False
+        levels = pl.DataFrame({"label": self.sample[header], "price": price}).group_by("label").median()
+        return bool(levels.select(pl.col("price").max() > _PRODUCTS_APART * pl.col("price").min()).item())
 
     def _is_unit_cost(self, header: str) -> bool:
         """A bare `cost` may be the whole row's, and then it is not below the price of one unit."""

@@ -14,7 +14,7 @@ from tatonne.pricing.estimation.sales.controls import as_control
 from tatonne.pricing.estimation.sales.names import multiple_in, seconds_in
 from tatonne.pricing.estimation.sales.roles import Roles, is_flag
 from tatonne.pricing.estimation.sales.times import is_year_and_week, with_time
-from tatonne.tables import Column, as_key
+from tatonne.tables import Column, as_key, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark, decimal_of
 from tatonne.tables.reading import Source, converted_batches, with_types
 
@@ -22,7 +22,19 @@ _MOST_ROWS_FITTED = 2_000_000
 _SAMPLED_EVERY = 101
 _MOST_STRETCHES = 40
 _FEWEST_TIMES_A_STRETCH = 14
-_NUMBERS = ("price", "quantity", "log_price", "log_quantity", "revenue", "cost", "seconds", "year", "week", "day")
+_NUMBERS = (
+    "price",
+    "quantity",
+    "log_price",
+    "log_quantity",
+    "revenue",
+    "discount",
+    "cost",
+    "seconds",
+    "year",
+    "week",
+    "day",
+)
 _TEXTS = ("category", "currency", "month", "quarter", "time_of_day")
 
 
@@ -129,12 +141,16 @@ def with_amounts(rows: pl.DataFrame, roles: Roles) -> pl.DataFrame:
         units = (scaled("revenue") / price_unit / price).round(6) if "revenue" in roles else pl.lit(1.0)
     if price is None:
         price = pl.when(units != 0).then((scaled("revenue") / units).round_sig_figs(6))
+    if "discount" in roles:
+        discount = pl.col("discount").fill_null(0.0)
+        refuse_rows(rows, ~discount.is_between(0, 100), "it should be a fraction, or a percentage", "discount")
+        price = (price * (1 - discount / pl.when(discount.max() > 1).then(100).otherwise(1))).round_sig_figs(9)
     rows = rows.with_columns(price=price, units=units)
     if "cost" in roles:
         rows = rows.with_columns(cost=scaled("cost") / price_unit)
     if "seconds" in roles:
         rows = rows.with_columns(pl.col("seconds") * (seconds_in(roles.header("seconds")) or 1.0))
-    return rows.drop("quantity", "log_price", "log_quantity", "revenue", "currency", strict=False)
+    return rows.drop("quantity", "log_price", "log_quantity", "revenue", "discount", "currency", strict=False)
 
 
 def numbered(rows: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, list[str]]:
