@@ -30,12 +30,16 @@ CLEAR = 3.0
 SUSPECT = 2.0
 """Beyond this it is only suspected, and the interval widens to allow for it."""
 _RISING = 2.7
+"""Standard errors by which an elasticity must be above 0. Demand that is merely flat passes 299 times in 300."""
 _MOST_GUESSED = 0.25
+"""Of the periods, those whose price no order shows."""
 _MOST_PERSONAL = 0.2
+"""Of the variance of price, that between orders at one time. It flattens the slope by as much."""
 _WEAK_INSTRUMENT = 10.0
 """Staiger and Stock's rule for the first stage's F statistic."""
 _LEAST_FREE_SHARE = 0.005
 _LITTLE_FREE_SHARE = 0.2
+"""Below the least, only rounding tells price from controls. Below a little, they are why an estimate is vague."""
 _WIDEST_MARGIN = 1.5
 """An elasticity that is not known to within this, nor to within half of itself, says nothing of the best price."""
 _BIAS_OVER_FORESIGHT = 2.0
@@ -43,7 +47,8 @@ _BIAS_OVER_FORESIGHT = 2.0
 _USUAL_MEMORY_SHIFT = Slope(0.0, 1.0)
 """A prior. A long memory is measured so poorly that chance alone can suggest a shift of 5."""
 _BIAS_THAT_MATTERS = 0.15
-"""As a share of the elasticity."""
+"""As a share of the elasticity, or of `_FLAT` if that is more."""
+_FLAT = 0.7
 _FEWEST_TO_POOL = 5
 
 
@@ -149,7 +154,7 @@ def _doubt_in_timing(diagnostics: Diagnostics, elasticity: Slope) -> Doubt | Non
 
 def _matters(bias: float, elasticity: Slope) -> bool:
     """A large table shows faults that are too small to change the advice. Those are corrected for."""
-    return abs(bias) > _BIAS_THAT_MATTERS * max(abs(elasticity.value), 0.7)
+    return abs(bias) > _BIAS_THAT_MATTERS * max(abs(elasticity.value), _FLAT)
 
 
 def correction(faults: Sequence[Diagnostics]) -> Slope:

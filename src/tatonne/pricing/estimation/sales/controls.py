@@ -6,8 +6,9 @@ import polars as pl
 
 from tatonne.core.errors import InputError, brief
 from tatonne.pricing.cycles import DAY
+from tatonne.pricing.estimation.sales.clues import FLAGS, is_flag
 from tatonne.pricing.estimation.sales.names import NAMES
-from tatonne.pricing.estimation.sales.roles import FLAGS, assign_time, is_flag
+from tatonne.pricing.estimation.sales.roles import assign_time
 from tatonne.tables import Column, located_in
 from tatonne.tables.cells import DateOrder, DecimalMark, to_numbers, without_blanks
 from tatonne.tables.reading import Source, preview, read_cells, with_types

@@ -94,12 +94,8 @@ def _as_periods(rows: pl.DataFrame, roles: Roles, notes: list[str]) -> pl.DataFr
     sold = rows.drop_nulls("units")
     has_counts = "quantity" in roles or "log_quantity" in roles or "revenue" in roles
     has_lengths = "seconds" in roles and "order" not in roles and _lengths_fit(rows, roles.header("seconds"), notes)
-    if (
-        len(sold)
-        and not has_lengths
-        and "visitors" not in roles
-        and (not has_counts or orders.are_orders(sold, "order" in roles))
-    ):
+    may_be_orders = len(sold) > 0 and not has_lengths and "visitors" not in roles
+    if may_be_orders and (not has_counts or orders.are_orders(sold, "order" in roles)):
         return orders.summed(sold, notes)
     rows = periods.without_running_totals(periods.without_repeats(rows, notes), _quantity_header(roles), notes)
     rows = rows if has_lengths else periods.with_lengths(rows, notes)
@@ -127,9 +123,8 @@ def _measured(rows: pl.DataFrame, roles: Roles, notes: list[str]) -> pl.DataFram
     refuse_rows(rows, (pl.col("seconds") <= 0).fill_null(True), "it must be above 0", "seconds")
     needed = [column_for(header) for header in roles.headers("control", "instrument")]
     if needed:
-        rows = left_out(
-            rows, pl.any_horizontal(pl.col(needed).is_null()), "no value for a control or instrument", notes
-        )
+        is_blank = pl.any_horizontal(pl.col(needed).is_null())
+        rows = left_out(rows, is_blank, "no value for a control or instrument", notes)
     if "visitors" in rows.columns:
         rows = left_out(rows, ~(pl.col("visitors") > 0).fill_null(False), "no visitors", notes)
     rows = without_strays(rows, notes)

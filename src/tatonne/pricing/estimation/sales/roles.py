@@ -1,16 +1,13 @@
 """Which column of a sales table is what, judged by its header and its first rows."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
 import polars as pl
 
 from tatonne.core.errors import InputError, brief, suggest
-from tatonne.pricing.estimation.sales import names
-from tatonne.tables.cells import to_numbers, to_times, without_blanks
+from tatonne.pricing.estimation.sales import clues, names
 from tatonne.tables.columns import plain
 
 Choices = Mapping[str, str | Sequence[str] | None]
@@ -19,11 +16,7 @@ Choices = Mapping[str, str | Sequence[str] | None]
 ROLES = (*(role for role in names.NAMES if role not in ("segment", "weekday")), "promotion", "control", "instrument")
 _OTHER_WORDS_FOR_ROLES = {"queries": "quantity", "units": "quantity", "date": "time", "deployment": "product"}
 _MAY_BE_SEVERAL = ("product", "store", "promotion", "control", "instrument")
-_TIME_OF_DAY = r"(?i)^\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?$"
-_PRODUCTS_APART = 1.3
-FLAGS = dict.fromkeys(("1", "1.0", "yes", "y", "true", "t"), 1.0) | dict.fromkeys(
-    ("0", "0.0", "no", "n", "false", "f"), 0.0
-)
+_PARTS_OF_TIME = ("time", "year", "quarter", "month", "week", "day", "time_of_day")
 
 
 @dataclass(frozen=True)
@@ -68,20 +61,6 @@ def assign_time(sample: pl.DataFrame) -> str | None:
     search = _Search(sample, {}, ())
     search.find_time()
     return next(iter(search.taken.get("time", [])), None)
-
-
-def _numbers_in(cells: pl.Series) -> pl.Series | None:
-    """A column's numbers, if nearly all that it holds are numbers."""
-    given = without_blanks(cells)
-    with suppress(InputError):
-        numbers = to_numbers(given, likely="point")
-        return numbers if numbers.count() >= 0.9 * given.count() > 0 else None
-    return None
-
-
-def is_flag(cells: pl.Series) -> bool:
-    """Whether a column holds nothing but yes and no, however it spells them."""
-    return bool(without_blanks(cells).drop_nulls().cast(pl.String).str.to_lowercase().is_in(list(FLAGS)).all())
 
 
 def _listed(headers: Sequence[str], most: int = 40) -> str:
@@ -137,11 +116,14 @@ class _Search:
         likely = (header for header in words if words[header] & key_words)
         return [header for header in likely if not any(map(names.OTHER_MEANINGS.fullmatch, words[header]))]
 
-    def take(self, role: str, fits: Callable[[str], object] = lambda header: True) -> None:
+    def fitting(self, fits: Callable[[pl.Series], bool], headers: list[str]) -> list[str]:
+        return [header for header in headers if fits(self.sample[header])]
+
+    def take(self, role: str, fits: Callable[[pl.Series], bool] = lambda cells: True) -> None:
         """Fill a role with the best column that fits, unless the user has settled it."""
         if role in self.taken:
             return
-        named, worded = list(filter(fits, self.named(role))), list(filter(fits, self.worded(role)))
+        named, worded = self.fitting(fits, self.named(role)), self.fitting(fits, self.worded(role))
         if role == "quantity" and worded and named and plain(named[0]) in ("sales", "volume", "count"):
             named = []  # `Tickets Sold` says more than these do.
         rivals = [header for header in named if plain(header) == plain(named[0])] or worded
@@ -151,158 +133,75 @@ class _Search:
         elif rivals:
             self.taken[role] = rivals[:1]
 
-    def numbers(self, header: str) -> pl.Series | None:
-        return _numbers_in(self.sample[header])
+    def add(self, role: str, headers: list[str]) -> None:
+        self.taken[role] = self.taken.get(role, []) + headers
 
-    def is_numeric(self, header: str) -> bool:
-        return self.numbers(header) is not None
+    def prices(self) -> pl.Series | None:
+        return clues.numbers_in(self.sample[self.taken["price"][0]]) if self.taken.get("price") else None
 
     def find_amounts(self) -> None:
         for role in ("price", "quantity"):
             is_chosen = role in self.taken
             if not self.has(f"log_{role}"):
-                self.take(role, lambda header: not self._is_revenue(header))
+                self.take(role, lambda cells: not clues.is_money(cells, self.prices()))
             if self.taken.get(role) and not is_chosen:
-                self.taken[role] = [self._level_of(self.taken[role][0])]
+                is_its_level = partial(clues.is_logarithm_of, self.sample[self.taken[role][0]])
+                self.taken[role] = self.fitting(is_its_level, self.free())[:1] or self.taken[role]
             if not self.has(role):
-                self.take(f"log_{role}", self.is_numeric)
+                self.take(f"log_{role}", clues.is_numeric)
         if not (self.has("price", "log_price") and self.has("quantity", "log_quantity")):
-            self.take("revenue", self.is_numeric)
-
-    def _is_revenue(self, header: str) -> bool:
-        """`sales` may count units or money. It is money if it has a currency sign, or is the price times a count."""
-        if plain(header) not in ("sales", "totalsales"):
-            return False
-        if self.sample[header].str.contains(r"\p{Sc}").any() or re.search(r"[$€£¥]|usd|eur|gbp", header.lower()):
-            return True
-        sales = self.numbers(header)
-        price = self.numbers(self.taken["price"][0]) if self.taken.get("price") else None
-        if sales is None or price is None or (price == 1).all():
-            return False
-        units = (sales / price).filter(price > 0)
-        is_whole_multiple = ((units - units.round()).abs() * price.filter(price > 0) < 0.006).all()
-        return bool(is_whole_multiple and ((sales % 1 != 0).any() or (price >= 1).all()))
-
-    def _level_of(self, header: str) -> str:
-        """Textbook tables hold logarithms under plain names, beside the levels under others."""
-        logs = self.numbers(header)
-        if logs is None or logs.n_unique() < 3 or (logs.abs() > 30).any() or (logs % 1 == 0).all():
-            return header
-        for other in self.free():
-            levels = self.numbers(other)
-            if levels is not None and np.isclose(np.exp(logs.to_numpy()), levels.to_numpy(), rtol=1e-3).mean() > 0.5:
-                return other
-        return header
+            self.take("revenue", clues.is_numeric)
 
     def find_time(self) -> None:
-        self.take("time", lambda header: self._is_time(header) and not self._is_counter(header))
+        """A date is best, then a year and its parts, and then a count of periods."""
+        self.take("time", clues.is_date)
         if not self.has("time") and (self.has("year") or self.named("year")):
-            self.take("year", self.is_numeric)
+            self.take("year", clues.is_numeric)
             self.take("month")
             if self.has("month"):
-                self.take("day", self.is_numeric)
+                self.take("day", clues.is_numeric)
             if not self.has("day"):
-                self.take("week", self.is_numeric)
+                self.take("week", clues.is_numeric)
             if not self.has("month", "week"):
                 self.take("quarter")
         if not self.has("year"):
-            self.take("time", self._is_time)
+            self.take("time", clues.is_time)
         if self.has("time", "year"):
-            self.take("time_of_day", self._is_time_of_day)
+            self.take("time_of_day", clues.is_time_of_day)
         else:
-            self.taken["control"] = self.taken.get("control", []) + self.named("weekday")[:1]
-        self.take("seconds", self._is_length)
-
-    def _is_counter(self, header: str) -> bool:
-        numbers = self.numbers(header)
-        return numbers is not None and bool((numbers < 10_000).any())
-
-    def _is_time(self, header: str) -> bool:
-        """A column with a plain name for a time is taken even if it is faulty, so that the fault is reported."""
-        cells = without_blanks(self.sample[header]).drop_nulls()
-        if cells.is_empty() or cells.str.contains(_TIME_OF_DAY).all():
-            return False
-        if self.is_numeric(header) or plain(header) in ("time", "date", "timestamp", "datetime"):
-            return True
-        return to_times(cells, "day-first").count() + to_times(cells, "month-first").count() > len(cells) / 2
-
-    def _is_time_of_day(self, header: str) -> bool:
-        numbers = self.numbers(header)
-        if numbers is None:
-            return bool(self.sample[header].str.contains(_TIME_OF_DAY).all()) and self.sample[header].count() > 0
-        return plain(header) != "time" and bool(numbers.is_between(0, 24).all())
-
-    def _is_length(self, header: str) -> bool:
-        """A `window` that only ever rises numbers the rows."""
-        numbers = self.numbers(header)
-        if numbers is None or plain(header) == "seconds":
-            return numbers is not None
-        steps = numbers.diff().drop_nulls()
-        return not ((steps >= 0).sum() >= 0.9 * len(steps) and numbers.n_unique() > max(len(steps) / 50, 3))
+            self.add("control", self.named("weekday")[:1])
+        self.take("seconds", clues.is_length)
 
     def find_the_rest(self) -> None:
         for role in ("product", "store", "category", "order", "currency"):
             self.take(role)
-        if "store" not in self.taken or self.taken["store"]:
-            self.taken["store"] = self.taken.get("store", []) + self.named("segment")
-        self.take("cost", self._is_unit_cost)
+        if self.taken.get("store") != []:
+            self.add("store", self.named("segment"))
+        self.take("cost", lambda cells: clues.is_unit_cost(cells, self.prices()))
         if not self.has("order"):
-            self.take("visitors", self.is_numeric)
+            self.take("visitors", clues.is_numeric)
         if "promotion" not in self.taken:
-            self.taken["promotion"] = list(filter(self._is_promotion, self.free()))
-        holidays = [name for name in self.free() if "holiday" in names.words_of(name) and is_flag(self.sample[name])]
-        self.taken["control"] = self.taken.get("control", []) + holidays
-        if self.taken.get("price"):
-            self.take("discount", self._is_still_to_come_off)
+            self.add("promotion", self.fitting(clues.is_promotion, self.free()))
+        self.add("control", self.fitting(clues.is_holiday, self.free()))
+        products = pl.DataFrame([self.sample[header] for header in self.taken.get("product", [])])
+        if self.taken.get("price") and clues.is_before_discounts(self.sample[self.taken["price"][0]], products):
+            self.take("discount", lambda cells: clues.is_numeric(cells) and cells.n_unique() > 1)
         if self.has("time", "year") and not self.has("order"):
             self._tell_rows_apart()
 
-    def _is_still_to_come_off(self, header: str) -> bool:
-        """A discount is in the price already, unless that is a list price or stays put while the discount moves."""
-        price, products = self.taken["price"][0], self.taken.get("product", [])
-        if not self.is_numeric(header) or self.sample[header].n_unique() < 2:
-            return False
-        is_fixed = self.sample.n_unique([*products, price]) == (self.sample.n_unique(products) if products else 1)
-        return is_fixed or bool({"list", "gross", "base", "regular"} & set(names.words_of(price)))
-
     def _tell_rows_apart(self) -> None:
         """Where rows keep sharing a time, a column of labels that sets them all apart names a product or a store."""
-        roles = ("time", "year", "quarter", "month", "week", "day", "time_of_day", "product", "store")
-        keys = [header for role in roles for header in self.taken.get(role, [])]
+        keys = [header for role in (*_PARTS_OF_TIME, "product", "store") for header in self.taken.get(role, [])]
         rows = self.sample.filter(pl.any_horizontal(pl.col(keys).is_not_null())) if keys else self.sample
         if not keys or rows.n_unique(keys) > 0.7 * len(rows):
             return
         for header in self.free():
             if rows[header].n_unique() <= len(rows) / 3 and rows.n_unique([*keys, header]) == len(rows):
-                role = "product" if header in self.named("product") or self._sets_prices_apart(header) else "store"
-                self.taken[role] = [*self.taken.get(role, []), header]
+                is_product = header in self.named("product") or clues.sets_prices_apart(
+                    self.sample[header], self.prices()
+                )
+                self.add("product" if is_product else "store", [header])
                 return
-
-    def _sets_prices_apart(self, header: str) -> bool:
-        """Stores charge much the same, and products do not."""
-        price = self.numbers(self.taken["price"][0]) if self.taken.get("price") else None
-        if price is None:
-            return False
-        levels = pl.DataFrame({"label": self.sample[header], "price": price}).group_by("label").median()
-        return bool(levels.select(pl.col("price").max() > _PRODUCTS_APART * pl.col("price").min()).item())
-
-    def _is_unit_cost(self, header: str) -> bool:
-        """A bare `cost` may be the whole row's, and then it is not below the price of one unit."""
-        cost = self.numbers(header)
-        if cost is None or plain(header) != "cost":
-            return cost is not None
-        price = self.numbers(self.taken["price"][0]) if self.taken.get("price") else None
-        return price is not None and (cost < price).sum() > 0.9 * len(cost)
-
-    def _is_promotion(self, header: str) -> bool:
-        words = set(names.words_of(header))
-        if words & {"price", "id", "code", "date", "units", "sales", "qty", "quantity", "revenue"}:
-            return False
-        if words & names.REDUCTION_WORDS:
-            return is_flag(self.sample[header])
-        return any(map(names.PROMOTION_WORDS.fullmatch, words)) and (
-            self.is_numeric(header) or self.sample[header].n_unique() <= 12
-        )
 
     def missing(self) -> list[str]:
         has_price, has_quantity = self.has("price", "log_price"), self.has("quantity", "log_quantity")

@@ -10,9 +10,10 @@ import polars as pl
 from tatonne.core.errors import InputError
 from tatonne.pricing.cycles import DAY
 from tatonne.pricing.estimation.sales.cleaning import left_out
+from tatonne.pricing.estimation.sales.clues import is_flag
 from tatonne.pricing.estimation.sales.controls import as_control
 from tatonne.pricing.estimation.sales.names import multiple_in, seconds_in
-from tatonne.pricing.estimation.sales.roles import Roles, is_flag
+from tatonne.pricing.estimation.sales.roles import Roles
 from tatonne.pricing.estimation.sales.times import is_year_and_week, with_time
 from tatonne.tables import Column, as_key, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark, decimal_of

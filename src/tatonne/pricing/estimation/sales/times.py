@@ -3,6 +3,7 @@
 import polars as pl
 
 from tatonne.pricing.cycles import DAY, WEEK
+from tatonne.pricing.estimation.sales.clues import LARGEST_COUNTER
 from tatonne.pricing.estimation.sales.names import HOUR, seconds_in
 from tatonne.pricing.estimation.sales.roles import Roles
 from tatonne.tables import refuse_rows
@@ -10,8 +11,6 @@ from tatonne.tables.cells import to_times
 from tatonne.tables.zones import to_utc, to_wall_clock
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_LARGEST_COUNTER = 10_000
-"""A column of times that comes below this counts from its own start, and not from 1970."""
 
 
 def is_year_and_week(header: str, sample: pl.DataFrame) -> bool:
@@ -24,7 +23,7 @@ def with_time(rows: pl.DataFrame, roles: Roles, *, is_year_and_week: bool) -> pl
     if is_year_and_week:
         rows = rows.with_columns(time=_monday((pl.col("time") // 100).cast(pl.Int32), pl.col("time") % 100))
     elif "time" in roles:
-        is_counter = (rows["time"] < _LARGEST_COUNTER).any()
+        is_counter = (rows["time"] < LARGEST_COUNTER).any()
         rows = rows.with_columns(pl.col("time") * ((seconds_in(roles.header("time")) or 1.0) if is_counter else 1.0))
     else:
         rows = rows.with_columns(time=_first_day(roles))
@@ -66,7 +65,7 @@ def _since_midnight(cells: pl.Series) -> pl.Series:
 def in_zone(rows: pl.DataFrame, zone: str, is_wall_clock: bool) -> pl.DataFrame:
     """The rows with `time` in UTC, and `clock` as it read in the zone. They must still be in the table's order."""
     time = pl.col("time")
-    if (rows["time"] % DAY == 0).all() or (rows["time"] < _LARGEST_COUNTER).any():
+    if (rows["time"] % DAY == 0).all() or (rows["time"] < LARGEST_COUNTER).any():
         return rows
     if not is_wall_clock:
         return rows.with_columns(clock=to_wall_clock(time, zone))
