@@ -17,7 +17,7 @@ from tatonne.pricing.estimation.sales.rows import Spelling
 from tests.pricing.sales_tables import CLEAN, CONFOUNDED, THIN, catalogue
 
 FRESH_SEEDS = range(10_000, 10_200)
-"""Far from the first 600, which guided the design."""
+"""The kinds guided the design, on seeds below 600."""
 
 
 def peers() -> None:

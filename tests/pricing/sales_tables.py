@@ -197,6 +197,47 @@ def stockpiling(seed):
     return shop.sell(price, -0.8 * np.diff(price, prepend=price[0]))
 
 
+def random_walks(seed):
+    shop = Shop(seed, 300, traffic=300)
+    price, traffic = np.cumsum(shop.random.normal(0, 0.025, (2, shop.rows)), axis=1)
+    return shop.sell(0.25 * np.tanh(4 * price), traffic)
+
+
+def sudden_break(seed):
+    """Traffic jumps by half, at about the time when prices go up."""
+    shop = Shop(seed, 200)
+    return shop.sell(0.15 * (shop.place > 0.55) + shop.scatter(0.12, spell=5), 0.4 * (shop.place > 0.5))
+
+
+def december_sales(seed):
+    shop = Shop(seed, 156, 7 * DAY, traffic=300)
+    december = shop.days % 365.25 > 330
+    return shop.sell(shop.scatter(0.15) - 0.15 * december, 0.7 * december)
+
+
+def three_spells(seed):
+    shop = Shop(seed, 12, 30.4 * DAY, traffic=2000, noise=0.05)
+    return shop.sell(np.repeat(shop.random.permutation([-0.15, 0, 0.15]), 4), 0.1 * shop.cycle(365.25))
+
+
+def steep_fall(seed):
+    shop = Shop(seed, 400, 300, traffic=200)
+    shop.demand, shop.cost = lambda y: 12 / (11 + y**12), 0.0
+    return shop.sell(shop.scatter(0.5), 0.5 * shop.cycle(1))
+
+
+def kinked(seed):
+    shop = Shop(seed, 300)
+    shop.demand, shop.cost = lambda y: np.minimum(y**-0.4, y**-3.0), 0.0
+    return shop.sell(shop.scatter())
+
+
+def slow_weeks(seed):
+    shop = Shop(seed, 104, 7 * DAY, traffic=500, noise=0.05)
+    price = shop.scatter(spell=4)
+    return shop.sell(price, felt=np.convolve(np.append([price[0]] * 3, price), [0.25] * 4, "valid"))
+
+
 def catalogue(seed, products=40, rows=60, traffic=20.0):
     """Constant elasticities that differ, and prices that follow a market which all products share."""
     random = np.random.default_rng(seed)
@@ -235,8 +276,11 @@ CLEAN = {
     "orders, 20 a day": orders(20),
     "orders, 2 a day": orders(2),
     "budget cliff": budget_cliff,
+    "steep fall": steep_fall,
+    "kinked demand": kinked,
+    "very noisy days": random_prices(365, noise=0.6),
 }
-THIN = {"12 noisy months": random_prices(12, 30 * DAY, traffic=30, noise=0.2)}
+THIN = {"12 noisy months": random_prices(12, 30 * DAY, traffic=30, noise=0.2), "three prices in a year": three_spells}
 CONFOUNDED = {
     "growth and seasons, weekly": growth(156, 7 * DAY),
     "growth and seasons, monthly": growth(36, 30.4 * DAY),
@@ -254,5 +298,9 @@ CONFOUNDED = {
     "buyers 30 rows slow": slow_buyers(30, 12),
     "buyers half slow": slow_buyers(10, 6, at_once=0.5),
     "buyers a little slow": slow_buyers(3, 24, at_once=0.7),
+    "buyers a month slow": slow_weeks,
+    "random walks": random_walks,
+    "a sudden break": sudden_break,
+    "December sales": december_sales,
     "stockpiling": stockpiling,
 }

@@ -72,7 +72,6 @@ PLAIN = {"calendar": False}
         ("oj.csv", {}, "elasticity", -2.647, 0.035),
         ("oj.csv", PLAIN, "elasticity_least_squares", -2.530, 0.001),
         ("oj.csv", PLAIN | {"columns": {"promotion": None}}, "elasticity_least_squares", -3.139, 0.001),
-        ("oj.csv", {"product": "dominicks"}, "elasticity", -2.774, 0.039),
         ("fulton.txt", {}, "elasticity", -0.563, 0.152),
         ("fulton.txt", {"instruments": "stormy"}, "elasticity", -1.119, 0.443),
         ("cafe_transactions.csv", {}, "elasticity", -1.241, 0.060),
@@ -105,6 +104,12 @@ def test_fultons_regressions_are_reproduced(shared_data, instruments, controls, 
     found = tatonne.backtest(shared_data / "sales" / "fulton.txt", calendar=False, **options).metrics
     assert found["elasticity_least_squares"].value == pytest.approx(published, abs=0.001)
     assert (found["elasticity"].high - found["elasticity"].low) / 4.2 == pytest.approx(error, rel=0.25)
+
+
+def test_one_brands_unfeatured_elasticity_is_reproduced(shared_data):
+    unfeatured = pl.read_csv(shared_data / "sales" / "oj.csv").filter(brand="dominicks", feat=0)
+    found = tatonne.backtest(unfeatured, calendar=False).metrics["elasticity_least_squares"]
+    assert found.value == pytest.approx(-2.774, abs=0.001)
 
 
 def test_one_garbled_day_does_not_set_a_cafes_price(shared_data):

@@ -150,7 +150,8 @@ def _interval(market: Market) -> tuple[float, float]:
                 np.minimum(lows[is_at_end], beyond),
                 np.maximum(highs[is_at_end], beyond),
             )
-    return float(np.sort(lows)[_TAILS[0]]), float(np.sort(highs)[_TAILS[1]])
+    blur = 1.0 if market.curve.blur is None else np.exp(market.curve.blur[best].mean())
+    return float(np.sort(lows)[_TAILS[0]] / blur), float(np.sort(highs)[_TAILS[1]] * blur)
 
 
 def _best_beyond(market: Market, draws: np.ndarray, end: int, inner: int, reach: float) -> np.ndarray:

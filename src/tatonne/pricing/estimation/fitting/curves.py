@@ -1,6 +1,6 @@
 """A smooth demand curve, with the uncertainty of its shape.
 
-Log sales are a cubic spline in log price. Its slope at the middle is the elasticity. Its curvature has a prior that
+Log sales are a spline in log price. Its slope at the middle is the elasticity. Its curvature has a prior that
 spans the usual shapes, from constant elasticity to linear demand, so that two or three prices still give an honest
 interval. How far it bends beyond that is averaged over, by marginal likelihood.
 """
@@ -23,10 +23,12 @@ _DEEPEST_FALL = 3000
 _FALL_AS_LONG_AS_THE_RANGE = 3.0
 """In log sales."""
 _GRID = 128
-_BENDS = np.geomspace(2, 2e4, 9)
-"""Prior standard deviations of the jump in the third derivative at a knot. Linear demand has a few; a cliff, 10⁴."""
-_LOG_PRIOR_OF_BENDS = -1.2 * np.arange(len(_BENDS))
+_BENDS = np.geomspace(0.3, 1000, 9)
+"""Prior standard deviations of the jump in curvature at a knot. Linear demand has about 1, and a kink 50."""
+_LOG_PRIOR_OF_BENDS = -1.0 * np.arange(len(_BENDS))
 _VAGUE_ELASTICITY = 30.0
+_SHARP_TURNS = (1.5, 3.5)
+"""Curvatures, over that of linear demand, at which a turn may be, and is likely to be, a smoothed kink."""
 _STEEPEST = 20.0
 """The most that the slope at a knot counts for, over that at the middle."""
 
@@ -38,6 +40,8 @@ class Curve(NamedTuple):
     log_sales: np.ndarray
     """The best fit in row 0, and then a row for each of the plausible curves that were drawn."""
     is_staircase: bool = False
+    blur: np.ndarray | None = None
+    """At each price, how far in log price the curve may have moved a kink that is sharper than it can follow."""
 
 
 class Spline(NamedTuple):
@@ -64,7 +68,19 @@ class Spline(NamedTuple):
     def columns(self, log_prices: np.ndarray) -> np.ndarray:
         x = log_prices - self.middle
         beyond = np.maximum((x - self.knots[:, None]) * np.where(self.knots < 0, -1, 1)[:, None], 0)
-        return np.vstack([x, x * x / 2, x * x * x / 6, beyond * beyond * beyond / 6])
+        return np.vstack([x, x * x / 2, x * x * x / 6, beyond * beyond / 2])
+
+    def blur(self, coefficients: np.ndarray, log_prices: np.ndarray) -> np.ndarray:
+        """Up to the distance between knots where the curve turns sharply, and 0 where it does not."""
+        ends = np.concatenate([log_prices[:1], self.middle + self.knots, log_prices[-1:]])
+        at_start, midway, at_end = (
+            coefficients @ self.columns(x) for x in (ends[:-1], (ends[:-1] + ends[1:]) / 2, ends[1:])
+        )
+        halves = np.abs(np.diff(ends)) / 2 + 1e-9
+        curvature = (2 * midway - at_start - at_end) / halves**2
+        steepness = np.maximum((at_start - at_end) / (2 * halves), 1)
+        sharpness = curvature / (steepness + steepness**2)
+        return (halves * np.interp(sharpness, _SHARP_TURNS, (0, 2)))[np.searchsorted(ends[1:-1], log_prices)]
 
     def bend_scales(self, coefficients: np.ndarray, log_prices: np.ndarray) -> np.ndarray:
         """How much more than usual a rough fit may bend at each knot: demand bends most where it falls most steeply."""
@@ -75,8 +91,8 @@ class Spline(NamedTuple):
 
     def weak_prior(self, rows: int) -> np.ndarray:
         """Precisions for the fit itself. More rows can bear a more flexible curve."""
-        bend = np.clip(rows, 10, 3000)
-        return np.array([0.0, 1e-3, *[1.0 / bend**2] * (_KNOTS + 1)])
+        bend = np.clip(rows / 6, 1, 500)
+        return np.array([0.0, 1e-3, 1e-2, *[1.0 / bend**2] * _KNOTS])
 
 
 @dataclass(frozen=True)
@@ -132,7 +148,7 @@ class Likelihood:
         # Where nothing sold, the rows say only that demand is low, and a spline could turn up again.
         middle = np.searchsorted(np.log(prices), self.spline.middle)
         np.minimum.accumulate(log_sales[middle:], out=log_sales[middle:])
-        return Curve(prices, log_sales.T)
+        return Curve(prices, log_sales.T, blur=self.spline.blur(coefficients[0], np.log(prices)))
 
 
 def shrunk(own: Slope, prior: Slope | None) -> Slope:
@@ -154,7 +170,7 @@ def _posteriors(
     centre[1] = -steepness * (1 + 0.4 * steepness)
     spreads = np.repeat(_BENDS[:, None], len(pull), axis=1)
     spreads[:, -_KNOTS:] *= scales
-    spreads[:, :2] = _VAGUE_ELASTICITY, 1 - 0.7 * centre[1]
+    spreads[:, :3] = _VAGUE_ELASTICITY, 1 - 0.7 * centre[1], 1 - 2.5 * centre[1]
 
     # In units of the prior, the matrices are well scaled however narrow the range of prices.
     scaled = spreads[:, :, None] * precision * spreads[:, None, :]

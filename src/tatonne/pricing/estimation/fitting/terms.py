@@ -15,6 +15,7 @@ _FEWEST_CYCLES = 1.4
 """A cycle that has not come round again cannot be told from a trend."""
 _FEWEST_CYCLES_TO_GUARD = 1.9
 """Before then, any slow movement of the price looks like part of the cycle."""
+_FEW_CHANGES = 3
 CUBIC = 3
 _MOST_WAVES = 64
 _MOST_WAVES_IN_PANEL = 8
@@ -47,10 +48,19 @@ def candidates(sample: Sample) -> list[Term]:
     for term in calendar:
         if len(rungs := [size for size in term.rungs if size <= max(room, 1)]) > 1:
             guard = max(size for size in rungs if size <= term.guard and 2 * size <= max(room, 2))
+            if term.kind == "trend" and sample.is_dated and _has_few_changes(sample):
+                guard = min(rungs[-1], CUBIC)
+                rungs = [size for size in rungs if size >= guard]
             terms.append(term.cut(rungs[-1])._replace(rungs=rungs, guard=guard))
     if room > len(sample.rivals):
         terms += [Term("", "rival", prices[None], [0, 1], 0, rival) for rival, prices in sample.rivals.items()]
     return terms
+
+
+def _has_few_changes(sample: Sample) -> bool:
+    """Then any slow drift could pass for the price's effect, and only the jumps at the changes can be trusted."""
+    changed_at = sample.moment[1:][(np.diff(sample.price) != 0) & (np.diff(sample.series) == 0)]
+    return not sample.in_panel and len(np.unique(changed_at)) <= _FEW_CHANGES
 
 
 def interactions(sample: Sample) -> Iterator[Term]:
@@ -105,3 +115,6 @@ def _cycles(sample: Sample) -> Iterator[Term]:
     if sample.period <= YEAR / 3 and span >= _FEWEST_CYCLES * YEAR:
         yearly = waves(YEAR, 2 if sample.in_panel else 26)
         yield term("season", YEAR, yearly, (2, 4, 6, 12, 24), guard=4)
+        if not sample.in_panel and sample.period < YEAR / 24:
+            month = (sample.clock + sample.seconds / 2).astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12
+            yield term("month", YEAR, (np.arange(1, 12)[:, None] == month).astype(float), (), guard=0)
