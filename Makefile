@@ -4,9 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test lint bench peers
 
 demo: .venv/runtime
-	$(BIN)/tatonne run race-to-the-bottom --out runs/demo/race-to-the-bottom --force
-	$(BIN)/tatonne run fair-gateway --out runs/demo/fair-gateway --force
-	$(BIN)/tatonne report runs/demo/race-to-the-bottom runs/demo/fair-gateway --out runs/demo/report.html --force
+	$(BIN)/tatonne run two-gateways --out runs/demo/two-gateways --force
+	$(BIN)/tatonne report runs/demo/two-gateways --out runs/demo/report.html --force
 
 test: .venv/dev
 	$(BIN)/pytest -q -n auto --dist loadfile

@@ -63,3 +63,24 @@ def test_cases_are_compared_seed_by_seed_and_the_worst_case_is_reported():
 def test_an_unknown_metric_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'take'"):
         Check(name="c", metric="tkae", at_least=0).judge(result_of(take=[1.0]))
+
+
+@pytest.mark.parametrize("events", [0, 3, 16])
+def test_yes_or_no_outcomes_get_the_exact_binomial_interval(events):
+    found = result_of(x=[1.0] * events + [0.0] * (16 - events)).metrics["x"]
+    assert (found.low, found.high) == pytest.approx(stats.binomtest(events, 16).proportion_ci())
+
+
+def test_a_rare_event_takes_as_many_seeds_as_the_verdict_says():
+    check = Check(name="c", metric="x", at_most=0.001)
+    verdict = check.judge(result_of(x=[0.0] * 16))
+    assert (verdict.verdict, verdict.seeds_needed) == ("inconclusive", np.ceil(np.log(0.025) / np.log(0.999)))
+    assert check.judge(result_of(x=[0.0] * verdict.seeds_needed)).verdict == "pass"
+    assert check.replace(minus="y").judge(result_of(x=[0.0] * 16, y=[0.0] * 16)).verdict == "inconclusive"
+
+
+def test_a_means_verdict_says_how_many_seeds_would_settle_it():
+    samples = np.tile([0.4, 0.6], 4)
+    needed = Check(name="c", metric="x", at_least=0.48).judge(result_of(x=samples)).seeds_needed
+    assert needed == np.ceil(8 * (stats.t.ppf(0.975, 7) * stats.sem(samples) / 0.02) ** 2)
+    assert Check(name="c", metric="x", at_least=0.5).judge(result_of(x=samples)).seeds_needed is None

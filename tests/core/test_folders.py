@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 import tatonne
 from tatonne import Check, InputError, Result
+from tatonne.cli import output
 
 RESULT = Result({"metrics": pl.DataFrame({"seed": [0], "x": [1.0]})}, "One").checked(
     [Check(name="c", metric="x", at_least=0)]
@@ -71,3 +73,47 @@ tatonne.Pricer, tatonne.run, tatonne.pricing.QueryMarket
 assert all(jax.config.values[name] == value for name, value in before.items())
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_force_replaces_only_what_tatonne_wrote(tmp_path, monkeypatch):
+    folder = tmp_path / "run"
+    tatonne.save(
+        RESULT.with_panels(old=pl.DataFrame({"a": [1]})), folder, files={"a.csv": "1", "b.csv": "1", "c.csv": "1"}
+    )
+    (folder / "notes").mkdir()
+    for name in ("notes/mine.txt", "b.csv", "c.csv", "d.csv"):
+        (folder / name).write_text("mine")
+    monkeypatch.chdir(folder / "notes")
+    tatonne.save(RESULT, "..", overwrite=True, files={"c.csv": "2", "d.csv": "2"})
+    assert Path("mine.txt").read_text() == "mine" and list(tatonne.load(folder).tables) == ["metrics"]
+    texts = {path.name: path.read_text() for path in folder.glob("*.csv")}
+    assert texts == {"b.csv": "mine", "c.csv": "2", "c-kept.csv": "mine", "d.csv": "2", "d-kept.csv": "mine"}
+    assert not (folder / "old.parquet").exists()
+
+
+SCENARIO = 'steps = 2\nseeds = 1\nworld = "query-market"\nagents = [{ kind = "fixed-price", price = 1e-6 }]'
+
+
+def test_force_keeps_the_commands_own_input_and_users_files_in_a_format_1_folder(cli):
+    tatonne.save(RESULT, "found", files={"scenario.toml": SCENARIO})
+    assert cli("run", "found/scenario.toml", "--out", "found", "--force").returncode == 0
+    assert Path("found/scenario.toml").read_text() == SCENARIO
+    old = shutil.copytree(Path(__file__).parents[1] / "formats" / "run-1", Path("old"))
+    (old / "mine.parquet").write_text("mine")
+    tatonne.save(RESULT, old, overwrite=True)
+    assert sorted(path.name for path in old.glob("*.parquet")) == ["metrics.parquet", "mine.parquet"]
+
+
+def test_another_programs_folder_is_never_taken_for_a_run(tmp_path):
+    for name in ("manifest.json", "summary.json"):
+        (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match="not a run folder"):
+        tatonne.save(RESULT, tmp_path, overwrite=True)
+
+
+def test_two_runs_at_once_both_keep_their_work(cli, capsys):
+    first, second = (output.run_folder(None, "same", False) for _ in range(2))
+    assert first != second
+    reports = [output.keep(RESULT, first, False, {}) for _ in range(2)]
+    assert len({report.parent for report in reports} | {second}) == 3 and all(map(Path.exists, reports))
+    assert "another run has taken" in capsys.readouterr().err

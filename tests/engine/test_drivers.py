@@ -20,7 +20,7 @@ class Guessing(World):
     target: float = 1.0
 
     def roles(self):
-        return [Role("player", 2, Continuous(-10, 10)), Role("planner", 1, Continuous(0, 1000), every=5)]
+        return [Role("player", 2, Continuous(-10, 10)), Role("planner", 1, Continuous(0, 10_000), every=5)]
 
     def init(self, key):
         return jnp.int32(0)
@@ -115,7 +115,7 @@ def test_a_state_that_starts_whole_is_never_rounded_back():
         def init(self, key, role):
             return jnp.int32(0)
 
-    with pytest.raises(InputError, match="from int32 to float32"):
+    with pytest.raises(InputError, match="from int32 to float64"):
         tatonne.run(Guessing(), [Group(Whole(), 2), Group(PlainPlanner(), role="planner")], steps=2, seeds=1)
 
 

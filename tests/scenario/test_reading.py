@@ -42,7 +42,7 @@ def test_objects_built_in_python_take_changes_too():
 
 def test_every_combination_of_axes_is_a_case_and_changes_win_over_them():
     cases = read("scoreboard", {"world.delay": 0.25}).cases
-    assert len(cases) == 5 * 27
+    assert len(cases) == 8 * 37
     assert {case.plan.world.delay for case in cases} == {0.25}
 
 

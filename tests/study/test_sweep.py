@@ -83,18 +83,20 @@ def test_an_interrupted_sweep_carries_on_and_repeats_nothing(tmp_path, monkeypat
 
 
 AGENT = """
+import far_rates
 import tatonne
 
 class Far(tatonne.Agent):
     price: float
 
     def act(self, key, state, window):
-        return self.price, ()
+        return self.price * far_rates.SCALE, ()
 """
 
 
-def test_a_cluster_with_no_shared_disk_gives_the_same_table_though_a_worker_dies(tmp_path):
+def test_a_cluster_with_no_shared_disk_gives_the_same_table_though_a_worker_dies(tmp_path, monkeypatch):
     (tmp_path / "far_agent.py").write_text(AGENT)
+    (tmp_path / "far_rates.py").write_text("SCALE = 1.00")
     scenario = tmp_path / "far.toml"
     scenario.write_text(
         'steps = 5\nseeds = 64\nworld = "query-market"\nagents = [{ kind = "far_agent:Far", price = 1 }]'
@@ -112,17 +114,29 @@ def test_a_cluster_with_no_shared_disk_gives_the_same_table_though_a_worker_dies
                     time.sleep(0.05)
                 processes[0].kill()
                 remote = sweeping.result(timeout=200)
+            local = tatonne.sweep(scenario, grid)
+
+            # The worker that is left has the first edition of both modules.
+            (tmp_path / "far_rates.py").write_text("SCALE = 0.25")
+            edited = tatonne.sweep(scenario, {"agents.price": [1e-6]}, cluster=cluster.scheduler_address)
+            assert edited.tables["sweep"]["take"][0] == pytest.approx(0.125)
+            versions = workers._versions()
+            monkeypatch.setattr(workers, "_versions", lambda: versions | {"jax": "0.1"})
+            with pytest.raises(InputError, match="a worker has jax"):
+                tatonne.sweep(scenario, {"agents.price": [1e-6]}, cluster=cluster.scheduler_address)
         finally:
             for process in processes:
                 process.kill()
     assert remote.passed
-    assert_frame_equal(remote.tables["sweep"], tatonne.sweep(scenario, grid).tables["sweep"], check_exact=True)
+    assert_frame_equal(remote.tables["sweep"], local.tables["sweep"], check_exact=True)
 
 
 def test_an_unreachable_cluster_is_named(monkeypatch):
     monkeypatch.setattr(workers, "_PATIENCE", 0.3)
     with pytest.raises(InputError, match="no Dask scheduler"):
         tatonne.sweep(MARKET, GRID, cluster="tcp://127.0.0.1:1")
+    with pytest.raises(InputError, match="certificates"):
+        tatonne.sweep(MARKET, GRID, cluster="tls://127.0.0.1:1")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import typer
 
 from tatonne.cli import commands
 from tatonne.core.errors import InputError, brief
+from tatonne.core.files import one_command
 
 
 def _group(package: ModuleType) -> typer.Typer:
@@ -38,7 +39,8 @@ def _group(package: ModuleType) -> typer.Typer:
 def main() -> None:
     """Exit with 0; 1 when a check does not pass; 2 for bad input; 130 on Ctrl-C."""
     try:
-        _group(commands)(prog_name="tatonne")
+        with one_command():
+            _group(commands)(prog_name="tatonne")
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

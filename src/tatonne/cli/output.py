@@ -11,13 +11,13 @@ import typer
 from tatonne.api import save
 from tatonne.cli.terminal import print_result
 from tatonne.core import folders
-from tatonne.core.files import unused
+from tatonne.core.files import reserve
 from tatonne.core.result import Result
 
 
 def run_folder(out: Path | None, name: str, force: bool) -> Path:
     """Where the run will go. Call it before the work, so that a refusal costs nothing."""
-    folder = out or unused(Path("runs", name))
+    folder = out or reserve(Path("runs", name))
     folders.require_room(folder, force)
     return folder
 
@@ -37,7 +37,17 @@ def finish(
 
     `extra` joins the JSON object, `remarks` follow the verdicts, and `notes` are warnings.
     """
-    conclude(result, save(result, folder, overwrite=force, files=files), as_json, extra, remarks, notes)
+    conclude(result, keep(result, folder, force, files), as_json, extra, remarks, notes)
+
+
+def keep(result: Result, folder: Path, force: bool, files: Mapping[str, str]) -> Path:
+    """Save a run and return its report's path. Finished work is not lost if another run took the folder meanwhile."""
+    try:
+        return save(result, folder, overwrite=force, files=files)
+    except folders.Occupied:
+        other = reserve(folder)
+        print(f"note: another run has taken {folder}, so all of this one's files are in {other}.", file=sys.stderr)
+        return save(result, other, files=files)
 
 
 def conclude(

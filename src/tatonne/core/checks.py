@@ -1,6 +1,7 @@
 """A check states a property of a metric. Its verdict comes from an interval across seeds."""
 
-from collections.abc import Collection
+from bisect import bisect_left
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal, Self
@@ -10,10 +11,17 @@ from pydantic import model_validator
 
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.spec import Spec
-from tatonne.core.statistics import Statistic, estimate_or_exact
+from tatonne.core.statistics import Estimate, Statistic, estimate, proportion
 
 if TYPE_CHECKING:
     from tatonne.core.result import Result
+
+Outcome = Literal["pass", "inconclusive", "fail"]
+VERDICTS: tuple[Outcome, ...] = ("fail", "inconclusive", "pass")
+"""Worst first."""
+_FEWEST_SEEDS = {"mean": 2, "every": 2, "median": 6}
+"""That give an interval at all."""
+_MOST_SEEDS = 10**9
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,7 @@ class Verdict:
     """How a check came out, in the case where it fared worst."""
 
     name: str
-    verdict: Literal["pass", "inconclusive", "fail"]
+    verdict: Outcome
     metric: str
     claim: str
     value: float
@@ -29,6 +37,8 @@ class Verdict:
     high: float
     worst_seed: int | None
     case: str
+    seeds_needed: int | None = None
+    """To settle an inconclusive check, if more seeds are like these. None if no number of them would."""
 
 
 class Check(Spec):
@@ -79,8 +89,7 @@ class Check(Spec):
         """The verdict on a result."""
         self.require_metrics(result.metric_names)
         verdicts = [self._judge_case(result, case) for case in self.cases_among(result.cases)]
-        order = ["fail", "inconclusive", "pass"]
-        return min(verdicts, key=lambda v: (order.index(v.verdict), self.margin(np.array(v.value))))
+        return min(verdicts, key=lambda v: (VERDICTS.index(v.verdict), self.margin(np.array(v.value))))
 
     def margin(self, values: np.ndarray) -> np.ndarray:
         low, high = self._bounds
@@ -91,18 +100,52 @@ class Check(Spec):
         samples = result.samples(self.metric, case)
         if self.minus or self.minus_case:
             samples = samples - result.samples(self.minus or self.metric, self.minus_case or case)
-        found = estimate_or_exact(samples, result.exact, self.statistic)
-        low, high = self._bounds
-        verdict: Literal["pass", "inconclusive", "fail"] = "inconclusive"
-        if np.isfinite(found.value):
-            if low <= found.low and found.high <= high:
-                verdict = "pass"
-            elif self.statistic == "every" or found.high < low or found.low > high:
-                verdict = "fail"
+        interval_with, count = self._intervals(result, case, samples), len(samples)
+        found = interval_with(count)
+        verdict, needed = self._outcome(found), None
+        if not result.exact and verdict == "pass" and count < _FEWEST_SEEDS[self.statistic]:
+            verdict = "inconclusive"
+        if not result.exact and verdict == "inconclusive" and np.isfinite(found.value):
+            needed = self._seeds_needed(interval_with, count)
         worst = None if result.exact else int(result.samples("seed", case)[self.margin(samples).argmin()])
-        return Verdict(
-            self.name, verdict, self.metric, self._claim(result.exact), found.value, found.low, found.high, worst, case
-        )
+        claim = self._claim(result.exact)
+        return Verdict(self.name, verdict, self.metric, claim, found.value, found.low, found.high, worst, case, needed)
+
+    def _intervals(self, result: "Result", case: str, samples: np.ndarray) -> Callable[[int], Estimate]:
+        """The interval that any number of seeds would give, if they were like these."""
+        is_difference = bool(self.minus or self.minus_case)
+        sides = [(self.metric, case), (self.minus or self.metric, self.minus_case or case)]
+        if self.statistic == "mean" and all(result.is_yes_or_no(*side) for side in sides):
+            if not is_difference:
+                return lambda count: proportion(samples.mean(), count)
+            if not samples.any():  # the two never differed, but they still might
+                return lambda count: Estimate(0.0, -proportion(0, count).high, proportion(0, count).high)
+        found = estimate(samples, "every" if result.exact else self.statistic)
+
+        def narrowed(count: int) -> Estimate:
+            if count == len(samples):
+                return found
+            low, high = (
+                found.value + (end - found.value) * (len(samples) / count) ** 0.5 for end in (found.low, found.high)
+            )
+            return Estimate(found.value, low, high)
+
+        return narrowed
+
+    def _outcome(self, found: Estimate) -> Outcome:
+        low, high = self._bounds
+        if not np.isfinite(found.value):
+            return "inconclusive"
+        if low <= found.low and found.high <= high:
+            return "pass"
+        return "fail" if self.statistic == "every" or found.high < low or found.low > high else "inconclusive"
+
+    def _seeds_needed(self, interval_with: Callable[[int], Estimate], count: int) -> int | None:
+        if count < _FEWEST_SEEDS[self.statistic]:
+            return _FEWEST_SEEDS[self.statistic]
+        more = range(count + 1, _MOST_SEEDS)
+        first = bisect_left(more, True, key=lambda seeds: self._outcome(interval_with(seeds)) != "inconclusive")
+        return more[first] if first < len(more) else None
 
     def _claim(self, exact: bool) -> str:
         subject = self.metric

@@ -1,5 +1,6 @@
 """What every compiled path shares: the caches, and two ways to keep small loops fast on a CPU."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache, partial
@@ -12,9 +13,10 @@ from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Jaxpr, jaxprs_in_params
 from jax.stages import Compiled
-from platformdirs import user_cache_path
 
 from tatonne.core import traces
+from tatonne.core.caches import cache_folder
+from tatonne.core.freshness import Survey, forgetful, refresh
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,7 +44,8 @@ _KERNEL_OPTIONS: dict[str, Any] = {
 def use_disk_cache() -> None:
     """Keep compiled programs between runs, unless the user has chosen a cache already."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("tatonne") / "jax"))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
@@ -87,7 +90,10 @@ def compiled_once(function: Callable[..., Any], *args: Any, given: tuple[Any, ..
     """`function(*given, *args)` as a program of `args`, compiled once for each shape of them and value of `given`."""
     leaves, structure = jax.tree.flatten(args)
     types: Any = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
-    lock, programs = _slot(function, given, structure, types, jax.config.read("jax_enable_x64"))
+    key = function, given, structure, types, jax.config.read("jax_enable_x64")
+    if users_code := _users_code(*key):
+        refresh(users_code)
+    lock, programs = _slot(*key)
     with lock:  # threads that need the same program wait for the first to compile it
         if not programs:
             programs.append(compile_kernel(partial(function, *given), *args))
@@ -98,6 +104,13 @@ def call_compiled(function: Callable[..., Any], *args: Any, given: tuple[Any, ..
     return compiled_once(function, *args, given=given)(*args)
 
 
+@forgetful
+@lru_cache(maxsize=256)
+def _users_code(function: Any, given: Any, structure: Any, *_: Any) -> list[Any]:
+    return list(Survey(function, given, structure).by_owner)
+
+
+@forgetful
 @lru_cache(maxsize=256)
 def _slot(*key: Any) -> tuple[Any, list[Compiled]]:
     return Lock(), []

@@ -114,8 +114,10 @@ class World(Params):
 
     compiled: ClassVar[bool] = True
     """Set to False if the methods use Python control flow on their arguments."""
-    double: ClassVar[bool] = False
-    """Whether to run in float64."""
+    double: ClassVar[bool] = True
+    """Whether to run in float64. Float32 is faster, but cannot add 2 to 120 million."""
+    takes_any_action: ClassVar[bool] = False
+    """Set to True if `step` gives a meaning to actions outside a role's range. Otherwise they stop the run."""
     family: ClassVar[str] = "world"
     agent_family: ClassVar[str] = "agent"
     """The catalog in which `[[agents]]` kinds are looked up."""

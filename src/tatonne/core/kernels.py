@@ -1,20 +1,32 @@
 """What Numba kernels share: how they are compiled, and a random stream that they can draw from."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import njit
 
+from tatonne.core.caches import numba_cache
+
 FAST_MATH = {"reassoc", "nsz"}
 """Enough to vectorise sums. Infinities and NaN keep their meaning."""
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
-_UNCOUNTED: dict[str, Any] = _OPTIONS | {"_nrt": False}
 
-kernel = njit(**_OPTIONS)
+
+def kernel_with(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """A decorator like `kernel`, with more of Numba's options."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        with numba_cache():
+            return njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+
+    return decorate
+
+
+kernel = kernel_with()
 """Kept on disk, and run without the interpreter's lock, so that threads can share the work."""
-uncounted = njit(**_UNCOUNTED)
+uncounted = kernel_with(_nrt=False)
 """A kernel that counts no references to arrays, which can cost more than its arithmetic. It cannot allocate."""
-tight = njit(fastmath=FAST_MATH, forceinline=True, **_UNCOUNTED)
+tight = kernel_with(fastmath=FAST_MATH, forceinline=True, _nrt=False)
 """An uncounted kernel that is inlined in its callers."""
 
 

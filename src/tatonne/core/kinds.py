@@ -4,20 +4,20 @@ A family is a slot that several classes can fill: `world`, `router`, `seller`. E
 classes by family in its own `catalog.toml`; other distributions use the entry-point group `tatonne.FAMILY`.
 """
 
-import sys
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, reduce
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
 
 from tatonne.core.errors import InputError, brief, suggest
-
-PACKAGE = Path(__file__).parents[1]
+from tatonne.core.files import note_input
+from tatonne.core.modules import Modules, find_modules, import_fresh
+from tatonne.core.users_code import PACKAGE, place_of_error
 
 
 @dataclass
@@ -25,7 +25,16 @@ class Sources:
     """Where a scenario's own modules and data are looked for, and those found, by the names that it uses."""
 
     folder: Path = Path()
+    elsewhere: tuple[Path, ...] = ()
+    """The scenario's `look_in`."""
     found: dict[str, Path] = field(default_factory=dict)
+    modules: Modules = field(default_factory=dict)
+    classes: dict[str, type] = field(default_factory=dict)
+    """Kept, so that an edit in the middle of a study does not mix two editions in it."""
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        return self.folder, *(self.folder / other for other in self.elsewhere), Path()
 
 
 _sources: ContextVar[Sources | None] = ContextVar("sources", default=None)
@@ -43,10 +52,11 @@ def looking_in(sources: Sources) -> Iterator[None]:
 def locate(path: Path) -> Path:
     """Find a file beside the scenario or, failing that, in the working folder."""
     sources = _sources.get() or Sources()
-    places = (sources.found.get(str(path)), *(folder / path.expanduser() for folder in (sources.folder, Path())))
+    places = (sources.found.get(str(path)), *(folder / path.expanduser() for folder in sources.folders))
     for place in places:
         if place is not None and place.exists():
             sources.found[str(path)] = place
+            note_input(place)
             return place
     raise InputError("no such file or folder. Give a path from the scenario's folder or from this one")
 
@@ -61,7 +71,9 @@ def _catalog() -> dict[str, dict[str, str]]:
 
 
 def find(family: str, kind: object) -> type:
-    """The class for a listed kind, or for one written `module:Class`."""
+    """The class for a listed kind, for one written `module:Class`, or for a class itself."""
+    if isinstance(kind, type):
+        return kind
     if not isinstance(kind, str):
         raise InputError(f"kind = {brief(kind)} is not a name. Write it in quotes")
     if ":" in kind:
@@ -76,19 +88,28 @@ def find(family: str, kind: object) -> type:
 
 
 def _users_class(kind: str) -> type:
-    with suppress(InputError):
-        locate(Path(kind.partition(":")[0] + ".py"))  # noted, so that a cluster can be sent it
-    for folder in ((_sources.get() or Sources()).folder, Path()):
-        if str(folder.resolve()) not in sys.path:
-            sys.path.append(str(folder.resolve()))
+    sources, (module, _, name) = _sources.get() or Sources(), kind.partition(":")
+    if kind in sources.classes:
+        return sources.classes[kind]
+    files = find_modules(module, sources.folders)
+    files |= {file: sources.modules[file] for file in files.keys() & sources.modules.keys()}
     try:
-        found = resolve_name(kind)
-    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
-        raise InputError(
-            f"cannot load kind {brief(kind)}: {error}. Write module:Class, with the module beside the scenario"
-        ) from error
+        found = reduce(getattr, name.split("."), import_fresh(module, files, sources.folders))
+    except InputError:
+        raise
+    except Exception as error:
+        place = place_of_error(error)
+        cause = f"{place}: {type(error).__name__}: {error}" if place else str(error)
+        remedy = (
+            ""
+            if place or isinstance(error, SyntaxError)
+            else ". Write module:Class, with the module beside the scenario"
+        )
+        raise InputError(f"cannot load kind {brief(kind)}: {cause}{remedy}") from error
     if not isinstance(found, type):
         raise InputError(f"kind {brief(kind)} is not a class")
+    sources.modules |= files
+    sources.classes[kind] = found
     return found
 
 

@@ -12,6 +12,8 @@ class Metric(Spec):
 
     meaning: str
     unit: str = ""
+    yes_or_no: bool = False
+    """Whether each seed gives 0 or 1, so that seeds which all agree still leave room for a rare event."""
 
 
 class _Titled(Spec):

@@ -4,15 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 
 from tatonne.core.checks import Check, Verdict
-from tatonne.core.errors import InputError, suggest
+from tatonne.core.errors import InputError, brief, located, suggest
 from tatonne.core.panels import Lines, Metric, Panel
-from tatonne.core.statistics import Estimate, estimate_or_exact
+from tatonne.core.statistics import Estimate, estimate, proportion
 
 KEYS = ("case", "seed", "step", "agent")
 
@@ -64,11 +64,25 @@ class Result:
     def metrics_of(self, case: str) -> dict[str, Estimate]:
         """Each metric's mean and 95% interval in one case."""
         given = [name for name in self.metric_names if self._rows(case)[name].count()]
-        found = {name: estimate_or_exact(self.samples(name, case), self.exact) for name in given}
+        found = {name: self._mean(name, case) for name in given}
         for row in self.tables.get("intervals", pl.DataFrame()).iter_rows(named=True):
             if row.get("case", "") == case:
                 found[row["metric"]] = replace(found[row["metric"]], low=row["low"], high=row["high"])
         return found
+
+    def _mean(self, metric: str, case: str) -> Estimate:
+        samples = self.samples(metric, case)
+        if self.is_yes_or_no(metric, case):
+            return proportion(samples.mean(), len(samples))
+        # A solver's one answer has no sampling error; one seed of a simulation has an unknown one.
+        return estimate(samples, "every" if self.exact else "mean")
+
+    def is_yes_or_no(self, metric: str, case: str) -> bool:
+        """Whether every seed gave 0 or 1, other than by a known quantity's happening to stay at one of them."""
+        samples, known = self.samples(metric, case), self.meanings.get(metric)
+        if self.exact or len(samples) < 2 or not ((samples == 0) | (samples == 1)).all():
+            return False
+        return known is None or known.yes_or_no or samples.min() < samples.max()
 
     def samples(self, metric: str, case: str | None = None) -> np.ndarray:
         """A metric's value in every seed of a case, by default the first."""
@@ -93,6 +107,26 @@ class Result:
     def with_panels(self, *panels: Panel, **tables: pl.DataFrame) -> "Result":
         """This result with more panels, and the tables that they read."""
         return replace(self, panels=(*self.panels, *panels), tables={**self.tables, **tables})
+
+    def require_drawable(self) -> None:
+        """Refuse a panel that names a table or a column that is not here."""
+        for panel in self.panels:
+            if not isinstance(panel, get_args(get_args(Panel)[0])):
+                raise InputError(f"{brief(panel)} is not a panel.")
+            for part in (panel, *getattr(panel, "beside", ())):
+                with located(f"panel {part.title!r}"):
+                    self._require_columns(part)
+
+    def _require_columns(self, panel: Any) -> None:
+        if not hasattr(panel, "table"):
+            return
+        if panel.table not in self.tables:
+            raise InputError(f"there is no table {panel.table!r}. {suggest(panel.table, self.tables)}")
+        columns = self.tables[panel.table].columns
+        for named in filter(None, (getattr(panel, key, None) for key in ("x", "y", "z", "by", "band", "frame"))):
+            for column in [named] if isinstance(named, str) else named:
+                if column not in columns:
+                    raise InputError(f"the table {panel.table!r} has no column {column!r}. {suggest(column, columns)}")
 
     def with_default_panels(self) -> "Result":
         """This result with a line chart of each recorded series."""

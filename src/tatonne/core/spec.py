@@ -56,7 +56,7 @@ class Spec(BaseModel):
     @classmethod
     def _screen(cls, table: Mapping[str, Any]) -> dict[str, Any]:
         # A field of one concrete class may still name that class's kind, as `as_data` does.
-        if cls.family and table.get("kind") == kinds.name_of(cls):
+        if cls.family and table.get("kind") in (cls, kinds.name_of(cls)):
             table = {key: value for key, value in table.items() if key != "kind"}
         settings = _known(table, set(cls.model_fields))
         for key, value in settings.items():

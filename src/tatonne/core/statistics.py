@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import bdtr, stdtrit
+from scipy.special import bdtr, betaincinv, stdtrit
 
 CONFIDENCE = 0.95
 Statistic = Literal["mean", "median", "every"]
+_TAIL = (1 - CONFIDENCE) / 2
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,18 @@ def estimate(samples: np.ndarray, statistic: Statistic = "mean") -> Estimate:
         return Estimate(float(samples.mean()), float(samples.min()), float(samples.max()))
     if statistic == "median":
         ordered = np.concatenate([[-np.inf], np.sort(samples), [np.inf]])
-        rank = int((bdtr(np.arange(count), count, 0.5) <= (1 - CONFIDENCE) / 2).sum())
+        rank = int((bdtr(np.arange(count), count, 0.5) <= _TAIL).sum())
         return Estimate(float(np.median(samples)), float(ordered[rank]), float(ordered[-1 - rank]))
     if count > 1 and (samples == samples[0]).all():
         return Estimate(*[float(samples[0])] * 3)
     mean = float(samples.mean())
-    half = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * samples.std(ddof=1) / count**0.5 if count > 1 else np.inf
+    half = stdtrit(count - 1, 1 - _TAIL) * samples.std(ddof=1) / count**0.5 if count > 1 else np.inf
     return Estimate(mean, float(mean - half), float(mean + half))
 
 
-def estimate_or_exact(samples: np.ndarray, exact: bool, statistic: Statistic = "mean") -> Estimate:
-    """A solver's one answer has no sampling error; one seed of a simulation has an unknown one."""
-    return estimate(samples, "every" if exact else statistic)
+def proportion(share: float, count: int) -> Estimate:
+    """The exact binomial interval (Clopper and Pearson, 1934) for odds, when this share of so many trials said yes."""
+    yes, no = share * count, (1 - share) * count
+    low = betaincinv(yes, no + 1, _TAIL) if yes else 0.0
+    high = betaincinv(yes + 1, no, 1 - _TAIL) if no else 1.0
+    return Estimate(float(share), float(low), float(high))

@@ -18,12 +18,12 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import jax
-from platformdirs import user_cache_path
 
+from tatonne.core.caches import cache_folder
 from tatonne.core.errors import InputError
 from tatonne.core.files import draft_of
-from tatonne.core.kinds import PACKAGE
 from tatonne.core.spec import Spec
+from tatonne.core.users_code import PACKAGE
 
 _LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "scipy")
 _KNOWN_CODE = {"tatonne", "builtins", "copyreg", "functools", *_LIBRARIES}
@@ -59,7 +59,8 @@ def _known(module: str) -> str:
 
 
 @cache
-def _installation() -> str:
+def installation() -> str:
+    """A digest of this package's source and of its libraries' versions."""
     digest = hashlib.sha256(repr([version(name) for name in _LIBRARIES]).encode())
     for path in sorted(PACKAGE.rglob("*.py")):
         digest.update(path.read_bytes())
@@ -77,7 +78,7 @@ def place_of(*causes: Any) -> Path | None:
         describer.dump((jax.default_backend(), [settings[name] for name in _SETTINGS], causes))
     except (pickle.PicklingError, AttributeError, RecursionError, TypeError, ValueError):
         return None
-    return user_cache_path("tatonne") / "traces" / _installation() / digest.hexdigest()
+    return cache_folder("traces") / installation() / digest.hexdigest()
 
 
 def kept(place: Path | None, make: Callable[[], bytes]) -> bytes:

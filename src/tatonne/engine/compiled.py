@@ -16,9 +16,11 @@ import numpy as np
 from tatonne.core import traces
 from tatonne.core.compiling import compile_kernel
 from tatonne.core.errors import InputError
-from tatonne.engine import schedule
+from tatonne.core.freshness import forgetful
+from tatonne.engine import schedule, vetting
 from tatonne.engine.ledger import Signals
 from tatonne.engine.schedule import Carry, Cast
+from tatonne.engine.teams import Uncached
 
 _SEGMENTS_PER_CALL = 32
 _SECONDS_PER_CALL = 0.25  # short enough for progress bars and Ctrl-C
@@ -46,17 +48,12 @@ class Shape:
         return cls(structure, tuple(shapes), cast.world.double)
 
 
-@jax.jit
-def _start(cast: Cast, seed: Any) -> Carry:
-    # A weakly typed start would make the first step trace differently from the rest.
-    return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), jax.tree.map(jnp.asarray, schedule.start(cast, seed)))
+_start = jax.jit(schedule.start_compiled)
 
 
 @jax.jit
 def _step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
     after, flows = schedule.step(cast, carry, now)
-    if jax.tree.map(jnp.shape, after) != jax.tree.map(jnp.shape, carry):
-        raise InputError("a state changed its structure or shape in a step. Return what `init` returns.")
     return after, {name: jnp.asarray(flow, float) for name, flow in flows.items()}
 
 
@@ -68,6 +65,7 @@ class Preview(NamedTuple):
     levels: dict[str, list[int]]
 
 
+@forgetful
 @lru_cache(maxsize=256)
 def preview(shape: Shape) -> Preview:
     """Found by tracing, without compiling."""
@@ -78,17 +76,18 @@ def preview(shape: Shape) -> Preview:
 def _trace(shape: Shape) -> Preview:
     cast = shape.structure.unflatten(shape.leaves)
     seed, now = jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
-    with jax.enable_x64(shape.double):
-        try:
-            carry = _start.eval_shape(cast, seed)
-            signals = _step.eval_shape(cast, carry, now)[1], jax.eval_shape(schedule.describe, cast, carry)
-        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
-            raise InputError(
-                "a world or agent uses Python or NumPy on a traced value. Use jax.numpy there, or set "
-                f"`compiled = False` on its class. JAX says: {' '.join(str(error).splitlines()[:2])}"
-            ) from error
+    with jax.enable_x64(shape.double), vetting.tracing():
+        carry = _start.eval_shape(cast, seed)
+        signals = _step.eval_shape(cast, carry, now)[1], jax.eval_shape(schedule.describe, cast, carry)
+        vetting.require_no_host_draws(shape.structure, _one_step_afresh, cast, seed, now)
+    vetting.require_signals(cast.world, "describe", cast.roles, signals[1], taken=list(signals[0]))
     size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves((carry, signals)))
     return Preview(size, *jax.tree.map(lambda leaf: list(leaf.shape), signals))
+
+
+def _one_step_afresh(cast: Cast, seed: Any, now: Any) -> Any:
+    cast = cast._replace(teams=tuple(map(Uncached, cast.teams)))  # type: ignore[arg-type]
+    return schedule.step(cast, schedule.start_compiled(cast, seed), now)
 
 
 def batch_width(shape: Shape, lanes: int, workers: int) -> int:
@@ -118,6 +117,7 @@ def turn_to_compile(shape: Shape) -> Lock:
     return Lock()
 
 
+@forgetful
 @lru_cache(maxsize=256)
 def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[Callable[..., Any], ...]:
     """Programs that start and advance a batch. Only the leaves in `varying` differ between lanes."""
@@ -164,7 +164,7 @@ def _row_mask(index: Any, rows: Any) -> Any:
 
 
 def play(
-    programs: Sequence[Callable[..., Any]], leaves: list[Any], seeds: np.ndarray, edges: np.ndarray
+    programs: Sequence[Callable[..., Any]], cast: Cast, leaves: list[Any], seeds: np.ndarray, edges: np.ndarray
 ) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
     """Run one batch, yielding each stretch of segments: its edges, flows and levels."""
     start, advance = programs
@@ -177,6 +177,8 @@ def play(
         began = perf_counter()
         carry, signals = advance(leaves, carry, padded, np.int32(len(stretch) - 1))
         flows, levels = jax.device_get(signals)
+        if carry.foul:
+            jax.device_get(carry.foul).refuse(cast.teams, seeds)
         done += len(stretch) - 1
         stride = int(np.clip(stride * _SECONDS_PER_CALL / (perf_counter() - began), 1, _SEGMENTS_PER_CALL))
         yield stretch, flows, levels

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from tatonne.core.contracts import Agent, Discrete, Key, Role
+from tatonne.core.freshness import refresh
 from tatonne.core.plan import Group, Plan
-from tatonne.engine import compiled, schedule
+from tatonne.core.users_code import place_of_result
+from tatonne.engine import compiled, mixed, schedule, vetting
 from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
-
-
-class ContractError(AssertionError):
-    """A world or agent breaks its contract."""
+from tatonne.engine.teams import is_compiled, is_double
+from tatonne.engine.vetting import ContractError
 
 
 class RandomAgent(Agent):
@@ -45,12 +45,15 @@ def check_world(world: Any, agents: Sequence[Any] = (), steps: int = 30) -> None
     """
     groups = tuple(agent if isinstance(agent, Group) else Group(agent) for agent in agents)
     plan = seat(Plan(world, groups or random_cast(world)))
-    with jax.enable_x64(getattr(world, "double", False)):
+    refresh([part for part in (world, *(group.agent for group in groups)) if is_compiled(part)])
+    with jax.enable_x64(is_double(world)):
+        if all_compiled(plan):
+            compiled.preview(compiled.Shape.of(cast_of(plan)))
+        elif is_compiled(world):
+            mixed.MixedRun(cast_of(plan), 0).step(0)
         first, second = _play(plan, steps), _play(plan, steps)
     if not all(np.array_equal(a, b) for a, b in zip(first, second, strict=True)):
         raise ContractError("two runs of one seed differ. Draw from the key, and keep all memory in the state.")
-    if all_compiled(plan):
-        compiled.preview(compiled.Shape.of(cast_of(plan)))
 
 
 def check_agent(agent: Any, world: Any, role: str = "", steps: int = 30) -> None:
@@ -71,54 +74,22 @@ def _roles(world: Any, agent: Any) -> Sequence[Role]:
 
 
 def _play(plan: Plan, steps: int) -> list[np.ndarray]:
-    """Every action and reward of a short run, checked as it goes."""
-    cast, roles, history = host_cast(plan), plan.world.roles(), []
-    step, observe = cast.world.step, cast.world.observe
+    """Every action and reward of a short run. The schedule itself checks their shapes, and that actions are legal."""
+    cast, history = host_cast(plan), list[np.ndarray]()
+    step = cast.world.step
 
-    def checked_observe(state: Any) -> Any:
-        observations = observe(state)
-        for role in roles:
-            leaves = jax.tree.leaves(_of(role, observations, "observations"))
-            if any(np.shape(leaf)[:1] != (role.count,) for leaf in leaves):
-                raise ContractError(f"observations of {role.name!r} need a leading axis of {role.count}.")
-        return observations
+    def recorded_step(key: Key, state: Any, actions: Any) -> Any:
+        returned = step(key, state, actions)
+        vetting.require_outcome(cast.world, cast.roles, returned)
+        rewards, metrics = returned[1]
+        for name, values in (*((f"rewards of {role!r}", each) for role, each in rewards.items()), *metrics.items()):
+            if not np.isfinite(values).all():
+                raise ContractError(f"{place_of_result(plan.world, 'step')}: {name} must be finite, not {values}.")
+        history.extend(map(np.asarray, (*actions.values(), *rewards.values(), *metrics.values())))
+        return returned
 
-    def checked_step(key: Key, state: Any, actions: Any) -> Any:
-        for role in roles:
-            history.append(_legal(role, np.asarray(actions[role.name]), observe(state)[role.name]))
-        state, outcome = step(key, state, actions)
-        for role in roles:
-            history.append(rewards := np.asarray(_of(role, outcome.rewards, "rewards")))
-            if rewards.shape != (role.count,) or not np.isfinite(rewards).all():
-                raise ContractError(f"rewards of {role.name!r} must be {role.count} finite numbers, not {rewards}.")
-        for name, metric in outcome.metrics.items():
-            if np.shape(metric) not in ((), (roles[0].count,)) or not np.isfinite(metric).all():
-                raise ContractError(f"metric {name!r} must be finite: a scalar, or one for each {roles[0].name}.")
-        return state, outcome
-
-    cast.world.observe, cast.world.step = checked_observe, checked_step
+    cast.world.step, cast.world.takes_any_action = recorded_step, False
     carry = schedule.start(cast, np.uint32(0))
     for now in range(steps):
         carry = schedule.step(cast, carry, now)[0]
     return history
-
-
-def _of(role: Role, by_role: Any, what: str) -> Any:
-    if role.name not in by_role:
-        raise ContractError(f"{what} have no entry for the role {role.name!r}.")
-    return by_role[role.name]
-
-
-def _legal(role: Role, actions: np.ndarray, observations: Any) -> np.ndarray:
-    space = role.actions
-    if actions.shape != (role.count, *space.shape):
-        raise ContractError(f"an action of {role.name!r} must have shape {space.shape}, not {actions.shape[1:]}.")
-    if isinstance(space, Discrete):
-        legal = np.isin(actions, np.arange(space.choices)).all()
-        if legal and role.every == 1 and hasattr(observations, "mask"):
-            legal = np.take_along_axis(observations.mask, actions[..., None].astype(int), axis=-1).all()
-    else:
-        legal = (np.isfinite(actions) & (space.low <= actions) & (actions <= space.high)).all()
-    if not legal:
-        raise ContractError(f"the actions {actions} of {role.name!r} are outside {space} or its mask.")
-    return actions

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tatonne.core.errors import InputError
 from tatonne.core.plan import Plan
 from tatonne.engine import schedule
 from tatonne.engine.ledger import Signals
@@ -38,6 +39,8 @@ def play(plan: Plan, seed: int, edges: np.ndarray) -> Iterator[tuple[np.ndarray,
             for name, flow in run.step(now).items():
                 sums[name] = sums.get(name, 0) + np.asarray(flow, float)
         levels = {name: np.asarray(level, float) for name, level in run.describe().items()}
+        if clashes := sums.keys() & levels.keys():
+            raise InputError(f"{min(clashes)!r} is both a metric of `step` and a level of `describe`. Rename one.")
         yield np.array([first, last]), _as_batch(sums), _as_batch(levels)
 
 

@@ -27,7 +27,7 @@ def _shown(cast: Cast, carry: Carry, moment: Any) -> Any:
 
 
 def _start(cast: Cast, seed: Any) -> tuple[Carry, Any]:
-    carry = schedule.start(cast, seed)
+    carry = schedule.start_compiled(cast, seed)
     return carry, _shown(cast, carry, 0)
 
 
@@ -40,14 +40,14 @@ def _step(cast: Cast, carry: Carry, now: Any, actions: dict[int, Any]) -> tuple[
 
 def _describe(cast: Cast, carry: Carry) -> tuple[Carry, Any]:
     agents = [team.describe(state) for team, state in zip(cast.teams, carry.agents, strict=True)]
-    return carry, (agents, cast.world.describe(carry.world))
+    return carry, (agents, cast.world.describe(carry.world), carry.foul)
 
 
 class MixedRun:
     """One seed, in progress."""
 
     def __init__(self, cast: Cast, seed: int) -> None:
-        self._teams = cast.teams
+        self._cast, self._seed = cast, seed
         self._plain = {i: team for i, team in enumerate(cast.teams) if isinstance(team, PlainTeam)}
         stand_ins = {i: Team(_StandIn(), replace(t.role, every=1), t.first, t.count) for i, t in self._plain.items()}
         rest = cast._replace(teams=tuple(stand_ins.get(i, team) for i, team in enumerate(cast.teams)))
@@ -76,7 +76,9 @@ class MixedRun:
         return flows
 
     def describe(self) -> dict[str, Any]:
-        agents, world = self._stepper.call(_describe)
+        agents, world, foul = self._stepper.call(_describe)
+        if foul:
+            foul.refuse(self._cast.teams, [self._seed])
         for i, team in self._plain.items():
             agents[i] = team.describe(self._minds[i][0])
-        return schedule.by_agent(self._teams, agents) | world
+        return schedule.joined(self._cast, agents, world)

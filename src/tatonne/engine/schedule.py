@@ -5,6 +5,7 @@ holds its action for its whole period and then learns from the summed reward.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,8 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tatonne.core.contracts import Experience
+from tatonne.core.contracts import Experience, Role
+from tatonne.engine import vetting
 from tatonne.engine.teams import Team
+from tatonne.engine.vetting import Foul
 
 
 class Cast(NamedTuple):
@@ -21,6 +24,10 @@ class Cast(NamedTuple):
 
     world: Any
     teams: tuple[Team, ...]
+
+    @property
+    def roles(self) -> list[Role]:
+        return list({team.role.name: team.role for team in self.teams}.values())
 
 
 class Decision(NamedTuple):
@@ -37,6 +44,8 @@ class Carry(NamedTuple):
     world: Any
     agents: tuple[Any, ...]
     held: tuple[Decision | None, ...]
+    foul: Foul | None
+    """None in a world that takes any action."""
 
 
 @partial(jax.jit, static_argnums=1)
@@ -54,10 +63,10 @@ def keys_at(streams: Any, moment: Any) -> Any:
     return jax.random.fold_in(world, moment), [jax.vmap(jax.random.fold_in, (0, None))(t, moment) for t in teams]
 
 
-def _when(condition: Any, then: Callable[[], Any], otherwise: Any) -> Any:
+def _when(condition: Any, then: Callable[[], Any], otherwise: Any, blamed: tuple[Any, str]) -> Any:
     if isinstance(condition, bool):
         return then() if condition else otherwise
-    return jax.lax.cond(condition, then, lambda: otherwise)
+    return jax.lax.cond(condition, lambda: vetting.kept_like(otherwise, then(), *blamed), lambda: otherwise)
 
 
 def _join(parts: list[Any]) -> Any:
@@ -70,6 +79,7 @@ def _join(parts: list[Any]) -> Any:
 def _decide(team: Team, keys: Any, state: Any, observations: Any) -> Decision:
     observation = team.mine(observations)
     action, memo = team.act(keys, state, observation)
+    vetting.require_action_shape(team.agent, team.role, action)
     return Decision(observation, action, memo, np.zeros(team.count))
 
 
@@ -81,7 +91,7 @@ def begin(team: Team, keys: tuple[Any, Any], observations: Any) -> tuple[Any, De
 
 def act(team: Team, keys: Any, state: Any, held: Decision | None, observations: Any, now: Any) -> Decision:
     is_due = held is None or (now % team.role.every == 0) & (now > 0)
-    return _when(is_due, partial(_decide, team, keys, state, observations), held)
+    return _when(is_due, partial(_decide, team, keys, state, observations), held, (team.agent, "act"))
 
 
 def learn(
@@ -92,7 +102,8 @@ def learn(
     decision = decision._replace(reward=team.mine(rewards) + (decision.reward if every > 1 else 0))
     experience = Experience._make((*decision, team.mine(observations), now // every))
     is_over = every == 1 or (now + 1) % every == 0
-    return _when(is_over, partial(team.learn, keys, state, experience), state), decision if every > 1 else None
+    learnt = _when(is_over, partial(team.learn, keys, state, experience), state, (team.agent, "learn"))
+    return learnt, decision if every > 1 else None
 
 
 def start(cast: Cast, seed: Any) -> Carry:
@@ -101,8 +112,14 @@ def start(cast: Cast, seed: Any) -> Carry:
     world_key, first_keys = keys_at(streams, 0)
     world = cast.world.init(world_key)
     keys, observations = zip(first_keys, keys_at(streams, 1)[1], strict=True), cast.world.observe(world)
+    vetting.require_observations(cast.world, cast.roles, observations)
     agents, held = zip(*(begin(*part, observations) for part in zip(cast.teams, keys, strict=True)), strict=True)
-    return Carry(streams, world, agents, held)
+    return Carry(streams, world, agents, held, None if getattr(cast.world, "takes_any_action", False) else Foul.none())
+
+
+def start_compiled(cast: Cast, seed: Any) -> Carry:
+    """The same for a compiled loop. A weakly typed start would make the first step trace differently from the rest."""
+    return vetting.widened(start(cast, seed))
 
 
 def step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
@@ -111,30 +128,54 @@ def step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
     observations = cast.world.observe(carry.world)
     decisions = [act(*part, observations, now) for part in zip(cast.teams, keys, carry.agents, carry.held, strict=True)]
     by_role = dict[str, list[Any]]()
-    for team, decision in zip(cast.teams, decisions, strict=True):
+    foul = carry.foul
+    for place, (team, decision) in enumerate(zip(cast.teams, decisions, strict=True)):
         by_role.setdefault(team.role.name, []).append(decision.action)
+        foul = foul and foul.after(now, place, team.role, decision.action, decision.observation)
+    is_traced = isinstance(now, jax.core.Tracer)
+    if foul and not is_traced:
+        foul.refuse(cast.teams)
 
-    world, outcome = cast.world.step(world_key, carry.world, {role: _join(a) for role, a in by_role.items()})
+    returned = cast.world.step(world_key, carry.world, {role: _join(a) for role, a in by_role.items()})
+    if is_traced or now == 0:
+        vetting.require_outcome(cast.world, cast.roles, returned)
+    world, outcome = returned
 
     observations = cast.world.observe(world)
-    rewards = {role: _as_array(reward) for role, reward in outcome.rewards.items()}
+    rewards = {role: (jnp if is_traced else np).asarray(reward) for role, reward in outcome.rewards.items()}
     parts = zip(cast.teams, keys_at(carry.streams, 2 * now + 2)[1], carry.agents, decisions, strict=True)
     agents, held = zip(*(learn(*part, rewards, observations, now) for part in parts), strict=True)
     flows = {**outcome.metrics, "reward": _join([rewards[role] for role in by_role])}
-    return Carry(carry.streams, world, agents, held), flows
+    after = Carry(carry.streams, world, agents, held, foul)
+    return (_kept_like(cast, carry, after) if is_traced else after), flows
 
 
-def _as_array(value: Any) -> Any:
-    return value if isinstance(value, jax.core.Tracer) else np.asarray(value)
+def _kept_like(cast: Cast, before: Carry, after: Carry) -> Carry:
+    """A compiled loop needs the same shapes and types after every step."""
+    pairs = list(zip(cast.teams, before.agents, after.agents, before.held, after.held, strict=True))
+    return after._replace(
+        world=vetting.kept_like(before.world, after.world, cast.world, "step"),
+        agents=tuple(vetting.kept_like(old, new, team.agent, "learn") for team, old, new, _, _ in pairs),
+        held=tuple(vetting.kept_like(old, new, team.agent, "act") for team, _, _, old, new in pairs),
+    )
 
 
 def describe(cast: Cast, carry: Carry) -> dict[str, Any]:
     """The levels to record."""
     described = [team.describe(state) for team, state in zip(cast.teams, carry.agents, strict=True)]
-    return {**by_agent(cast.teams, described), **cast.world.describe(carry.world)}
+    return joined(cast, described, cast.world.describe(carry.world))
 
 
-def by_agent(teams: Sequence[Team], described: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def joined(cast: Cast, of_teams: Sequence[Mapping[str, Any]], of_world: Mapping[str, Any]) -> dict[str, Any]:
+    """What the agents and the world describe, as one set of levels."""
+    of_agents = _by_agent(cast.teams, of_teams)
+    vetting.require_signals(cast.world, "describe", cast.roles, of_world, taken=list(of_agents))
+    for team, own in zip(cast.teams, of_teams, strict=True):
+        vetting.require_signals(team.agent, "describe", [replace(team.role, count=team.count)], own)
+    return {**of_agents, **of_world}
+
+
+def _by_agent(teams: Sequence[Team], described: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Each team's signals, joined in seating order. An agent that lacks one gets NaN."""
     return {
         name: _join([one.get(name, np.full(t.count, np.nan)) for t, one in zip(teams, described, strict=True)])

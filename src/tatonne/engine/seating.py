@@ -88,7 +88,8 @@ def host_cast(plan: Plan) -> Cast:
             "describe": method(world, "describe"),
         }
         observe = world.observe
-    return Cast(SimpleNamespace(observe=observe, **methods), teams_of(plan.world, plan.agents))
+    facts = {"original": plan.world, "takes_any_action": getattr(world, "takes_any_action", False)}
+    return Cast(SimpleNamespace(observe=observe, **methods, **facts), teams_of(plan.world, plan.agents))
 
 
 @partial(jax.jit, static_argnums=0)

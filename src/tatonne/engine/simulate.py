@@ -21,7 +21,8 @@ from tatonne.engine.compiled import Shape
 from tatonne.engine.ledger import Ledger, Signals, segment_edges
 from tatonne.engine.schedule import Cast
 from tatonne.engine.seating import all_compiled, cast_of, seat
-from tatonne.engine.tabulate import Books, metrics_of, tabulate
+from tatonne.engine.tabulate import Books, has_own_panels, metrics_of, rehearse, tabulate
+from tatonne.engine.teams import is_double
 
 Player = Callable[[np.ndarray], Iterator[tuple[np.ndarray, Signals, Signals]]]
 
@@ -77,11 +78,17 @@ def metric_names(plan: Plan) -> list[str] | None:
     """Validate a plan and name its metrics, without compiling. Plain Python must run to tell: None."""
     plan = require_within_limits(seat(plan))
     if not all_compiled(plan):
+        if has_own_panels(plan):
+            with jax.enable_x64(is_double(plan.world)):
+                _, *signals = next(host.play(plan, plan.seed, np.array([0, 1])))
+            rehearse(plan, *({name: value.shape[2:] for name, value in part.items()} for part in signals))
         return None
     _, flows, levels = compiled.preview(Shape.of(cast_of(plan)))
     for signal in plan.record.signals or ():
         if signal not in flows | levels:
             raise InputError(f"record.signals: unknown signal {signal!r}. {suggest(signal, flows | levels)}")
+    if has_own_panels(plan):
+        rehearse(plan, flows, levels)
     sums, finals = ({name: np.ones((1, *size)) for name, size in signals.items()} for signals in (flows, levels))
     return list(metrics_of(plan, Books(sums, sums, finals, {})))
 
@@ -101,7 +108,7 @@ def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[i
     def player(lanes: np.ndarray, edges: np.ndarray) -> Any:
         lanes = np.resize(lanes, width)  # the last batch repeats lanes to fill up
         leaves = [c[rows[lanes]] if varies else c[0] for c, varies in zip(columns, varying, strict=True)]
-        return compiled.play(programs, leaves, seeds[lanes], edges)
+        return compiled.play(programs, casts[indices[0]], leaves, seeds[lanes], edges)
 
     return [
         _Batch(plans[indices[0]], np.array(indices)[rows[lanes]], offsets[lanes], partial(player, lanes))
@@ -122,7 +129,7 @@ def _host_batches(plan: Plan, index: int) -> list[_Batch]:
 def _run(advance: Callable[[float], None], batch: _Batch, stop: Event) -> Ledger:
     plan = batch.plan
     ledger = Ledger(plan.steps, plan.record, np.flatnonzero(batch.offsets < plan.record.seeds))
-    with jax.enable_x64(getattr(plan.world, "double", False)):
+    with jax.enable_x64(is_double(plan.world)):
         for edges, flows, levels in batch.player(segment_edges(plan.steps, plan.record)):
             if stop.is_set():
                 break

@@ -13,7 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from tatonne.core.compiling import compile_kernel, compiled_once
-from tatonne.core.errors import InputError
+from tatonne.core.freshness import forgetful
+from tatonne.engine import vetting
 from tatonne.engine.schedule import Cast
 
 
@@ -31,11 +32,7 @@ class _Layout:
 
     def pack(self, tree: Any) -> list[Any]:
         leaves, parts = list(map(jnp.asarray, jax.tree.leaves(tree))), [list[Any]() for _ in self._types]
-        if [leaf.shape for leaf in leaves] != [shape for _, _, shape in self._places]:
-            raise InputError("a state changed its structure or shape in a step. Return what `init` returns.")
         for leaf, (array, _, _) in zip(leaves, self._places, strict=True):
-            if leaf.dtype != self._types[array] and not np.can_cast(leaf.dtype, self._types[array], "same_kind"):
-                raise InputError(f"a state changed from {self._types[array]} to {leaf.dtype}. Start it as the latter.")
             parts[array].append(leaf.ravel().astype(self._types[array]))
         return list(map(jnp.concatenate, parts))
 
@@ -77,7 +74,10 @@ class _Programs:
 
     def __init__(self, start: Callable[..., Any], structure: Any, types: Any, double: bool) -> None:
         cast = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in types])
-        self._like = cast, jax.eval_shape(start, cast, np.uint32(0))[0]
+        self._structure = structure
+        with vetting.tracing():
+            self._like = cast, jax.eval_shape(start, cast, np.uint32(0))[0]
+            vetting.require_no_host_draws(structure, start, cast, np.uint32(0))
         self._layouts = casts, carries = tuple(map(_Layout, self._like))
         self.steps: dict[Any, Any] = {}
 
@@ -88,7 +88,10 @@ class _Programs:
         self.start = lambda cast, seed: compiled_once(packed, cast, seed)(cast, seed)
 
     def compile(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, _Layout]:
-        (casts, carries), showing = self._layouts, _Layout(jax.eval_shape(function, *self._like, *arguments[-1])[1])
+        casts, carries = self._layouts
+        with vetting.tracing():
+            showing = _Layout(jax.eval_shape(function, *self._like, *arguments[-1])[1])
+            vetting.require_no_host_draws(self._structure, function, *self._like, *arguments[-1])
 
         def packed(cast: Any, carry: Any, inputs: Any) -> Any:
             carry, shown = function(casts.unpack(cast), carries.unpack(carry), *inputs)
@@ -97,4 +100,4 @@ class _Programs:
         return compile_kernel(packed, *arguments), showing
 
 
-_programs = lru_cache(maxsize=32)(_Programs)
+_programs = forgetful(lru_cache(maxsize=32)(_Programs))

@@ -1,15 +1,20 @@
 """From accumulated arrays to a Result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from pydantic import ValidationError
 
 from tatonne.core.contracts import Totals
+from tatonne.core.errors import InputError, located
 from tatonne.core.plan import Plan, members
-from tatonne.core.result import Result
+from tatonne.core.result import KEYS, Result
+from tatonne.core.spec import explained
+from tatonne.core.users_code import is_users_file, place_of_error, place_of_result
 from tatonne.engine.ledger import Signals, moments
 from tatonne.engine.seating import method
 
@@ -30,7 +35,15 @@ def metrics_of(plan: Plan, books: Books) -> Mapping[str, np.ndarray]:
     totals = Totals(plan.steps, books.whole, min(plan.record.end_steps, plan.steps), books.end, books.final, groups)
     # A share of nothing is NaN, which checks report as inconclusive.
     with np.errstate(divide="ignore", invalid="ignore"):
-        return method(plan.world, "summarise")(totals)
+        metrics = method(plan.world, "summarise")(totals)
+    seeds = len(books.whole["reward"])
+    for name, values in metrics.items():
+        if name in KEYS or np.shape(values) not in ((seeds,), ()):
+            fault = (
+                "is taken by another column. Choose another" if name in KEYS else "should have one value for each seed"
+            )
+            raise InputError(f"{place_of_result(plan.world, 'summarise')}: the metric {name!r} {fault}.")
+    return metrics
 
 
 def tabulate(plan: Plan, books: Books, seconds: Mapping[str, float]) -> Result:
@@ -46,6 +59,38 @@ def tabulate(plan: Plan, books: Books, seconds: Mapping[str, float]) -> Result:
         table = _tidy({**axes, "agent": np.arange(len(agents))}, padded)
         tables["agent_series"] = table.with_columns(agent=pl.Series(agents).gather(table["agent"]))
     return method(plan.world, "present")(Result(tables, seconds=seconds))
+
+
+def has_own_panels(plan: Plan) -> bool:
+    """Whether a user's own code will add panels to series that are recorded."""
+    code = getattr(getattr(plan.world, "present", None), "__code__", None)
+    return plan.record.points > 0 and code is not None and is_users_file(code.co_filename)
+
+
+def rehearse(plan: Plan, flows: Mapping[str, Sequence[int]], levels: Mapping[str, Sequence[int]]) -> None:
+    """Present made-up numbers for signals of these shapes, so that a wrong panel is refused before the run."""
+    plan = replace(plan, seeds=min(plan.seeds, 2))
+    draw, times = np.random.default_rng(0), len(moments(plan.steps, plan.record))
+
+    def made_up(shapes: Mapping[str, Sequence[int]], *axes: int, most: int | None = None) -> Signals:
+        return {name: 1 + draw.random((*axes, *(min(n, most or n) for n in size))) for name, size in shapes.items()}
+
+    recorded = {name: size for name, size in {**flows, **levels}.items() if name in (plan.record.signals or [name])}
+    series = made_up(recorded, min(plan.seeds, plan.record.seeds), times, most=plan.record.agents)
+    sums = made_up(flows, plan.seeds)
+    try:
+        result = tabulate(plan, Books(sums, sums, made_up(levels, plan.seeds), series), {})
+    except ValidationError as error:
+        with located(place_of_error(error)), explained(error.title):
+            raise
+    except pl.exceptions.ColumnNotFoundError as error:
+        raise InputError(f"{place_of_error(error)}: {str(error).splitlines()[0]}") from error
+    except Exception:  # the user's code may expect what only real numbers give
+        return
+    with located(place_of_result(plan.world, "present")):
+        if not isinstance(result, Result):
+            raise InputError("it should return the Result that it was given, with its panels.")
+        result.require_drawable()
 
 
 def _pad(values: np.ndarray, agents: int) -> np.ndarray:

@@ -11,6 +11,10 @@ import numpy as np
 from tatonne.core.contracts import Experience, Role
 
 
+def is_double(world: Any) -> bool:
+    return bool(getattr(world, "double", True))
+
+
 def is_compiled(part: Any) -> bool:
     return bool(getattr(part, "compiled", False))
 
@@ -65,6 +69,21 @@ class JointTeam(Team):
     @jax.jit
     def describe(self, states: Any) -> Mapping[str, Any]:
         return self.agent.describe(states)
+
+
+class Uncached:
+    """A compiled team whose agent's own code runs in every trace."""
+
+    def __init__(self, team: Team) -> None:
+        self._team = team
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(type(self._team), name, None)
+        return (
+            partial(method.__wrapped__, self._team)
+            if method and hasattr(method, "__wrapped__")
+            else getattr(self._team, name)
+        )
 
 
 class PlainTeam(Team):

@@ -12,13 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 import pettingzoo
 
-from tatonne.core.errors import InputError, suggest
+from tatonne.core.errors import InputError, brief, suggest
 from tatonne.core.plan import Experiment, Plan
 from tatonne.engine import schedule
 from tatonne.engine.conformance import random_cast
 from tatonne.engine.schedule import Carry, Cast
 from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
 from tatonne.engine.stepper import PlainStepper, Stepper
+from tatonne.engine.teams import is_double
+from tatonne.engine.vetting import Foul
 from tatonne.interop import spaces
 from tatonne.scenario.reading import read
 
@@ -32,10 +34,11 @@ class _Driven:
             plan = Plan(plan.world.stepped(plan.steps), steps=plan.steps)
         self.plan = seat(replace(plan, agents=plan.agents or random_cast(plan.world)))
         self.seats = {f"{role.name}_{i}": (role, i) for role in self.plan.world.roles() for i in range(role.count)}
-        self._double = getattr(self.plan.world, "double", False)
+        self._takes_any_action = getattr(self.plan.world, "takes_any_action", False)
+        self._double = is_double(self.plan.world)
         with jax.enable_x64(self._double):
             if all_compiled(self.plan):
-                self._new_stepper: Any = partial(Stepper, cast_of(self.plan), _start)
+                self._new_stepper: Any = partial(Stepper, cast_of(self.plan), _start_compiled)
             else:
                 self._new_stepper = partial(PlainStepper, host_cast(self.plan), _start)
         self.reset(0)
@@ -62,6 +65,8 @@ class _Driven:
             if self.now % role.every == 0:
                 is_given, chosen = self._given[role.name]
                 is_given[place], chosen[place] = True, np.reshape(action, role.actions.shape)
+                if not self._takes_any_action and Foul.none().after(0, 0, role, chosen[place], None).step >= 0:
+                    raise InputError(f"{name}: the action {brief(action)} is outside {role.actions}.")
         with jax.enable_x64(self._double):
             flows, self._seen = self._stepper.call(_step, self.now, self._given)
         self.now += 1
@@ -71,6 +76,11 @@ class _Driven:
 
 def _start(cast: Cast, seed: Any) -> tuple[Carry, Any]:
     carry = schedule.start(cast, seed)
+    return carry, cast.world.observe(carry.world)
+
+
+def _start_compiled(cast: Cast, seed: Any) -> tuple[Carry, Any]:
+    carry = schedule.start_compiled(cast, seed)
     return carry, cast.world.observe(carry.world)
 
 
@@ -84,7 +94,8 @@ def _step(cast: Cast, carry: Carry, now: Any, given: Mapping[str, tuple[Any, Any
         return cast.world.step(key, state, {role: overruled(role, own) for role, own in actions.items()})
 
     frozen: Any = tuple(map(_Frozen, cast.teams))
-    carry, flows = schedule.step(Cast(SimpleNamespace(observe=cast.world.observe, step=step), frozen), carry, now)
+    world = SimpleNamespace(observe=cast.world.observe, step=step, original=getattr(cast.world, "original", cast.world))
+    carry, flows = schedule.step(Cast(world, frozen), carry, now)
     return carry, (flows, cast.world.observe(carry.world))
 
 

@@ -90,7 +90,7 @@ def _utility(relative_output: Array) -> Array:
 class Pandemic(World):
     """Regions set stringency and a planner sets subsidies for `days` days. The aftermath follows."""
 
-    double: ClassVar[bool] = True
+    takes_any_action: ClassVar[bool] = True
 
     country: Country
     fit: Fit

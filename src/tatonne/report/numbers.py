@@ -42,4 +42,19 @@ def show_finding(check: Verdict, metric: Metric | None = None) -> tuple[str, str
     found = f"{scale * check.value:.{figures}g}{sign}" if is_fine else show(check.value, metric)
     if interval := show_interval(check.low, check.high, metric):
         found += f" ({interval})"
-    return subject + is_ + limits, found + (f" in {check.case}" if check.case else "")
+    return subject + is_ + limits, found + (f" in {check.case}" if check.case else "") + _what_would_settle(check)
+
+
+def _what_would_settle(check: Verdict) -> str:
+    if check.verdict != "inconclusive":
+        return ""
+    if not isfinite(check.value):
+        return ", because the metric is undefined"
+    if check.seeds_needed is None:
+        return ""
+    has_interval = isfinite(check.high - check.low) and check.low < check.high
+    return (
+        f"; about {check.seeds_needed:,} seeds would settle it"
+        if has_interval
+        else f"; it takes at least {check.seeds_needed} seeds"
+    )

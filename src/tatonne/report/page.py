@@ -16,6 +16,7 @@ from tatonne.core.files import write_text
 from tatonne.core.panels import Animation, Bars, Figure, HeatMap, Lines, Panel, Table, Text
 from tatonne.core.result import Result
 from tatonne.report import charts
+from tatonne.report.differences import differences, settings_of
 from tatonne.report.labels import labelled
 from tatonne.report.numbers import show, show_finding, show_interval
 from tatonne.report.tables import Cells, cells
@@ -76,12 +77,16 @@ def render(results: Sequence[Result]) -> str:
     drawn.append(("Side by side", list(_overlays(arms, figures))))
     drawn += [(arm.label, [_draw(panel, arm, figures) for panel in arm.panels]) for arm in arms]
 
+    # With many cases in one run, their names say what differs.
+    compared = arms if len(runs) > 1 or len(arms) <= _MOST_ARMS_ACROSS else []
     environment = Environment(loader=PackageLoader("tatonne.report"), autoescape=True, undefined=StrictUndefined)
     return environment.get_template("page.html").render(
         title=" vs ".join(labels),
         runs=runs,
         sections=[(heading, cards) for heading, cards in drawn if cards],
         metrics=_metrics(arms),
+        compared=[arm.label for arm in compared],
+        differences=differences([settings_of(arm.result, arm.case) for arm in compared]),
         # Every "<" is inside a JSON string, so escaping it keeps the data from closing its script element.
         figures=to_json(figures, inf_nan_mode="null").decode().replace("<", r"\u003c"),
         plotly=get_plotlyjs(),
@@ -95,6 +100,8 @@ def render(results: Sequence[Result]) -> str:
 def _draw(panel: Panel, arm: _Arm, figures: list[charts.Chart]) -> _Card:
     beside = []
     match panel:
+        case Lines() | Bars() | HeatMap() | Animation() | Table() if panel.table not in arm.result.tables:
+            return _Card(Text(title=panel.title, note="This run did not record what this panel draws."))
         case Text():
             return _Card(panel)
         case Table():

@@ -82,7 +82,9 @@ def _as_table(node: Any) -> dict[str, Any]:
     if isinstance(node, Group):
         return _as_table(node.agent) | dict(node.traits) | {"count": node.count, "name": node.name, "role": node.role}
     if isinstance(node, Spec):
-        return ({"kind": name_of(type(node))} if node.family else {}) | dict(node)
+        # A user's class stands for itself: its name might find another edition of it, or nothing.
+        kind = type(node) if ":" in name_of(type(node)) else name_of(type(node))
+        return ({"kind": kind} if node.family else {}) | dict(node)
     if isinstance(node, str):
         return {"kind": node}
     return dict(node) if isinstance(node, Mapping) else {}

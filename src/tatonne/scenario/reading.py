@@ -1,7 +1,7 @@
 """Reading a scenario: a name, a file, a dict or a world becomes one validated plan for each case."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -14,6 +14,7 @@ from tatonne.core import kinds
 from tatonne.core.checks import Check
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.files import read_text
+from tatonne.core.freshness import refresh
 from tatonne.core.plan import Count, Experiment, FirstSeed, Group, Plan, Record, Seeds, Steps
 from tatonne.core.spec import Leftover, Spec, as_data, build, explained
 from tatonne.scenario import bundled, overrides
@@ -40,6 +41,8 @@ class Document(Spec):
     vary: dict[str, Any] = Field(default_factory=dict)
     design: dict[str, Any] = Field(default_factory=dict)
     """These two are for `tatonne sweep` and `tatonne design`; a plain run ignores them."""
+    look_in: list[Path] = Field(default_factory=list)
+    """More folders in which to look for modules and data, from the scenario's own."""
 
 
 class _Seats(Spec):
@@ -85,6 +88,7 @@ def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
     with located(source), kinds.looking_in(sources):
         with explained():
             document = Document.model_validate(overrides.apply(written, changes or {}))
+        sources.elsewhere = tuple(document.look_in)
         if (count := prod(map(len, document.compare.values()))) > _MOST_CASES:
             raise InputError(f"compare makes {count:,} cases; the limit is {_MOST_CASES:,}.")
         cases = []
@@ -94,7 +98,15 @@ def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
                 settings = overrides.apply(settings, document.compare[axis][name])
             with located("/".join(names)):
                 cases.append(Case("/".join(names), choices, _changed_plan(settings, changes or {})))
+    if not isinstance(scenario, Written):  # a study reads its scenario once for every setting
+        refresh_parts([case.plan for case in cases])
     return Scenario(source, document, tuple(cases))
+
+
+def refresh_parts(plans: Sequence[Plan]) -> None:
+    """Forget what was compiled from an older edition of these plans' code. Plain Python is never out of date."""
+    parts = [part for plan in plans for part in (plan.world, *(group.agent for group in plan.agents))]
+    refresh([part for part in parts if getattr(part, "compiled", isinstance(part, Spec))])
 
 
 def _changed_plan(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> Plan:
@@ -117,6 +129,13 @@ def open_scenario(scenario: Any) -> Written:
     text = read_text(path, _FILE_BYTES)
     with located(scenario):
         return Written(str(scenario), kinds.Sources(path.parent), {"title": path.stem} | parse_toml(text))
+
+
+def folders_of(scenario: str | Path) -> list[Path]:
+    """Where a scenario's modules and data are looked for, outside the package."""
+    _, sources, settings = open_scenario(scenario)
+    sources.elsewhere = tuple(map(Path, settings.get("look_in", ())))
+    return [folder.resolve() for folder in sources.folders if not folder.resolve().is_relative_to(kinds.PACKAGE)]
 
 
 def plan_of(settings: Mapping[str, Any]) -> Plan:

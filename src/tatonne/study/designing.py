@@ -19,7 +19,7 @@ from tatonne.study.evaluating import Row, batch_size, check_axes, prepare
 from tatonne.study.exploitability import exploitability
 from tatonne.study.ranges import axes_of
 from tatonne.study.searching import fresh_seeds, in_words, search
-from tatonne.study.tabulating import table_of
+from tatonne.study.tabulating import column_of, table_of
 from tatonne.study.workers import runner
 
 _EXPLOITABILITY = Metric(meaning="What one newly trained responder gains over the agent it replaces", unit="fraction")
@@ -94,6 +94,7 @@ def design(
     result = replace(result, checks=()).checked([*(check.replace(case="designed") for check in checks), gain])
 
     table = table_of(settings, rows).with_columns(passes=pl.Series([rank(row)[0] == 0 for row in rows]))
+    column = column_of(objective, axes)
     outcome = (
         "Confirmed on new seeds" if confirmed.passed else "No candidate passed every check on new seeds. The nearest"
     )
@@ -102,8 +103,8 @@ def design(
         title=f"Design: {base.document.title or 'untitled'}",
         description=f"{outcome}: {in_words(winner)}. {len(rows)} candidates were tried, and {tries} put to new seeds.",
         scenario=designed.resolved(),
-        panels=(*_frontiers(table, objective, checks), *result.panels),
-        tables={**result.tables, "candidates": table, "leaders": table.select(*axes, objective, "passes").head(10)},
+        panels=(*_frontiers(table, column, [column_of(check.metric, axes) for check in checks]), *result.panels),
+        tables={**result.tables, "candidates": table, "leaders": table.select(*axes, column, "passes").head(10)},
         seconds={"compile": 0.0, "run": perf_counter() - began},
     )
 
@@ -121,8 +122,8 @@ def _with_exploitability(plan: Any, result: Result, workers: int | None) -> Resu
     return replace(result, tables=tables, meanings={**result.meanings, "exploitability": _EXPLOITABILITY})
 
 
-def _frontiers(table: pl.DataFrame, objective: str, checks: Sequence[Check]) -> list[Panel]:
-    against = dict.fromkeys(check.metric for check in checks if check.metric != objective and check.metric in table)
+def _frontiers(table: pl.DataFrame, objective: str, checked: Sequence[str]) -> list[Panel]:
+    against = dict.fromkeys(column for column in checked if column != objective and column in table)
     shared: dict[str, Any] = {"table": "candidates", "y": {objective: objective}, "y_label": objective, "by": "passes"}
     note = "Each point is a candidate, coloured by whether it passed every check on the search's seeds."
     return [

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tatonne.core.checks import VERDICTS
 from tatonne.core.errors import InputError, located
 from tatonne.core.plan import Experiment
 from tatonne.core.result import Result, combine
-from tatonne.scenario.reading import Scenario, Written, open_scenario, read
+from tatonne.scenario.reading import Scenario, Written, open_scenario, read, refresh_parts
 from tatonne.scenario.running import run_plans, validate
 from tatonne.study.ranges import Axes, Setting
 
@@ -37,6 +38,7 @@ def prepare(scenario: Any, agents: Any, changes: Mapping[str, Any]) -> tuple[Sub
     written = open_scenario(scenario)
     given = {key: value for key, value in {"agents": agents, **changes}.items() if value is not None}
     base = read(written, given)
+    refresh_parts([case.plan for case in base.cases])
     if not any(isinstance(case.plan.world, Experiment) for case in base.cases):
         given["record.points"] = 0
     return Subject(written, given), base
@@ -95,7 +97,7 @@ def _row(scenario: Scenario, results: list[Result]) -> Row:
         for index, case in enumerate(names)
         for name, found in result.metrics_of(case).items()
     }
-    checks = {}
+    checks: dict[str, list[Any]] = {}
     for check in scenario.document.checks:
         verdict = check.judge(result)
         scale = max(abs(check.at_least or 0), abs(check.at_most or 0), abs(verdict.value), 1e-30)
@@ -104,6 +106,8 @@ def _row(scenario: Scenario, results: list[Result]) -> Row:
                 np.array([verdict.low, verdict.high]) if check.statistic == "every" else np.array([verdict.value])
             )
         )
-        checks[check.name] = [verdict.verdict, verdict.value, float(np.nan_to_num(margin / scale, nan=-2, neginf=-2))]
+        found = [verdict.verdict, verdict.value, float(np.nan_to_num(margin / scale, nan=-2, neginf=-2))]
+        # Checks that share a name are one column, which holds the worst of them.
+        checks[check.name] = min(checks.get(check.name, found), found, key=lambda one: (VERDICTS.index(one[0]), one[2]))
     units = {name: meaning.unit for name, meaning in result.meanings.items() if name in metrics}
     return {"error": None, "metrics": metrics, "checks": checks, "units": units}

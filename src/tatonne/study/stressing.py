@@ -11,12 +11,13 @@ from tatonne.core.errors import InputError
 from tatonne.core.result import Result
 from tatonne.scenario.running import run_scenario
 from tatonne.study.evaluating import Row, Subject, batch_size, check_axes, evaluate, prepare
-from tatonne.study.ranges import Range, axes_of
+from tatonne.study.ranges import Range, Setting, axes_of
 from tatonne.study.searching import fresh_seeds, in_words, search
 from tatonne.study.tabulating import maps, table_of
 from tatonne.study.workers import runner
 
 _FACTOR = 100
+_UNDEFINED = -1e-12
 
 
 def stress(
@@ -61,20 +62,52 @@ def stress(
     broken = subject.read(worst | fresh_seeds(base) | {"record.points": base.document.record.points})
     result, table = run_scenario(broken, workers), table_of(settings, rows)
     panels, cells = maps(table.with_columns(error=None), axes, [])
-    finding = (
-        "Nothing tried breaks a check. The nearest case" if result.passed else "This breaks a check, on new seeds too"
-    )
+    finding = f"{_finding(result)}: {in_words(worst) or 'the scenario as written'}. {len(rows)} cases were tried."
     return replace(
         result.with_panels(*panels, candidates=table, cells=cells),
         title=f"Stress: {base.document.title or 'untitled'}",
-        description=f"{finding}: {in_words(worst) or 'the scenario as written'}. {len(rows)} cases were tried.",
+        description=" ".join([finding, *_not_judged(settings, rows)]),
         seconds={"compile": 0.0, "run": perf_counter() - began},
     )
 
 
+def _finding(result: Result) -> str:
+    if result.passed:
+        return "Nothing tried breaks a check. The nearest case"
+    if any(check.verdict == "fail" for check in result.checks):
+        return "This breaks a check, on new seeds too"
+    if undefined := [check.metric for check in result.checks if not np.isfinite(check.value)]:
+        return f"No check was shown to break, but {undefined[0]} is undefined here"
+    return "This may break a check, but on new seeds it is inconclusive"
+
+
+def _not_judged(settings: Sequence[Setting], rows: Sequence[Row]) -> Iterator[str]:
+    """A sentence for each reason why some cases got no verdict, with where they lie."""
+    reasons: dict[str, list[Setting]] = {}
+    for setting, row in zip(settings, rows, strict=True):
+        names = (name for name, (_, value, _) in row.get("checks", {}).items() if not np.isfinite(value))
+        for reason in (
+            ["The scenario could not run"] if row["error"] else (f"The metric of {n!r} is undefined" for n in names)
+        ):
+            reasons.setdefault(reason, []).append(setting)
+    for reason, some in reasons.items():
+        spans = (f"{path} {_span([setting[path] for setting in some])}" for path in some[0])
+        yield f"{reason} in {len(some)} of them, with {', '.join(spans)}."
+
+
+def _span(values: Sequence[Any]) -> str:
+    if all(isinstance(value, int | float) for value in values):
+        return f"from {min(values):.4g} to {max(values):.4g}"
+    return "one of " + ", ".join(dict.fromkeys(map(str, values)))
+
+
 def _safety(row: Row) -> float:
-    """Below 0 once a check is broken: then the sum of the shortfalls, so that total failure ranks worst."""
-    margins = [margin for _, value, margin in row.get("checks", {}).values() if np.isfinite(value)] or [np.inf]
+    """Below 0 once a check is broken: then the sum of the shortfalls, so that total failure ranks worst.
+
+    A metric that is undefined ranks between the broken cases and the safe ones.
+    """
+    checks = row.get("checks", {}).values()
+    margins = [margin if np.isfinite(value) else _UNDEFINED for _, value, margin in checks] or [np.inf]
     return min(margins) if min(margins) > 0 else sum(margin for margin in margins if margin < 0)
 
 

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
-from importlib.metadata import version
 from math import ceil
 from pathlib import Path
 from time import perf_counter
@@ -14,14 +14,17 @@ import polars as pl
 
 from tatonne.core.checks import Check
 from tatonne.core.files import write_text
+from tatonne.core.freshness import Survey
 from tatonne.core.panels import Metric
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.core.spec import as_data
-from tatonne.study.evaluating import Row, batch_size, check_axes, prepare
+from tatonne.core.traces import installation
+from tatonne.scenario.reading import Scenario
+from tatonne.study.evaluating import Row, Subject, batch_size, check_axes, prepare
 from tatonne.study.ranges import Choices, Setting, axes_of, settings_of
 from tatonne.study.tabulating import maps, meanings_of, table_of
-from tatonne.study.workers import Runner, files_of, runner
+from tatonne.study.workers import Runner, files_of, modules_of, runner
 
 _MEANINGS = {
     "settings": Metric(meaning="In the table"),
@@ -55,8 +58,7 @@ def sweep(
     axes = axes_of(vary or base.document.vary)
     settings = settings_of(axes, paired, random)
     check_axes(subject, axes)
-    identity = json.dumps([version("tatonne"), base.resolved(), as_data(settings)]) + repr(files_of(subject))
-    saved = resume_in and Path(resume_in, sha256(identity.encode()).hexdigest()[:16])
+    saved = resume_in and Path(resume_in, _identity(subject, base, settings))
     with runner(subject, workers, cluster) as run:
         rows = run_settings(run, settings, batch_size(base), saved or None)
 
@@ -79,6 +81,13 @@ def sweep(
     ).checked([Check(name="every setting ran", metric="failed", at_most=0)])
 
 
+def _identity(subject: Subject, base: Scenario, settings: Sequence[Setting]) -> str:
+    """A digest of all that decides the rows: our code and the user's, the settings, and the data."""
+    code = Survey([case.plan for case in base.cases], settings).digest
+    written = json.dumps([installation(), code, base.resolved(), as_data(settings)])
+    return sha256(f"{written}{modules_of(subject)}{files_of(subject)}".encode()).hexdigest()[:16]
+
+
 def run_settings(run: Runner, settings: Sequence[Setting], size: int, saved: Path | None = None) -> list[Row]:
     """Batches are the same wherever they run, and so are their results."""
     # Shuffled and filled up, all batches vary the same fields and have one size, so they share a compiled program.
@@ -86,7 +95,8 @@ def run_settings(run: Runner, settings: Sequence[Setting], size: int, saved: Pat
     order = np.resize(np.random.default_rng(0).permutation(len(settings)), (count, ceil(len(settings) / count)))
     done: dict[int, list[Row]] = {}
     for file in saved.glob("[0-9]*.json") if saved else ():
-        done[int(file.stem)] = json.loads(file.read_text())
+        with suppress(OSError, ValueError):  # a damaged batch is run again
+            done[int(file.stem)] = json.loads(file.read_text())
     with progress("running settings", count) as advance:
         advance(len(done))
 

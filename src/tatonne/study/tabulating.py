@@ -1,7 +1,7 @@
 """A study's one table, and its picture of where each property holds."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import polars as pl
@@ -12,6 +12,12 @@ from tatonne.study.ranges import Axes, Range, Setting
 
 _SCORES = {"pass": 1.0, "inconclusive": 0.5, "fail": 0.0}
 _BINS = 12
+_OWN_COLUMNS = ("setting", "error", "passes", "all")
+
+
+def column_of(metric: str, paths: Collection[str]) -> str:
+    """A metric's column in a study's table. It gets a prefix if the table has another column of that name."""
+    return f"metric: {metric}" if metric in (*_OWN_COLUMNS, *paths) else metric
 
 
 def table_of(settings: Sequence[Setting], rows: Sequence[Row]) -> pl.DataFrame:
@@ -22,7 +28,8 @@ def table_of(settings: Sequence[Setting], rows: Sequence[Row]) -> pl.DataFrame:
         record |= {k: v if isinstance(v, str | int | float) else json.dumps(v, default=str) for k, v in setting.items()}
         record |= {f"check: {name}": found[0] for name, found in row.get("checks", {}).items()}
         for name, (value, low, high) in row.get("metrics", {}).items():
-            record |= {name: value, f"{name}.low": low, f"{name}.high": high}
+            column = column_of(name, setting)
+            record |= {column: value, f"{column}.low": low, f"{column}.high": high}
         records.append(record | {"error": row["error"]})
     return pl.DataFrame(records, infer_schema_length=None, schema_overrides={"error": pl.String}, strict=False)
 
@@ -37,7 +44,7 @@ def maps(table: pl.DataFrame, axes: Axes, metrics: Sequence[str]) -> tuple[list[
     """A heat map for each check and metric over the first two fields, averaged over any others."""
     x, *others = axes
     checks = [name for name in table.columns if name.startswith("check: ")]
-    metrics = [name for name in dict.fromkeys(metrics) if name in table.columns]
+    metrics = [name for name in dict.fromkeys(column_of(metric, axes) for metric in metrics) if name in table.columns]
     scores = (pl.col(name).replace_strict(_SCORES, default=None) for name in checks)
     cells = table.with_columns(*scores, all=pl.lit("all")).select(*list(axes)[:2], "all", *checks, *metrics)
     scattered = [path for path in list(axes)[:2] if cells[path].dtype.is_numeric() and cells[path].n_unique() > 40]

@@ -1,20 +1,29 @@
 """Where batches of settings run: on this machine's cores, or on a Dask cluster that shares no disk with it."""
 
+import pickle
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from threading import Lock
+from typing import NamedTuple
 
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
+from tatonne.core.freshness import Survey
 from tatonne.core.kinds import Sources
+from tatonne.core.modules import ModuleFile, activate, find_modules
+from tatonne.core.traces import installation
 from tatonne.scenario.reading import Written
-from tatonne.study.evaluating import Row, Subject, evaluate
+from tatonne.study.evaluating import Row, Subject, evaluate, prepare
 from tatonne.study.ranges import Setting
 
 _MOST_BYTES = 500_000_000
 _PATIENCE = 10
+_unpacking = Lock()
 
 Runner = Callable[[Mapping[int, Sequence[Setting]], Callable[[int, list[Row]], None]], None]
 """Runs numbered batches, and hands over each one's rows as it finishes."""
@@ -29,13 +38,19 @@ def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterat
         yield locally
         return
     try:
+        import cloudpickle
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise InputError("--cluster needs an extra: pip install 'tatonne[cluster]'.") from error
     try:
         client = Client(cluster, timeout=_PATIENCE, set_as_default=False)
         client.wait_for_workers(1, timeout=6 * _PATIENCE)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        if cluster.startswith(("tls://", "wss://")):
+            raise InputError(
+                f"no secure connection could be made to {cluster}: {str(error).partition('.')[0][:200]}. Name the "
+                "certificates in Dask's settings, under distributed.comm.tls: ca-file, client.cert and client.key."
+            ) from error
         raise InputError(f"no Dask scheduler with a worker answers at {cluster}. Start `dask scheduler`.") from error
 
     def remotely(batches: Mapping[int, Sequence[Setting]], finished: Callable[[int, list[Row]], None]) -> None:
@@ -49,12 +64,14 @@ def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterat
 
     with client:
         # A task, unlike scattered data, is remade if the worker that holds it dies.
-        parcel = client.submit(tuple, [subject.written.settings, subject.changes, files_of(subject)], pure=False)
+        scenario = cloudpickle.dumps((subject.written.settings, subject.changes))
+        packed = pickle.dumps(tuple(_Parcel(_versions(), modules_of(subject), files_of(subject), scenario)))
+        parcel = client.submit(bytes, packed, pure=False)
         yield remotely
 
 
 def files_of(subject: Subject) -> dict[str, dict[str, bytes]]:
-    """The content of each module, file and folder that the scenario names."""
+    """The content of each file and folder that the scenario names."""
     found = {
         name: {"": path}
         if path.is_file()
@@ -66,16 +83,63 @@ def files_of(subject: Subject) -> dict[str, dict[str, bytes]]:
     return {name: {inner: file.read_bytes() for inner, file in files.items()} for name, files in found.items()}
 
 
-def _evaluate_far(parcel: Any, settings: Sequence[Setting]) -> list[Row]:
-    written, changes, files = parcel
-    if not files:
-        return evaluate(Subject(Written("", Sources(), written), changes), settings)
-    with TemporaryDirectory() as folder:
-        sources = Sources(Path(folder))
-        for index, (name, contents) in enumerate(files.items()):
-            is_module = name.endswith(".py") and Path(name).name == name
-            sources.found[name] = Path(folder, name) if is_module else Path(folder, str(index), Path(name).name)
-            for inner, content in contents.items():
-                (sources.found[name] / inner).parent.mkdir(parents=True, exist_ok=True)
-                (sources.found[name] / inner).write_bytes(content)
-        return evaluate(Subject(Written("", sources, written), changes), settings)
+def modules_of(subject: Subject) -> dict[str, bytes]:
+    """The source of the user's modules that a study's kinds and objects come from, and of those that they import."""
+    found = dict(subject.written.sources.modules)
+    for owner in Survey(subject.written.settings, subject.changes).by_owner:
+        if file := getattr(sys.modules.get(owner.__module__), "__file__", None):
+            depth = owner.__module__.count(".") + (Path(file).name == "__init__.py")
+            found = find_modules(owner.__module__, [Path(file).parents[depth]]) | found
+    return {name: file.source for name, file in sorted(found.items())}
+
+
+class _Parcel(NamedTuple):
+    """All that a worker needs besides the settings."""
+
+    versions: dict[str, str]
+    modules: dict[str, bytes]
+    files: dict[str, dict[str, bytes]]
+    scenario: bytes
+    """Its settings and changes, which can be unpacked only once the modules are in place."""
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("tatonne", "jax", "jaxlib", "numba", "numpy", "scipy")}
+    return {"Python": ".".join(map(str, sys.version_info[:2])), **libraries, "Tatonne's source": installation()}
+
+
+def _evaluate_far(packed: bytes, settings: Sequence[Setting]) -> list[Row]:
+    with _unpacking:
+        _, subject = _unpacked(packed)
+        sources = subject.written.sources
+        activate(sources.modules, sources.folders)
+    return evaluate(subject, settings)
+
+
+@lru_cache(maxsize=2)
+def _unpacked(packed: bytes) -> tuple[TemporaryDirectory[str], Subject]:
+    """A study on a worker. Its files stay until later studies push it out, so that it compiles only once."""
+    parcel = _Parcel(*pickle.loads(packed))
+    for name, theirs in _versions().items():
+        if theirs != parcel.versions[name]:
+            raise InputError(
+                f"a worker has {name} {theirs}, and this machine has {parcel.versions[name]}. "
+                "Its results could differ, so install the same versions on both."
+            )
+    folder = TemporaryDirectory()
+    sources = Sources(Path(folder.name))
+    for name, source in parcel.modules.items():
+        sources.modules[name] = ModuleFile(_write(sources.folder / name, source).resolve(), source)
+    for index, (name, contents) in enumerate(parcel.files.items()):
+        sources.found[name] = sources.folder / f"data-{index}" / Path(name).name
+        for inner, content in contents.items():
+            _write(sources.found[name] / inner, content)
+    activate(sources.modules, sources.folders)
+    written, changes = pickle.loads(parcel.scenario)
+    return folder, prepare(Written("", sources, written), None, changes)[0].changed(changes)
+
+
+def _write(path: Path, content: bytes) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from tatonne.core.errors import InputError, brief
+from tatonne.core.files import note_input
 from tatonne.tables.columns import Column, places_in, required_places
 from tatonne.tables.headers import HEADER_WITHIN, NOT_UTF8, Layouts, find_header, layout_for
 from tatonne.tables.workbooks import WORKBOOKS, sheet_as_text
@@ -70,6 +71,7 @@ def open_sheet(source: Source, wanted: Wanted) -> Iterator[Sheet]:
 
 def _opened(path: Path, wanted: Wanted) -> Sheet:
     suffix = path.suffix.lower()
+    note_input(path)
     if not path.is_file():
         raise InputError("it is a folder. Name a file in it." if path.is_dir() else "no such file.")
     if suffix == ".numbers":

@@ -15,7 +15,7 @@ from tatonne.treasury.fans import fan_panel, fan_table
 MEANINGS = {
     "cost": Metric(meaning="Weighted squares of the price's misses and of effort, over the whole run."),
     "price_error": Metric(meaning="Root mean square of the price's distance from its target.", unit="fraction"),
-    "exhausted": Metric(meaning="Paths on which a reserve ran out.", unit="fraction"),
+    "exhausted": Metric(meaning="Paths on which a reserve ran out.", unit="fraction", yes_or_no=True),
     "runway": Metric(meaning="Steps completed before a reserve ran out, or all of them.", unit="steps"),
     "value": Metric(meaning="Both reserves at the end, at the closing price.", unit="dollars"),
     "price_end": Metric(meaning="The closing price.", unit="dollars"),

@@ -78,7 +78,7 @@ class State(NamedTuple):
 class Treasury(World):
     """The defaults are the benchmark case: monthly steps, quantities in millions, and the price in dollars."""
 
-    double: ClassVar[bool] = True
+    takes_any_action: ClassVar[bool] = True
     agent_family: ClassVar[str] = "controller"
 
     supply: Positive = 100.0

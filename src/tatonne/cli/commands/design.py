@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,6 +30,7 @@ def main(
 
     from tatonne.cli.output import finish, run_folder
     from tatonne.scenario.overrides import parse
+    from tatonne.scenario.reading import folders_of
     from tatonne.study import designing, stressing
     from tatonne.study.ranges import parse_vary
 
@@ -44,6 +46,8 @@ def main(
         result = stressing.stress(scenario, **shared)
     else:
         result = designing.design(scenario, maximise=maximise, minimise=minimise, **shared)
-    files = {"scenario.toml": tomli_w.dumps(result.scenario)}
+    # The new scenario lies in another folder, and must still find the modules and data of the old one.
+    homes = dict.fromkeys(os.path.relpath(home, folder.resolve()) for home in folders_of(scenario))
+    files = {"scenario.toml": tomli_w.dumps({"look_in": list(homes), **result.scenario})}
     remarks = [result.description, f"Scenario: {folder / 'scenario.toml'}"]
     finish(result, folder, force, as_json, {"finding": result.description}, files, remarks=remarks)

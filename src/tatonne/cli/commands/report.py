@@ -16,8 +16,16 @@ def main(
 ) -> None:
     """Redraw one run, or compare several."""
     from tatonne.core.files import unused
+    from tatonne.core.folders import load
+    from tatonne.report.differences import differences, settings_of
     from tatonne.report.page import write_report
 
     if out is None:
         out, force = (runs[0] / "report.html" if len(runs) == 1 else unused(runs[0].parent / "comparison.html"), True)
-    print(f"Report: {write_report(runs, out, overwrite=force)}")
+    results = list(map(load, runs))
+    report = write_report(results, out, overwrite=force)
+    if len(results) > 1:
+        columns = [settings_of(result, case) for result in results for case in result.cases]
+        for path, values in differences(columns).items():
+            print(f"{path} differs: {' | '.join(dict.fromkeys(values))}")
+    print(f"Report: {report}")

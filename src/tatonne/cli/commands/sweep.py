@@ -27,15 +27,15 @@ def main(
     """
     import shutil
 
-    from tatonne.api import save
-    from tatonne.cli.output import conclude, run_folder
+    from tatonne.cli.output import conclude, keep, run_folder
     from tatonne.scenario.overrides import parse
     from tatonne.study.ranges import parse_vary
     from tatonne.study.sweeping import sweep
     from tatonne.tables.writing import as_csv
 
-    folder = run_folder(out, f"{Path(scenario).stem}-sweep", force)
-    partial = folder.resolve().with_name(f".{folder.resolve().name}.partial")
+    name = f"{Path(scenario).stem}-sweep"
+    folder, wanted = run_folder(out, name, force), (out or Path("runs", name)).resolve()
+    partial = wanted.with_name(f".{wanted.name}.partial")
     result = sweep(
         scenario,
         dict(map(parse_vary, vary or ())),
@@ -49,7 +49,7 @@ def main(
         cluster=cluster,
         resume_in=partial,
     )
-    report = save(result, folder, overwrite=force, files={"sweep.csv": as_csv(result.tables["sweep"])})
+    report = keep(result, folder, force, {"sweep.csv": as_csv(result.tables["sweep"])})
     shutil.rmtree(partial, ignore_errors=True)
     table = result.tables["sweep"]
     remarks = [
@@ -57,4 +57,4 @@ def main(
         for verdicts in table
         if verdicts.name.startswith("check: ")
     ]
-    conclude(result, report, as_json, remarks=[*remarks, f"Table: {folder / 'sweep.csv'}"])
+    conclude(result, report, as_json, remarks=[*remarks, f"Table: {report.with_name('sweep.csv')}"])

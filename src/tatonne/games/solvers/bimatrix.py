@@ -10,6 +10,7 @@ from math import comb
 
 import numpy as np
 
+from tatonne.core.caches import numba_cache
 from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import NormalForm, whole
 from tatonne.games.solvers.regret import Equilibrium, TooLarge, insist, verified
@@ -115,7 +116,8 @@ def lemke_howson(game: NormalForm, label: int = 0) -> Equilibrium:
         raise InputError(f"label = {label}: it should be from 0 to {rows + columns - 1}")
     if game.rational and rows * columns <= MOST_EXACT_CELLS:
         return _exact_path(game, label)
-    from quantecon import game_theory
+    with numba_cache():
+        from quantecon import game_theory
 
     # Its pivoting tolerances are absolute, so payoffs go to a range of 1, away from 0.
     tables = (game.facing(player) for player in (0, 1))

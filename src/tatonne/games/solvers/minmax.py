@@ -1,11 +1,15 @@
 """QuantEcon's simplex method for matrix games, scaled and verified in the same compiled call."""
 
 import numpy as np
-from numba import njit
-from quantecon.optimize import minmax
+
+from tatonne.core.caches import numba_cache
+from tatonne.core.kernels import kernel_with
+
+with numba_cache():
+    from quantecon.optimize import minmax
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@kernel_with(fastmath={"reassoc"})
 def bracket(table: np.ndarray, size: float, strategy: np.ndarray, punishment: np.ndarray) -> tuple[float, float]:
     """Fill in both sides' strategies. Give what the first guarantees, and what the second holds it to."""
     rows, columns = table.shape

@@ -3,9 +3,11 @@
 import numpy as np
 
 # QuantEcon's public function is plain Python, so compiled code calls the two kernels behind it.
-from quantecon.game_theory.lemke_howson import _get_mixed_actions, _lemke_howson_capping
-
+from tatonne.core.caches import numba_cache
 from tatonne.core.kernels import kernel
+
+with numba_cache():
+    from quantecon.game_theory.lemke_howson import _get_mixed_actions, _lemke_howson_capping
 
 
 @kernel

@@ -29,6 +29,7 @@ _MEANINGS = {
     "revenue_split": ("This group's part of all revenue", "fraction"),
     "query_split": ("This group's part of the queries served", "fraction"),
 }
+_YES_OR_NO = ("converged", "recovered")
 
 
 def summarise(totals: Totals, timed_recovery: bool) -> dict[str, np.ndarray]:
@@ -64,4 +65,7 @@ def summarise(totals: Totals, timed_recovery: bool) -> dict[str, np.ndarray]:
 
 def explain(result: Result) -> Result:
     known = {name: _MEANINGS[name.partition(".")[0]] for name in result.metric_names}
-    return replace(result, meanings={name: Metric(meaning=text, unit=unit) for name, (text, unit) in known.items()})
+    meanings = {
+        name: Metric(meaning=text, unit=unit, yes_or_no=name in _YES_OR_NO) for name, (text, unit) in known.items()
+    }
+    return replace(result, meanings=meanings)

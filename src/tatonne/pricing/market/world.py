@@ -67,6 +67,8 @@ class Seating(Params):
 class QueryMarket(World):
     """Metrics use expected traffic, given the prices posted. Noise is only in what sellers see and learn from."""
 
+    double: ClassVar[bool] = False
+    takes_any_action: ClassVar[bool] = True
     agent_family: ClassVar[str] = "seller"
     traits: ClassVar[type[Params]] = Seller
     conditions: ClassVar[tuple[str, ...]] = ("budget", "traffic", "noise", "demand", "memory")

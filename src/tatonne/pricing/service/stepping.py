@@ -13,6 +13,7 @@ import numpy as np
 
 from tatonne.core.compiling import compile_kernel, dispatch_inline
 from tatonne.core.contracts import Continuous, Experience, Role
+from tatonne.core.freshness import forgetful, refresh
 from tatonne.pricing.sellers.guarded import GuardedSeller
 from tatonne.pricing.trade import Window
 
@@ -141,7 +142,7 @@ def _key(words: Any, moment: int) -> Any:
     return jax.random.fold_in(jnp.stack([np.uint32(0), words[0]]), 2 * words[1] + moment)
 
 
-program_for = cache(Program)
+program_for = forgetful(cache(Program))
 
 
 class Learner:
@@ -155,6 +156,8 @@ class Learner:
 
     def __init__(self, agent: Any, seed: int, window: Window) -> None:
         self.agent, self.seed, self.windows, self.last = agent, seed, 0, window
+        if not type(agent).__module__.startswith("tatonne."):
+            refresh(agent)
         self._settings = jax.tree.leaves(agent)
         self._seats = np.shape(window.seconds)
         self._programs: dict[Any, Program] = {}
