@@ -101,3 +101,11 @@ def test_controls_stop_at_a_price_that_sells_nothing_and_start_again_if_it_does(
 def test_an_agent_with_no_starting_price_cannot_have_controls():
     with pytest.raises(ValueError, match="start_price"):
         Pricer(agent=FixedLogNormal(price=1), controls=True)
+
+
+def test_the_models_estimate_allows_for_a_minimum_fee():
+    pricer = Pricer(buyers="machines", start_price=0.01, prompt=True)
+    for _ in range(300):
+        sold = 600 * (pricer.propose() < 1)
+        pricer.observe(sold, fees=sold * max(pricer.propose(), 0.5))
+    assert 0.5 < pricer.gain.value < 1 and type(pricer.propose()) is float

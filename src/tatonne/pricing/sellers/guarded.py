@@ -51,7 +51,7 @@ class GuardedSeller(BoundedSeller):
         return state._replace(recent_prices=recent, own_price=jnp.where(is_own, log_price, state.own_price))
 
     @abstractmethod
-    def effect(self, state: Any) -> tuple[Scalar, Scalar]:
+    def effect(self, state: Any, window: Window) -> tuple[Scalar, Scalar]:
         """The log of the last window's sales over what the starting price would have sold, had it never changed.
 
         The second number is how far that may be out, if the window was itself at the starting price: it then measures

@@ -188,7 +188,7 @@ class Pricer:
 
     def _account(self, trial: Trial, price: float, held: float, was_posted: bool) -> None:
         answer = self._learner.answer
-        self._estimate.add(trial, answer.effect)
+        self._estimate.add(trial, math.nan if self.is_control else answer.effect)
         self._units_sold += trial.sales + (0 if math.isnan(held) else held)
         self._silence = 0.0 if trial.sales else self._silence + trial.seconds
         if self._holdout and not math.isnan(held):
@@ -251,6 +251,11 @@ class Pricer:
         if self.stock == 0:
             return "The stock is sold out."
         return ""
+
+    @property
+    def has_lost(self) -> bool:
+        """Whether a loss was proved, so that it holds the starting price until `resume` is called."""
+        return bool(self._loss)
 
     def resume(self) -> None:
         """Start pricing again after a proved loss. What was learnt is kept, and the gain is counted afresh."""

@@ -65,7 +65,7 @@ def restore(learner: Learner, header: Mapping[str, Any], state: np.ndarray) -> N
     if stored.keys() != set(learner.fields):
         raise InputError(_MISFIT)
     _fill(learner, stored)
-    learner.answer = Answer(*np.array(header["answer"], float))
+    learner.answer = Answer(*np.array(header["answer"], float).tolist())
     parts: dict[str, Any] = {"supply": Supply, "holdout": Holdout}
     last: dict[str, Any] = {
         name: np.array(value, float)[()] for name, value in header["last"].items() if value is not None

@@ -128,7 +128,7 @@ class Program:
         effect: tuple[Any, Any] = (jnp.nan, 0.0)
         if isinstance(agent, GuardedSeller):
             allowed = agent.allowed(state, window)
-            effect = effect if agent.joint else agent.effect(state)
+            effect = effect if agent.joint else agent.effect(state, window)
         lowest, highest = (getattr(agent, "start_price", 1.0) * jnp.exp(limit) for limit in allowed)
         return jnp.stack(jnp.broadcast_arrays(*Answer(agent.act(key, state, window)[0], lowest, highest, *effect)))
 
@@ -164,7 +164,7 @@ class Learner:
         program, words = self._prepare(window.cost, window, window)
         self.fields = program.fields
         self.state, answer = program.start(words)
-        self.answer = Answer(*np.asarray(answer, float))
+        self.answer = Answer(*np.asarray(answer).tolist())
 
     def _prepare(self, price: Any, before: Window, after: Window) -> tuple[Program, np.ndarray]:
         leaves, structure = jax.tree.flatten((price, before, after))
@@ -179,7 +179,7 @@ class Learner:
         """Learn from one window, and work out the next price."""
         program, words = self._prepare(price, before, after)
         self.state, answer = program.advance(words, self.state)
-        self.answer, self.last, self.windows = Answer(*np.asarray(answer, float)), after, self.windows + 1
+        self.answer, self.last, self.windows = Answer(*np.asarray(answer).tolist()), after, self.windows + 1
 
     def describe(self) -> dict[str, np.ndarray]:
         program, words = self._prepare(self.last.cost, self.last, self.last)

@@ -136,7 +136,7 @@ class DemandModel(GuardedSeller):
         spread = jnp.minimum(curve.error / jnp.maximum(-curve.bend, 1), 1)
         return {"policy_price": self.start_price * jnp.exp(state.centre), "policy_spread": spread}
 
-    def effect(self, state: ModelState) -> tuple[Scalar, Scalar]:
+    def effect(self, state: ModelState, window: Window) -> tuple[Scalar, Scalar]:
         mean, error = state.belief.effect
         return mean, abs(mean) + _DOUBT * error
 

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int
 from pydantic import Field
 
 from tatonne.core.contracts import Experience, Key, Role
+from tatonne.core.params import LEAF
 from tatonne.pricing.forecast.counts import Flag, Scalar
 from tatonne.pricing.forecast.traffic import Clock
 from tatonne.pricing.sellers.daily_limit import RecentPrices
@@ -17,7 +18,7 @@ from tatonne.pricing.sellers.tracker import belief as filtering
 from tatonne.pricing.sellers.tracker import choice, fees
 from tatonne.pricing.sellers.tracker.belief import Belief
 from tatonne.pricing.sellers.tracker.choice import SHIFTS, Terms
-from tatonne.pricing.sellers.tracker.hypotheses import CELL, POSITIONS, SATURATION, demand_at
+from tatonne.pricing.sellers.tracker.hypotheses import CELL, LAGS, POSITIONS, SATURATION, demand_at
 from tatonne.pricing.sellers.tracker.scout import AT_LOOK, ON_THE_WAY, Scout, either
 from tatonne.pricing.sellers.tracker.seasons import Seasons
 from tatonne.pricing.sellers.tracker.silence import Silence
@@ -53,7 +54,7 @@ class TrackerState(NamedTuple):
     recent: Float[Array, "3"]
     """The last three prices, newest first."""
     away: Float[Array, "3"]
-    """For each of those: 0 at home, `ON_THE_WAY` to a look or back or at a control, or `AT_LOOK`."""
+    """For each of those: 0 at home, `ON_THE_WAY` to a look or back, or `AT_LOOK`."""
     least_fee: Scalar
     drop_penalty: Scalar
     silence: Silence
@@ -91,6 +92,8 @@ class DemandTracker(GuardedSeller):
 
     drop_target: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Give up profit until no more than this share of queries is lost to the price."""
+    prompt: Annotated[bool, LEAF] = False
+    """Whether each window is known to run wholly at its own price. Otherwise a lag of up to two windows is learnt."""
 
     def init(self, key: Key, role: Role) -> TrackerState:
         zero = jnp.zeros(())
@@ -136,7 +139,7 @@ class DemandTracker(GuardedSeller):
         window, supply = experience.next_observation, experience.observation.supply
         terms, posted = self._terms(state, experience.observation), self.log_price(experience.action)
         is_full = jnp.asarray(False) if supply is None else supply.is_used_up_by(window)
-        state = self._posted(state, posted, terms, window)
+        before, state = state, self._posted(state, posted, terms, window)
 
         # A silence that is expected, or that comes of having nothing to sell, says nothing about the price.
         is_quiet = (window.queries == 0) & (state.silence.is_expected(posted, state.clock, window.seconds) | is_full)
@@ -147,13 +150,18 @@ class DemandTracker(GuardedSeller):
         state = either(is_quiet, waited, either(window.queries >= 0, measured, state))
 
         belief, terms = filtering.elapse(state.belief), self._terms(state, window)
-        return state._replace(belief=belief, value=choice.values(belief, terms, self.drop_target is not None))
+        belief = belief._replace(lag=jnp.where(self.prompt, LAGS == 0, belief.lag))
+        state = state._replace(belief=belief, value=choice.values(belief, terms, self.drop_target is not None))
+        if window.is_control is None:
+            return state
+        # A control above home shows what a rise would sell. Any other would mislead the filter, or break off a look.
+        is_ignored = (window.is_control > 0) & ((posted < before.home) | before.is_looking | (before.away[0] > 0))
+        seasons = state.seasons._replace(features=before.seasons.features)
+        return either(is_ignored, before._replace(seasons=seasons, recent_prices=state.recent_prices), state)
 
     def _posted(self, state: TrackerState, posted: Scalar, terms: Terms, window: Window) -> TrackerState:
         """The state once a window has passed at this price, before its count is known."""
-        # A control below home says as little about the shape there as a look. One above shows what a rise would sell.
-        is_control = False if window.is_control is None else (window.is_control > 0) & (posted < state.home)
-        is_away = (state.is_looking | (state.away[0] > 0) | is_control) & (abs(posted - state.home) > _NEAR_HOME)
+        is_away = (state.is_looking | (state.away[0] > 0)) & (abs(posted - state.home) > _NEAR_HOME)
         has_arrived = state.is_looking & (abs(posted - state.scout.target(state.home, terms)) < _AT_TARGET)
         seasons, growth = state.seasons.elapse(window)
         belief = filtering.recentre(state.belief, jnp.asarray(SHIFTS)[state.value.argmax()])
@@ -223,10 +231,13 @@ class DemandTracker(GuardedSeller):
         best = jnp.where(state.silence.is_long(), state.silence.last_sale, state.home)
         return {"policy_price": self.start_price * jnp.exp(best), "policy_spread": spread}
 
-    def effect(self, state: TrackerState) -> tuple[Scalar, Scalar]:
-        belief = state.belief
+    def effect(self, state: TrackerState, window: Window) -> tuple[Scalar, Scalar]:
+        belief, terms = state.belief, self._terms(state, window)
         now, at_start = ((belief.weight * demand_at(price - belief.centre)).sum() for price in (state.recent[0], 0.0))
-        return jnp.log((now + 1e-9) / (at_start + 1e-9)), jnp.where(belief.lag_parts()[0] < _PROMPT, jnp.inf, 0)
+        # Where buyers pay a minimum above the starting price, each sale at it would have been worth that much more.
+        at_start *= jnp.where(terms.cost < 1, terms.margin(0.0) / (1 - terms.cost), 1)
+        effect = jnp.log((now + 1e-9) / (at_start + 1e-9))
+        return effect, jnp.where(belief.lag_parts()[0] < _PROMPT, jnp.inf, 0)
 
     def demand_curve(self, state: TrackerState, prices: np.ndarray, window: Window) -> np.ndarray:
         return np.transpose([state.belief.rates(np.log(price / self.start_price)) for price in prices])
