@@ -107,12 +107,12 @@ def promtool():
 
 @pytest.fixture
 def start_prometheus(tmp_path):
-    """Start a Prometheus that scrapes each job's `host:port` ten times a second, and return its URL."""
+    """Start a Prometheus that scrapes each job's `host:port` twice a second, and return its URL."""
     program = shutil.which("prometheus") or lacking("no Prometheus server")
 
     def start(jobs, rule_files=()):
         scrapes = [{"job_name": job, "static_configs": [{"targets": [target]}]} for job, target in jobs.items()]
-        pace = {"scrape_interval": "100ms", "evaluation_interval": "100ms"}
+        pace = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
         config = {"global": pace, "scrape_configs": scrapes, "rule_files": list(map(str, rule_files))}
         (tmp_path / "prometheus.yml").write_text(json.dumps(config))
         port = free_port()

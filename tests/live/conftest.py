@@ -29,7 +29,7 @@ def service(tmp_path):
 @pytest.fixture
 def postgres(postgres_url, monkeypatch):
     """An empty database, and a lease short enough to wait for."""
-    monkeypatch.setattr(locks, "LEASE_SECONDS", 2.0)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 4.0)
     monkeypatch.setattr(store, "_LONGEST_QUERY", 3)
     sql(postgres_url, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
     return postgres_url

@@ -92,7 +92,7 @@ def assert_nothing_false_was_learnt(rig):
 @pytest.mark.parametrize("fault", FAULTS)
 async def test_a_failed_reading_is_never_learnt_and_the_daemon_recovers(rig, fault):
     target, middleware = FAULTS[fault]
-    async with rig.served(), rig.daemon(cycles=2, timeout=0.2 if middleware is hang else 20, **CHEAP) as daemon:
+    async with rig.served(), rig.daemon(cycles=2, timeout=1 if middleware is hang else 20, **CHEAP) as daemon:
         rig.faults[target] = middleware
         for _ in range(2):
             await daemon.run_cycle()

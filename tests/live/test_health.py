@@ -68,6 +68,14 @@ async def test_a_database_without_our_receipts_is_a_problem(rig, tmp_path):
         assert "has no receipts" in daemon.problems[0]
 
 
+async def test_status_shows_the_price_in_force_while_a_window_is_open(rig):
+    seen = []
+    async with rig.served(), rig.daemon(cycles=1, window=70) as daemon:
+        rig.midway(lambda: seen.extend(row["price_now"] for row in live.status(rig.state)))
+        await daemon.run_cycle()
+    assert sorted(seen) == pytest.approx(sorted(map(rig.price, range(3)))) and min(seen) > 0
+
+
 async def test_status_does_not_vouch_for_a_daemon_that_has_died(rig, cli):
     rig.clock.epoch -= 3600
     async with rig.served(), rig.daemon(cycles=2):

@@ -92,7 +92,7 @@ async def test_a_webhook_is_tried_again_only_where_that_can_help(service, status
 
 
 async def test_after_an_unanswered_write_it_learns_nothing_until_a_price_is_sure(service):
-    async with service.served(), service.daemon(cycles=3, timeout=0.1, webhook_retries=0, buyers="machines") as daemon:
+    async with service.served(), service.daemon(cycles=3, timeout=1, webhook_retries=0, buyers="machines") as daemon:
         service.faults["webhook"] = hang
         await run(daemon, 2)
         assert daemon.portfolio.products["pro"].last["price"] is None

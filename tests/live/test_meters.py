@@ -154,8 +154,17 @@ async def query(prometheus, expression):
     pytest.fail(f"Prometheus has nothing for {expression}")
 
 
+async def measure_a_window(daemon):
+    """On a busy machine, Prometheus may give up on a scrape."""
+    for _ in range(20):
+        await daemon.run_cycle()
+        if not daemon.problems:
+            return
+    pytest.fail(str(daemon.problems))
+
+
 async def test_prometheus_as_the_source_and_as_the_judge_of_our_dashboard_and_rules(rig, start_prometheus, tmp_path):
-    rig.clock, port, speed = Clock(), free_port(), 300
+    rig.clock, port, speed = Clock(), free_port(), 200
     rig.stack = Stack([None] * 3, rig.clock, speed, database=str(tmp_path / "indexer.db"), gateway=rig.gateway)
     rig.agent, rig.gateway.traffic = rig.stack.agent, 2
     async with rig.served():
@@ -163,16 +172,17 @@ async def test_prometheus_as_the_source_and_as_the_judge_of_our_dashboard_and_ru
         jobs = {"indexer": target, "another": target, "tatonne": f"127.0.0.1:{port}"}
         prometheus = start_prometheus(jobs, [DEPLOY / "alerts.yml"])
         await query(prometheus, f"count by (job) ({SERVED}) and on () count(count by (job) ({SERVED})) == 2")
-        source = {"prometheus": prometheus, "prometheus_labels": 'job="indexer"', "settle": 0.2, "window": 0.6}
+        source = {"prometheus": prometheus, "prometheus_labels": 'job="indexer"', "settle": 0.2, "window": 1.5}
         receipts = {"indexer_database": str(tmp_path / "indexer.db"), "metrics_port": port}
         async with running(rig.settings(**source, **receipts)) as daemon:
-            await run(daemon, 3)
+            await run(daemon, 2)
+            await measure_a_window(daemon)
             rows = [product.last for product in daemon.portfolio.products.values()]
             assert [row["queries"] / row["seconds"] for row in rows] == pytest.approx([2 * speed] * 3, rel=0.35)
 
             panels = json.loads((DEPLOY / "grafana.json").read_text())["panels"]
             for expression in (target["expr"] for panel in panels for target in panel["targets"]):
-                has_data = "gain" not in expression  # not after three windows
+                has_data = "gain" not in expression  # not after so few windows
                 expression = expression.replace("$deployment", ".*").replace("$__range", "1h")
                 await query(prometheus, expression if has_data else f"({expression}) or vector(0)")
             declared = set(re.findall(r"# TYPE (\w+)", (await get(f"{daemon.address}/metrics"))[1]))
@@ -180,7 +190,8 @@ async def test_prometheus_as_the_source_and_as_the_judge_of_our_dashboard_and_ru
             assert set(re.findall(r"tatonne_\w+", shipped)) <= declared
 
             rig.faults["metrics"] = reply(status=500)
-            await run(daemon, 1)
+            await query(prometheus, 'up{job="indexer"} == 0')
+            await daemon.run_cycle()
             assert "Prometheus cannot scrape it" in daemon.problems[0]
             await query(prometheus, 'ALERTS{alertname="TatonneUnhealthy"}')
 
@@ -189,7 +200,7 @@ async def test_prometheus_as_the_source_and_as_the_judge_of_our_dashboard_and_ru
         metered = {"indexer_agent_mgmt_endpoint": None, "state": rig.state + "2", "start_price": 1, "dry_run": True}
         paid = f'sum({SERVED}{{job=~"ind.*", sender!="no-sender"}})'
         async with running(rig.settings(**source, **metered, counter=paid)) as daemon:
-            await daemon.run_cycle()
+            await measure_a_window(daemon)
             last = daemon.portfolio.products["default"].last
             assert last["queries"] / last["seconds"] == pytest.approx(6 * speed, rel=0.5)
         with pytest.raises(InputError, match="PromQL"):

@@ -1,5 +1,6 @@
 """The sandbox's fidelity, and the daemon's score against it."""
 
+import asyncio
 import re
 
 import aiohttp
@@ -55,7 +56,7 @@ async def test_only_after_the_grace_period_are_refusals_seen(gateway_rig, settle
 
 
 async def test_the_sandboxs_agent_is_as_odd_as_the_real_one(rig):
-    async with rig.served(), aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=0.5)) as session:
+    async with rig.served(), aiohttp.ClientSession() as session:
 
         async def ask(query, **variables):
             body = {"query": query, "variables": variables}
@@ -87,7 +88,7 @@ async def test_the_sandboxs_agent_is_as_odd_as_the_real_one(rig):
         }
         for silent in ("{ costModels", f" mutation {{ {write('global', 'default => 2;')} }}"):
             with pytest.raises(TimeoutError):
-                await ask(silent)
+                await asyncio.wait_for(ask(silent), 0.3)
 
 
 @pytest.mark.parametrize(

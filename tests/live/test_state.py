@@ -192,12 +192,14 @@ async def test_a_metered_state_of_format_1_keeps_its_pricers_and_no_plan_gets_an
     assert (service.prices, list(done.failures)) == (service.old_prices, ["free"])
 
 
-async def test_a_format_2_state_opens_whole(rig):
+async def test_a_format_2_state_keeps_its_ledgers_originals_and_orders(rig):
+    """The saved pricers in it have a format, and samples, of their own."""
     shutil.copy(FORMATS / "state-2.db", rig.state)
     before = {row["deployment"]: row for row in live.status(rig.state)}
     assert before[rig.names[0]]["gain"]["basis"] == "controls" and before[rig.names[0]]["total_revenue"] > 0
     async with rig.served(), rig.daemon(cycles=1) as daemon:
-        assert [product.pricer.windows for product in daemon.portfolio.products.values()] == [41] * 3
+        products = daemon.portfolio.products.values()
+        assert daemon.cycle == 41 and all(each.touched and max(each.ledger.evidence.sold) > 7e-5 for each in products)
         assert rig.price(1) == pytest.approx(5e-5)  # it was pinned
     earned = {
         row["deployment"]: row["total_revenue"] - before[row["deployment"]]["total_revenue"]

@@ -121,10 +121,11 @@ class Daemon:
         # What was there before must be on disk before it is overwritten.
         first_writes = portfolio.prepare(prices)
         if prices or new:
-            await self._save(urgent=first_writes, only=[*prices, *new])
+            await self._save(urgent=[*first_writes, *new], only=[*prices, *new])
         if prices:
             self._window_is_open = False
             await portfolio.post(prices)
+            await self._save(only=prices)
 
     async def _measure_and_learn(self) -> None:
         if not self._window_is_open:
@@ -178,10 +179,11 @@ class Daemon:
             raise StateError(explain(error)) from error
 
     async def _save(self, urgent: Iterable[str] = (), only: Iterable[str] | None = None, is_last: bool = False) -> None:
-        """Save the ledgers, the journal and any pricer that is due or `urgent`; of `only` these products, if given."""
+        """Save the journal, every ledger, and the pricers that are due or `urgent`; or `only` these ledgers."""
         keep, is_urgent = self.settings.keep, set(urgent).__contains__
         products = [self.portfolio.products[name] for name in (self.portfolio.products if only is None else set(only))]
-        rows = [row for each in products if (row := each.changed_row(self.cycle, keep, is_urgent(each.name)))]
+        due = [each for each in products if is_urgent(each.name) or (only is None and each.is_due(self.cycle, keep))]
+        rows = [each.saved_row(self.cycle, keep) for each in due if each.pricer]
         ledgers = {product.name: product.ledger.to_json() for product in products}
         changes = Changes(self.cycle, rows, ledgers, self._unsaved, self.report(is_last), self.cycle - keep)
         await self._from_state(lambda: self.store.save(changes))

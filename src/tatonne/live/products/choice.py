@@ -9,8 +9,8 @@ from tatonne.live.products.product import Product, is_same_price
 from tatonne.live.state.orders import Order
 from tatonne.live.venues.venue import Author
 
-_NEAR_BEST = math.log(1.03)
-"""A proposal further than this from the best known price is a probe."""
+_NEAR = 1.03
+"""A proposal is a probe if it is further than this factor from the best known price, or above all that has sold."""
 _LOOK_STEP = 2.0
 _PROPOSAL_LIFE = 86_400
 """Seconds after which a change that nobody has approved gives way to a fresh one."""
@@ -110,7 +110,8 @@ def _from_pricer(product: Product) -> Choice:
         low, high = in_force / terms.max_step, in_force * terms.max_step
     if not (low <= price <= high and terms.floor <= price <= terms.ceiling):
         price = terms.allowed(price, low, high)
-    is_best = price > 0 and ledger.best_price and abs(math.log(price / ledger.best_price)) <= _NEAR_BEST
+    is_near_best = ledger.best_price and 1 / _NEAR <= price / ledger.best_price <= _NEAR
+    is_best = is_near_best and ledger.evidence and price <= max(ledger.evidence.sold, default=0) * _NEAR
     is_stuck = terms.tick and product.daily_limit and terms.tick > price * product.daily_limit
     return Choice(price, Purpose.BEST if is_best else Purpose.PROBE, _COARSE_TICK if is_stuck else pricer.notice)
 

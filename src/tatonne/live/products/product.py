@@ -181,19 +181,26 @@ class Product:
 
     def resume(self, cycle: int | None) -> None:
         """After a proved loss the pricer stays at the old price, until an order to resume that is new to it."""
-        if cycle != self.ledger.resumed and self.pricer and self.pricer.notice.startswith("A loss"):
+        if cycle != self.ledger.resumed and self.pricer and self.pricer.has_lost:
             self.pricer.resume()
             self.base_cycle = -1
             self.read_pricer()
         self.ledger.resumed = cycle
 
-    def changed_row(self, cycle: int, keep: int, is_urgent: bool) -> Row | None:
-        """Its row of the table of deployments, if one is due."""
-        is_base = self.base_cycle < 0 or cycle - self.base_cycle >= keep
+    def is_due(self, cycle: int, keep: int) -> bool:
+        """Whether to save its pricer. Products take turns, so that no cycle saves them all."""
         is_its_turn = (cycle + zlib.crc32(self.name.encode())) % min(_SAVE_EVERY, keep) == 0
-        if self.pricer is None or not (is_urgent or is_base or is_its_turn):
-            return None
+        return is_its_turn or self._needs_base(cycle, keep)
+
+    def _needs_base(self, cycle: int, keep: int) -> bool:
+        return self.base_cycle < 0 or cycle - self.base_cycle >= keep
+
+    def saved_row(self, cycle: int, keep: int) -> Row:
+        """Its row of the table of deployments."""
+        assert self.pricer is not None
         saved = self.pricer.to_bytes()
         row: Row = {"name": self.name, "touched": self.touched, "original": self.original}
         row |= {"start_price": self.ledger.old_price, "latest": saved, "latest_cycle": cycle}
-        return row | ({"base": saved, "base_cycle": cycle} if is_base else {"base_cycle": self.base_cycle})
+        if self._needs_base(cycle, keep):
+            return row | {"base": saved, "base_cycle": cycle}
+        return row | {"base_cycle": self.base_cycle}
