@@ -87,7 +87,7 @@ def test_late_public_figures_count_on_the_first_day():
     manifest = pl.DataFrame({"id": map(str, range(200)), "site": "Port", "country": ["FR", "DE"] * 100})
     budgets = pl.DataFrame({"site": ["Port"], "budget": [20]})
     public = pl.DataFrame({"date": "2020-08-10", "country": ["FR", "DE"], "cases": [900, 100]})
-    day = allocate(manifest, budgets, public=public, today="2020-08-25", policy="cases")
+    day = allocate(manifest, budgets, public=public, today="2020-08-25", policy="cases", seed=0)
     assert dict(day.types.select("type", "to_test").rows()) == {"FR": 18, "DE": 2}
     with pytest.raises(InputError, match=r"no cases.*up to 2021-08-25"):
         allocate(manifest, budgets, public=public, today="2021-08-25", policy="cases")
@@ -110,7 +110,9 @@ def test_bad_settings_are_refused(run):
 def test_never_over_budget_and_never_twice(travellers, budget, policy):
     manifest = pl.DataFrame(travellers, ["site", "country"], orient="row").with_row_index("id")
     lists = pl.DataFrame({"country": ["DE"], "list": ["black"]})
-    chosen = allocate(manifest, pl.DataFrame({"site": [*"abc"], "budget": budget}), lists=lists, policy=policy).chosen
+    chosen = allocate(
+        manifest, pl.DataFrame({"site": [*"abc"], "budget": budget}), lists=lists, policy=policy, seed=0
+    ).chosen
     assert chosen["id"].is_unique().all()
     assert [travellers[int(row)] for row in chosen["id"]] == chosen["site", "type"].rows()
     for site, most in zip("abc", budget, strict=True):
@@ -118,7 +120,7 @@ def test_never_over_budget_and_never_twice(travellers, budget, policy):
 
 
 def test_the_lasso_finds_a_hot_region_and_nothing_in_noise():
-    top = allocate(*made_up_day()).types.row(0, named=True)
+    top = allocate(*made_up_day(), seed=0).types.row(0, named=True)
     assert (top["type"], top["advice"], top["to_test"]) == ("C1, region R3", "watch", top["arrivals"])
     assert len(allocate(*made_up_day(hot=1)).types) == 20
 
@@ -145,3 +147,38 @@ def test_names_in_one_file_and_codes_in_another_are_refused():
     manifest, budgets, results = made_up_day(past=500)
     with pytest.raises(InputError, match="no country in common"):
         allocate(manifest, budgets, results.with_columns(country="Land " + pl.col("country")))
+
+
+def test_the_default_draw_is_unpredictable_and_its_owner_can_repeat_it(run):
+    manifest = "id,site,country\n" + "".join(f"P{n},Port,FR\n" for n in range(200))
+
+    def draw(*arguments):
+        finished = run(*arguments, "--json", manifest=manifest, budgets="site,budget\nPort,50\n")
+        shown = [path.read_text() for path in Path("day").iterdir() if path.suffix in (".json", ".html")]
+        return Path("day/tests.csv").read_text(), "".join([finished.stdout, finished.stderr, *shown])
+
+    first, shown = draw()
+    seed = Path("day/seed.txt").read_text().strip()
+    assert seed not in shown and draw()[0] != first
+    again, shown = draw("--seed", seed)
+    assert again == first and seed not in shown and not Path("day/seed.txt").exists()
+
+
+@pytest.mark.parametrize("stray", ["2021-08-10", "2020-09-10", "2020-12-08"])
+def test_a_stray_date_does_not_move_today(run, stray):
+    results = "date,country,tests,positives\n" + "".join(f"2020-08-{day},FR,200,1\n" for day in range(10, 24))
+    results += f"{stray},NA,200,0\n"
+    assert run(results=results).refused("results.csv", "row 16", stray, "2020-08-23")
+    assert "days before today" in run("--today=2021-09-01", results=results).stderr
+
+
+def test_results_at_long_intervals_are_not_strays(run):
+    results = "date,country,tests,positives\n" + "".join(f"2020-0{month}-01,FR,200,1\n" for month in range(3, 8))
+    assert run(results=results).returncode == 0
+
+
+def test_lists_that_match_nobody_are_not_ignored(run):
+    assert run(lists="country,list\nFrance,black\n").refused("no listed country is in the manifest", "FRANCE")
+    assert run(results="date,country,result\n2020-08-20,France,positive\n").refused("no country in common")
+    assert run("--json", lists="country,list\nBR,black\n").json["notes"] == ["No listed country is in the manifest."]
+    assert "NAMIBIA" in run(lists="country,list\nFR,black\nNamibia,grey\n").stderr

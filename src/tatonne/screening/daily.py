@@ -1,6 +1,7 @@
 """Today's decision: who to test, and which types to watch."""
 
-from dataclasses import dataclass, replace
+import secrets
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Annotated, Any
 
@@ -8,9 +9,10 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from tatonne.core.errors import InputError, brief
+from tatonne.core.errors import InputError
 from tatonne.core.result import Result
 from tatonne.core.spec import Spec, as_data, explained
+from tatonne.screening.agreement import notes_on, refuse_stray_dates
 from tatonne.screening.beliefs import BLACK, LISTS, Watch
 from tatonne.screening.day import NO_RESULTS, Day, day_after
 from tatonne.screening.filling import in_proportion
@@ -23,7 +25,7 @@ from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.reading import Source
 from tatonne.tables.writing import as_csv
 
-_MANY_COUNTRIES = 5
+_SEED_BITS = 128
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,14 @@ class Allocation:
     """The id, site and type of each traveller to test, in the manifest's order."""
     types: pl.DataFrame
     result: Result
+    notes: tuple[str, ...] = ()
+    """What in the tables had no effect."""
+    drawn_seed: int | None = field(default=None, repr=False)
+    """The seed that repeats this draw, if none was given. One that was given may be used again, so is kept nowhere."""
 
     def files(self) -> dict[str, str]:
-        return {"tests.csv": as_csv(self.chosen), "types.csv": as_csv(self.types)}
+        seed = {} if self.drawn_seed is None else {"seed.txt": f"{self.drawn_seed}\n"}
+        return {"tests.csv": as_csv(self.chosen), "types.csv": as_csv(self.types), **seed}
 
 
 class Allocator(Spec):
@@ -46,18 +53,21 @@ class Allocator(Spec):
     """Tests from this many days back count only as taken: the results that come first are a biased sample."""
     find_types: bool = True
     black_list_first: bool = True
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Annotated[int | None, Field(ge=0, repr=False)] = None
+    """With the date, it settles the draw. By default each decision takes a new one that nobody can predict."""
 
     def decide(self, day: Day) -> Allocation:
         if isinstance(self.policy, PublicFigure) and self.policy.figure not in getattr(day.public, "columns", ()):
             raise InputError(f"this policy needs public figures with a column headed {self.policy.figure}. Give them.")
+        notes = notes_on(day)
         evidence, names, arriving, splits = day.evidence(self.pending_days, self.find_types)
         if isinstance(self.policy, PublicFigure) and np.isnan(self.policy.latest(evidence)).all():
             raise InputError(
                 f"the public figures give no {self.policy.figure} for these countries in the {MEMORY_DAYS} days up to "
                 f"{day.today}, so this policy would test at random. Give newer figures, or set today."
             )
-        rng = np.random.default_rng([self.seed, day.today.toordinal()])
+        seed = secrets.randbits(_SEED_BITS) if self.seed is None else self.seed
+        rng = np.random.default_rng([seed, day.today.toordinal()])
         arrivals, budget = evidence.arrivals, day.budgets["budget"].to_numpy()
         belief = self.policy.believe(evidence)
         is_first = (evidence.lists == BLACK) & self.black_list_first
@@ -86,8 +96,10 @@ class Allocator(Spec):
         ).sort("prevalence", descending=True, maintain_order=True)
         load = day.budgets.select("site", "budget", arrivals=arrivals.sum(0), to_test=tests.sum(0))
         at_random = belief.mean @ arrivals @ (tests.sum(0) / np.maximum(arrivals.sum(0), 1))
-        result = replace(summarise(types, load, at_random, splits, day.today), scenario=as_data(self))
-        return Allocation(pl.DataFrame([day.manifest["id"].gather(rows), sites, kinds]), types, result)
+        settings = {name: value for name, value in as_data(self).items() if name != "seed"}
+        result = replace(summarise(types, load, at_random, splits, day.today), scenario=settings)
+        chosen = pl.DataFrame([day.manifest["id"].gather(rows), sites, kinds])
+        return Allocation(chosen, types, result, notes, seed if self.seed is None else None)
 
 
 def _draw(cells: np.ndarray, quota: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -109,20 +121,14 @@ def read_day(
     reader = reader or Reader()
     sites = reader.budgets(budgets)
     past = NO_RESULTS if results is None else reader.results(results, sites)
-    today = today or day_after(past)
     with located_in(past if results is None else results, "results"):
+        if today is None:
+            refuse_stray_dates(past)
+            today = day_after(past)
         refuse_rows(past, pl.col("date") > today, f"this is after the day to allocate, {today}", "date")
     spells = None if lists is None else reader.lists(lists)
     figures = None if public is None else reader.public(public)
     travellers = reader.manifest(manifest, sites)
-    arriving = set(travellers["country"].unique())
-    for name, table in (("results", past), ("public figures", figures)):
-        known = set() if table is None else set(table["country"].unique())
-        if min(len(known), len(arriving)) >= _MANY_COUNTRIES and known.isdisjoint(arriving):
-            raise InputError(
-                f"the manifest and the {name} have no country in common: one has {brief(min(arriving))} and the "
-                f"other {brief(min(known))}. Use the same names or codes in both."
-            )
     return Day(today, travellers, sites, past, spells, figures)
 
 

@@ -20,7 +20,7 @@ def main(
     confidence: Annotated[float, Option(metavar="SHARE", help="How sure that advice must be.")] = 0.7,
     find_types: Annotated[bool, Option(help="Split countries by region, age and gender.")] = True,
     black_list_first: Annotated[bool, Option(help="Test black-listed arrivals before any other.")] = True,
-    seed: Annotated[int, Option(help="With the date, it settles the draw within each type.")] = 0,
+    seed: Annotated[int | None, Option(help="To repeat a draw, from its seed.txt. By default, a new one.")] = None,
     dates: options.Dates = None,
     decimal: options.Decimal = None,
     out: options.Out = None,
@@ -46,4 +46,5 @@ def main(
     )
     watched = done.types.filter(advice="watch")["type"]
     remarks = [f"Watch: {'; '.join(watched) or 'nothing'}", f"Who to test: {folder / 'tests.csv'}"]
-    finish(done.result, folder, force, as_json, {"types": done.types.to_dicts()}, done.files(), remarks=remarks)
+    extra = {"types": done.types.to_dicts(), "notes": list(done.notes)}
+    finish(done.result, folder, force, as_json, extra, done.files(), remarks=remarks, notes=done.notes)
