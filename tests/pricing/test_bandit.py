@@ -85,3 +85,13 @@ def test_the_2022_gateway_keeps_prices_up_only_for_those_who_learn_from_asks():
     asks, fees = (tatonne.run("fair-gateway", set={"agents.learns_from": how}).metrics for how in ("asks", "fees"))
     assert (asks["take_end"].value, asks["ask_end"].value) == pytest.approx((0.654, 0.638), abs=0.01)
     assert fees["take_end"].value == pytest.approx(0.471, abs=0.01) and fees["ask_end"].value < 0.1
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e6, 1e12])
+def test_the_unit_of_price_does_not_matter(unit):
+    def share(unit):
+        seller = {"kind": "gaussian-bandit", "start_price": 1e-6 * unit, "learning_rate": 0.01}
+        scenario = {"world": {"kind": "query-market", "budget": 2e-6 * unit}, "agents": [seller]}
+        return tatonne.run(scenario, steps=1000, seeds=32).metrics["revenue_share"].value
+
+    assert share(unit) == pytest.approx(share(1), abs=0.02) and share(unit) > 0.6

@@ -21,6 +21,9 @@ _WIDEST = 2.0
 _CLIP, _ENTROPY, _PULL = 0.1, 0.1, 0.1
 _MOMENTUM, _SCALING = 0.9, 0.999  # Adam's two decay rates
 _PPO_PASSES = 10
+_UNIT = 1e-6
+"""AutoAgora's starting price. Its constants are in GRT, and are scaled from this, so that any unit does as well."""
+_HEADROOM = 0.1 / _UNIT
 
 Pair = Float[Array, "2 ..."]
 
@@ -59,8 +62,8 @@ class GaussianBandit(Agent):
     """Samples to an update: 30 for PPO, otherwise 10."""
     learns_from: Literal["asks", "fees"] = "asks"
     """The reward a second: its own ask × queries, as AutoAgora assumed, or the fees really paid."""
-    ceiling: Price = 0.1
-    """On the policy's median."""
+    ceiling: Price | None = None
+    """On the policy's median. By default, 100,000 times the starting price."""
 
     @property
     def _size(self) -> int:
@@ -72,7 +75,8 @@ class GaussianBandit(Agent):
 
     def _limits(self) -> Pair:
         """The shifts beyond which the policy stops moving."""
-        return jnp.log(jnp.stack([self.ceiling / self.start_price, _WIDEST / self.start_spread]))
+        headroom = _HEADROOM if self.ceiling is None else self.ceiling / self.start_price
+        return jnp.log(jnp.stack([headroom, _WIDEST / self.start_spread]))
 
     def _policy(self, state: BanditState) -> tuple[Any, Any]:
         mean, widening = jnp.minimum(state.adam.shift, self._limits())
@@ -99,9 +103,8 @@ class GaussianBandit(Agent):
         is_due = taken >= self._size if self.update == "rolling-ppo" else taken % self._size == 0
         settings = (self._limits(), *map(jnp.float32, (self.start_spread, self.learning_rate, self.pull)))
         improve = batch_last(lambda *args: _improve(self.update == "vpg", *args))
-        return BanditState(
-            jax.lax.cond(is_due, improve, lambda adam, *_: adam, state.adam, samples, *settings), samples
-        )
+        scaled = samples._replace(reward=samples.reward * (_UNIT / self.start_price))
+        return BanditState(jax.lax.cond(is_due, improve, lambda adam, *_: adam, state.adam, scaled, *settings), samples)
 
 
 def _log_density(z: Any, spread: Any) -> Any:
