@@ -56,6 +56,12 @@ def test_reference_fits(cli, shared_data, open_report):
         ("a.csv", "Klines\r\n" + "".join(f"{1704067200 + day * 86400};9;9;9;{2**day},0;\r\n" for day in range(3))),
         ("a.json", json.dumps({"prices": [[1704067200000 + day * 86400000, 2**day] for day in range(3)]})),
         ("a.json", json.dumps([{"time": f"2024-01-0{day + 1}", "close": 2**day} for day in range(3)])),
+        ("a.csv", ",close\n2024-01-01,1\n2024-01-02,2\n2024-01-03,4\n"),
+        ("a.csv", '"";"Close"\n"13.01.2024";1\n"14.01.2024";2\n"15.01.2024";4\n'),
+        ("a.csv", ",date,close\n0,2024-01-01,1\n1,2024-01-02,2\n2,2024-01-03,4\n"),
+        ("a.csv", "Price,Close,Low\nTicker,A,A\nDate,,\n2024-01-01,1,1\n2024-01-02,2,1\n2024-01-03,4,1\n"),
+        ("a.csv", "Ticker,A,A\nPrice,Low,Close\nDatetime,,\n2024-01-01,1,1\n2024-01-02,1,2\n2024-01-03,1,4\n"),
+        ("a.csv", "date,close\n2023-12-30,0\n2023-12-31,0.00\n2024-01-01,1\n2024-01-02,2\n2024-01-03,4\n"),
         ("a.csv", "date,price\n2024-01-01,0.2625\n2024-01-02,525\n2024-01-03,1.05\n"),
     ],
 )
@@ -70,6 +76,9 @@ def test_layouts(tmp_path, name, text):
         ("a.csv", "date,close\n2024-01-01,1\n2024-01-02,0\n", "row 3"),
         ("a.csv", "date,close\n2024-01-01,1\n2024-01-01,2\n", "different close"),
         ("a.csv", "date,close\n2024-01-01,25.713.354.950.049\n", "decimal point"),
+        ("a.csv", ",close\n0,1\n1,2\n", "no column is headed 'date'"),
+        ("a.csv", "Price,Close\nTicker,A\nDate,\n2024-01-01,1\n2024-01-02,-2\n", "row 5"),
+        ("a.csv", "Price,Close,Close\nTicker,A,B\nDate,,\n2024-01-01,1,1\n", "two columns could be 'close'"),
         ("a.csv", "date,volume\n2024-01-01,1\n", "'close'"),
         ("a.csv", "date,close\n2024-01-01,1\n2024-01-02,2\n", "too few"),
         ("a.csv", "date,close\n" + "".join(f"{date(2024, 1, 1) + timedelta(n)},1\n" for n in range(50)), "do not vary"),
@@ -128,3 +137,28 @@ def test_garch_recovers_its_parameters():
 def test_a_tail_with_no_mean_cannot_be_a_martingale():
     with pytest.raises((InputError, ValueError), match="no mean"):
         treasury.NormalInverseGaussian(a=0.1, scale=0.2)
+
+
+def walk(hours):
+    """Closes this many hours apart, with a daily volatility of 4%."""
+    moves = np.random.default_rng(0).normal(0, 0.04 * np.sqrt(np.array(hours) / 24))
+    dates = np.datetime64("2023-01-01T00", "us") + np.cumsum(hours) * np.timedelta64(1, "h")
+    return pl.DataFrame({"date": dates, "close": 1000.5 * np.exp(moves.cumsum())})
+
+
+@pytest.mark.parametrize("hours", [[24] * 300 + [1] * 240, [1] * 2400 + [24] * 300], ids=["then hours", "then days"])
+def test_hours_among_days_are_thinned(hours):
+    prices = treasury.read_prices(walk(hours))
+    assert prices.table["date"].diff().min() == timedelta(1)
+    assert prices.returns.std() == pytest.approx(0.04, rel=0.08) and "two intervals" in prices.notes[0]
+
+
+def test_weeks_among_days_are_refused_but_weekends_and_nights_are_not():
+    with pytest.raises(InputError, match=r"two intervals: most closes are 1 day apart.*7 days apart"):
+        treasury.read_prices(walk([168] * 30 + [24] * 600))
+    for hours in ([24, 24, 24, 24, 72] * 50, [1, 1, 1, 1, 1, 1, 18] * 50):
+        assert len(treasury.read_prices(walk(hours)).table) == len(hours)
+
+
+def test_a_frames_unnamed_index_holds_the_dates():
+    assert len(treasury.read_prices(walk([24] * 5).select("close", __index_level_0__="date")).returns) == 4

@@ -38,15 +38,19 @@ def plain(header: str) -> str:
 
 def _candidates(header: Sequence[str], columns: Sequence[Column]) -> dict[str, list[int]]:
     """For each column that is present, the places that have the best of its names."""
-    plain_names = list(map(plain, header))
+    exact_places: dict[str, list[int]] = {}
+    plain_places: dict[str, list[int]] = {}
+    for place, name in enumerate(header):
+        exact_places.setdefault(name, []).append(place)
+        plain_places.setdefault(plain(name), []).append(place)
     found = {}
     for column in columns:
         if column.header is None:
-            names, known = plain_names, [plain(name) for name in (column.name, *column.also)]
+            places, known = plain_places, [plain(name) for name in (column.name, *column.also)]
         else:
-            names, known = list(header), [column.header]
-        if (best := next((name for name in known if name in names), None)) is not None:
-            found[column.name] = [place for place, name in enumerate(names) if name == best]
+            places, known = exact_places, [column.header]
+        if (best := next((name for name in known if name in places), None)) is not None:
+            found[column.name] = places[best]
     return found
 
 

@@ -1,6 +1,7 @@
 """Finding a table's header and separator among the first lines of its text."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -19,6 +20,11 @@ NOT_UTF8 = (
 _LONGEST_HEADER = 100_000
 # A lone column of 990,5 has no separator, so the comma must not win a tie.
 _SEPARATORS = ";\t|,"
+_UNNAMED = ("", "Unnamed: 0", "index", "__index_level_0__")
+"""What pandas and R call an index that has no name."""
+_DATE = re.compile(r"\d{4}[-/.]\d\d?\b(?!\.?$)|\d{4}-\d\d$|\d\d?[-/. ]\w{1,9}[-/. ]\d\d|[A-Za-z]{3,9}[ -]\d\d?,? \d{4}")
+_MOST_LEVELS = 3
+"""Lines of a header that pandas writes for nested columns."""
 
 
 class _Record(NamedTuple):
@@ -58,14 +64,36 @@ def find_header(head: list[str], columns: Sequence[Column], layouts: Layouts) ->
     if "\0" in "".join(best.cells).strip("\0"):
         raise InputError(NOT_UTF8)
     if places_in(best.cells, columns):
-        return best
+        return _with_first_column_named(best, records, columns)
     # With no name to go by, the table is as wide as its last line here, and begins where that width does.
     separator = next((mark for mark in _SEPARATORS if mark in head[records[-1].start]), _SEPARATORS[0])
     rows = [record for record in records if record.separator == separator] or records
     first = next(row for row in rows if len(row.cells) == len(rows[-1].cells))
     if layout := layout_for(first.cells, columns, layouts):
         return _Record(layout, first.separator, first.start - 1, first.start)
-    return first
+    return _with_first_column_named(first, records, columns)
+
+
+def _with_first_column_named(header: _Record, records: list[_Record], columns: Sequence[Column]) -> _Record:
+    """pandas leaves its index unnamed or, under nested columns such as yfinance's, names it on a line of its own."""
+    below = [row for row in records if row.separator == header.separator and row.start >= header.end]
+    present = places_in(header.cells[1:], columns)
+    for row in below[:_MOST_LEVELS]:
+        if len(row.cells) == 1 < len(header.cells) and places_in(row.cells, columns).keys() - present.keys():
+            return _Record([*row.cells, *header.cells[1:]], row.separator, row.start, row.end)
+        if any(cell[:1].isdigit() for cell in row.cells[:1]):
+            break
+    if below and _DATE.match(below[0].cells[0].strip()):
+        return header._replace(cells=with_dates_named(header.cells, 0, columns))
+    return header
+
+
+def with_dates_named(header: Sequence[str], place: int, columns: Sequence[Column]) -> list[str]:
+    """The header with `date` over a column of dates, if that has no name and the dates are nowhere else."""
+    times = [Column("date"), *(column for column in columns if column.type in ("time", "date", "seconds"))]
+    if header[place].strip() not in _UNNAMED or places_in(header, times):
+        return list(header)
+    return [*header[:place], "date", *header[place + 1 :]]
 
 
 def layout_for(row: Sequence[Any], columns: Sequence[Column], layouts: Layouts) -> list[str]:

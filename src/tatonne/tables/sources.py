@@ -16,7 +16,7 @@ import polars as pl
 from tatonne.core.errors import InputError, brief
 from tatonne.core.files import note_input
 from tatonne.tables.columns import Column, places_in, required_places
-from tatonne.tables.headers import HEADER_WITHIN, NOT_UTF8, Layouts, find_header, layout_for
+from tatonne.tables.headers import HEADER_WITHIN, NOT_UTF8, Layouts, find_header, layout_for, with_dates_named
 from tatonne.tables.workbooks import WORKBOOKS, sheet_as_text
 
 Source = str | Path | pl.DataFrame
@@ -89,7 +89,11 @@ def _opened(path: Path, wanted: Wanted) -> Sheet:
 
 
 def _framed(frame: pl.LazyFrame, wanted: Wanted) -> Sheet:
-    header = frame.collect_schema().names()
+    schema = frame.collect_schema()
+    header = schema.names()
+    for place, dtype in enumerate(schema.dtypes()):
+        if dtype in (pl.Date, pl.Datetime):
+            header = with_dates_named(header, place, wanted.columns)
     places = wanted.places(header)
     body = frame.select(pl.nth(i).alias(str(i)) for i in {0, *places.values()})
     size = wanted.rows or _CELLS_AT_ONCE

@@ -10,6 +10,7 @@ from tatonne.core.errors import InputError
 from tatonne.tables import Column, located_in, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.reading import Source, read_cells, with_types
+from tatonne.treasury.intervals import at_one_interval
 
 _TIME = Column("date", "time", ("datetime", "snapped_at", "timeOpen", "open_time", "timestamp", "time", "unix", "day"))
 _CLOSES = ("close", "close_price", "closing price", "adj close", "price", "price_usd", "close/last", "last")
@@ -78,6 +79,10 @@ def _in_order(table: pl.DataFrame, notes: list[str]) -> Prices:
     if blanks := table["close"].null_count():
         notes.append(f"Rows with no close were left out: {blanks:,}.")
     table = table.drop_nulls("close").sort("date", "close")
+    traded = table.filter((close != 0).cum_sum() > 0)
+    if 0 < len(traded) < len(table):
+        notes.append(f"Closes of 0 before trading began were left out: {len(table) - len(traded):,}.")
+        table = traded
     refuse_rows(table, close <= 0, "a price must be above 0. Correct or remove the row", "close")
     table, mended = _with_points_restored(table)
     if len(mended):
@@ -93,6 +98,8 @@ def _in_order(table: pl.DataFrame, notes: list[str]) -> Prices:
     table = table.group_by("date", maintain_order=True).agg(close.mean())
     if len(table) < 2:
         raise InputError("there are fewer than two closes, so there is no return.")
+    table, thinning = at_one_interval(table)
+    notes += thinning
 
     spans = table.select(after=date.shift(), before=date, length=date.diff(), jump=close.log().diff().abs())[1:]
     interval = spans["length"].sort()[(len(spans) - 1) // 2]
