@@ -14,6 +14,7 @@ QUERIES = [
     ('{ ferries(name: ", query_id: x, subgraph_id: y") { id } }', 10, '{"s":", query: \\" {"}', DOCKS),
 ]
 TEXT = "".join(timing_line(*query) for query in QUERIES)
+LINES = TEXT.splitlines()
 FORMS = {
     "plain": TEXT.encode(),
     "gzip": gzip.compress(TEXT.encode()),
@@ -21,6 +22,14 @@ FORMS = {
     "colour": TEXT.replace("query_time_ms", "\x1b[35mquery_time_ms\x1b[0m").encode(),
     "compose": TEXT.replace("Mar 04", "graph-node-1  | Mar 04").encode(),
     "docker": "".join(json.dumps({"log": line}) + "\n" for line in TEXT.splitlines(True)).encode(),
+    "google": "".join(json.dumps({"textPayload": line, "labels": {}}) + "\n" for line in LINES).encode(),
+    "twice": "".join(json.dumps({"message": line, "event": {"original": line}}) + "\n" for line in LINES).encode(),
+    "loki": json.dumps([{"stream": {"app": "node"}, "values": [["17", line] for line in LINES]}]).encode(),
+    "nested": "".join(f'{{"jsonPayload": {message_line(*query).strip()}}}\n' for query in QUERIES).encode(),
+    "qlog": "".join(
+        json.dumps({"subgraph": name, "block": 7, "time": ms, "query": query, "variables": variables}) + "\n"
+        for query, ms, variables, name in QUERIES
+    ).encode(),
     "messages": "".join(message_line(*query) for query in QUERIES).encode(),
 }
 
@@ -31,6 +40,20 @@ def test_every_form_reads_alike(form, tmp_path):
     log = Log(tmp_path / "log")
     assert [(query.strip(), ms, variables, name) for name, query, variables, ms in log] == QUERIES
     assert not log.unreadable and not log.other_lines
+
+
+def test_indented_json_reads_alike(tmp_path):
+    records = [{"labels": {"pod": "a", "tags": ["b", "c"]}, "textPayload": line, "n": 1} for line in LINES]
+    (tmp_path / "log").write_text(json.dumps(records, indent=2))
+    log = Log(tmp_path / "log")
+    assert [(query.strip(), ms, variables, name) for name, query, variables, ms in log] == QUERIES
+    assert not log.unreadable
+
+
+def test_status_queries_are_not_a_deployment(tmp_path):
+    status = timing_line("{ indexingStatuses { synced } }", deployment="indexnode")
+    (tmp_path / "log").write_text(status + TEXT)
+    assert set(build(tmp_path / "log").deployments) == {FERRIES, DOCKS}
 
 
 def test_unreadable_lines_are_counted_and_reported(cli):

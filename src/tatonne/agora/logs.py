@@ -1,4 +1,4 @@
-"""Reading query logs as a stream: graph-node's timing lines, and AutoAgora's JSON messages or table."""
+"""Reading query logs as a stream: graph-node's timing lines, qlog's records, and AutoAgora's messages or table."""
 
 import gzip
 import json
@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
+from typing import Any
 
 from pydantic_core import from_json, to_json
 
@@ -22,6 +23,10 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LEVEL = re.compile(r"\b(?:TRCE|DEBG|INFO|WARN|ERRO|CRIT) ")
 _DEPLOYMENT = re.compile(r"[0-9A-Za-z][-\w]{0,99}", re.ASCII)
 _MOST_MS = 1e9
+_STATUS = ("indexnode", "subgraphs")
+"""What graph-node logs as the deployment of queries about its own state, now and in older releases."""
+_FIELD = re.compile(r'"[^"]*" ?: ?(?:\S.*[^,\s]|\S)|[][{}]+(?=,?\s*$)|"[^"]*"(?=,?\s*$)')
+"""A line of indented JSON: a field, brackets, or a string in a list."""
 
 Entry = tuple[str, str, str, float | None]
 """Deployment, query, variables, and milliseconds if it was timed. A plain tuple, as there are millions."""
@@ -41,7 +46,11 @@ class Log:
 
     def __iter__(self) -> Iterator[Entry]:
         for source in self.sources:
-            yield from self._table(str(source)) if "://" in str(source) else self._file(Path(source))
+            for entry in self._table(str(source)) if "://" in str(source) else self._file(Path(source)):
+                if entry[0] in _STATUS:
+                    self.other_lines += 1
+                else:
+                    yield entry
 
     def reject(self, reason: str) -> None:
         """Count the line in hand as unreadable."""
@@ -90,16 +99,17 @@ class Log:
                 self.reject(f"a line of over {MOST_LINE:,} characters")
                 continue
             try:
-                entry = _read_line(line)
+                entries = _read_line(line)
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
                 self.reject("not a whole timing line or message")
                 continue
-            if entry is None:
+            if not entries:
                 self.other_lines += not line.isspace()
-            elif self._plausible(entry):
-                yield entry
-            else:
-                self.reject("a bad deployment or time")
+            for entry in entries:
+                if self._plausible(entry):
+                    yield entry
+                else:
+                    self.reject("a bad deployment or time")
 
     def _plausible(self, entry: Entry) -> bool:
         deployment, _, _, ms = entry
@@ -110,18 +120,20 @@ class Log:
         return ms is None or 0 <= ms <= _MOST_MS
 
 
-def _read_line(line: str) -> Entry | None:
-    """None for some other message."""
+def _read_line(line: str) -> list[Entry]:
+    """The queries on a line: none for some other message, and several if a log service put a batch there."""
     line = line.lstrip()
-    if line.startswith("{"):
-        return _read_message(line)
+    if line[:1] in '"[]{}' and (field := _FIELD.match(line)):
+        return _read_json(from_json(f"{{{field[0]}}}")) if _TIMING in line or _PAID in line else []
+    if line.startswith(("{", "[{")):
+        return _read_json(from_json(line))
     if "\x1b" in line:
         line = _COLOUR.sub("", line)
     head, _, rest = line.partition(", variables: ")
     if _TIMING not in head:
         if line and not _LEVEL.search(head):
             raise ValueError
-        return None
+        return []
     variables, _, tail = rest.partition(", query: ")
     if "\\" in variables or variables.count('"') % 2:  # The separator may have been inside a string.
         end = json.JSONDecoder().raw_decode(rest)[1]
@@ -130,15 +142,28 @@ def _read_line(line: str) -> Entry | None:
     deployment, _, _ = tail.partition("subgraph_id: ")[2].partition(",")
     if not query:
         raise ValueError
-    return deployment.rstrip(), query, variables, float(head.partition("query_time_ms: ")[2].partition(",")[0])
+    return [(deployment.rstrip(), query, variables, float(head.partition("query_time_ms: ")[2].partition(",")[0]))]
 
 
-def _read_message(line: str) -> Entry | None:
-    message = from_json(line)
-    if message.get("msg") != _PAID:
-        return _read_line(message["log"]) if "log" in message else None  # Docker's log files wrap each line.
-    body, ms = from_json(message["query"]), message["responseTime"]
-    deployment, query, variables = message["deployment"], body["query"], body.get("variables")
+def _read_json(value: Any) -> list[Entry]:
+    """Each log service has its own name for the field that holds the line, so every field is searched."""
+    if isinstance(value, str):
+        return _read_line(value) if _TIMING in value or (_PAID in value and value.startswith("{")) else []
+    if isinstance(value, list):
+        return [entry for item in value for entry in _read_json(item)]
+    if not isinstance(value, dict):
+        return []
+    if _PAID in (value.get("msg"), value.get("message")):
+        body = from_json(value["query"])
+        return [_entry(value["deployment"], body["query"], body.get("variables"), value["responseTime"])]
+    if {"subgraph", "query", "time"} <= value.keys():  # qlog's summary of a timing line
+        return [_entry(value["subgraph"], value["query"], value.get("variables"), value["time"])]
+    # What a client wrote is not a log line, and some services keep the line in two fields.
+    found = (_read_json(item) for name, item in value.items() if name not in ("query", "variables"))
+    return next(filter(None, found), [])
+
+
+def _entry(deployment: Any, query: Any, variables: Any, ms: Any) -> Entry:
     if not (isinstance(deployment, str) and isinstance(query, str)):
         raise TypeError
     variables = variables if isinstance(variables, str) else to_json(variables).decode()
