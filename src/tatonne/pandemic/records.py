@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tatonne.core.errors import InputError, located
+from tatonne.pandemic.downloads import downloads_in
 from tatonne.pandemic.model import LEVELS, SUBSIDY_STEP, Country, Rules
 from tatonne.pandemic.world import MOST_DAYS
 from tatonne.tables import Column, as_key, read_table, refuse_rows
@@ -24,6 +25,7 @@ _SERIES = (
     Column("unemployment", "percent", also=("unemployment_rate_pct", "unemployment_rate"), blanks=True),
     Column("vaccinated", also=("fully_vaccinated", "people_fully_vaccinated"), blanks=True, required=False),
 )
+_USUAL_DOWNLOADS = {"level": "OxCGRT_US_latest.csv", "deaths": "time_series_covid19_deaths_US.csv"}
 
 
 @dataclass(frozen=True)
@@ -103,26 +105,27 @@ def placed(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 
 def read_records(folder: str | Path, *, dates: DateOrder | None = None, decimal: DecimalMark | None = None) -> Records:
-    """Read `observed_daily`, `population` and, if it is there, `subsidies`."""
+    """Read `observed_daily`, `population` and, if they are there, `subsidies` and public sources' downloads."""
     folder = Path(folder)
-    daily_path, people_path = require_table(folder, "observed_daily", "observed"), require_table(folder, "population")
-    people = read_table(people_path, [REGION, Column("population", "count")], decimal=decimal)
-    with located(people_path):
-        refuse_rows(people, ~as_key("region").is_first_distinct(), "this region is listed twice. Remove one", "region")
-        refuse_rows(people, pl.col("population") < 1000, "give residents, at least 1,000", "population")
-        if len(people) > MOST_REGIONS:
-            raise InputError(f"{len(people):,} regions is over the limit of {MOST_REGIONS:,}.")
-    people = people.sort(as_key("region"))
-    names, population = tuple(people["region"]), people["population"].to_numpy().astype(float)
-
-    daily = read_table(daily_path, [DATE, REGION, *_SERIES], dates=dates, decimal=decimal)
-    with located(daily_path):
-        daily = placed(daily, names).sort("date", "row")
-        daily = daily.with_columns(day=(pl.col("date") - pl.col("date").min()).dt.total_days())
-        _check(daily, population)
-    with located(people_path):
-        is_absent = ~pl.int_range(pl.len()).is_in(daily["place"].unique().to_list())
-        refuse_rows(people, is_absent, f"{daily_path.name} has no rows for it. Add them, or remove it", "region")
+    daily_path = require_table(folder, "observed_daily", "observed")
+    series = [replace(column, required=column.name == "unemployment") for column in _SERIES]
+    daily = read_table(daily_path, [DATE, REGION, *series], dates=dates, decimal=decimal)
+    tables = {daily_path: daily}
+    for download, rows in downloads_in(folder, daily.columns):
+        tables[download] = _of_regions(rows, daily, daily_path, download)
+    for column in _SERIES:
+        if column.required and not any(column.name in table.columns for table in tables.values()):
+            raise InputError(
+                f"{daily_path}: no column is headed {column.name!r} or {column.also[0]!r}. Add one, or put "
+                f"{_USUAL_DOWNLOADS[column.name]} in the folder."
+            )
+    names, population = _people(folder, tables, daily_path, decimal)
+    first = min(table.select(pl.min("date")).item() for table in tables.values())
+    for source, table in tables.items():
+        with located(source):
+            table = placed(table, names).sort("date", "row")
+            tables[source] = table.with_columns(day=(pl.col("date") - first).dt.total_days())
+            _check(tables[source], population, first)
 
     payments: tuple[tuple[date, float], ...] = ()
     if path := find_table(folder, "subsidies"):
@@ -130,31 +133,66 @@ def read_records(folder: str | Path, *, dates: DateOrder | None = None, decimal:
         with located(path):
             refuse_rows(paid, pl.col("amount") < 0, "a payment cannot be negative", "amount")
         payments = tuple(paid.select("date", "amount").sort("date").rows())
-    return Records(names, population, daily["date"][0], payments=payments, **_grids(daily, len(names)))
+    return Records(names, population, first, payments=payments, **_grids(list(tables.values()), len(names)))
 
 
-def _check(daily: pl.DataFrame, population: np.ndarray) -> None:
+def _of_regions(rows: pl.DataFrame, daily: pl.DataFrame, daily_path: Path, download: Path) -> pl.DataFrame:
+    """A download's rows for the regions of `daily`. It has others too, such as territories and cruise ships."""
+    names = rows.unique("region", maintain_order=True).filter(as_key("region").is_first_distinct())["region"]
+    with located(daily_path):
+        with_places(daily, "region", names.to_list(), f"{download.name} has no such region", "Make the names agree")
+    return rows.filter(as_key("region").is_in(daily.select(as_key("region").unique()).to_series().to_list()))
+
+
+def _people(
+    folder: Path, tables: Mapping[Path, pl.DataFrame], daily_path: Path, decimal: DecimalMark | None
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """The regions' names and populations, from a table of their own or else from a download that has them."""
+    path = next((path for path, table in tables.items() if "population" in table.columns), None)
+    if path is None or find_table(folder, "population"):
+        path = require_table(folder, "population")
+        people = read_table(path, [REGION, Column("population", "count")], decimal=decimal)
+    else:
+        people = tables[path].unique("region", maintain_order=True)
+    people = people.sort(as_key("region"), "row")
+    names = tuple(people["region"])
+    with located(path):
+        refuse_rows(people, ~as_key("region").is_first_distinct(), "this region is listed twice. Remove one", "region")
+        refuse_rows(people, pl.col("population") < 1000, "give residents, at least 1,000", "population")
+        if len(people) > MOST_REGIONS:
+            raise InputError(f"{len(people):,} regions is over the limit of {MOST_REGIONS:,}.")
+    with located(daily_path):
+        present = placed(tables[daily_path], names)["place"].unique().to_list()
+    with located(path):
+        is_absent = ~pl.int_range(pl.len()).is_in(present)
+        refuse_rows(people, is_absent, f"{daily_path.name} has no rows for it. Add them, or remove it", "region")
+    return names, people["population"].to_numpy().astype(float)
+
+
+def _check(daily: pl.DataFrame, population: np.ndarray, first: date) -> None:
     level, deaths, rate = pl.col("level"), pl.col("deaths"), pl.col("unemployment")
     people = pl.Series(population[daily["place"].to_numpy()])
     before = deaths.forward_fill().shift().over("place")
     faults = [
-        (pl.col("day") > MOST_DAYS, f"it is over {MOST_DAYS:,} days after the first, {daily['date'][0]}", "date"),
+        (pl.col("day") > MOST_DAYS, f"it is over {MOST_DAYS:,} days after the first, {first}", "date"),
         (~pl.struct("day", "place").is_first_distinct(), "this date and region came before. Remove one", "region"),
         (~level.is_between(1, LEVELS), "levels run from 1 to 10. For a 0-100 index, give 1 + 0.09 × index", "level"),
         (~rate.is_between(0, 60), "give percent, from 0 to 60", "unemployment"),
         (deaths > people, "this is more than the population", "deaths"),
         ((before >= 100) & (deaths < before / 2), "the count falls by over half. Deaths must be cumulative", "deaths"),
+        (pl.col("vaccinated") < 0, "a count cannot be negative", "vaccinated"),
     ]
-    if "vaccinated" in daily.columns:
-        faults.append((pl.col("vaccinated") < 0, "a count cannot be negative", "vaccinated"))
     for is_bad, why, column in faults:
-        refuse_rows(daily, is_bad, why, column)
-    if daily.select(rate.max() < 1).item():
+        if column in daily.columns:
+            refuse_rows(daily, is_bad, why, column)
+    if "unemployment" in daily.columns and daily.select(rate.max() < 1).item():
         raise InputError("unemployment is always under 1, so it seems to be a fraction. Give percent.")
 
 
-def _grids(daily: pl.DataFrame, regions: int) -> Mapping[str, np.ndarray]:
-    grids = {column.name: np.full((daily["day"][-1] + 1, regions), np.nan) for column in _SERIES}
-    for name in grids.keys() & daily.columns:
-        grids[name][daily["day"].to_numpy(), daily["place"].to_numpy()] = daily[name].cast(pl.Float64).to_numpy()
+def _grids(tables: Sequence[pl.DataFrame], regions: int) -> Mapping[str, np.ndarray]:
+    days = max(table["day"][-1] for table in tables) + 1
+    grids = {column.name: np.full((days, regions), np.nan) for column in _SERIES}
+    for table in tables:
+        for name in grids.keys() & table.columns:
+            grids[name][table["day"].to_numpy(), table["place"].to_numpy()] = table[name].cast(pl.Float64).to_numpy()
     return grids
