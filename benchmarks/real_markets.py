@@ -16,7 +16,7 @@ from scipy.special import ndtr, softmax
 
 import tatonne
 from benchmarks.timing import run_parts, show
-from tatonne.pricing import FixedPrice, Switchback
+from tatonne.pricing import Switchback
 from tests.pricing.markets import DAY, HOUR, PRICES, Market, ever_misses, logit, run_catalogue
 
 WINDOWS = 2000
@@ -91,11 +91,25 @@ def market_of(kind, trace: str, draw: np.random.Generator, level: float | None =
     return Market(visitors, seconds, **settings)
 
 
-def _pricer(market: Market, start: float, seed: int, **settings) -> tatonne.Pricer:
+class Walker:
+    """Goes from a price to another that it is told, by 20% a day after the first window."""
+
+    def __init__(self, start: float, goal: float) -> None:
+        self.start, self.goal, self.seconds = start, goal, 0.0
+
+    def propose(self) -> float:
+        reach = 1.2 ** min(np.ceil(self.seconds / DAY), 100)
+        return float(np.clip(self.goal, self.start / reach, self.start * reach))
+
+    def observe(self, sales: float, seconds: float) -> None:
+        self.seconds += seconds
+
+
+def _pricer(market: Market, start: float, seed: int, **settings) -> tatonne.Pricer | Walker:
     """Its margin starts at `start` times the best one."""
     price = market.cost + start * (market.optimum[0] - market.cost)
-    if settings.get("agent") == "keep":
-        return tatonne.Pricer(agent=FixedPrice(price=price), **market.settings)
+    if settings.get("agent") in ("keep", "knowing"):
+        return Walker(price, price if settings["agent"] == "keep" else market.optimum[0])
     return tatonne.Pricer(start_price=price, seed=seed, **market.settings, **settings)
 
 
@@ -133,6 +147,7 @@ def people() -> None:
         "tracker": {"buyers": "machines"},
         "switchback": {"agent": Switchback()},
         "keeping the price": {"agent": "keep"},
+        "knowing the best price, under the daily limit": {"agent": "knowing"},
     }
     for name, rows in _contest(TUNED | UNSEEN, pricers, (-1, 1)).items():
         tuned, unseen = ([row[2] for row in rows if row[0] in kinds] for kinds in (TUNED, UNSEEN))
@@ -168,7 +183,7 @@ def machines() -> None:
 
 def supply() -> None:
     for limit, buyers in product(("capacity", "stock"), ("people", "machines")):
-        rows, kept = [], []
+        rows, kept, knowing = [], [], []
         for seed, (trace, start, tightness) in enumerate(product(SECONDS, (0.6, 1.4), (0.3, 0.5))):
             visitors = traffic(trace, np.random.default_rng([2030, seed]), 300)
             size = round(tightness * (visitors.mean() if limit == "capacity" else visitors.sum()))
@@ -178,7 +193,9 @@ def supply() -> None:
             held = market.run(_pricer(market, 1, seed, agent="keep"), seed).profits.sum()
             rows.append((limit, trace, run.profits.sum() / held))
             kept.append(run.kept.sum() / held)
+            knowing.append(market.run(_pricer(market, start, seed, agent="knowing"), seed).profits.sum() / held)
         show(f"{limit}, {buyers}", f"{_mean([row[2] for row in rows])}; {_listed(_by(rows, 1))}; keeping {_mean(kept)}")
+        show("  knowing the best price, under the daily limit", _mean(knowing))
 
 
 def catalogues() -> None:

@@ -15,7 +15,7 @@ from tatonne.pricing.forecast.traffic import Clock
 from tatonne.pricing.sellers.daily_limit import RecentPrices
 from tatonne.pricing.sellers.guarded import DailyChange, GuardedSeller
 from tatonne.pricing.sellers.model import belief as filtering
-from tatonne.pricing.sellers.model import exploring, planning, response
+from tatonne.pricing.sellers.model import planning, response
 from tatonne.pricing.sellers.model.belief import Belief, Curve, Reading
 from tatonne.pricing.sellers.model.exploring import Dither, Sizes
 from tatonne.pricing.sellers.model.retreat import Retreat
@@ -23,14 +23,14 @@ from tatonne.pricing.trade import Window
 
 _LEAST_MARGIN = 0.1
 """Changes of price are scaled to the share of it that is profit, but to no less than this."""
-_PACE = 0.035
+_PACE = 0.03
 """The most that the price's centre moves in a window, in log-margin."""
-_QUICK_SHARE = 0.33
-"""How much of the daily limit, either way, may go on quick changes. The rest is left for getting somewhere."""
 _SWING_SHARE = 0.37
-"""How much of it, either way, may go on following the time of day."""
+"""How much of the daily limit, either way, may go on following the time of day."""
 _FAR, _LEAST_QUICK = 0.25, 0.15
 """With a limited supply, quick changes shrink to the second part of their size this far from the best log-margin."""
+_NO_REAL_LIMIT = 10.0
+"""A daily limit above this is as good as none."""
 _DOUBT = 2.0
 """Standard errors by which a carried-over effect may be out."""
 
@@ -83,14 +83,18 @@ class DemandModel(GuardedSeller):
         state = self.observe(state, experience, relative=jnp.zeros(()))
         state = state._replace(dither=state.dither.advance(key, window.elapsed()))
         curve = state.belief.curve(state.centre)
-        return self.plan(state, curve, exploring.sizes(curve, self.margin(state.centre, window)), window)
+        return self.plan(state, curve, self.sizes(state, state.dither, curve, window), window)
+
+    def sizes(self, state: ModelState, dither: Dither, curve: Curve, window: Window) -> Sizes:
+        return dither.sizes(curve, self.margin(state.centre, window), window.elapsed(), self.max_daily_change)
 
     def margin(self, log_price: Scalar | float, window: Window) -> Scalar:
         """The share of a price that is profit."""
         return jnp.maximum(1 - window.cost / (self.start_price * jnp.exp(log_price)), _LEAST_MARGIN)
 
     def prior(self, window: Window) -> response.Prior:
-        return response.Prior.of(self.margin(0.0, window), self.elasticity, self.elasticity_error)
+        is_bold = self.max_daily_change is None or self.max_daily_change > _NO_REAL_LIMIT
+        return response.Prior.of(self.margin(0.0, window), self.elasticity, self.elasticity_error, is_bold)
 
     def observe(self, state: ModelState, experience: Experience, relative: Scalar) -> ModelState:
         """Learn from a window. `relative` is its log-price less that of the rest of a catalogue."""
@@ -100,7 +104,7 @@ class DemandModel(GuardedSeller):
         reading = Reading(
             log_price, relative, window.queries, is_full, window.seconds, window.elapsed(), window.holdout
         )
-        belief = filtering.observe(state.belief, reading, self.prior(window))
+        belief = filtering.observe(state.belief, reading, self.prior(window), state.centre)
         # With nothing to sell, an empty window is no silence.
         sales = jnp.where(is_full & (window.queries == 0), jnp.nan, window.queries)
         retreat = state.retreat.observe(log_price, sales, window.seconds, belief.is_closed)
@@ -115,7 +119,6 @@ class DemandModel(GuardedSeller):
         if self.max_daily_change is not None:
             width = jnp.log1p(self.max_daily_change)
             swing = jnp.clip(swing, -_SWING_SHARE * width, _SWING_SHARE * width)
-            quick = jnp.minimum(quick, _QUICK_SHARE * width)
 
         if window.supply is not None:
             # Where supply decides the price, the way is clear whatever the elasticity, and time is short.

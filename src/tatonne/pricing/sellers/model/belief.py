@@ -16,7 +16,7 @@ from tatonne.pricing.sellers.model.response import DRIFT, MEMORY, TERMS, Prior
 from tatonne.pricing.trade import Holdout
 
 _ANCHOR_REACH = 0.25
-"""The anchor moves when the log-price is this far from it, in units of the margin."""
+"""The anchor moves when the centre of the log-prices is this far from it, in units of the margin."""
 _TREND_REACH = 3.0
 """Days after which the trend is folded into the level."""
 _LEAST_LOG_WEIGHT = -12.0
@@ -113,11 +113,11 @@ class Belief(NamedTuple):
         return self._replace(forecaster=self.forecaster._replace(bank=bank))
 
 
-def observe(belief: Belief, reading: Reading, prior: Prior) -> Belief:
-    """Learn from one window."""
-    is_far = abs(reading.log_price - belief.anchor) > _ANCHOR_REACH / prior.steepness
+def observe(belief: Belief, reading: Reading, prior: Prior, centre: Scalar) -> Belief:
+    """Learn from one window. The anchor follows the `centre` of the prices, and not each small change about it."""
+    is_far = abs(centre - belief.anchor) > _ANCHOR_REACH / prior.steepness
     is_due = is_far | (belief.trend_days > _TREND_REACH)
-    shift = is_far * (reading.log_price - belief.anchor)
+    shift = is_far * (centre - belief.anchor)
     belief = jax.lax.cond(is_due, _move_anchor, lambda belief, *_: belief, belief, shift, prior)
     belief, in_mind = _elapse(belief, reading, prior)
 

@@ -20,7 +20,7 @@ from jaxtyping import Array, Float
 from tatonne.core.contracts import Experience, Key, Role
 from tatonne.pricing.forecast.counts import Scalar
 from tatonne.pricing.sellers.model import belief as filtering
-from tatonne.pricing.sellers.model import exploring, response
+from tatonne.pricing.sellers.model import response
 from tatonne.pricing.sellers.model.agent import DemandModel, ModelState
 from tatonne.pricing.sellers.model.belief import Belief, Curve, Reading
 from tatonne.pricing.sellers.model.exploring import Dither, Sizes
@@ -95,13 +95,15 @@ class CatalogueModel(DemandModel):
             return product, product.belief.curve(product.centre)
 
         products, curves = jax.lax.map(observe, (each, state.products, experience, relative))
-        total = _observe_total(state.total, common, share, window)
         centres, margins = self._log_margin(products.centre, window), self.margin(products.centre, window)
+        total = _observe_total(state.total, common, (share * centres).sum(), share, window)
         pool = total.curve((share * centres).sum())
         curves = _shrink(curves, jax.vmap(DemandModel.prior)(each, window), pool, centres, margins, is_pooled)
 
         dither = state.dither.advance(key, window.elapsed()[0])
-        sizes = jax.tree.map(jnp.mean, jax.vmap(exploring.sizes)(curves, margins))
+        sizes = jax.tree.map(
+            jnp.mean, jax.vmap(DemandModel.sizes, (0, 0, None, 0, 0))(each, products, dither, curves, window)
+        )
         products = jax.vmap(_plan, (0, 0, 0, None, None, 0))(each, products, curves, dither, sizes, window)
         return CatalogueState(products, total, dither, volume)
 
@@ -116,14 +118,16 @@ def _plan(
     return model.plan(state._replace(dither=dither), curve, sizes, window)
 
 
-def _observe_total(total: Belief, log_margin: Scalar, share: ByProduct, window: Window) -> Belief:
+def _observe_total(
+    total: Belief, log_margin: Scalar, log_margin_centre: Scalar, share: ByProduct, window: Window
+) -> Belief:
     """Products that were not measured are taken to have sold their usual share."""
     is_counted = (window.queries >= 0) & (share > 0)
     sales = jnp.where(is_counted, window.queries, 0).sum() / (share * is_counted).sum()
     reading = Reading(
         log_margin, jnp.zeros(()), sales, jnp.asarray(False), window.seconds[0], window.elapsed()[0], None
     )
-    return filtering.observe(total, reading, response.Prior.of(jnp.ones(()), None, None))
+    return filtering.observe(total, reading, response.Prior.of(jnp.ones(()), None, None), log_margin_centre)
 
 
 def _shrink(

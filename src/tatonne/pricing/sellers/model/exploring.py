@@ -13,10 +13,20 @@ from tatonne.core.contracts import Key
 from tatonne.pricing.cycles import DAY
 from tatonne.pricing.forecast.counts import Flag, Scalar
 from tatonne.pricing.sellers.model.belief import Curve
+from tatonne.pricing.sellers.model.response import UNREST
 
-_QUICK, _SLOW = 0.055, 0.055
-"""The size of each, in log-margin, at a standard error of 1 in the elasticity. It follows the error's square root."""
-_LARGEST = 0.2
+_QUICK, _SLOW, _POWER = 0.11, 0.13, 0.8
+"""The size of each, in log-margin, at a standard error of 1 in the elasticity; and the power of it that they follow."""
+_LEAST_QUICK, _LARGEST = 0.008, 0.3
+_FADING_WINDOWS = 300.0
+"""A doubt about the long run that outlasts this many windows is hard to settle, so the slow wave then fades."""
+_CALM = 3.0
+"""How strongly quick changes shrink where a rise loses more than a cut gains."""
+_QUICK_SHARE, _SLOW_SHARE = 0.26, 0.04
+"""Quick changes take at most the first part of the daily limit, either way, and leave the rest for getting somewhere.
+The slow wave takes at most the second part, for each day of its period."""
+_MANY_WINDOWS = 4.0
+"""With more windows than this in a day, it is the daily limit that sets the pace."""
 _PERIOD_PER_AGE = 0.42
 """The slow wave's period is this part of the time since the first window, within limits."""
 _LEAST_PERIOD, _LONGEST_PERIOD = 13.0, 55.0
@@ -48,10 +58,29 @@ class Dither(NamedTuple):
 
     def advance(self, key: Key, elapsed: Scalar) -> "Dither":
         sign = jnp.where(self.is_second, jax.random.rademacher(key, (), float), -self.sign)
-        days = jnp.maximum(elapsed, 1e-3) / DAY
-        longest = jnp.maximum(_LONGEST_DAYS, _LONGEST_PERIOD * days)
-        period = jnp.clip(_PERIOD_PER_AGE * self.age, _LEAST_PERIOD * days, longest)
-        return Dither(sign, ~self.is_second, (self.phase + days / period) % 1, self.age + days)
+        days = _in_days(elapsed)
+        return Dither(sign, ~self.is_second, (self.phase + days / self._period(days)) % 1, self.age + days)
+
+    def _period(self, window_days: Scalar) -> Scalar:
+        """Of the slow wave, in days."""
+        longest = jnp.maximum(_LONGEST_DAYS, _LONGEST_PERIOD * window_days)
+        return jnp.clip(_PERIOD_PER_AGE * self.age, _LEAST_PERIOD * window_days, longest)
+
+    def sizes(self, curve: Curve, margin: Scalar, elapsed: Scalar, max_daily_change: float | None) -> Sizes:
+        """The size of the quick and of the slow changes, in log-margin, for windows that come this far apart."""
+        days = _in_days(elapsed)
+        unrest = jnp.maximum(-curve.terms[UNREST], 0) * margin
+        quick = (_LEAST_QUICK + _QUICK * (curve.immediate_error * margin) ** _POWER) / (1 + _CALM * unrest)
+        slow = _SLOW * (curve.error * margin) ** _POWER / (1 + self.age / days / _FADING_WINDOWS) ** 0.25
+        quick, slow = jnp.minimum(quick, _LARGEST), jnp.minimum(slow, _LARGEST)
+        if max_daily_change is None:
+            return Sizes(quick, slow)
+
+        width = jnp.log1p(max_daily_change) / margin
+        is_held_back = (days < 1 / _MANY_WINDOWS) & (width < 1)
+        distance = abs(curve.elasticity + 1 / margin) / (_SURE * curve.immediate_error + 1e-9)
+        quick = jnp.minimum(quick, _QUICK_SHARE * width) / jnp.maximum(is_held_back * distance, 1)
+        return Sizes(quick, jnp.minimum(slow, _SLOW_SHARE * width * self._period(days)))
 
     def around(self, aim: Scalar, sizes: Sizes, low: Scalar, high: Scalar) -> Scalar:
         """The log-price to ask. The quick change keeps its full size when the aim lies against a limit."""
@@ -60,8 +89,5 @@ class Dither(NamedTuple):
         return jnp.clip(aim + wave, low + quick, high - quick) + quick * self.sign
 
 
-def sizes(curve: Curve, margin: Scalar) -> Sizes:
-    """The size of the quick and of the slow changes, in log-margin."""
-    quick, slow = _QUICK * jnp.sqrt(curve.immediate_error * margin), _SLOW * jnp.sqrt(curve.error * margin)
-    distance = abs(curve.elasticity + 1 / margin) / (_SURE * curve.immediate_error + 1e-9)
-    return Sizes(jnp.minimum(quick, _LARGEST) / jnp.maximum(distance, 1), jnp.minimum(slow, _LARGEST))
+def _in_days(seconds: Scalar) -> Scalar:
+    return jnp.maximum(seconds, 1e-3) / DAY

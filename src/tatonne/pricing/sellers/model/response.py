@@ -41,12 +41,14 @@ HAS_MEMORY = _MEMORIES[0] < MEMORY
 # The priors, for a seller with no costs. A spread is a standard deviation.
 _STEEPEST = 3.0
 """A thin margin suggests a steep curve, but no more than this many times as steep."""
-_SLOPE_SPREAD = 1.2
+_SLOPE_SPREAD = 1.4
 _BEND, _BEND_SPREAD = -1.3, 1.8
 _INHERITED = 0.15
 """In a market with memory, the part of a surprise in the immediate response that is expected in the long run too."""
 _LATE_SPREAD = 0.75
 """Of the long-run response there, given the immediate one."""
+_BOLD = 0.6
+"""A seller who sets no daily limit has chosen speed, so only this part of the late response is expected."""
 _LATE_PER_ERROR = 3.0
 _CYCLE_SPREAD = 0.2
 """Of the swing in elasticity over a day."""
@@ -70,14 +72,16 @@ class Prior(NamedTuple):
     error: Scalar
     steepness: Scalar
     """The scale of every slope. It is 1 for a seller with no costs, and more where margins are thin."""
+    caution: Scalar
+    """The part of the usual late response that is expected."""
 
     @classmethod
-    def of(cls, margin: Scalar, elasticity: float | None, error: float | None) -> "Prior":
+    def of(cls, margin: Scalar, elasticity: float | None, error: float | None, is_bold: Flag | bool = False) -> "Prior":
         """What the seller gave. For None or NaN: that it starts near its best price, where that is −1 / margin."""
         steepness = jnp.minimum(1 / margin, _STEEPEST)
         given = jnp.array([jnp.nan if value is None else value for value in (elasticity, error)])
         elasticity_now, error_now = jnp.where(jnp.isnan(given), jnp.array([-1, _SLOPE_SPREAD]) * steepness, given)
-        return cls(elasticity_now, error_now, steepness)
+        return cls(elasticity_now, error_now, steepness, jnp.where(is_bold & jnp.isnan(given[0]), _BOLD, 1))
 
 
 def memories(seconds: Scalar) -> ByMember:
@@ -131,8 +135,8 @@ def long_run_features(slope: Scalar | float, bend: Scalar) -> ByTerm:
 
 def prior_mean(prior: Prior) -> ByTerm:
     bend = _BEND * (prior.steepness + prior.steepness**2) / 2
-    late = (1 - _INHERITED) * prior.elasticity
-    return _by_term({SLOPE: prior.elasticity, BEND: bend, LATE_SLOPE: late, LATE_BEND: (1 - _INHERITED) * bend})
+    late = (1 - _INHERITED) * prior.caution
+    return _by_term({SLOPE: prior.elasticity, BEND: bend, LATE_SLOPE: late * prior.elasticity, LATE_BEND: late * bend})
 
 
 def prior_elasticity(prior: Prior, log_price: Scalar) -> Scalar:
