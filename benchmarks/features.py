@@ -22,7 +22,7 @@ def scenario(name: str, size: int, unit: str, bundled: str, *changes: str) -> Fe
 
 
 _PRICER = """
-pricer = tatonne.Pricer(start_price=2e-6, floor=1e-8, ceiling=1e-3)
+pricer = tatonne.Pricer(buyers="machines", start_price=2e-6, floor=1e-8, ceiling=1e-3)
 for window in range({n}):
     pricer.observe((500 + window % 37) * (pricer.propose() < 7e-6))
 """

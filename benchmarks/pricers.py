@@ -143,7 +143,7 @@ def gateway() -> None:
 
 def peers() -> None:
     generator, oracle = np.random.default_rng(0), OracleBandit()
-    pricer = tatonne.Pricer(start_price=3e-6, floor=1e-8, ceiling=1e-3)
+    pricer = tatonne.Pricer(buyers="machines", start_price=3e-6, floor=1e-8, ceiling=1e-3)
     counts = generator.poisson(600, 3000).tolist()
 
     def bandit() -> None:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pytest
 
-from tatonne import InputError, Pricer, agora, pandemic, tax, treasury
+from tatonne import Catalogue, InputError, Pricer, agora, load, pandemic, tax, treasury
 from tatonne.learners import checkpoints, ppo
 from tatonne.learners.policies import Gaussian
 
@@ -43,6 +43,27 @@ def test_a_treasury_study_is_published(cli):
     assert cli("publish", HERE / "run-1").refused("treasury-study")
 
 
+@pytest.mark.parametrize(
+    ("buyers", "proposal", "best", "gain"), [("people", 0.78, 0.86, 0.096), ("machines", 0.7564285, 0.7701675, 0.105)]
+)
+def test_pricers_of_format_2(buyers, proposal, best, gain):
+    pricer = Pricer.load(HERE / f"pricer-2-{buyers}.npz")
+    assert (pricer.buyers, pricer.windows, pricer.propose()) == (buyers, 300, proposal)
+    assert (pricer.best_price, pricer.gain.value) == pytest.approx((best, gain), abs=1e-3)
+    pricer.observe(150, seconds=1800)
+    assert pricer.best_price == pytest.approx(best, rel=0.1)
+
+
+def test_a_catalogue():
+    catalogue = Catalogue.load(HERE / "catalogue-2.npz")
+    assert catalogue.propose() == catalogue.best_prices == {"basic": 0.58}
+
+
+def test_a_run_folder_of_format_2():
+    (check,) = load(HERE / "run-2").checks
+    assert (check.verdict, check.seeds_needed) == ("inconclusive", 3688)
+
+
 def test_serving_costs():
     costs = agora.load_costs(HERE / "costs-1.json").values()
     assert sorted((cost.cost_per_query, cost.several_roots) for cost in costs) == [(0.02, 0.5), (0.05, 0)]
@@ -69,6 +90,7 @@ def test_a_tax_checkpoint_spares_the_training(tmp_path, monkeypatch):
         treasury.load_policy,
         lambda path: pandemic.Fitted(path=path).ensemble(),
         Pricer.load,
+        Catalogue.load,
         lambda path: checkpoints.load(path, {}),
     ],
 )

@@ -146,6 +146,7 @@ def test_a_loaded_pricer_carries_on_exactly(agent, tmp_path):
 
 def test_a_format_1_pricer_loads_and_a_damaged_one_is_refused():
     saved = (Path(__file__).parents[1] / "formats" / "pricer-1.npz").read_bytes()
+    assert Pricer.from_bytes(saved).buyers == "machines"
     assert trade(Pricer.from_bytes(saved), steps=20)[1] > 0.85
     for damaged in (b"", b"pickle", saved[:500]):
         with pytest.raises(InputError, match="damaged"):

@@ -107,8 +107,10 @@ class Opener:
     def _keywords(self, terms: Terms, buyers: str, start: float) -> dict[str, Any]:
         """A seller from a scenario takes those of the limits that it has. The daemon keeps the others for it."""
         settings, agent = self._settings, self._agent or _AGENTS[buyers]
-        limits = {"start_price": start, "floor": terms.floor, "ceiling": terms.ceiling, "max_step": terms.max_step}
+        limits: dict[str, Any] = {"start_price": start, "floor": terms.floor, "ceiling": terms.ceiling}
+        limits["max_step"] = terms.max_step
         limits |= {"max_daily_change": terms.max_daily_change} if terms.max_daily_change else {}
+        limits["prompt"] = True  # each window begins only once its price has settled
         agent = agent.model_copy(update={key: limits[key] for key in limits.keys() & type(agent).model_fields})
 
         has_start = "start_price" in type(agent).model_fields

@@ -18,7 +18,7 @@ from tatonne.pricing.sellers.tracker import belief as filtering
 from tatonne.pricing.sellers.tracker import choice, fees
 from tatonne.pricing.sellers.tracker.belief import Belief
 from tatonne.pricing.sellers.tracker.choice import SHIFTS, Terms
-from tatonne.pricing.sellers.tracker.hypotheses import CELL, LAGS, POSITIONS, SATURATION, demand_at
+from tatonne.pricing.sellers.tracker.hypotheses import CELL, POSITIONS, SATURATION, demand_at
 from tatonne.pricing.sellers.tracker.scout import AT_LOOK, ON_THE_WAY, Scout, either
 from tatonne.pricing.sellers.tracker.seasons import Seasons
 from tatonne.pricing.sellers.tracker.silence import Silence
@@ -93,7 +93,7 @@ class DemandTracker(GuardedSeller):
     drop_target: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Give up profit until no more than this share of queries is lost to the price."""
     prompt: Annotated[bool, LEAF] = False
-    """Whether each window is known to run wholly at its own price. Otherwise a lag of up to two windows is learnt."""
+    """Whether each window is known to run wholly at its own price, so that controls hold whatever lag is suspected."""
 
     def init(self, key: Key, role: Role) -> TrackerState:
         zero = jnp.zeros(())
@@ -150,7 +150,6 @@ class DemandTracker(GuardedSeller):
         state = either(is_quiet, waited, either(window.queries >= 0, measured, state))
 
         belief, terms = filtering.elapse(state.belief), self._terms(state, window)
-        belief = belief._replace(lag=jnp.where(self.prompt, LAGS == 0, belief.lag))
         state = state._replace(belief=belief, value=choice.values(belief, terms, self.drop_target is not None))
         if window.is_control is None:
             return state
@@ -237,7 +236,8 @@ class DemandTracker(GuardedSeller):
         # Where buyers pay a minimum above the starting price, each sale at it would have been worth that much more.
         at_start *= jnp.where(terms.cost < 1, terms.margin(0.0) / (1 - terms.cost), 1)
         effect = jnp.log((now + 1e-9) / (at_start + 1e-9))
-        return effect, jnp.where(belief.lag_parts()[0] < _PROMPT, jnp.inf, 0)
+        is_late = (belief.lag_parts()[0] < _PROMPT) & jnp.logical_not(self.prompt)
+        return effect, jnp.where(is_late, jnp.inf, 0)
 
     def demand_curve(self, state: TrackerState, prices: np.ndarray, window: Window) -> np.ndarray:
         return np.transpose([state.belief.rates(np.log(price / self.start_price)) for price in prices])
