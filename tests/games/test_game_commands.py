@@ -7,7 +7,7 @@ import pytest
 import tatonne
 from tatonne import games
 
-QUICK = {"seeds": 1, "record.points": 0}
+QUICK = {"seeds": 2, "record.points": 0}
 CONTENDERS = [
     "regret-matching",
     "fictitious-play",
@@ -21,7 +21,7 @@ CONTENDERS = [
     [
         ("teaching", {"seeds": 4}),
         ("shapley-cycle", {"seeds": 6}),
-        ("greenwald-soccer", {"steps": 200_000} | QUICK),
+        ("greenwald-soccer", QUICK),
         ("grid-games", {"seeds": 12, "record.points": 0}),
         ("game-values", {}),
         ("tournament", {"agents": CONTENDERS, "world.games": ["pennies", "teaching", "shapley"]}),
@@ -49,7 +49,7 @@ def test_bundled_checks_can_fail(name, changes):
 
 def test_soccer_has_littmans_pattern():
     checks = tatonne.run("soccer", set=QUICK).checks
-    on_average = checks[1]  # one seed gives a mean no interval
+    on_average = checks[1]  # two seeds give a mean too wide an interval
     assert on_average.value > 0.1
     assert [check.verdict for check in checks if check is not on_average] == ["pass"] * 4
 
