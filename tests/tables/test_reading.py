@@ -228,3 +228,9 @@ def test_na_is_text_but_not_a_number(read):
 def test_written_text_cannot_become_a_formula(tmp_path):
     write_csv(pl.DataFrame({"id": ["=1+1", "@x", "plain"], "n": [-1, 2, 3]}), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "id,n\n'=1+1,-1\n'@x,2\nplain,3\n"
+
+
+@pytest.mark.parametrize("cell", ["9999-12-31 24:00", "2024-01-01 ٣:٣٠", "2024-01-01 10:00+25:99"])
+def test_an_impossible_time_is_refused(cell):
+    with pytest.raises(InputError, match="not a date or time"):
+        read_table(pl.DataFrame({"time": [cell]}), [Column("time", "time")])

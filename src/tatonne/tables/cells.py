@@ -1,6 +1,7 @@
 """Numbers and times as people spell them. A column is read in one way; where two ways fit, that is an error."""
 
 from collections.abc import Iterable
+from datetime import MAXYEAR
 from typing import Literal
 
 import polars as pl
@@ -19,8 +20,8 @@ _SLICE = 250_000
 _CURRENCY_CODES = "USD|EUR|GBP|JPY|CNY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|KRW|GRT"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CURRENCY_CODES}|kr\.?|zł|Rs\.?)"
 
-_CLOCK = r"(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?"
-_ZONE = r"(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d?)(?::?(?<zone_minute>\d\d))?)?"
+_CLOCK = r"(?-u:(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?)\s*(?:(?<half>[ap])\.?m\.?)?"
+_ZONE = r"(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>1[0-4]|0?[0-9])(?::?(?<zone_minute>[0-5][0-9]))?)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _MOMENT = rf"^{_WEEKDAY}(?<day>.+?)(?:(?:t|,? +){_CLOCK}\s*{_ZONE})?$"
 _UNAMBIGUOUS_DAYS = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%Y-%B-%d", "%d-%B-%y", "%B-%d-%y")
@@ -168,7 +169,8 @@ def to_times(cells: pl.Series, order: DateOrder | None = None, *, in_utc: bool =
     parts = pl.concat(_day_and_clock(text.slice(start, _SLICE), in_utc) for start in range(0, len(text), _SLICE))
     days = parts["day"].unique(maintain_order=True).drop_nulls()
     midnights = parts["day"].replace_strict(days, _days(days, order), default=None, return_dtype=pl.Date)
-    return midnights.cast(pl.Datetime("us")) + parts["clock"]
+    times = midnights.cast(pl.Datetime("us")) + parts["clock"]
+    return pl.select(pl.when(times.dt.year() <= MAXYEAR).then(times)).to_series()
 
 
 def _day_and_clock(text: pl.Series, in_utc: bool) -> pl.DataFrame:
