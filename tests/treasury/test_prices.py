@@ -162,3 +162,15 @@ def test_weeks_among_days_are_refused_but_weekends_and_nights_are_not():
 
 def test_a_frames_unnamed_index_holds_the_dates():
     assert len(treasury.read_prices(walk([24] * 5).select("close", __index_level_0__="date")).returns) == 4
+
+
+def test_a_missing_year_is_not_one_wild_day():
+    returns = treasury.read_prices(walk([24] * 100 + [24 * 365] + [24] * 100)).returns
+    assert len(returns) == 199 and returns.std() == pytest.approx(0.04, rel=0.1)
+
+
+def test_the_command_recovers_the_volatility(cli):
+    walk([24] * 400).write_csv("prices.csv")
+    assert cli("fit", "prices", "prices.csv", "--json").json["fits"]["normal"]["parameters"]["scale"] == pytest.approx(
+        0.04, rel=0.1
+    )

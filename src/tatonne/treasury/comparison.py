@@ -50,7 +50,7 @@ class Fitted:
         prices, dates = self.prices, self.prices.table["date"]
         span = {"first": str(dates[0]), "last": str(dates[-1]), "interval_seconds": prices.interval.total_seconds()}
         faults = {"gaps": len(prices.gaps), "missing": prices.gaps["missing"].sum(), "repeated_dates": prices.repeats}
-        return {"returns": len(dates) - 1, **span, **faults, "notes": list(prices.notes), "fits": fits}
+        return {"returns": len(prices.returns), **span, **faults, "notes": list(prices.notes), "fits": fits}
 
     def files(self) -> dict[str, str]:
         """Each sampler, for a treasury's `shocks`."""

@@ -21,6 +21,8 @@ _LAYOUTS = {2: ("date", "close"), 5: _CANDLE, 12: (*_CANDLE, *["other"] * 7)}
 """CoinGecko's prices and candles, and Binance's klines. Other exchanges put the close elsewhere."""
 _SAME_CLOSE = 0.01
 _SUSPECT_JUMP = 10
+_LONG_GAP_STEPS, _LONG_GAP = 15, timedelta(5)
+"""A gap that is over both is no night, weekend or holiday. The return across it would pass for one wild step."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,13 @@ class Prices:
 
     @property
     def returns(self) -> np.ndarray:
-        """Log returns between consecutive closes."""
-        return np.diff(np.log(self.table["close"].to_numpy()))
+        """Log returns between consecutive closes, but not across long gaps."""
+        is_step = self.table["date"].diff()[1:] <= _longest_step(self.interval)
+        return np.diff(np.log(self.table["close"].to_numpy()))[is_step.to_numpy()]
+
+
+def _longest_step(interval: timedelta) -> timedelta:
+    return max(_LONG_GAP_STEPS * interval, _LONG_GAP)
 
 
 def read_prices(
@@ -67,7 +74,7 @@ def _with_points_restored(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]
         neighbour = closes[index - 1] if index else closes[:4].min()
         if 300 < closes[index] / neighbour < 3000:
             closes[index] /= 1000
-    return table.with_columns(close=closes), table["date"].filter(table["close"] != closes)
+    return table.with_columns(close=closes), table["date"].filter(table["close"].to_numpy() != closes)
 
 
 def _spelt(moment: datetime) -> str:
@@ -109,7 +116,8 @@ def _in_order(table: pl.DataFrame, notes: list[str]) -> Prices:
         after, before, _ = gaps.sort("missing").row(-1)
         notes.append(
             f"Gaps: {len(gaps):,}, with {gaps['missing'].sum():,} closes missing; the longest is from "
-            f"{_spelt(after)} to {_spelt(before)}. A return across a gap counts as one step."
+            f"{_spelt(after)} to {_spelt(before)}. A return across a gap counts as one step, but is left out if the "
+            f"gap is over {_longest_step(interval).days:,} days."
         )
     if len(jumps := spans.filter(pl.col("jump") > np.log(_SUSPECT_JUMP))):
         day = _spelt(jumps["before"][0])

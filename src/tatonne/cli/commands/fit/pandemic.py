@@ -7,7 +7,7 @@ from tatonne.cli import options
 
 
 def main(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Holds observed_daily.csv, population.csv, subsidies.csv.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="Holds observed_daily.csv and the other tables.")],
     until: Annotated[str, Option(metavar="DATE", help="The last day to fit to, as 2020-12-31.")],
     start: Annotated[str | None, Option(metavar="DATE", help="Day 0. By default, at 1.5 deaths a million.")] = None,
     members: Annotated[int | None, Option(help="How many fits. By default 12.")] = None,
