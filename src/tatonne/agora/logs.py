@@ -85,7 +85,8 @@ class Log:
         try:
             with path.open("rb") as raw:
                 stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-                yield from self._lines(TextIOWrapper(stream, "utf-8-sig", errors="replace"))
+                with TextIOWrapper(stream, "utf-8-sig", errors="replace") as text:
+                    yield from self._lines(text)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             self.reject("the rest of a gzip file that is cut short or damaged")
         except OSError as error:

@@ -27,12 +27,14 @@ _SIMPLE = frozenset(
     convert_element_type copy cos cummax cummin cumsum custom_jvp_call custom_vmap_call div
     dynamic_slice dynamic_update_slice empty2 eq erf erf_inv erfc exp exp2 expm1 floor gather ge gt
     integer_pow iota is_finite jit le le_to lgamma log log1p logistic lt lt_to max min mul ne neg
-    nextafter not optimization_barrier or pad pow random_bits random_fold_in random_seed
+    nextafter not optimization_barrier or pad polynomial pow random_bits random_fold_in random_seed
     random_split random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_prod
     reduce_sum rem reshape rev round rsqrt scan select_n shift_left shift_right_arithmetic
     shift_right_logical sign sin slice split sqrt square squeeze stack stop_gradient sub tanh
     threefry2x32 tile transpose unstack while xor""".split()  # noqa: SIM905
 )
+# The marker for a kernel is XLA's own and undocumented, so it is used only on releases of JAX that we have tested.
+_KERNEL_RELEASES = ("0.10.", "0.12.")
 # Nothing inside a kernel may become a kernel, a thread's task or a library call of its own.
 _KERNEL_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "small-while-loop-hoisting,cpu-parallel-task-assigner,tree_reduction_rewriter",
@@ -65,8 +67,7 @@ def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, 
     """
     use_disk_cache()
     inner, is_simple = _traced(function, args)
-    # The marker is XLA's own and undocumented, so it is used only on releases that we have tested.
-    if not (is_simple and jax.default_backend() == "cpu" and jax.__version__.startswith("0.10.")):
+    if not (is_simple and jax.default_backend() == "cpu" and jax.__version__.startswith(_KERNEL_RELEASES)):
         return jax.jit(inner, donate_argnums=donate).lower(*args).compile()
 
     def kernel(*args: Any) -> Any:

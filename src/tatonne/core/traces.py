@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from types import FunctionType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import jax
@@ -41,6 +41,8 @@ class _Describer(pickle.Pickler):
     """Pickle's walk over an object, for its digest alone. The bytes are neither kept nor loaded."""
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, ModuleType):  # JAX's wrappers close over modules that they import late.
+            return str, (_known(value.__name__),)
         if isinstance(value, FunctionType):
             module = _known(value.__globals__["__name__"])
             if value.__closure__ or "<" in value.__qualname__:

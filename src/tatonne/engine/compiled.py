@@ -44,8 +44,9 @@ class Shape:
     @classmethod
     def of(cls, cast: Cast) -> "Shape":
         leaves, structure = jax.tree.flatten(cast)
-        shapes = (jax.ShapeDtypeStruct(np.shape(leaf), np.result_type(leaf)) for leaf in leaves)
-        return cls(structure, tuple(shapes), cast.world.double)
+        with jax.enable_x64(cast.world.double):
+            types = [jax.dtypes.canonicalize_dtype(np.result_type(leaf)) for leaf in leaves]
+        return cls(structure, tuple(map(jax.ShapeDtypeStruct, map(np.shape, leaves), types)), cast.world.double)
 
 
 _start = jax.jit(schedule.start_compiled)
