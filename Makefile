@@ -20,7 +20,7 @@ bench: .venv/dev peers
 	$(BIN)/python -m benchmarks
 
 # The peers need other versions of NumPy, so each group has an environment of its own.
-peers: .peers/backtest/ready .peers/games/ready .peers/treasury/ready .peers/tax/ready
+peers: .peers/backtest/ready .peers/games/ready .peers/trees/ready .peers/treasury/ready .peers/tax/ready
 
 .peers/%/ready: benchmarks/peers/%.txt
 	$(PYTHON) -m venv $(@D)

@@ -9,6 +9,7 @@ WITH_PEERS = (
     "backtest",
     "agora",
     "games",
+    "trees",
     "competition",
     "treasury",
     "tax",

@@ -79,4 +79,4 @@ def test_a_tree_with_too_many_plans_is_refused_before_they_are_listed():
     bids = " ".join(['"bid"'] * 500)
     nodes = "".join(f'p "" 1 {seen} "" {{ {bids} }} 0\n' + 't "" 0\n' * 500 for seen in (1, 2, 3))
     with pytest.raises(InputError, match="limit of 250,000"):
-        games.solve(games.parse_efg(TREE + 'c "" 1 "" { "a" 1/3 "b" 1/3 "c" 1/3 } 0\n' + nodes))
+        games.solve(games.parse_efg(TREE + 'c "" 1 "" { "a" 1/3 "b" 1/3 "c" 1/3 } 0\n' + nodes), "all")

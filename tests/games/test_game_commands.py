@@ -75,10 +75,12 @@ def test_solve_in_words(cli, arguments, words):
     assert words in cli("game", "solve", *arguments.split()).stdout
 
 
-def test_a_large_game_is_told_which_method_to_use(cli):
+def test_a_large_game_gets_one_equilibrium_unless_all_are_asked_for(cli):
     games.write_nfg(games.NormalForm(np.random.default_rng(0).random((2, 40, 40))), "large.nfg")
-    assert cli("game", "solve", "large.nfg").refused("40×40", "--method one")
-    assert len(cli("game", "solve", "large.nfg", "--method", "one", "--json").json["equilibria"]) == 1
+    assert cli("game", "solve", "large.nfg", "--method", "all").refused("40×40", "--method one")
+    for options in ((), ("--method", "one")):
+        answer = cli("game", "solve", "large.nfg", *options, "--json").json
+        assert (len(answer["equilibria"]), answer["complete"]) == (1, False)
 
 
 def test_mistakes_get_one_message(cli):
@@ -88,11 +90,13 @@ def test_mistakes_get_one_message(cli):
     assert cli("game", "learn", "chicken", "--require", "safty").refused("'safety'")
 
 
-def test_solve_imports_no_compiler():
+def test_solve_imports_no_compiler(tmp_path):
     code = "import sys, atexit; from tatonne.cli.app import main; atexit.register(lambda: print(*sys.modules)); main()"
-    printed = subprocess.run([sys.executable, "-c", code, "game", "solve", "shapley"], capture_output=True, text=True)
-    assert "1/3" in printed.stdout
-    assert not {"jax", "numba", "quantecon", "scipy", "polars"} & set(printed.stdout.split())
+    for options, unneeded in ((["--json"], {"scipy", "polars"}), ([], set())):
+        command = [sys.executable, "-c", code, "game", "solve", "shapley", *options]
+        printed = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+        assert "1/3" in printed.stdout
+        assert not ({"jax", "numba", "quantecon"} | unneeded) & set(printed.stdout.split())
 
 
 def test_learn_draws_paths_regret_and_exploitability(cli, open_report):

@@ -13,6 +13,7 @@ from tatonne.games.solvers.regret import swap_gains
 from tatonne.games.solvers.stage import maximin
 
 KINDS = list(tomllib.loads(Path(games.__file__).with_name("catalog.toml").read_text())["learner"])
+KINDS = [kind for kind in KINDS if not kind.startswith("cfr")]  # CFR plays no sampled rounds
 
 
 def played(game, *learners, steps, seed=0):

@@ -10,6 +10,7 @@ __getattr__, __all__ = exports(
         "extensive_form": "ExtensiveForm",
         "gambit.efg": "parse_efg",
         "gambit.nfg": "format_nfg parse_nfg write_nfg",
+        "learners.cfr": "CFR CFRPlus",
         "learners.contract": "MIXED Learner Round Seat",
         "learners.equilibrium_q": "CorrelatedQ",
         "learners.fictitious": "DiscountedFictitiousPlay ExponentialFictitiousPlay FictitiousPlay SmoothFictitiousPlay",
@@ -38,5 +39,7 @@ __getattr__, __all__ = exports(
         "solvers.zero_sum": "saddle_point safety",
         "stochastic": "StochasticGame mdp repeated",
         "tournament": "Tournament",
+        "trees.examples": "kuhn_poker leduc_poker",
+        "trees.solving": "Effort TreeEquilibrium cfr_equilibrium tree_equilibrium tree_regrets tree_saddle_point",
     },
 )

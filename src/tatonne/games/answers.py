@@ -1,24 +1,30 @@
 """A game's solution by a named method, as data for JSON. Exact numbers are strings such as "1/3"."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from tatonne.core.errors import InputError, suggest
-from tatonne.games.extensive_form import ExtensiveForm
+from tatonne.games.extensive_form import ExtensiveForm, simultaneous
 from tatonne.games.library import Game, tabular
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.commitment import stackelberg
 from tatonne.games.solvers.correlated import Objective, correlated_equilibrium
 from tatonne.games.solvers.nash import nash_equilibria, one_equilibrium
 from tatonne.games.solvers.pure import pure_equilibria
-from tatonne.games.solvers.regret import Equilibrium
+from tatonne.games.solvers.regret import Equilibrium, TooLarge
 from tatonne.games.solvers.zero_sum import saddle_point, safety
 from tatonne.games.stochastic import StochasticGame
+from tatonne.games.trees.answers import tree_answer
+from tatonne.games.trees.solving import Effort
 
-Method = Literal["all", "one", "pure", "zero-sum", "safety", "correlated", "coarse", "stackelberg"]
+Method = Literal[
+    "auto", "all", "one", "pure", "perfect", "zero-sum", "cfr", "safety", "correlated", "coarse", "stackelberg"
+]
+_TABLE_METHODS = ("safety", "correlated", "coarse", "stackelberg")
+"""These need the normal form of a tree."""
 
 
 def plain(value: Any) -> Any:
@@ -31,13 +37,31 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def solve(game: Game, method: Method = "all", objective: Objective = "utilitarian", player: int = 0) -> dict[str, Any]:
-    """`player`, from 0, is the Stackelberg leader or the one whom the libertarian objective favours."""
+def solve(
+    game: Game,
+    method: Method = "auto",
+    objective: Objective = "utilitarian",
+    player: int = 0,
+    *,
+    tolerance: float | None = None,
+    iterations: int | None = None,
+) -> dict[str, Any]:
+    """The object that `tatonne game solve --json` prints, as in `solve(load("kuhn"))["equilibria"][0]["payoffs"]`.
+
+    The method `auto` lists every equilibrium of a small game, and finds one of a larger. `player`, from 0, is the
+    Stackelberg leader or the one whom the libertarian objective favours. `tolerance` and `iterations` stop CFR+.
+    """
     if method not in get_args(Method):
         raise InputError(f"unknown method {method!r}. {suggest(method, get_args(Method))}")
+    players = len(game.players if isinstance(game, ExtensiveForm) else game.shape)
+    if not 0 <= player < players:
+        raise InputError(f"the game has only {players} players")
+    effort = Effort(tolerance, iterations)
+    if isinstance(game, NormalForm) and method in ("perfect", "cfr"):
+        game = simultaneous(game)
+    if isinstance(game, ExtensiveForm) and method not in _TABLE_METHODS:
+        return plain(tree_answer(game, method, effort))
     table = tabular(game)
-    if not 0 <= player < len(table.shape):
-        raise InputError(f"the game has only {len(table.shape)} players")
     if isinstance(table, StochasticGame):
         return plain(_markov(table, method))
     if method == "safety":
@@ -49,13 +73,14 @@ def solve(game: Game, method: Method = "all", objective: Objective = "utilitaria
         return plain({"leader": player} | stackelberg(table, player)._asdict())
     equilibria, complete = _nash(table, method)
     listed = [each._asdict() for each in equilibria]
-    if isinstance(game, ExtensiveForm):
-        listed = [entry | {"behaviour": _behaviour(game, entry["profile"])} for entry in listed]
     answer = {"equilibria": listed, "complete": complete}
     return plain(answer | ({"value": equilibria[0].payoffs[0]} if method == "zero-sum" else {}))
 
 
 def _nash(game: NormalForm, method: Method) -> tuple[list[Equilibrium], bool]:
+    if method == "auto":
+        with suppress(TooLarge):
+            return nash_equilibria(game)
     if method == "all":
         return nash_equilibria(game)
     if method == "pure":
@@ -63,23 +88,13 @@ def _nash(game: NormalForm, method: Method) -> tuple[list[Equilibrium], bool]:
     return [saddle_point(game) if method == "zero-sum" else one_equilibrium(game)], False
 
 
-def _behaviour(tree: ExtensiveForm, profile: Sequence[np.ndarray]) -> list[list[dict[str, Any]]]:
-    return [
-        [_by_name(at.actions, moves) for at, moves in zip(tree.information_sets(player), own, strict=True)]
-        for player, own in enumerate(tree.behaviour(profile))
-    ]
-
-
-def _by_name(names: Sequence[str], probabilities: np.ndarray) -> dict[str, Any]:
-    labels = [name if names.count(name) == 1 else f"{name} ({i + 1})" for i, name in enumerate(names)]
-    return dict(zip(labels, probabilities, strict=True))
-
-
 def _markov(game: StochasticGame, method: Method) -> dict[str, Any]:
     from tatonne.games.solvers.markov import markov_equilibria, shapley_iteration
 
-    if method not in ("all", "one", "zero-sum"):
-        raise InputError(f"method {method} needs one payoff table, and this is a stochastic game. Use all or one")
+    if method not in ("auto", "all", "one", "zero-sum"):
+        raise InputError(
+            f"method {method} needs a tree or one payoff table, and this is a stochastic game. Use all or one"
+        )
     found = [shapley_iteration(game)] if method == "zero-sum" else markov_equilibria(game)
     state = int(game.start.argmax())
     listed = [
@@ -89,6 +104,6 @@ def _markov(game: StochasticGame, method: Method) -> dict[str, Any]:
             "policies": policies,
             "values": values,
         }
-        for policies, values in found[: None if method == "all" else 1]
+        for policies, values in found[: None if method in ("auto", "all") else 1]
     ]
     return {"equilibria": listed, "complete": False, "state": state, "states": len(game.start)}

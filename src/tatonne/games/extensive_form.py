@@ -1,7 +1,7 @@
 """Game trees, and their reduced normal form."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
 from math import prod
@@ -10,30 +10,12 @@ import numpy as np
 
 from tatonne.core.errors import InputError
 from tatonne.games.normal_form import NormalForm, Profile
+from tatonne.games.trees.nodes import CHANCE, InformationSet, Node
+from tatonne.games.trees.sequences import Behaviour, SequenceForm
 
-CHANCE = -1
-_MOST_PROFILES = 250_000
-Move = tuple["InformationSet", int]
-Plan = dict["InformationSet", int]
-
-
-@dataclass(frozen=True)
-class InformationSet:
-    player: int
-    """From 0, or `CHANCE`."""
-    number: int
-    name: str = field(compare=False)
-    actions: tuple[str, ...] = field(compare=False)
-    probabilities: tuple[Fraction, ...] = field(compare=False, default=())
-
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    """A leaf has no decision. Payoffs add up along a path."""
-
-    decision: InformationSet | None
-    payoffs: tuple[Fraction, ...] | None
-    children: list["Node"] = field(default_factory=list, repr=False)
+MOST_PROFILES = 250_000
+Move = tuple[InformationSet, int]
+Plan = dict[InformationSet, int]
 
 
 def _last_of(moves: Plan, player: int) -> Move | None:
@@ -65,34 +47,83 @@ class ExtensiveForm:
                     stack.append((child, chance, moves | {decision: action}))
 
     @cached_property
-    def _last_moves(self) -> dict[InformationSet, Move | None]:
-        """For each information set, in the order met, its player's own move before it."""
-        last_moves: dict[InformationSet, Move | None] = {}
-        for node, _, moves in self._walk():
-            if (decision := node.decision) and decision.player != CHANCE:
-                last = _last_of(moves, decision.player)
-                if last_moves.setdefault(decision, last) != last:
-                    raise InputError(
-                        f"{self.players[decision.player]} forgets an earlier move at information set "
-                        f"{decision.number}. Only trees with perfect recall can be solved"
-                    )
-        return last_moves
+    def sequence_form(self) -> SequenceForm:
+        return SequenceForm(self.root, self.players)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Depth first, each parent before its children."""
+        found, stack = [], [self.root]
+        while stack:
+            found.append(stack.pop())
+            stack += found[-1].children[::-1]
+        return found
+
+    @cached_property
+    def subgames(self) -> list[Node]:
+        """The nodes, other than leaves, whose subtrees cut no information set. Each comes after those below it."""
+        first: dict[InformationSet, int] = {}
+        last: dict[InformationSet, int] = {}
+        for place, node in enumerate(self.nodes):
+            if node.decision and node.decision.player != CHANCE:
+                first.setdefault(node.decision, place)
+                last[node.decision] = place
+        roots = []
+        # For each subtree whose parent is still to come: its last node, and the span of its information sets.
+        pending: list[tuple[int, int, int]] = []
+        for place in reversed(range(len(self.nodes))):
+            node, end, low, high = self.nodes[place], place, place, place
+            if node.decision:
+                low, high = first.get(node.decision, place), last.get(node.decision, place)
+                for _ in node.children:
+                    end, child_low, child_high = pending.pop()
+                    low, high = min(low, child_low), max(high, child_high)
+                if low == place and high <= end:
+                    roots.append(node)
+            pending.append((end, low, high))
+        return roots
 
     def information_sets(self, player: int) -> list[InformationSet]:
-        return [decision for decision in self._last_moves if decision.player == player]
+        """A player's own, in the order met."""
+        return [decision for decision in self.sequence_form.information_sets if decision.player == player]
+
+    @cached_property
+    def _last_moves(self) -> dict[InformationSet, Move | None]:
+        """For each information set, its player's own move before it."""
+        form = self.sequence_form
+        moves: list[Move | None] = [None] * form.players
+        moves += [(decision, move) for decision in form.information_sets for move in range(len(decision.actions))]
+        return {decision: moves[parent] for decision, parent in zip(form.information_sets, form.parents, strict=True)}
+
+    @cached_property
+    def plan_counts(self) -> list[int]:
+        """How many reduced strategies each player has. Counting stops just past `MOST_PROFILES`."""
+        form = self.sequence_form
+        counts, starts = [1] * form.size, form.starts.tolist()
+        for decision, parent in reversed(list(enumerate(form.parents.tolist()))):
+            ways = sum(counts[starts[decision] : starts[decision + 1]])
+            counts[parent] = min(counts[parent] * ways, MOST_PROFILES + 1)
+        return counts[: form.players]
+
+    @property
+    def has_normal_form(self) -> bool:
+        """Whether the reduced normal form is small enough to be written out."""
+        return prod(self.plan_counts) <= MOST_PROFILES
 
     @cached_property
     def plans(self) -> list[list[Plan]]:
         """Each player's reduced strategies: a move wherever the player's own earlier moves can lead."""
+        if not self.has_normal_form:
+            raise InputError(
+                f"this needs the tree's reduced normal form, which is over the limit of {MOST_PROFILES:,} profiles. "
+                "Use `game solve` with no options, or the learner cfr-plus: both work on the tree itself"
+            )
         everyone: list[list[Plan]] = []
         for player in range(len(self.players)):
             plans: list[Plan] = [{}]
             for decision in self.information_sets(player):
                 last = self._last_moves[decision]
                 meeting = [_makes(plan, last) for plan in plans]
-                count = len(plans) + sum(meeting) * (len(decision.actions) - 1)
-                if count * prod(map(len, everyone)) > _MOST_PROFILES:
-                    raise InputError(f"the tree's reduced normal form is over the limit of {_MOST_PROFILES:,} profiles")
                 moves: list[Plan] = [{decision: action} for action in range(len(decision.actions))]
                 plans = [
                     plan | move
@@ -120,12 +151,12 @@ class ExtensiveForm:
         names = [[" ".join(at.actions[move] for at, move in plan.items()) for plan in plans] for plans in self.plans]
         return NormalForm(payoffs, self.players, names, self.title)
 
-    def behaviour(self, profile: Profile) -> list[list[np.ndarray]]:
-        """Kuhn's equivalent of a mixed profile: by player and information set, each move's probability.
+    def behaviour(self, profile: Profile) -> dict[InformationSet, np.ndarray]:
+        """Kuhn's equivalent of a mixed profile: at each information set, each move's probability.
 
         Play is uniform only where the player's own moves never lead, which no one else's deviation can change.
         """
-        behaviour: list[list[np.ndarray]] = [[] for _ in self.players]
+        behaviour = {}
         for decision in self._last_moves:
             strategy = profile[decision.player]
             weights = np.zeros(len(decision.actions), strategy.dtype)
@@ -133,5 +164,21 @@ class ExtensiveForm:
                 if decision in plan:
                     weights[plan[decision]] += probability
             weights = weights if weights.any() else weights + strategy.sum()
-            behaviour[decision.player].append(weights / weights.sum())
+            behaviour[decision] = weights / weights.sum()
         return behaviour
+
+    def mixed(self, behaviour: Behaviour) -> list[np.ndarray]:
+        """The reverse: each player's probability of each of its `plans`."""
+        return [
+            np.array([prod((behaviour[at][move] for at, move in plan.items()), start=Fraction(1)) for plan in plans])
+            for plans in self.plans
+        ]
+
+
+def simultaneous(game: NormalForm) -> ExtensiveForm:
+    """A table as a tree, in which the players move in turn and see nothing."""
+    nodes = [Node(None, game.payoffs_at(cell)) for cell in np.ndindex(game.shape)]
+    for player, count in reversed(list(enumerate(game.shape))):
+        decision = InformationSet(player, 1, "", game.actions[player])
+        nodes = [Node(decision, None, nodes[first : first + count]) for first in range(0, len(nodes), count)]
+    return ExtensiveForm(game.title, game.players, nodes[0])

@@ -14,8 +14,10 @@ from tatonne.core.errors import InputError
 from tatonne.core.plan import Experiment, Plan, members, named
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
+from tatonne.games.extensive_form import ExtensiveForm, simultaneous
 from tatonne.games.judges import judge_of, judged
-from tatonne.games.learners.contract import OBSERVABLES, Observable
+from tatonne.games.learners.cfr import CFR
+from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable
 from tatonne.games.library import load, tabular
 from tatonne.games.match import Lineup
 from tatonne.games.measures import MEANINGS, Measures, flattened
@@ -23,6 +25,16 @@ from tatonne.games.moments import log_spaced
 from tatonne.games.panels import present_repeated, present_stochastic
 from tatonne.games.settings import GameSource
 from tatonne.games.stochastic import StochasticGame, repeated
+from tatonne.games.trees.cfr import RegretMinimiser
+from tatonne.games.trees.learning import learn_tree, measured, minimiser_for
+
+
+def _learners(plan: Plan) -> list[Learner]:
+    return [group.agent for group in plan.agents for _ in range(group.count)]
+
+
+def _title(names: list[str], game: str) -> str:
+    return f"{' against '.join(names)} in {game or 'a game'}"
 
 
 class GameLearning(Experiment):
@@ -42,6 +54,8 @@ class GameLearning(Experiment):
         game = tabular(load(self.game))
         if not isinstance(game, StochasticGame):
             return repeated(game, 0.9 if self.discount is None else self.discount, self.memory)
+        if game.discount == 1 and self.discount is None:
+            raise InputError("the game's discount is 1, but a learner's policy may never end. Set a discount below 1")
         if self.memory:
             raise InputError(f"memory = {self.memory}, but a stochastic game has its own states. Remove it")
         return game if self.discount is None else replace(game, discount=self.discount)
@@ -52,14 +66,34 @@ class GameLearning(Experiment):
         return GameWorld(self._played)
 
     def _lineup(self, plan: Plan) -> Lineup:
-        return Lineup(self._played, [group.agent for group in plan.agents for _ in range(group.count)], self.observed)
+        return Lineup(self._played, _learners(plan), self.observed)
+
+    @cached_property
+    def _tree(self) -> ExtensiveForm:
+        game = load(self.game)
+        if isinstance(game, StochasticGame):
+            raise InputError("CFR needs a tree or one payoff table, and this is a stochastic game. Use a Q-learner")
+        return game if isinstance(game, ExtensiveForm) else simultaneous(game)
+
+    def _minimiser(self, plan: Plan) -> RegretMinimiser | None:
+        """CFR, if the agents ask for it in place of sampled rounds."""
+        if not any(isinstance(group.agent, CFR) for group in plan.agents):
+            return None
+        if hidden := [need for need in CFR.needs if need not in self.observed]:
+            raise InputError(f"CFR needs {OBSERVABLES[hidden[0]]}. Add {hidden[0]!r} to observed")
+        return minimiser_for(self._tree, _learners(plan))
 
     def metric_names(self, plan: Plan) -> list[str]:
+        if minimiser := self._minimiser(plan):
+            return list(measured(minimiser, members(named(plan.agents))))
         measures, _ = judged(self._lineup(plan), plan.seed, 2, (), Event(), lambda _: None)
         return list(flattened(measures, members(named(plan.agents))))
 
     def run(self, plan: Plan) -> Result:
-        lineup, names = self._lineup(plan), members(named(plan.agents))
+        names = members(named(plan.agents))
+        if minimiser := self._minimiser(plan):
+            return learn_tree(minimiser, _title(names, self._tree.title), names, plan)
+        lineup = self._lineup(plan)
         began = perf_counter()
         count = min(plan.record.points, judge_of(lineup.game).most_points)
         lineup.compile()
@@ -82,7 +116,7 @@ class GameLearning(Experiment):
         ]
         result = Result(
             {"metrics": metrics} | ({"series": pl.DataFrame(rows)} if rows else {}),
-            title=f"{' against '.join(names)} in {lineup.game.title or 'a game'}",
+            title=_title(names, lineup.game.title),
             meanings={name: MEANINGS[name.partition(".")[0]] for name in metrics.columns[1:]},
             seconds=seconds,
         )

@@ -14,6 +14,7 @@ from tatonne.games.gambit.efg import parse_efg
 from tatonne.games.gambit.nfg import parse_nfg
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.stochastic import StochasticGame
+from tatonne.games.trees.examples import kuhn_poker, leduc_poker
 
 Game = NormalForm | ExtensiveForm | StochasticGame
 _FILE_BYTES = 100_000_000
@@ -38,6 +39,9 @@ BUNDLED: dict[str, Callable[[], Game]] = {
         "Shapley's game", "A B C", "", [[1, 0, 0], [0, 1, 0], [0, 0, 1]], [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
     ),
     "teaching": _bimatrix("The teaching game", "Up Down", "Left Right", [[1, 3], [2, 4]], [[0, 2], [1, 0]]),
+    "kuhn": kuhn_poker,
+    "kuhn-3": partial(kuhn_poker, players=3),
+    "leduc": leduc_poker,
     "soccer": cache(boards.littman_soccer),
     "greenwald-soccer": cache(boards.greenwald_soccer),
     "grid-1": cache(partial(boards.grid_game, 1)),

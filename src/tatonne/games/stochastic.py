@@ -42,8 +42,10 @@ class StochasticGame:
     """The game that is played every round, if this is a repeated game."""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.discount, int | float) and 0 <= self.discount < 1):
-            raise InputError(f"discount = {brief(self.discount)}: it should be at least 0 and below 1")
+        if not (isinstance(self.discount, int | float) and 0 <= self.discount <= 1):
+            raise InputError(f"discount = {brief(self.discount)}: it should be from 0 to 1")
+        if self.discount == 1 and (len(self.shape) > 1 or self.stage):
+            raise InputError("discount = 1 is only for an MDP that ends. For this game it should be below 1")
         if not np.isfinite(self.rewards).all():
             raise InputError("rewards must be finite")
         totals = self.probabilities.sum(axis=-1)
@@ -52,7 +54,7 @@ class StochasticGame:
             state, joint = np.argwhere(wrong)[0]
             actions = tuple(map(int, np.unravel_index(joint, self.shape)))
             raise InputError(
-                f"in state {brief(self.states[state] if self.states else int(state))}, the probabilities after "
+                f"in state {self.name_of(state)}, the probabilities after "
                 f"actions {actions} add up to {totals[state, joint]:g}. They should add up to 1, with none negative"
             )
 
@@ -131,6 +133,23 @@ class StochasticGame:
     def is_zero_sum(self) -> bool:
         return len(self.shape) == 2 and abs(self.expected_rewards.sum(axis=0)).max() <= 1e-12 * self.reward_range
 
+    @cached_property
+    def goes_on(self) -> np.ndarray:
+        """[state, joint action, branch]: whether the episode continues.
+
+        With a discount of 1 it also ends in a state that every action stays in, with no reward.
+        """
+        continues = self.successors != END
+        if self.discount < 1:
+            return continues
+        stays = (self.successors == np.arange(len(self.start))[:, None, None]) & ~self.rewards.any(axis=-1)
+        is_final = (stays | (self.probabilities == 0) | ~self.legal(0)[..., None]).all(axis=(1, 2))
+        return continues & ~is_final[:, None, None]
+
+    def name_of(self, state: int) -> str:
+        """A state's label or number, for a message."""
+        return brief(self.states[state] if self.states else int(state))
+
     def require_stage(self) -> NormalForm:
         if self.stage is None:
             raise InputError("it needs one payoff table, and this is a stochastic game. Choose one of the Q-learners")
@@ -165,7 +184,10 @@ def _require_room(cells: int) -> None:
 
 
 def mdp(rewards: Any, transitions: Any, discount: float, start: Any = None) -> StochasticGame:
-    """One player's problem, from `rewards[state][action]` and `transitions[state][action][next state]`."""
+    """One player's problem, from `rewards[state][action]` and `transitions[state][action][next state]`.
+
+    A discount of 1 needs an end: a state that every action stays in, with no reward.
+    """
     return StochasticGame.from_arrays([[row] for row in rewards], transitions, discount, start)
 
 

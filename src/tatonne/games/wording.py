@@ -5,8 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from tatonne.games.extensive_form import ExtensiveForm
 from tatonne.games.library import Game, tabular
 from tatonne.games.stochastic import StochasticGame
+
+_MOST_PRINTED_SETS = 40
+"""For each player. The report and the JSON have the rest."""
+_CONCEPTS = {
+    "subgame perfect": "subgame perfect",
+    "Nash": "Nash, but not subgame perfect",
+    "approximate Nash": "approximate Nash",
+}
 
 
 def _number(value: str | float) -> str:
@@ -20,6 +29,9 @@ def _mixture(names: Sequence[str], probabilities: Sequence[str | float]) -> str:
 
 
 def in_words(game: Game, answer: dict[str, Any]) -> str:
+    """What `tatonne game solve` prints."""
+    if "information_sets" in answer:
+        return "\n".join(_tree_lines(game, answer))
     table = tabular(game)
     actions: Sequence[Sequence[str]]
     if isinstance(table, StochasticGame):
@@ -33,16 +45,50 @@ def in_words(game: Game, answer: dict[str, Any]) -> str:
     return "\n".join([head, *_lines(answer, players, actions)])
 
 
+def distinct_paths(answer: dict[str, Any]) -> list[tuple[dict[str, Any], int]]:
+    """A tree's equilibria: one for each path of play, subgame perfect if any is, and how many others share the path."""
+    paths: dict[int, list[dict[str, Any]]] = {}
+    for equilibrium in answer["equilibria"]:
+        paths.setdefault(equilibrium.get("path", 0), []).append(equilibrium)
+    return [
+        (max(alike, key=lambda each: each["concept"] == "subgame perfect"), len(alike) - 1) for alike in paths.values()
+    ]
+
+
+def _tree_lines(game: Any, answer: dict[str, Any]) -> Iterator[str]:
+    sets = sum(map(len, answer["information_sets"]))
+    size = f"{len(game.nodes):,} nodes, {sets:,} information sets" if isinstance(game, ExtensiveForm) else game.size
+    yield f"{game.title or 'A game'} ({size}), solved by {answer['method']}"
+    for number, (each, others) in enumerate(distinct_paths(answer), 1):
+        gain = each["exploitability"]
+        gain = gain if isinstance(gain, str) else f"{gain:.2g}"
+        yield f"\nEquilibrium {number}: {_CONCEPTS[each['concept']]}. Exploitability {gain}."
+        for player, payoff, names, own in zip(
+            game.players, each["payoffs"], answer["information_sets"], each["behaviour"], strict=True
+        ):
+            yield f"  {player} gets {_number(payoff)}"
+            for name, moves in zip(names[:_MOST_PRINTED_SETS], own, strict=False):
+                yield f"    at {name}: {_mixture(list(moves), list(moves.values()))}"
+            if len(names) > _MOST_PRINTED_SETS:
+                yield f"    and {len(names) - _MOST_PRINTED_SETS:,} more information sets, which --json lists"
+        if others:
+            yield f"  --json lists {others:,} more with the same path of play."
+    yield _completeness(answer)
+
+
+def _completeness(answer: dict[str, Any]) -> str:
+    if answer["complete"]:
+        return "\nThere is no other extreme equilibrium."
+    return "\nThere may be other equilibria." if answer["equilibria"] else "\nThere is no pure equilibrium."
+
+
 def _lines(answer: dict[str, Any], players: Sequence[str], actions: Sequence[Sequence[str]]) -> Iterator[str]:
     if "equilibria" in answer:
         for number, each in enumerate(answer["equilibria"], 1):
             yield f"\nEquilibrium {number}"
             for player, names, strategy, payoff in zip(players, actions, each["profile"], each["payoffs"], strict=True):
                 yield f"  {player} gets {_number(payoff)} and plays {_mixture(names, strategy)}"
-        if answer["complete"]:
-            yield "\nThere is no other extreme equilibrium."
-        else:
-            yield "\nThere may be other equilibria." if answer["equilibria"] else "\nThere is no pure equilibrium."
+        yield _completeness(answer)
     elif "safety" in answer:
         for player, names, each in zip(players, actions, answer["safety"], strict=True):
             yield f"  {player} can guarantee {_number(each['level'])} by playing {_mixture(names, each['strategy'])}"

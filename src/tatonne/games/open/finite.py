@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from tatonne.core.errors import InputError
-from tatonne.games import extensive_form
-from tatonne.games.extensive_form import CHANCE, ExtensiveForm, InformationSet
+from tatonne.games.extensive_form import ExtensiveForm
 from tatonne.games.open.arrays import Arrays
 from tatonne.games.open.optics import Ledger
 from tatonne.games.open.tracing import Node
 from tatonne.games.stochastic import Branch, StochasticGame
+from tatonne.games.trees import nodes as tree_nodes
+from tatonne.games.trees.nodes import CHANCE, InformationSet
+from tatonne.games.trees.sequences import Behaviour
 
 _ALMOST_ONE = 1 - 1e-9
-"""A stochastic game must discount, if only by this much."""
+"""A stochastic game of several players must discount, if only by this much."""
 
 
 def _rational(number: float) -> Fraction:
@@ -29,31 +31,33 @@ def as_tree(
     arrays: Arrays, root: Node, title: str = "", beyond: Callable[[Node], np.ndarray | None] = lambda node: None
 ) -> ExtensiveForm:
     """The tree under a node, cut off wherever `beyond` gives values. Information sets keep their numbers."""
-    top: list[extensive_form.Node] = []
+    top: list[tree_nodes.Node] = []
     stack = [(root, Ledger(), top)]
     while stack:
         node, before, siblings = stack.pop()
         ledger = before.then(node.ledger)
         values = None if node is root else beyond(node)
-        decision, payoffs = None, None
+        decision, payoffs, moves = None, None, tuple(map(str, node.options))
         if values is not None or not node.options:
             paid = ledger.before({} if values is None else dict(zip(arrays.players, values, strict=True)))
             payoffs = tuple(_rational(paid.get(player, 0.0)) for player in arrays.players)
         elif node.chances:
-            decision = InformationSet(CHANCE, 0, node.name, (), tuple(map(_rational, node.chances)))
+            weights = list(map(_rational, node.chances))
+            total = sum(weights)  # exact solvers need exactly 1
+            decision = InformationSet(CHANCE, 0, node.name, moves, tuple(weight / total for weight in weights))
         else:
             player, number = arrays.players.index(node.player), arrays.survey.situation(node).number
-            decision = InformationSet(player, number, node.name, tuple(map(str, node.options)))
-        siblings.append(extensive_form.Node(decision, payoffs))
+            name = node.name if node.seen is None else f"{node.name}, seeing {node.seen}"
+            decision = InformationSet(player, number, name, moves)
+        siblings.append(tree_nodes.Node(decision, payoffs))
         stack += [(child, ledger, siblings[-1].children) for child in reversed(node.children) if decision]
     return ExtensiveForm(title, arrays.players, top[0])
 
 
-def write_behaviour(arrays: Arrays, tree: ExtensiveForm, mixed: Sequence[np.ndarray], policy: np.ndarray) -> None:
-    """Put mixed strategies over a tree's plans into a policy."""
-    for player, own in enumerate(tree.behaviour(mixed)):
-        for decision, chances in zip(tree.information_sets(player), own, strict=True):
-            policy[arrays.span(decision.number)] = chances
+def write_behaviour(arrays: Arrays, behaviour: Behaviour, policy: np.ndarray) -> None:
+    """Put behaviour in a tree from `as_tree` into a policy."""
+    for decision, chances in behaviour.items():
+        policy[arrays.span(decision.number)] = chances
 
 
 class Staged:
@@ -112,5 +116,5 @@ class Staged:
         places: Sequence[Any] = self.game.states
         for state, place in enumerate(places):
             own = [each[state, :count] for each, count in zip(mixed, self.game.choices[state], strict=True)]
-            write_behaviour(self.arrays, self._tree(place), own, found[place[0]])
+            write_behaviour(self.arrays, self._tree(place).behaviour(own), found[place[0]])
         return found

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from tatonne.core.errors import located
+from tatonne.core.errors import InputError, located
 from tatonne.core.kinds import name_of
 from tatonne.games.learners.contract import Learner
 from tatonne.games.match import Lineup, Match
 from tatonne.games.normal_form import NormalForm, marginals
 from tatonne.games.open.arrays import Arrays
 from tatonne.games.open.backup import evaluate
-from tatonne.games.open.finite import Staged
+from tatonne.games.open.finite import Staged, as_tree, write_behaviour
 from tatonne.games.solvers import decisions
+from tatonne.games.trees.learning import minimiser_for
 
 
 def improve(arrays: Arrays, policies: np.ndarray, marks: Sequence[int]) -> Iterator[np.ndarray]:
@@ -23,6 +24,20 @@ def improve(arrays: Arrays, policies: np.ndarray, marks: Sequence[int]) -> Itera
         policies = policies + 2 / (done + 2) * (greedy - policies)
         if done in marks:
             yield policies
+
+
+def minimise_regret(
+    arrays: Arrays, start: np.ndarray | None, marks: Sequence[int], learners: Sequence[Learner]
+) -> Iterator[np.ndarray]:
+    """CFR on the game's tree. Yield the average policies at each mark."""
+    if start is not None or arrays.stages != 1 or len(arrays.survey.trees) != 1:
+        raise InputError("CFR learns a game of one stage, and from no given start. Leave out the learners.")
+    minimiser = minimiser_for(as_tree(arrays, arrays.roots[0]), learners)
+    for mark in marks:
+        minimiser.run_to(mark)
+        policies = arrays.uniform()
+        write_behaviour(arrays, minimiser.form.by_information_set(minimiser.average), policies[0])
+        yield policies
 
 
 def sample(

@@ -95,15 +95,19 @@ class Game:
     def learn(
         self, start: Profile | None = None, rounds: int = 200, learners: Sequence["Learner"] = (), seed: int = 0
     ) -> Learnt:
-        """All players learn at once: from exact expected payoffs or, given a tabular learner each, from play."""
-        from tatonne.games.open.learning import improve, sample
+        """All players learn at once: from exact expected payoffs, by CFR learners, or by tabular learners from play."""
+        from tatonne.games.learners.cfr import CFR
+        from tatonne.games.open.learning import improve, minimise_regret, sample
 
         if rounds < 1:
             raise InputError(f"rounds = {rounds}. Give at least 1.")
         arrays, marks = self.arrays, log_spaced(1, rounds, _MARKS)
         policies = arrays.uniform() if start is None else tabulate(arrays, start)
         given = None if start is None else policies
-        steps = sample(arrays, given, marks, learners, seed) if learners else improve(arrays, policies, marks)
+        if any(isinstance(learner, CFR) for learner in learners):
+            steps = minimise_regret(arrays, given, marks, learners)
+        else:
+            steps = sample(arrays, given, marks, learners, seed) if learners else improve(arrays, policies, marks)
         path = {0: backup.exploitability(arrays, policies)}
         for mark, policies in zip(marks, steps, strict=True):
             path[mark] = backup.exploitability(arrays, policies)

@@ -1,5 +1,7 @@
 """A subgame or Markov perfect equilibrium: solve the last subgames first, and verify the whole."""
 
+from math import prod
+
 import numpy as np
 
 from tatonne.core.errors import Unsolved
@@ -10,12 +12,15 @@ from tatonne.games.open.checking import subgame_gains
 from tatonne.games.open.finite import as_tree, write_behaviour
 from tatonne.games.open.tracing import Node
 from tatonne.games.solvers.nash import one_equilibrium
+from tatonne.games.trees.solving import tree_equilibrium
 
 _MOST_RESPONSES = 12
 _MOST_SWEEPS = 3000
 _SWEEPS_A_CHECK = 10
 _MOST_EXACT_CELLS = 100
 """A small game that is solved only once costs less in fractions than loading a compiled solver does."""
+_MOST_TABULATED_PROFILES = 2_000
+"""A larger piece for two players is solved in sequence form. For more, only the normal form is sure of an answer."""
 
 
 def _solve_piece(arrays: Arrays, piece: int, policy: np.ndarray, now: np.ndarray, later: np.ndarray) -> None:
@@ -25,10 +30,19 @@ def _solve_piece(arrays: Arrays, piece: int, policy: np.ndarray, now: np.ndarray
         return None if node.options else arrays.discount * later[arrays.following(node)]
 
     tree = as_tree(arrays, arrays.roots[piece], beyond=beyond)
+    if not tree.has_normal_form or (len(tree.players) <= 2 and prod(tree.plan_counts) > _MOST_TABULATED_PROFILES):
+        found = tree_equilibrium(tree)
+        if found.concept == "approximate Nash":
+            raise Unsolved(
+                f"a subgame has only an approximate solution, from which a player gains {found.exploitability:.3g}. "
+                "Get it from `tatonne game solve`, or from learn() with CFRPlus learners"
+            )
+        write_behaviour(arrays, found.behaviour, policy)
+        return
     table = tree.normal_form
     if arrays.stages != 1 or table.payoffs[0].size > _MOST_EXACT_CELLS:
         table = NormalForm(table.payoffs)
-    write_behaviour(arrays, tree, one_equilibrium(table).profile, policy)
+    write_behaviour(arrays, tree.behaviour(one_equilibrium(table).profile), policy)
 
 
 def _solve_tier(

@@ -32,23 +32,25 @@ def main(
     from tatonne.api import run
     from tatonne.cli.output import finish, run_folder
     from tatonne.core.plan import members, named
-    from tatonne.games.library import tabular
     from tatonne.scenario.overrides import parse
     from tatonne.scenario.reading import read
 
-    table = tabular(games.load(game))
-    is_repeated = isinstance(table, games.NormalForm)
-    if require and not is_repeated:
-        raise InputError("--require judges repeated games. For this one, check exploitability in a scenario.")
-    kinds = learners or ["fictitious-play" if is_repeated else "q-learning"]
+    loaded = games.load(game)
+    is_repeated = not isinstance(loaded, games.StochasticGame)
+    is_large_tree = isinstance(loaded, games.ExtensiveForm) and not loaded.has_normal_form
+    players = len(loaded.players if is_repeated else loaded.shape)
+    kinds = learners or ["cfr-plus" if is_large_tree else "fictitious-play" if is_repeated else "q-learning"]
     scenario = {
         "world": {"kind": "game-learning", "game": game},
-        "agents": [{"kind": kind} for kind in kinds * (len(table.shape) if len(kinds) == 1 else 1)],
+        "agents": [{"kind": kind} for kind in kinds * (players if len(kinds) == 1 else 1)],
         "steps": 10_000 if is_repeated else 300_000,
         "seeds": 16 if is_repeated else 4,
     }
     settings = dict(map(parse, changes or ()))
-    names = members(named(read(scenario, settings).cases[0].plan.agents))
+    agents = read(scenario, settings).cases[0].plan.agents
+    if require and (not is_repeated or any(isinstance(group.agent, games.CFR) for group in agents)):
+        raise InputError("--require judges sampled play in repeated games. Here, check exploitability in a scenario.")
+    names = members(named(agents))
     checks = [check for criterion in require or () for check in games.criterion_checks(criterion, names)]
     folder = run_folder(out, Path(game).stem, force)
     result = run(scenario, steps=steps, seeds=seeds, seed=seed, checks=checks, set=settings, workers=workers)
