@@ -13,6 +13,7 @@ from tatonne.core.errors import InputError, located
 from tatonne.core.kernels import random_streams
 from tatonne.core.kinds import name_of
 from tatonne.games import loop
+from tatonne.games.learners.cfr import CFR
 from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable, Seat
 from tatonne.games.library import Game, tabular
 from tatonne.games.normal_form import NormalForm, marginals
@@ -89,6 +90,11 @@ class Lineup:
 
 
 def _require_fit(learner: Learner, game: StochasticGame, observed: Collection[Observable]) -> None:
+    if isinstance(learner, CFR):
+        raise InputError(
+            "it learns a whole tree at once, and plays no sampled rounds. Give cfr or cfr-plus to every player in "
+            "`game learn`, or use regret-matching"
+        )
     if not isinstance(learner, Learner) or learner.act is Learner.act:
         raise InputError("a learner must be a subclass of tatonne.games.Learner, with its own act")
     if learner.players not in (None, len(game.shape)):
