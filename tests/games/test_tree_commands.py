@@ -43,7 +43,7 @@ def test_a_small_tree_is_listed_with_concepts_and_drawn(cli, tmp_path, open_repo
     printed = cli("game", "solve", "entry.efg", "--out", "run").stdout
     assert "1: subgame perfect" in printed and "2: Nash, but not subgame perfect" in printed
     assert "Equilibrium 3" not in printed and "1 more with the same path" in printed
-    assert "at <b>door: In" in printed and "at set 1: Share" in printed and "no other extreme" in printed
+    assert "at <b>door: In" in printed and "at set 1 (as after In): Share" in printed and "no other extreme" in printed
     text = open_report("run/report.html").inner_text("body")
     assert all(words in text for words in ("Behaviour", "<b>door", "never played", "3, 2"))
     (perfect,) = cli("game", "solve", "entry.efg", "--method", "perfect", "--json").json["equilibria"]

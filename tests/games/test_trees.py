@@ -159,6 +159,14 @@ def test_cfr_meets_its_tolerance_with_three_players_or_says_that_it_did_not():
         games.cfr_equilibrium(tree, games.Effort(1e-4, iterations=5))
 
 
+def test_a_deep_centipede_stops_at_once():
+    turn = 'p "" {0} {1} "" {{ "take" "pass" }} 0 t "" {1} "" {{ {2} {3} }} '
+    turns = "".join(turn.format(i % 2 + 1, i + 1, i + 2 * (1 - i % 2), i + 2 * (i % 2)) for i in range(1500))
+    answer = games.solve(games.parse_efg('EFG 2 R "" { "a" "b" } ' + turns + 't "" 0'))
+    assert (answer["method"], answer["equilibria"][0]["payoffs"]) == ("backward induction", ["2", "0"])
+    assert answer["information_sets"][1][-1] == "set 1500 (as after …" + ", pass" * 6 + ")"
+
+
 def test_a_tree_of_one_leaf_and_a_missing_move():
     assert games.tree_equilibrium(games.parse_efg('EFG 2 R "" { "a" "b" } t "" 1 "" { 1 2 }')).payoffs == (1, 2)
     with pytest.raises(InputError, match="Player 1's information set 1"):

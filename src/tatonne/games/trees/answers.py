@@ -12,6 +12,7 @@ from tatonne.games.extensive_form import ExtensiveForm
 from tatonne.games.solvers.nash import nash_equilibria
 from tatonne.games.solvers.pure import pure_equilibria
 from tatonne.games.solvers.regret import Equilibrium, TooLarge
+from tatonne.games.trees.nodes import CHANCE, InformationSet, Node
 from tatonne.games.trees.solving import (
     Effort,
     TreeEquilibrium,
@@ -24,6 +25,8 @@ from tatonne.games.trees.solving import (
 _MOST_LISTED_PROFILES = 20_000
 """Past this size, `auto` does not try to list every equilibrium: writing out the normal form takes seconds."""
 _LEAST_REACH = 1e-9
+"""Paths of play are compared to this precision."""
+_MOST_QUOTED_MOVES = 6
 
 
 def tree_answer(tree: ExtensiveForm, method: str, effort: Effort) -> dict[str, Any]:
@@ -39,9 +42,26 @@ def tree_answer(tree: ExtensiveForm, method: str, effort: Effort) -> dict[str, A
         found = _one(tree, method, effort)
         profile = {"profile": tree.mixed(found.behaviour)} if tree.has_normal_form else {}
         listed, complete, how = [profile | _entry(tree, found)], False, found.method
-    names = [[at.name or f"set {at.number}" for at in tree.information_sets(i)] for i in range(len(tree.players))]
-    answer = {"equilibria": listed, "complete": complete, "method": how, "information_sets": names}
+    answer = {"equilibria": listed, "complete": complete, "method": how, "information_sets": _names(tree)}
     return answer | ({"value": listed[0]["payoffs"][0]} if method == "zero-sum" else {})
+
+
+def _names(tree: ExtensiveForm) -> list[list[str]]:
+    """By player. A set that the file leaves unnamed gets its number, and the last moves before its first node."""
+    names: dict[InformationSet, str] = {}
+    stack: list[tuple[Node, tuple[str, ...]]] = [(tree.root, ())]
+    while stack:
+        node, moves = stack.pop()
+        if (decision := node.decision) is None:
+            continue
+        if len(moves) > _MOST_QUOTED_MOVES:
+            moves = ("…", *moves[-_MOST_QUOTED_MOVES:])
+        if decision.player != CHANCE and decision not in names:
+            example = f" (as after {', '.join(moves)})" if moves else ""
+            names[decision] = decision.name or f"set {decision.number}{example}"
+        branches = zip(node.children[::-1], decision.actions[::-1], strict=True)
+        stack += [(child, (*moves, move)) for child, move in branches if child.decision]
+    return [[names[decision] for decision in tree.information_sets(player)] for player in range(len(tree.players))]
 
 
 def _one(tree: ExtensiveForm, method: str, effort: Effort) -> TreeEquilibrium:

@@ -90,16 +90,18 @@ def tree_equilibrium(tree: ExtensiveForm, effort: Effort = _USUAL_EFFORT) -> Tre
     Each subgame gets the first method that fits it: backward induction, the linear program, Lemke's algorithm, the
     normal form, or CFR+ with this `effort`. For example, `tree_equilibrium(load("kuhn")).payoffs[0]` is −1/18.
     """
-    form, methods = tree.sequence_form, {}
+    form, methods = tree.sequence_form, set()
 
     def solve(piece: ExtensiveForm) -> np.ndarray:
         behaviour, method = _solve_piece(piece, effort)
-        methods[method] = True
+        methods.add(method)
         return behaviour
 
     behaviour = form.flattened(backward_induction(tree, solve))
-    steps = ["backward induction"] if len(tree.subgames) > 1 or not methods else []
-    found = judged(tree, behaviour, " and ".join([*steps, *methods]))
+    method = " and ".join(sorted(methods))
+    if len(tree.subgames) > 1 or not methods:
+        method = "backward induction" + (f", with {method} in subgames" if methods else "")
+    found = judged(tree, behaviour, method)
     if found.concept == "approximate Nash" and found.exploitability > (effort.tolerance or np.inf):
         return cfr_equilibrium(tree, effort)  # each subgame met the tolerance, but their errors added up
     return found
