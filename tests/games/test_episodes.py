@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 
 from tatonne import InputError, games
+from tatonne.games.open import END, markov
 
 
 def walk(rewards, successors):
@@ -52,6 +53,22 @@ def test_totals_are_the_limit_of_discounted_values():
 def test_one_that_never_ends_is_refused_with_the_state(rewards, successors, cause):
     with pytest.raises(InputError, match=cause):
         games.solve(walk(rewards, successors))
+
+
+def test_an_open_game_that_is_sure_to_end_needs_no_discount():
+    def search(g, state, hope):
+        g.pay("seeker", -1)
+        if state == "start":
+            return "looking"
+        if g.decide("move", player="seeker", actions=["look", "buy"]) == "look":
+            return g.chance("luck", {END: hope, "looking": 1 - hope})
+        g.pay("seeker", -9)
+        return END
+
+    model = markov(lambda g, state: search(g, state, 0.25), start="start")
+    assert model.check(model.solve()).payoffs["seeker"] == approx(-5)
+    with pytest.raises(InputError, match="from state 'start' play can go on for ever"):
+        markov(lambda g, state: search(g, state, 0), start="start").solve()
 
 
 def test_games_of_several_players_still_discount():

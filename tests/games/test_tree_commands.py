@@ -65,6 +65,11 @@ def test_a_tree_past_a_methods_limit_is_told_the_remedy(cli):
         games.tree_saddle_point(games.extensive_form.simultaneous(wide))
 
 
+def test_too_many_nodes_are_refused_before_they_are_read(cli, tmp_path):
+    (tmp_path / "huge.efg").write_text('EFG 2 R "" { "a" }\n' + 't "" 0\n' * 2_500_001)
+    assert cli("game", "solve", "huge.efg").refused("huge.efg", "2,500,001 nodes", "each subgame")
+
+
 def test_cfr_learns_with_an_exploitability_curve(cli, open_report):
     assert cli("game", "learn", "kuhn-3", "--steps", 500, "--out", "run").returncode == 0
     text = open_report("run/report.html").inner_text("body")

@@ -18,6 +18,8 @@ from tatonne.games.trees.examples import kuhn_poker, leduc_poker
 
 Game = NormalForm | ExtensiveForm | StochasticGame
 _FILE_BYTES = 100_000_000
+_MOST_NODES = 2_500_000
+"""A tree of this size takes about 2 GB to solve."""
 
 
 def _bimatrix(title: str, rows: str, columns: str, *payoffs: list[list[int]]) -> Callable[[], Game]:
@@ -71,7 +73,17 @@ def load(source: Any) -> Game:
     header = text.lstrip()[:3].upper()
     with located(source):
         is_tree = header == "EFG" or (header != "NFG" and path.suffix.lower() == ".efg")
-        return parse_efg(text) if is_tree else parse_nfg(text)
+        return _tree(text) if is_tree else parse_nfg(text)
+
+
+def _tree(text: str) -> ExtensiveForm:
+    # Nodes are counted by how they begin, because reading that many would take a minute.
+    if (nodes := sum(text.count(f'{kind} "') for kind in "cptCPT")) > _MOST_NODES:
+        raise InputError(
+            f"the tree has {nodes:,} nodes, over the limit of {_MOST_NODES:,}. Merge chance's outcomes that no player "
+            "tells apart, or solve each subgame from a file of its own"
+        )
+    return parse_efg(text)
 
 
 def _from_table(table: Mapping[str, Any]) -> Game:

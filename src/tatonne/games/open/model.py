@@ -14,6 +14,7 @@ from tatonne.games.open import backup, checking, parts
 from tatonne.games.open.algebra import OpenGame
 from tatonne.games.open.arrays import Arrays
 from tatonne.games.open.chances import as_chances
+from tatonne.games.open.ending import require_an_end
 from tatonne.games.open.finite import Staged, as_tree
 from tatonne.games.open.opening import as_open
 from tatonne.games.open.profiles import as_profile, tabulate
@@ -50,8 +51,8 @@ class Game:
     def __post_init__(self) -> None:
         if self.stages is not None and not (isinstance(self.stages, int) and self.stages >= 1):
             raise InputError(f"stages = {brief(self.stages)}. Give a whole number from 1, or None for no end.")
-        if not 0 <= self.discount <= 1 or (self.discount == 1 and self.stages is None):
-            raise InputError(f"discount = {self.discount}. Give at least 0 and below 1; or 1, with stages=N.")
+        if not 0 <= self.discount <= 1:
+            raise InputError(f"discount = {self.discount}. Give a number from 0 to 1.")
 
     @cached_property
     def arrays(self) -> Arrays:
@@ -61,6 +62,8 @@ class Game:
             raise InputError(
                 f"{self.stages:,} stages of {arrays.size:,} moves are over the limit of {_MOST_ENTRIES:,}."
             )
+        if self.discount == 1 and self.stages is None:
+            require_an_end(arrays.survey)
         return arrays
 
     def check(self, profile: Profile, epsilon: float = 0.0) -> checking.Report:
