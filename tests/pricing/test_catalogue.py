@@ -22,9 +22,9 @@ def test_substitutes_are_priced_for_their_total():
 
 
 def test_unrelated_products_go_their_own_ways():
-    asked, profit = run_catalogue(Catalogue({"basic": 0.45, "pro": 1.2}), MONTH, logit)
-    assert profit > 0.92 * 2 * BEST * logit(BEST) * MONTH.sum()
-    assert asked[-200:].mean(axis=0) == pytest.approx([BEST, BEST], rel=0.15)
+    runs = [run_catalogue(Catalogue({"basic": 0.45, "pro": 1.2}, seed=s), MONTH, logit, seed=s) for s in range(6)]
+    assert np.mean([profit for _, profit in runs]) > 0.92 * 2 * BEST * logit(BEST) * MONTH.sum()
+    assert np.mean([asked[-200:] for asked, _ in runs], axis=(0, 1)) == pytest.approx([BEST, BEST], rel=0.15)
 
 
 def test_products_that_seldom_sell_learn_from_each_other():

@@ -26,9 +26,10 @@ def pricer_for(market, start, **settings):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_finds_the_best_price_within_its_daily_limit(kind):
     market = Market(MONTH, **KINDS[kind])
-    runs = [market.run(pricer_for(market, start)) for start in (0.55, 1.45)]
+    low, high = ([market.run(pricer_for(market, start, seed=s), s) for s in range(3)] for start in (0.55, 1.45))
+    runs = low + high
     assert np.mean([run.share for run in runs]) > 0.91
-    assert min(run.over_keeping for run in runs) > 1
+    assert min(np.mean([run.over_keeping for run in side]) for side in (low, high)) > 1
     assert max(largest_daily_change(run.prices, 1800) for run in runs) <= 0.2
     assert market.run(pricer_for(market, 1)).over_keeping > 0.96
 

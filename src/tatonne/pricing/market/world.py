@@ -169,9 +169,10 @@ class QueryMarket(World):
                 return self._clear(memory, prices, prices, budget, traffic)
 
             trades = jax.lax.scan(settle, memory, length=self.router.settling_steps)[1]
-            earned = jnp.stack([trades.fees[-1], trades.fees[-1] - trades.cost[-1]])
+            settled = jax.tree.map(lambda part: part[len(part) // 4 :].mean(axis=0), trades)
+            earned = jnp.stack([settled.fees, settled.fees - settled.cost])
             if self._seated.has_stock:
-                earned *= jnp.minimum(1, floor.sellers.stock / (due * trades.units[-1] + 1e-20))
+                earned *= jnp.minimum(1, floor.sellers.stock / (due * settled.units + 1e-20))
             return earned
 
         cliffs = (*self.demand.cliffs(), *self.router.cliffs(), floor.cliffs())

@@ -93,7 +93,7 @@ def select(candidates: _Candidates, available: Any, order: Any) -> Any:
 class Gateway2026(Router):
     """A seller refuses any receipt worth less than its own price, and each refusal lowers its score."""
 
-    settling_steps: ClassVar[int] = 4
+    settling_steps: ClassVar[int] = 8
 
     several_roots: Fraction = 0.0
     """The share of queries with two root fields. Agora charges for each, but the gateway pays for one."""

@@ -48,7 +48,7 @@ class Routing(NamedTuple):
 class Router(Params):
     family: ClassVar[str] = "router"
     settling_steps: ClassVar[int] = 1
-    """Steps at a fixed ask after which its memory hardly changes."""
+    """Steps at a fixed ask whose last three quarters show what it earns in the long run."""
 
     def init(self, sellers: Seller) -> Any:
         """What it remembers between steps."""

@@ -19,7 +19,7 @@ from tatonne.pricing.sellers.model import planning, response
 from tatonne.pricing.sellers.model.belief import Belief, Curve, Reading
 from tatonne.pricing.sellers.model.exploring import Dither, Sizes
 from tatonne.pricing.sellers.model.retreat import Retreat
-from tatonne.pricing.trade import Window
+from tatonne.pricing.trade import UNLIMITED, Window
 
 _LEAST_MARGIN = 0.1
 """Changes of price are scaled to the share of it that is profit, but to no less than this."""
@@ -29,6 +29,8 @@ _SWING_SHARE = 0.37
 """How much of the daily limit, either way, may go on following the time of day."""
 _FAR, _LEAST_QUICK = 0.25, 0.15
 """With a limited supply, quick changes shrink to the second part of their size this far from the best log-margin."""
+_WITH_STOCK = 1.4
+"""A stock is meant to sell out, and then the best price lies where demand is steeper: at first, by this factor."""
 _NO_REAL_LIMIT = 10.0
 """A daily limit above this is as good as none."""
 _DOUBT = 2.0
@@ -94,7 +96,12 @@ class DemandModel(GuardedSeller):
 
     def prior(self, window: Window) -> response.Prior:
         is_bold = self.max_daily_change is None or self.max_daily_change > _NO_REAL_LIMIT
-        return response.Prior.of(self.margin(0.0, window), self.elasticity, self.elasticity_error, is_bold)
+        prior = response.Prior.of(self.margin(0.0, window), self.elasticity, self.elasticity_error, is_bold)
+        if window.supply is None:
+            return prior
+        is_guess = True if self.elasticity is None else jnp.isnan(self.elasticity)
+        scale = jnp.where(is_guess & (window.supply.stock < UNLIMITED), _WITH_STOCK, 1)
+        return prior._replace(elasticity=scale * prior.elasticity)
 
     def observe(self, state: ModelState, experience: Experience, relative: Scalar) -> ModelState:
         """Learn from a window. `relative` is its log-price less that of the rest of a catalogue."""

@@ -15,14 +15,14 @@ from tatonne.pricing.forecast.counts import Flag, Scalar
 from tatonne.pricing.sellers.model.belief import Curve
 from tatonne.pricing.sellers.model.response import UNREST
 
-_QUICK, _SLOW, _POWER = 0.11, 0.13, 0.8
+_QUICK, _SLOW, _POWER = 0.08, 0.17, 0.8
 """The size of each, in log-margin, at a standard error of 1 in the elasticity; and the power of it that they follow."""
 _LEAST_QUICK, _LARGEST = 0.008, 0.3
 _FADING_WINDOWS = 300.0
 """A doubt about the long run that outlasts this many windows is hard to settle, so the slow wave then fades."""
 _CALM = 3.0
 """How strongly quick changes shrink where a rise loses more than a cut gains."""
-_QUICK_SHARE, _SLOW_SHARE = 0.26, 0.04
+_QUICK_SHARE, _SLOW_SHARE = 0.26, 0.1
 """Quick changes take at most the first part of the daily limit, either way, and leave the rest for getting somewhere.
 The slow wave takes at most the second part, for each day of its period."""
 _MANY_WINDOWS = 4.0
@@ -31,7 +31,7 @@ _PERIOD_PER_AGE = 0.42
 """The slow wave's period is this part of the time since the first window, within limits."""
 _LEAST_PERIOD, _LONGEST_PERIOD = 13.0, 55.0
 """In windows."""
-_LONGEST_DAYS = 9.0
+_LONGEST_DAYS = 5.5
 """The period may grow to this too. It is no multiple of a week, which would hide the wave in the weekly cycle."""
 _SURE = 1.4
 """Standard errors from the best price, beyond which the way is clear and quick changes would only slow the journey."""

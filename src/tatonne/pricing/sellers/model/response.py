@@ -32,6 +32,9 @@ _MEMORY_WINDOWS = np.array([0, 0.5, 1.5, 4, 10, 25, 60, 150], np.float32)
 is that they have no memory."""
 _NO_MEMORY = 0.2
 """The prior probability of that. It is low, because to mistake a late response for none is the dearer error."""
+_LAST_USUAL, _RARER = 4, 0.35
+"""After this place in the list, each memory is this many times as likely as the one before. The longest can hardly be
+ruled out, and would hold the price back for ever."""
 _DRIFTS = np.array([0.01, 0.04, 0.18], np.float32)
 """Standard deviations of the change of log-traffic in a day."""
 MEMORY, DRIFT = (axis.ravel() for axis in np.meshgrid(_MEMORIES, _DRIFTS))
@@ -43,14 +46,14 @@ _STEEPEST = 3.0
 """A thin margin suggests a steep curve, but no more than this many times as steep."""
 _SLOPE_SPREAD = 1.4
 _BEND, _BEND_SPREAD = -1.3, 1.8
-_INHERITED = 0.15
+_INHERITED = 0.28
 """In a market with memory, the part of a surprise in the immediate response that is expected in the long run too."""
-_LATE_SPREAD = 0.75
+_LATE_SPREAD = 1.0
 """Of the long-run response there, given the immediate one."""
 _BOLD = 0.6
 """A seller who sets no daily limit has chosen speed, so only this part of the late response is expected."""
 _LATE_PER_ERROR = 3.0
-_CYCLE_SPREAD = 0.2
+_CYCLE_SPREAD = 0.11
 """Of the swing in elasticity over a day."""
 _UNREST_SPREAD = 0.32
 _RELATIVE_SPREAD = 1.0
@@ -91,7 +94,9 @@ def memories(seconds: Scalar) -> ByMember:
 
 def log_prior_weights() -> ByMember:
     """Of the bank's members."""
-    return jnp.log(jnp.where(HAS_MEMORY, (1 - _NO_MEMORY) / (len(_MEMORIES) - 1), _NO_MEMORY) / len(_DRIFTS))
+    of_lengths = _RARER ** np.maximum(np.arange(1, len(_MEMORIES)) - _LAST_USUAL, 0)
+    of_memories = jnp.append(_NO_MEMORY, (1 - _NO_MEMORY) * of_lengths / of_lengths.sum())
+    return jnp.log(jnp.tile(of_memories, len(_DRIFTS)) / len(_DRIFTS))
 
 
 def _by_term(values: Mapping[int, Scalar | ByMember | float]) -> ByTerm:

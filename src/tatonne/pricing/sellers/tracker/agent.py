@@ -192,7 +192,8 @@ class DemandTracker(GuardedSeller):
         # A look says little about the shape near home, but much about the lag.
         belief = either(has_won | is_home, learnt, belief._replace(lag=learnt.lag))
 
-        sold_at = jnp.where(is_home, jnp.minimum(state.belief.centre, state.recent.max()), silence.last_sale)
+        has_sold_at = jnp.maximum(state.recent.max(), silence.last_sale)
+        sold_at = jnp.where(is_home, jnp.minimum(state.belief.centre, has_sold_at), silence.last_sale)
         after_sale = silence.after_sale(jnp.where(has_won, looked, sold_at), count, state.clock, window.seconds)
         after_nothing = silence.after_nothing(state.recent.max(), terms.low, is_home, window.elapsed())
         silence = either(has_sold, after_sale, after_nothing)
@@ -226,8 +227,8 @@ class DemandTracker(GuardedSeller):
     def describe(self, state: TrackerState) -> dict[str, Scalar]:
         weight = state.belief.weight.sum(axis=0)
         spread = jnp.sqrt((weight * (POSITIONS - (weight * POSITIONS).sum()) ** 2).sum())
-        # A search for traffic is no verdict on the price that used to sell.
-        best = jnp.where(state.silence.is_long(), state.silence.last_sale, state.home)
+        # Until something sells again, a silence is no verdict on the price that used to sell.
+        best = jnp.where(state.silence.seconds > 0, state.silence.last_sale, state.home)
         return {"policy_price": self.start_price * jnp.exp(best), "policy_spread": spread}
 
     def effect(self, state: TrackerState, window: Window) -> tuple[Scalar, Scalar]:
@@ -235,7 +236,8 @@ class DemandTracker(GuardedSeller):
         now, at_start = ((belief.weight * demand_at(price - belief.centre)).sum() for price in (state.recent[0], 0.0))
         # Where buyers pay a minimum above the starting price, each sale at it would have been worth that much more.
         at_start *= jnp.where(terms.cost < 1, terms.margin(0.0) / (1 - terms.cost), 1)
-        effect = jnp.log((now + 1e-9) / (at_start + 1e-9))
+        # The filter does not learn from a look, and so cannot say what one did.
+        effect = jnp.where(state.away[0] > 0, jnp.nan, jnp.log((now + 1e-9) / (at_start + 1e-9)))
         is_late = (belief.lag_parts()[0] < _PROMPT) & jnp.logical_not(self.prompt)
         return effect, jnp.where(is_late, jnp.inf, 0)
 

@@ -34,7 +34,7 @@ _NIGHT_SLACK = 0.1
 
 class Silence(NamedTuple):
     last_sale: Scalar
-    """The log-price at which queries last came, or the one then thought best if that was lower."""
+    """The log-price thought best when queries last came, or the highest that had sold if that is lower."""
     drought: Scalar
     """Empty windows in this search, each counted in part if it might well have been empty anyway."""
     sales: Scalar
