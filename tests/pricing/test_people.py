@@ -120,6 +120,12 @@ def test_the_daily_limit_holds_through_gaps_and_windows_of_any_length():
     assert prices[-1] > 10
 
 
+@pytest.mark.parametrize("settings", [{"buyers": "machines", "max_daily_change": 0.2}, {"controls": True}])
+def test_the_daily_limit_holds_for_machines_and_through_controls(settings):
+    run = Market(MONTH[:600]).run(Pricer(start_price=0.4, **settings))
+    assert 0.15 < largest_daily_change(run.prices, 1800) <= 0.2
+
+
 def test_a_known_elasticity_gives_it_a_start():
     market = Market(daily_traffic(150, level=20))
     naive, informed = (

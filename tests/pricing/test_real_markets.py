@@ -85,15 +85,17 @@ def test_unrelated_products_have_their_own_budgets():
             {"column": "hits"},
         ),
         ("two-servers.csv", "time,count\n0,60\n60,100\n60,20\n120,240\n", {}),
+        ("thousands.csv", "time;count\n0;1.200\n60;2.400\n120;4.800\n", {}),
+        ("fractions.csv", "time,count\n0,1.5\n60,3\n120,6\n", {"mean": 7 / 3}),
         ("no-times.csv", "orders\n60\n120\n240\n", {"seconds": 60}),
         ("bare.txt", "# every minute, for three\n60\n120\n240\n", {"seconds": 60}),
     ],
 )
 def test_traffic_from_a_table_is_resampled_to_the_steps(tmp_path, name, text, settings):
     (tmp_path / name).write_text(text)
-    table = Table(path=tmp_path / name, **settings)
-    assert table.on_steps(30).levels == pytest.approx([1, 1, 2, 2, 4, 4])
-    assert table.on_steps(90).levels == pytest.approx([4 / 3, 10 / 3])
+    table, scale = Table(path=tmp_path / name, **settings), 20 if name == "thousands.csv" else 1
+    assert table.on_steps(30).levels / scale == pytest.approx([1, 1, 2, 2, 4, 4])
+    assert table.on_steps(90).levels / scale == pytest.approx([4 / 3, 10 / 3])
 
 
 def test_a_scenario_replays_a_table_and_a_gap_in_it_is_no_lull(cli, tmp_path):

@@ -1,5 +1,6 @@
 """Traffic that really happened, replayed from a user's own table."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -15,6 +16,7 @@ from tatonne.core.params import LEAF, Numbers
 from tatonne.core.spec import DataPath, Positive
 from tatonne.pricing.market.schedules import Schedule
 from tatonne.tables import Column, read_table, refuse_rows
+from tatonne.tables.cells import DateOrder, DecimalMark
 
 _COUNTS = ("queries", "requests", "sales", "orders", "quantity", "units", "visits", "views", "traffic", "value", "y")
 _TIMES = ("timestamp", "datetime", "date", "day", "hour", "ds")
@@ -60,6 +62,9 @@ class Table(Schedule):
     mean: Positive | None = None
     """Scales the traffic to this many queries a second on average."""
     random_start: bool = False
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    """How to read 01/02/2024 and 1,234, where the table does not show it."""
 
     @cached_property
     def _rows(self) -> tuple[np.ndarray, np.ndarray | None]:
@@ -68,7 +73,11 @@ class Table(Schedule):
             with located(self.path):
                 return _bare_counts(self.path), None
         count = Column(self.column or "count", also=() if self.column else _COUNTS, blanks=True)
-        table = read_table(self.path, [count, Column("time", "seconds", also=_TIMES, required=False)])
+        time = Column("time", "seconds", also=_TIMES, required=False)
+        try:  # as whole numbers, 1.250 can only be over a thousand
+            table = read_table(self.path, [replace(count, type="count"), time], dates=self.dates, decimal=self.decimal)
+        except InputError:
+            table = read_table(self.path, [count, time], dates=self.dates, decimal=self.decimal)
         with located(self.path):
             refuse_rows(table, table[count.name] < 0, "a count cannot be negative", count.name)
             if not table[count.name].sum():
