@@ -1,6 +1,5 @@
 """A learning price for any Python service. It calls the very `act` and `learn` that the simulator calls."""
 
-import logging
 import math
 from dataclasses import asdict
 from datetime import datetime
@@ -15,25 +14,20 @@ from tatonne.core.errors import InputError, brief, located
 from tatonne.core.files import draft_of
 from tatonne.core.spec import as_data, build, explained
 from tatonne.core.stored import if_damaged
-from tatonne.pricing.cycles import DAY
 from tatonne.pricing.sellers.guarded import GuardedSeller
 from tatonne.pricing.sellers.model.agent import DemandModel
 from tatonne.pricing.sellers.tracker.agent import DemandTracker
 from tatonne.pricing.service import saving
+from tatonne.pricing.service.account import Account
 from tatonne.pricing.service.price_list import PriceList
 from tatonne.pricing.service.product import Product, Timeline, amount, checked_seed, draws
-from tatonne.pricing.service.proof import Controls, Estimate, Gain, HeldOut, Trial
+from tatonne.pricing.service.proof import Gain, Trial
 from tatonne.pricing.service.stepping import Learner
 from tatonne.pricing.trade import Holdout, Window
 
-_log = logging.getLogger("tatonne")
 _AGENTS: dict[str, type[GuardedSeller]] = {"people": DemandModel, "machines": DemandTracker}
 _SAME_PRICE = 1e-4
 """A price in force that is within this part of the proposal is the proposal, rounded on its way."""
-_LEARNING_WINDOWS, _LEARNING_SECONDS = 200, 14 * DAY
-"""Until one of these has passed, a loss is the cost of learning, which even a pricer that will gain has to pay."""
-_SILENT_START = 2 * DAY
-"""After a proved loss, the pricer starts again if the starting price sells nothing for this long."""
 
 
 def _of_product(name: str) -> Any:
@@ -92,18 +86,11 @@ class Pricer:
             self.agent = _agent_for(buyers, agent, settings)
             price_list = PriceList(tick=tick, ending=ending, prices=prices)
         self._product = Product.of(self.agent, price_list, cost, capacity=capacity, stock=stock, deadline=deadline)
-        self.holdout_share = _share(holdout_share, controls, self._product.start_price)
-        self._controls = Controls() if controls else None
-        self._holdout = HeldOut() if holdout_share else None
-        self._estimate, self._timeline = Estimate(), Timeline()
-        self._units_sold = self._silence = 0.0
-        self._loss = ""
-        """What was proved, once a loss has been."""
-        self._learner = Learner(
-            self.agent, checked_seed(seed), self._window(math.nan, math.nan, 60.0, 0.0, None, False)
-        )
-        self._price, self._control_share, self.is_control = self._product.start_price, 0.0, False
-        """Whether the proposal is a control: the starting price, asked to measure the gain."""
+        holdout_share = _share(holdout_share, controls, self._product.start_price)
+        self._account, self._timeline = Account(self._product, bool(controls), holdout_share), Timeline()
+        nothing_yet = self._window(math.nan, math.nan, 60.0)
+        self._learner = Learner(self.agent, checked_seed(seed), nothing_yet)
+        self._price = self._product.start_price
         first = self._price if isinstance(self.agent, GuardedSeller) else self._learner.answer.price
         if first != self._price or not price_list.is_free:
             self._price = self._product.listed(first, 0, math.inf, 0.5, self._price)
@@ -146,9 +133,7 @@ class Pricer:
             fees: All that was paid for `queries`, where buyers may pay more than is asked.
             price: The one really in force, if it was not the proposal.
         """
-        sales, paid, held = (
-            _measured(*given) for given in (("queries", queries), ("fees", fees), ("holdout", holdout))
-        )
+        sales, paid, held = _measured("queries", queries), _measured("fees", fees), _measured("holdout", holdout)
         if holdout is not None and not self.holdout_share:
             raise InputError(
                 "holdout was given, but not the share of customers in it. Make the pricer with holdout_share."
@@ -158,21 +143,27 @@ class Pricer:
         cost, (gap, timeline) = amount("cost", self.cost), self._timeline.gap_before(at, seconds)
         was_posted = math.isclose(price, proposal, rel_tol=_SAME_PRICE)
         # The limits may have been changed since the last window ended.
-        before = self._window(*self._learner.last[:3], 0.0, None, False)._replace(cost=self._learner.last.cost)
+        last = self._learner.last
+        before = self._window(last.queries, last.fees, last.seconds)._replace(cost=last.cost)
 
         self._timeline = timeline
         for units in (sales, held):
             self._product.sell(units)
-        self._learner.advance(
-            price, before, self._window(sales, paid, seconds, gap, held, self.is_control and was_posted)
-        )
+        after = self._window(sales, paid, seconds, gap, held, self.is_control and was_posted)
+        self._learner.advance(price, before, after)
         if queries is not None:
             profit = (price * sales if fees is None else paid) - cost * sales
-            self._account(Trial(sales, profit, seconds, self._product.start_price - cost), price, held, was_posted)
+            self._enter(Trial(sales, profit, seconds, self._product.start_price - cost), price, held, was_posted)
         self._choose_next(price)
 
     def _window(
-        self, sales: float, fees: float, seconds: float, gap: float, held: float | None, is_control: bool
+        self,
+        sales: float,
+        fees: float,
+        seconds: float,
+        gap: float = 0,
+        held: float = math.nan,
+        is_control: bool = False,
     ) -> Window:
         share = self.holdout_share
         return Window(
@@ -182,85 +173,59 @@ class Pricer:
             self.cost,
             supply=self._product.supply(self._timeline.elapsed),
             gap=gap,
-            holdout=Holdout(math.nan if held is None else held, share / (1 - share)) if share else None,
-            is_control=float(is_control) if self._controls else None,
+            holdout=Holdout(held, share / (1 - share)) if share else None,
+            is_control=float(is_control) if self._account.controls else None,
         )
 
-    def _account(self, trial: Trial, price: float, held: float, was_posted: bool) -> None:
+    def _enter(self, trial: Trial, price: float, held: float, was_posted: bool) -> None:
         answer = self._learner.answer
-        self._estimate.add(trial, math.nan if self.is_control else answer.effect)
-        self._units_sold += trial.sales + (0 if math.isnan(held) else held)
-        self._silence = 0.0 if trial.sales else self._silence + trial.seconds
-        if self._holdout and not math.isnan(held):
-            self._holdout.add(trial, held, self.holdout_share)
-        if self._controls and was_posted and not self._loss:
-            sells_dearer = trial.sales > 0 and price >= self._product.start_price * (1 - _SAME_PRICE)
-            self._controls.add(trial, self._control_share, self.is_control, sells_dearer)
-            if self.is_control or self.buyers == "machines":
-                self._controls.carried = float(answer.carryover)
-
-        # With a stock, selling less now is how it earns more later.
-        has_had_time = self.windows > _LEARNING_WINDOWS or self._timeline.elapsed > _LEARNING_SECONDS
-        if has_had_time and not self._loss and self.stock is None and self.gain.high < 0:
-            self._loss = str(self.gain)
-            _log.warning("%s", self.notice)
-        elif self._loss and self._silence > _SILENT_START:
-            self.resume()
+        self._account.enter(trial, held, answer.effect)
+        if was_posted:
+            # The demand model can tell what earlier prices carried over only in a window at the starting price.
+            carryover = answer.carryover if self.is_control or self.buyers == "machines" else None
+            self._account.enter_draw(trial, price >= self._product.start_price * (1 - _SAME_PRICE), carryover)
+        self._account.judge(self.windows, self._timeline.elapsed)
 
     def _choose_next(self, in_force: float) -> None:
         product, (wanted, lowest, highest, *_) = self._product, self._learner.answer
-        is_smooth = self.buyers == "people" and not product.price_list.is_free
-        for_control, for_rounding = draws(self.seed, self.windows) if self._controls or is_smooth else (1.0, 0.5)
-        can_control = self._controls and not self._loss and product.bounded(product.start_price) == product.start_price
-        self._control_share = self._controls.share(self._most()) if self._controls and can_control else 0.0
-        self.is_control = for_control < self._control_share
-        if self.is_control or (self._loss and lowest <= product.start_price <= highest):
+        # Rounding at random keeps the model's small changes alive on a coarse list. On a cliff it would lose sales.
+        rounds_at_random = self.buyers == "people" and not product.price_list.is_free and not self.has_lost
+        needs_draws = rounds_at_random or self._account.controls
+        for_control, for_rounding = draws(self.seed, self.windows) if needs_draws else (1.0, 0.5)
+        self._account.draw_control(for_control)
+        if self.is_control or (self.has_lost and lowest <= product.start_price <= highest):
             self._price = product.start_price
         else:
-            # Rounding at random keeps the model's small changes alive on a coarse list. On a cliff it would lose sales.
-            draw = for_rounding if is_smooth and not self._loss else 0.5
-            self._price = product.listed(product.start_price if self._loss else wanted, lowest, highest, draw, in_force)
+            wanted = product.start_price if self.has_lost else wanted
+            self._price = product.listed(wanted, lowest, highest, for_rounding if rounds_at_random else 0.5, in_force)
 
-    def _most(self) -> float:
-        """The most that the starting price could have earned from the stock."""
-        if self.stock is None:
-            return math.inf
-        return (self.stock + self._units_sold) * (self._product.start_price - self.cost)
+    @property
+    def is_control(self) -> bool:
+        """Whether the proposal is a control: the starting price, asked to measure the gain."""
+        return self._account.is_control
+
+    @property
+    def holdout_share(self) -> float:
+        return self._account.holdout_share
 
     @property
     def gain(self) -> Gain:
         """Profit so far over what the starting price would have earned, less 1, with its interval and its basis."""
-        if self._holdout:
-            return self._holdout.gain(self._most())
-        # Controls say nothing about the starting price while they still feel the prices before them.
-        if self._controls and self._controls.carried < math.inf:
-            return self._controls.gain(self._most())
-        return self._estimate.gain(self._most())
+        return self._account.gain
 
     @property
     def notice(self) -> str:
         """What the seller should know about the pricer's state, in a sentence; empty if all is as usual."""
-        if self._loss:
-            return f"A loss was proved, so the pricer has returned to the starting price. {self._loss}"
-        if self._controls and self._controls.is_dead:
-            return "The starting price sells nothing, so control windows have stopped until a price as high sells."
-        if self._controls and self._controls.carried == math.inf:
-            return (
-                "Prices seem to take effect late, so control windows prove nothing. Use longer windows, or a holdout."
-            )
-        if self.stock == 0:
-            return "The stock is sold out."
-        return ""
+        return self._account.notice or ("The stock is sold out." if self.stock == 0 else "")
 
     @property
     def has_lost(self) -> bool:
         """Whether a loss was proved, so that it holds the starting price until `resume` is called."""
-        return bool(self._loss)
+        return bool(self._account.loss)
 
     def resume(self) -> None:
         """Start pricing again after a proved loss. What was learnt is kept, and the gain is counted afresh."""
-        self._loss, self._estimate, self._control_share, self.is_control = "", Estimate(), 0.0, False
-        self._controls, self._holdout = self._controls and Controls(), self._holdout and HeldOut()
+        self._account.restart()
 
     def describe(self) -> dict[str, float]:
         """`policy_price` is the best known price, without any probing; `policy_spread` is the doubt about its log."""
@@ -269,7 +234,7 @@ class Pricer:
     @property
     def best_price(self) -> float:
         """The price to leave in place when learning stops."""
-        best = self._product.start_price if self._loss else self.describe().get("policy_price", self._price)
+        best = self._product.start_price if self.has_lost else self.describe().get("policy_price", self._price)
         # A machine's best price may lie just under a cliff, so it is rounded down.
         return self._product.listed(best, 0, math.inf, 1.0 if self.buyers == "machines" else 0.5, self._price)
 
@@ -291,10 +256,9 @@ class Pricer:
     def to_bytes(self) -> bytes:
         """The whole state, as NumPy arrays and JSON."""
         settings = {name: getattr(self, name) for name in ("cost", "capacity", "stock", "deadline", "holdout_share")}
-        settings |= dict(self._product.price_list) | {"controls": bool(self._controls)}
-        parts = {name: asdict(part) for name in _SAVED_PARTS if (part := getattr(self, f"_{name}"))}
-        progress = {name: getattr(self, f"_{name}") for name in _SAVED_NUMBERS} | {"is_control": self.is_control}
-        return saving.to_bytes({"agent": as_data(self.agent), "settings": settings, **parts, **progress}, self._learner)
+        settings |= dict(self._product.price_list) | {"controls": bool(self._account.controls)}
+        progress = {"timeline": asdict(self._timeline), "price": self._price, **self._account.to_header()}
+        return saving.to_bytes({"agent": as_data(self.agent), "settings": settings, **progress}, self._learner)
 
     @classmethod
     def from_bytes(cls, saved: bytes, agent: Agent | None = None, **changes: Any) -> "Pricer":
@@ -323,12 +287,8 @@ class Pricer:
         return pricer
 
     def _restore(self, header: dict[str, Any]) -> None:
-        for name in _SAVED_PARTS:
-            if name in header and (part := getattr(self, f"_{name}")):
-                setattr(self, f"_{name}", type(part)(**header[name]))
-        for name in _SAVED_NUMBERS:
-            setattr(self, f"_{name}", header.get(name, getattr(self, f"_{name}")))
-        self.is_control = bool(self._controls) and header.get("is_control", False)
+        self._account.restore(header)
+        self._timeline, self._price = Timeline(**header.get("timeline", {})), header["price"]
         if self._price != self._product.start_price:
             self._price = self._product.listed(self._price, 0, math.inf, 0.5, self._price)
 
@@ -342,10 +302,6 @@ class Pricer:
         """Open a file that `save` wrote. The other arguments are those of `from_bytes`."""
         with located(path):
             return cls.from_bytes(saving.content_of(path), agent, **changes)
-
-
-_SAVED_PARTS = ("timeline", "estimate", "controls", "holdout")
-_SAVED_NUMBERS = ("price", "control_share", "units_sold", "silence", "loss")
 
 
 def _measured(name: str, value: float | None) -> float:
