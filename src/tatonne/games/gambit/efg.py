@@ -1,10 +1,10 @@
 """Gambit's extensive format: nodes depth first, each parent before its children."""
 
-from dataclasses import astuple
 from fractions import Fraction
 
-from tatonne.games.extensive_form import CHANCE, ExtensiveForm, InformationSet, Node
+from tatonne.games.extensive_form import ExtensiveForm
 from tatonne.games.gambit.tokens import Tokens
+from tatonne.games.trees.nodes import CHANCE, InformationSet, Node
 
 _DEEPEST = 2000
 _ROUNDING = Fraction(1, 10**5)
@@ -24,7 +24,7 @@ def parse_efg(text: str) -> ExtensiveForm:
         if parent.decision is None or len(parent.children) == len(parent.decision.actions):
             path.pop()
         elif len(path) > _DEEPEST:
-            tokens.fail(f"the tree is more than {_DEEPEST:,} moves deep")
+            tokens.fail(f"the tree is more than {_DEEPEST:,} moves deep. Write a repeated part as a stage of markov()")
         else:
             parent.children.append(reader.node())
             path.append(parent.children[-1])
@@ -68,7 +68,7 @@ class _NodeReader:
         actions = tuple(label or str(i + 1) for i, (label, _) in enumerate(listed))
         chances = tuple(weight / total for _, weight in listed) if player == CHANCE else ()
         decision = InformationSet(player, number, known.name if known else name, actions, chances)
-        if known and astuple(known) != astuple(decision):
+        if known and (known.actions, known.probabilities) != (actions, chances):
             tokens.fail(f"information set {number} was given different actions earlier", start)
         return self.decisions.setdefault((player, number), decision)
 
