@@ -57,6 +57,11 @@ def test_buyers_learn_which_seller_to_use_and_a_rival_follows():
     assert result.tables["series"]["best_revenue"][1] == pytest.approx(100 * best, rel=1e-3)
 
 
+def test_loyal_buyers_do_not_pay_any_price():
+    result = play({"router": {"kind": "choice", "learning_seconds": 1e6}}, Script([0.5, 50.0]), steps=2)
+    assert series(result, "served") == pytest.approx([100 / (1 + np.exp(-2)), 0], abs=1e-3)
+
+
 def test_a_stock_runs_out_and_the_clairvoyant_makes_it_last():
     seller = {"kind": "fixed-price", "price": 0.5, "stock": 120, "deadline": 40}
     result = play({"demand": "linear"}, seller, steps=5)

@@ -39,7 +39,8 @@ class Choice(Router):
         best = jnp.exp(utility - inclusive)
         kept = jnp.exp(-offers.seconds / jnp.maximum(self.learning_seconds, 1e-20))
         habits = jnp.where(jnp.isnan(habits), best, best + kept * (habits - best))
-        queries = habits * offers.listed * offers.sellers.quality
+        # However loyal, a buyer still walks away from a price at which buying nothing is better.
+        queries = jnp.minimum(habits, jax.nn.sigmoid(utility)) * offers.sellers.quality
         surplus = self.width * inclusive * queries / jnp.maximum(best.sum(), 1e-30)
         return habits, Routing(queries, queries, queries * offers.ask, surplus, jnp.zeros_like(queries))
 
