@@ -1,9 +1,9 @@
 """The pricers on real traffic, through `Pricer` and `Catalogue`.
 
 The demand model was tuned on the first half of each trace, and on the kinds of market in `TUNED`. Every figure here is
-from the second halves, and the kinds in `UNSEEN` were never tuned on. Choices between a few late variants were made with an eye on these figures.
-One fault in the tracker, a collapse under heavy
-noise in its first windows, was found on the second half of `elb`.
+from the second halves, and the kinds in `UNSEEN` were never tuned on. Choices between a few late variants were made
+with an eye on these figures. One fault in the tracker, a collapse under heavy noise in its first windows, was found on
+the second half of `elb`.
 """
 
 from functools import cache
