@@ -125,6 +125,20 @@ def test_value_and_policy_iteration_agree_with_a_linear_programme():
             solve(2 * moves, rewards, 0.95)
 
 
+@pytest.mark.parametrize("solve", [control.value_iteration, control.policy_iteration])
+def test_a_discount_of_one_gives_the_total_until_the_end(solve):
+    # From state 0, a coin that ends with chance 1/4 costs 1 a toss, or 4 in all. A sure way by state 1 costs 3 + 2.
+    moves = np.array([[[0.75, 0, 0.25], [0, 1, 0]], [[0, 0, 1], [0, 0, 0]], [[0, 0, 1], [0, 0, 1]]])
+    rewards = np.array([[-1, -3], [-2, -np.inf], [0, 0]])
+    solved = solve(moves, rewards, 1)
+    assert solved.policy[:2].tolist() == [0, 0]
+    np.testing.assert_allclose(solved.values, [-4, -2, 0], atol=1e-12)
+
+    rewards[2, 0] = 1
+    with pytest.raises(InputError, match="from state 0 the MDP never ends"):
+        solve(moves, rewards, 1)
+
+
 def test_bounds_and_one_control_may_be_plain_lists():
     bounds = {"control_low": [-1.5], "control_high": (1.5,), "state_low": [-np.inf, -0.4], "state_scale": [1, 1]}
     found = control.plan(replace(PENDULUM, **bounds), [1, 0], horizon=12)

@@ -5,11 +5,12 @@ from tatonne.core.lazy import exports
 __getattr__, __all__ = exports(
     __name__,
     {
-        "dynamic_programming": "Solved policy_iteration value_iteration",
+        "dynamic_programming": "policy_iteration value_iteration",
         "fitted_values": "fitted_value_iteration quadratic_values",
         "mpc": "MPC ClosedLoop plan",
         "pid": "PID tune_pid",
         "problem": "Problem",
+        "process": "Solved",
         "rai": "RaiController",
         "riccati": "Regulator linearise lqr",
     },

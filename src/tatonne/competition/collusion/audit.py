@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from tatonne.competition.collusion.oligopoly import Oligopoly
-from tatonne.control.dynamic_programming import Process
+from tatonne.control.process import Process
 from tatonne.core.errors import InputError
 
 PERIODS_AFTER_CUT = 15

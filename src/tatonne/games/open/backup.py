@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from tatonne.control.dynamic_programming import MOST_SWEEPS, present_value
+from tatonne.control.process import MOST_SWEEPS, present_value
 from tatonne.core.errors import Unsolved
 from tatonne.games.open.arrays import Arrays, Paths, Tier
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from tatonne.control.dynamic_programming import Process, Solved, present_value
+from tatonne.control.episodes import best_total, total_reward
+from tatonne.control.process import Process, Solved, present_value
 from tatonne.core.errors import InputError
-from tatonne.games.solvers.episodes import best_total, total_reward
 from tatonne.games.stochastic import END, StochasticGame
 
 Policies = Sequence[np.ndarray]

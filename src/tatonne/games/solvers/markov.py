@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tatonne.control.dynamic_programming import MOST_SWEEPS
+from tatonne.control.process import MOST_SWEEPS
 from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import marginals
 from tatonne.games.solvers.bimatrix import extreme_equilibria

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from tatonne.control.dynamic_programming import MOST_SWEEPS, Process, Solved, present_value
+from tatonne.control.process import MOST_SWEEPS, Process, Solved, present_value
 from tatonne.core.errors import InputError, Unsolved
 
 Namer = Callable[[int], str]

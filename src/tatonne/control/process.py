@@ -1,0 +1,68 @@
+"""A finite Markov decision process in sparse form, and the two iterations that solve a discounted one."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import bicgstab, spsolve
+
+from tatonne.core.errors import Unsolved
+
+MOST_SWEEPS = 100_000
+
+
+class Solved(NamedTuple):
+    policy: np.ndarray
+    """The best action in each state."""
+    values: np.ndarray
+
+
+class Process(NamedTuple):
+    """The sparse form that both methods work on."""
+
+    rewards: np.ndarray
+    flows: sparse.csr_array
+    """Discounted transitions, with a row for each state and action."""
+    discount: float
+    may_end: bool = False
+    """Whether some rows lack the chance that the episode ends."""
+
+    def q_values(self, values: np.ndarray) -> np.ndarray:
+        return self.rewards + (self.flows @ values).reshape(self.rewards.shape)
+
+    def iterate_values(self, tolerance: float, sweeps: int = MOST_SWEEPS) -> Solved:
+        """Bellman's method, until the values and the policy's regret are provably within `tolerance`."""
+        values, horizon = np.zeros(len(self.rewards)), self.discount / (1 - self.discount)
+        for _ in range(sweeps):
+            worth = self.q_values(values)
+            policy = worth.argmax(axis=1)
+            best = worth[np.arange(len(worth)), policy]
+            # MacQueen's bounds. The end of an episode is a state whose value never moves.
+            change = np.append(best - values, [0.0] if self.may_end else [])
+            if horizon * np.ptp(change) <= tolerance + 1e-14 * horizon * abs(best).max():
+                return Solved(policy, best + horizon * (change.min() + change.max()) / 2)
+            values = best
+        raise Unsolved(f"value iteration did not settle in {sweeps:,} sweeps. Use policy iteration")
+
+    def iterate_policies(self) -> Solved:
+        """Howard's method. It stops when no action gains anything in any state."""
+        states, policy = np.arange(len(self.rewards)), self.rewards.argmax(axis=1)
+        for _ in range(MOST_SWEEPS):
+            values = present_value(self.flows[states * self.rewards.shape[1] + policy], self.rewards[states, policy])
+            worth = self.q_values(values)
+            is_better = worth.max(axis=1) > worth[states, policy] + 1e-11 * abs(values).max()
+            if not is_better.any():
+                return Solved(policy, values)
+            policy = np.where(is_better, worth.argmax(axis=1), policy)
+        raise Unsolved("policy iteration did not settle")
+
+
+def present_value(flows: sparse.csr_array, rewards: np.ndarray) -> np.ndarray:
+    """Each state's value in a chain with these discounted transitions."""
+    system = sparse.eye_array(len(rewards), format="csr") - flows
+    # A direct solve fills in on large tangled chains, which are the ones where iteration is quick.
+    if len(rewards) > 1000 or (len(rewards) > 300 and flows.nnz > 3000):
+        values, _ = bicgstab(system, rewards, rtol=1e-14, maxiter=500)
+        if abs(system @ values - rewards).max() <= 1e-12 * abs(rewards).max():
+            return values
+    return spsolve(system.tocsc(), rewards)
