@@ -1,6 +1,7 @@
 """Ordinary mistakes in a user's own world each get one message, and ordinary habits give the right answer."""
 
 import random
+import threading
 from typing import ClassVar, NamedTuple
 
 import jax
@@ -113,6 +114,23 @@ def test_a_draw_that_would_freeze_is_refused(draw):
             attempt()
     with pytest.raises(InputError, match="made once"):
         run(Mint(), Gambler())
+
+
+def test_another_threads_draws_are_no_fault():
+    class Innocent(Mint):
+        def step(self, key, state, actions):
+            return state, Outcome({"holder": jnp.ones(2)})
+
+    def keep_drawing():
+        while not finished.wait(1e-4):
+            shock_from_a_helper()
+
+    finished = threading.Event()
+    threading.Thread(target=keep_drawing).start()
+    try:
+        assert (run(Innocent()).tables["agent_series"]["reward"] == 1).all()
+    finally:
+        finished.set()
 
 
 def test_constants_drawn_from_a_fixed_seed_are_no_fault():

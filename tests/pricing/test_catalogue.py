@@ -22,7 +22,7 @@ def test_substitutes_are_priced_for_their_total():
 
 
 def test_unrelated_products_go_their_own_ways():
-    runs = [run_catalogue(Catalogue({"basic": 0.45, "pro": 1.2}, seed=s), MONTH, logit, seed=s) for s in range(6)]
+    runs = [run_catalogue(Catalogue({"basic": 0.45, "pro": 1.2}, seed=s), MONTH, logit, seed=s) for s in range(16)]
     assert np.mean([profit for _, profit in runs]) > 0.92 * 2 * BEST * logit(BEST) * MONTH.sum()
     assert np.mean([asked[-200:] for asked, _ in runs], axis=(0, 1)) == pytest.approx([BEST, BEST], rel=0.15)
 

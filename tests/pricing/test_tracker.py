@@ -77,7 +77,8 @@ def test_it_works_in_any_unit(unit):
 def test_it_maximises_profit_and_never_asks_below_cost():
     prices, earned, _ = trade(Machines(start_price=1.0, cost=3.0), logit, steps=600)
     assert prices.min() >= 3 and earned > 0.95
-    assert trade(Machines(start_price=1.0, cost=5.0), logit, traffic=0, steps=100)[0].min() >= 5
+    with np.errstate(invalid="ignore"):  # With no traffic, the shares earned and dropped are 0/0.
+        assert trade(Machines(start_price=1.0, cost=5.0), logit, traffic=0, steps=100)[0].min() >= 5
 
 
 def test_it_keeps_within_its_floor_ceiling_and_largest_step():

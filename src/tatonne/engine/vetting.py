@@ -1,6 +1,7 @@
 """Holding a world and its agents to their contracts during a run, with one message that names the line at fault."""
 
 import random
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -186,12 +187,15 @@ def require_no_host_draws(parts: Any, play: Callable[..., Any], *arguments: Any)
     survey = Survey(parts)
     if not survey.by_owner:
         return
+    suspect = place_of_match(survey.functions, _HOST_DRAW)
+    # Other threads, such as a Dask worker's or a web server's, move the global generators at any moment.
+    watches_globals = bool(suspect) or threading.active_count() == 1
 
     def generators() -> str:
         own = (getattr(one, "bit_generator", None) for one in survey.generators)
         states = [bits.state if bits else _state(one) for bits, one in zip(own, survey.generators, strict=True)]
         with np.printoptions(threshold=10_000):
-            return repr([random.getstate(), np.random.get_state(), states])
+            return repr([states, [random.getstate(), np.random.get_state()] if watches_globals else []])
 
     def trace() -> tuple[str, list[bytes]]:
         traced = jax.make_jaxpr(lambda *arguments: play(*arguments))(*arguments)
@@ -200,9 +204,9 @@ def require_no_host_draws(parts: Any, play: Callable[..., Any], *arguments: Any)
     before = generators()
     if trace() != trace() or generators() != before:
         raise ContractError(
-            f"{place_of_match(survey.functions, _HOST_DRAW) or 'a world or agent'}: in compiled code, a draw from "
-            "NumPy or Python is made once and then stands for every step and seed. Draw from the key, as in "
-            "jax.random.normal(key), or set `compiled = False` on the class."
+            f"{suspect or 'a world or agent'}: in compiled code, a draw from NumPy or Python is made once and then "
+            "stands for every step and seed. Draw from the key, as in jax.random.normal(key), or set "
+            "`compiled = False` on the class."
         )
 
 

@@ -59,9 +59,8 @@ def _falls(series: pl.Series) -> bool:
 def _as_dates(labels: pl.Series) -> list[pl.Series]:
     """Every way of reading all the labels as dates. A month, such as 2024-01 or Jan 2024, stands for its first day."""
     readings = []
-    for spelling in (labels, labels + "-01", "1 " + labels):
-        for order in get_args(DateOrder):
-            with suppress(InputError):
-                if not (times := to_times(spelling, order)).has_nulls():
-                    readings.append(times)
+    for order in get_args(DateOrder):
+        with suppress(InputError):
+            if not (times := to_times(labels, order)).has_nulls():
+                readings.append(times)
     return readings
