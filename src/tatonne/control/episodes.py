@@ -10,12 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from tatonne.control.process import MOST_SWEEPS, Process, Solved, present_value
-from tatonne.core.errors import InputError, Unsolved
+from tatonne.control.process import ROUNDING, Process, Solved, present_value
+from tatonne.core.errors import InputError
 
 Namer = Callable[[int], str]
 """Gives a state's name for a message."""
-_ROUNDING = 1e-11
 
 
 def _towards_the_end(flows: sparse.csr_array, ends: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -54,21 +53,17 @@ def best_total(process: Process, ends: np.ndarray, name: Namer) -> Solved:
                 "to an end: a state that every action stays in, with no reward"
             )
 
-    states, actions = np.arange(len(process.rewards)), process.rewards.shape[1]
-    policy = _towards_the_end(process.flows, ends, np.isfinite(process.rewards))
-    refuse(policy < 0, "the MDP never ends")
-    for _ in range(MOST_SWEEPS):
-        values = present_value(process.flows[states * actions + policy], process.rewards[states, policy])
-        worth, rounding = process.q_values(values), _ROUNDING * abs(values).max()
-        is_better = worth.max(axis=1) > worth[states, policy] + rounding
-        if not is_better.any():
-            is_tied = (worth >= values[:, None] - rounding) & ~ends.reshape(worth.shape)
-            refuse(_can_stay(process.flows, is_tied, values < -rounding), "the best play never ends: it loops for free")
-            return Solved(policy, values)
-        policy = np.where(is_better, worth.argmax(axis=1), policy)
-        is_chosen = np.arange(actions) == policy[:, None]
+    def require_an_end(policy: np.ndarray) -> None:
+        is_chosen = np.arange(process.rewards.shape[1]) == policy[:, None]
         refuse(_towards_the_end(process.flows, ends, is_chosen) < 0, "the best play never ends: it gains for ever")
-    raise Unsolved("policy iteration did not settle")
+
+    start = _towards_the_end(process.flows, ends, np.isfinite(process.rewards))
+    refuse(start < 0, "the MDP never ends")
+    policy, values = process.iterate_policies(start, require_an_end)
+    worth, rounding = process.q_values(values), ROUNDING * abs(values).max()
+    is_tied = (worth >= values[:, None] - rounding) & ~ends.reshape(worth.shape)
+    refuse(_can_stay(process.flows, is_tied, values < -rounding), "the best play never ends: it loops for free")
+    return Solved(policy, values)
 
 
 def _can_stay(flows: sparse.csr_array, allowed: np.ndarray, inside: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""A finite Markov decision process in sparse form, and the two iterations that solve a discounted one."""
+"""A finite Markov decision process in sparse form, and the two iterations that solve it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy.sparse.linalg import bicgstab, spsolve
 from tatonne.core.errors import Unsolved
 
 MOST_SWEEPS = 100_000
+ROUNDING = 1e-11
+"""A gain below this share of the largest value is a tie."""
 
 
 class Solved(NamedTuple):
@@ -44,16 +47,24 @@ class Process(NamedTuple):
             values = best
         raise Unsolved(f"value iteration did not settle in {sweeps:,} sweeps. Use policy iteration")
 
-    def iterate_policies(self) -> Solved:
-        """Howard's method. It stops when no action gains anything in any state."""
-        states, policy = np.arange(len(self.rewards)), self.rewards.argmax(axis=1)
+    def iterate_policies(
+        self, start: np.ndarray | None = None, vet: Callable[[np.ndarray], None] | None = None
+    ) -> Solved:
+        """Howard's method. It stops when no action gains anything in any state.
+
+        It begins from `start`, or else from the best immediate rewards. `vet` may refuse each improved policy.
+        """
+        states = np.arange(len(self.rewards))
+        policy = self.rewards.argmax(axis=1) if start is None else start
         for _ in range(MOST_SWEEPS):
             values = present_value(self.flows[states * self.rewards.shape[1] + policy], self.rewards[states, policy])
             worth = self.q_values(values)
-            is_better = worth.max(axis=1) > worth[states, policy] + 1e-11 * abs(values).max()
+            is_better = worth.max(axis=1) > worth[states, policy] + ROUNDING * abs(values).max()
             if not is_better.any():
                 return Solved(policy, values)
             policy = np.where(is_better, worth.argmax(axis=1), policy)
+            if vet:
+                vet(policy)
         raise Unsolved("policy iteration did not settle")
 
 
