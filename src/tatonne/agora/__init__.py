@@ -2,16 +2,4 @@
 
 from tatonne.core.lazy import exports
 
-__getattr__, __all__ = exports(
-    __name__,
-    {
-        "building": "Build build",
-        "checking": "Finding Review check",
-        "costs": "ServingCost load_costs",
-        "errors": "AgoraError",
-        "flat": "WEI_PER_GRT agent_accepts flat_model gateway_fee",
-        "log_pricing": "price_log",
-        "model": "Charge Model Quote cost",
-        "request": "root_fields",
-    },
-)
+__getattr__, __dir__, __all__ = exports(__name__, __file__)

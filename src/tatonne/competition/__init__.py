@@ -2,19 +2,4 @@
 
 from tatonne.core.lazy import exports
 
-__getattr__, __all__ = exports(
-    __name__,
-    {
-        "airline.decomposition": "Decomposition",
-        "airline.exact": "Exact",
-        "airline.experiment": "AirlinePricing",
-        "airline.fitting": "fit_demand",
-        "airline.network": "Network flight itinerary market",
-        "airline.reading": "read_network",
-        "airline.stage": "as_game",
-        "collusion.audit": "audit cross_play",
-        "collusion.experiment": "Collusion CollusionAudit",
-        "collusion.learning": "QPricing",
-        "collusion.oligopoly": "Oligopoly",
-    },
-)
+__getattr__, __dir__, __all__ = exports(__name__, __file__)

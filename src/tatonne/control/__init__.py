@@ -2,16 +2,4 @@
 
 from tatonne.core.lazy import exports
 
-__getattr__, __all__ = exports(
-    __name__,
-    {
-        "dynamic_programming": "policy_iteration value_iteration",
-        "fitted_values": "fitted_value_iteration quadratic_values",
-        "mpc": "MPC ClosedLoop plan",
-        "pid": "PID tune_pid",
-        "problem": "Problem",
-        "process": "Solved",
-        "rai": "RaiController",
-        "riccati": "Regulator linearise lqr",
-    },
-)
+__getattr__, __dir__, __all__ = exports(__name__, __file__)

@@ -1,18 +1,31 @@
-"""Package exports that load on first use, so that importing a package stays cheap."""
+"""Package exports that load on first use, so that importing a package stays cheap.
 
-from collections.abc import Callable, Mapping
+A package lists its public names once, as relative imports in its `__init__.pyi`. Type checkers and editors read that
+stub as it stands, and `exports` reads it to know where each name lives.
+"""
+
+import ast
+import sys
+from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 
-def exports(package: str, modules: Mapping[str, str]) -> tuple[Callable[[str], Any], list[str]]:
-    """Return a package's `__getattr__` and `__all__`, given the names that each submodule provides."""
-    homes = {name: module for module, names in modules.items() for name in names.split()}
+def exports(package: str, file: str) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
+    """Return a package's `__getattr__`, `__dir__` and `__all__`, given its `__name__` and `__file__`."""
+    stub = ast.parse(Path(file).with_suffix(".pyi").read_bytes())
+    # `from . import games` names a subpackage, and so has no module.
+    homes = {alias.name: line.module for line in stub.body if isinstance(line, ast.ImportFrom) for alias in line.names}
 
     def load(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        module = import_module(f"{package}.{homes[name]}")
-        return module if homes[name] == name and hasattr(module, "__path__") else getattr(module, name)
+        if homes[name] is None:
+            return import_module(f"{package}.{name}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
 
-    return load, sorted(homes)
+    def names() -> list[str]:
+        return sorted({*homes, *vars(sys.modules[package])} - {"exports"})
+
+    return load, names, sorted(homes)

@@ -1,10 +1,15 @@
-"""Worlds as PettingZoo and Gymnasium environments, for other people's agents."""
+"""Meeting other libraries: our worlds as PettingZoo and Gymnasium environments, and cadCAD's models as our worlds."""
+
+from typing import Any
 
 from tatonne.core.errors import InputError
+from tatonne.core.lazy import exports
 
-try:
-    from tatonne.interop.environments import GymEnv, ParallelEnv
-except ImportError as error:
-    raise InputError("tatonne.interop needs an extra: pip install 'tatonne[rl]'.") from error
+_load, __dir__, __all__ = exports(__name__, __file__)
 
-__all__ = ["GymEnv", "ParallelEnv"]
+
+def __getattr__(name: str) -> Any:
+    try:
+        return _load(name)
+    except ModuleNotFoundError as error:
+        raise InputError(f"tatonne.interop.{name} needs an extra: pip install 'tatonne[rl]'.") from error

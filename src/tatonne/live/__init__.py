@@ -2,16 +2,4 @@
 
 from tatonne.core.lazy import exports
 
-__getattr__, __all__ = exports(
-    __name__,
-    {
-        "journal": "history_of replay",
-        "ordering": "approve pause pin resume",
-        "program": "serve",
-        "restoring": "restore",
-        "sandbox.trial": "try_sandbox",
-        "settings": "Settings",
-        "venues.pruning": "prune",
-        "watch.overview": "overview status",
-    },
-)
+__getattr__, __dir__, __all__ = exports(__name__, __file__)

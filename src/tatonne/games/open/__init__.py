@@ -2,18 +2,4 @@
 
 from tatonne.core.lazy import exports
 
-__getattr__, __all__ = exports(
-    __name__,
-    {
-        "algebra": "Context OpenGame",
-        "chances": "uniform",
-        "checking": "Report",
-        "diagnostics": "Diagnostic",
-        "experiment": "GameCheck",
-        "model": "Game game markov",
-        "optics": "Future Ledger Optic",
-        "parts": "backward branch close copy decision discount function identity lens nature pay",
-        "strategies": "ByStage Lookup",
-        "tracing": "END Play",
-    },
-)
+__getattr__, __dir__, __all__ = exports(__name__, __file__)

@@ -38,7 +38,7 @@ def main(
     loaded = games.load(game)
     is_repeated = not isinstance(loaded, games.StochasticGame)
     is_large_tree = isinstance(loaded, games.ExtensiveForm) and not loaded.has_normal_form
-    players = len(loaded.players if is_repeated else loaded.shape)
+    players = len(loaded.shape if isinstance(loaded, games.StochasticGame) else loaded.players)
     kinds = learners or ["cfr-plus" if is_large_tree else "fictitious-play" if is_repeated else "q-learning"]
     scenario = {
         "world": {"kind": "game-learning", "game": game},

@@ -1,0 +1,1 @@
+from .environments import GymEnv as GymEnv, ParallelEnv as ParallelEnv
