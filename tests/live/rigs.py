@@ -11,8 +11,9 @@ from aiohttp import web
 from sqlalchemy import text
 
 from tatonne.core.databases import connect
+from tatonne.core.serving import listening
 from tatonne.live.clock import SimulatedClock
-from tatonne.live.program import listening, running
+from tatonne.live.program import running
 from tatonne.live.restoring import restore_in_detail
 from tatonne.live.sandbox.gateway import TICK
 from tatonne.live.sandbox.stack import Stack

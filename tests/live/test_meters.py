@@ -14,11 +14,12 @@ import trustme
 from aiohttp import web
 
 from tatonne import InputError
+from tatonne.core.serving import listening
 from tatonne.live.clock import Clock
 from tatonne.live.meters import kubernetes
 from tatonne.live.meters.counters import Counters
 from tatonne.live.meters.scraping import Scraper
-from tatonne.live.program import listening, running
+from tatonne.live.program import running
 from tatonne.live.sandbox.stack import Stack
 from tatonne.live.venues.graph import REFUSED, SERVED
 from tests.conftest import free_port

@@ -3,9 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from aiohttp import web
-
-from tatonne.core.errors import InputError
+from tatonne.core.serving import listening
 from tatonne.live import logs
 from tatonne.live.assembly import build_venue, database_errors, new_session, sole_writer
 from tatonne.live.clock import Clock
@@ -78,18 +76,3 @@ def _left_in_force(settings: Settings) -> dict[str, float | None]:
         ledgers, touched = state.ledgers(), state.originals()
     is_as_left = {name: touched[name] == repr(settings.start_prices.get(name)) for name in touched.keys() & ledgers}
     return {name: ledgers[name].price if is_as_left.get(name) else None for name in touched}
-
-
-@asynccontextmanager
-async def listening(app: web.Application, host: str, port: int, flag: str) -> AsyncIterator[str]:
-    """Serve an application, and yield its URL."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2, handler_cancellation=True)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise InputError(f"cannot listen on {host}:{port}: {error.strerror}. Choose another {flag}.") from error
-        yield f"http://{host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
