@@ -178,3 +178,36 @@ def batch_last(function: Function) -> Function:
         return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), outputs), jax.tree.map(lambda _: True, outputs)
 
     return batchable  # type: ignore[return-value]
+
+
+def batched_leaves(function: Callable[..., Any], arguments: tuple[Any, ...], batched: tuple[Any, ...]) -> Any:
+    """Which of a function's results depend on the arguments that are marked in `batched`. Nothing is computed.
+
+    Args:
+        function: Any function that JAX can trace.
+        arguments: Its arguments, or their shapes.
+        batched: A tree of booleans that is a prefix of `arguments`.
+
+    Returns:
+        The function's result, with a boolean in place of each array.
+    """
+    found = []
+
+    @custom_vmap
+    def probe(tree: Any) -> Any:
+        return tree
+
+    @probe.def_vmap
+    def rule(size: int, flags: list[Any], tree: Any) -> tuple[Any, Any]:
+        found.append(flags[0])
+        return tree, flags[0]
+
+    def paired(*arguments: Any) -> Any:
+        def pair(is_batched: bool, tree: Any) -> Any:
+            return jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), tree) if is_batched else tree
+
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, batched)
+        return jax.vmap(lambda *each: probe(function(*each)), axes)(*jax.tree.map(pair, batched, arguments))
+
+    shapes = jax.eval_shape(paired, *arguments)
+    return jax.tree.map(bool, found[0]) if found else jax.tree.map(lambda _: False, shapes)

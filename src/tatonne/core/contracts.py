@@ -48,7 +48,7 @@ class Role:
 class Outcome(NamedTuple):
     """What one step produced."""
 
-    rewards: Mapping[str, Any]
+    rewards: Mapping[str, Any] = {}
     """By role, one value for each agent."""
     metrics: Mapping[str, Any] = {}
     """Flows to sum over time: each a scalar, or one value for each agent of the first role."""
@@ -64,6 +64,13 @@ class Experience(NamedTuple):
     next_observation: Any
     step: Any
     """Decisions before this one. It is the same in every seed, so `lax.cond` on it really skips work."""
+    ended: Any = False
+    """Whether the episode ended here. `next_observation` is then its last, and not the next episode's first."""
+
+
+def field_of(observation: Any, name: str) -> Any:
+    """An observation's `mask` or `hindsight`, whether it is a dict or has attributes; None if it has none."""
+    return observation.get(name) if isinstance(observation, Mapping) else getattr(observation, name, None)
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,33 @@ class Totals:
     groups: Mapping[str, slice]
     """Where each named group stands on the agent axis."""
 
+    def means(self) -> dict[str, np.ndarray]:
+        """Each flow's mean per step, and as `NAME_end` its mean over the closing steps, or a level's last value.
+
+        `reward.GROUP` is one group's. In a world with episodes, `return` is the mean reward of a whole one.
+        """
+
+        def over(sums: Mapping[str, np.ndarray], steps: int) -> dict[str, np.ndarray]:
+            means = {name: total / steps for name, total in sums.items()}
+            if {"return", "episodes"} <= sums.keys() and sums["return"].ndim == 2:
+                means["return"] = sums["return"] / sums["episodes"][:, None]
+            for name in ("reward", "return"):
+                if name in means and means[name].ndim == 2:
+                    means |= {f"{name}.{group}": means[name][:, seats] for group, seats in self.groups.items()}
+            return means
+
+        # A seat that does not describe a level holds NaN there.
+        levels = {name: _without_blank_seats(values) for name, values in self.final.items()}
+        whole, closing = over(self.whole, self.steps), levels | over(self.end, self.end_steps)
+        ends = {f"{name}_end": values for name, values in closing.items() if f"{name}_end" not in whole}
+        return {name: values.reshape(len(values), -1).mean(axis=1) for name, values in (whole | ends).items()}
+
+
+def _without_blank_seats(values: np.ndarray) -> np.ndarray:
+    rows = values.reshape(len(values), -1)
+    has_value = ~np.isnan(rows).all(axis=0)
+    return rows[:, has_value] if has_value.any() else rows
+
 
 class Agent(Params):
     """A fixed rule, a learner or a controller."""
@@ -91,6 +125,10 @@ class Agent(Params):
     """Set to True for one compiled mind that plays all of a group's seats. It has one state, its role's `count` is the
     group's, and observations, actions, rewards and what it describes have a leading axis of seats."""
     family: ClassVar[str] = "agent"
+
+    def seated(self, world: Any, role: Role) -> "Agent":
+        """The agent set up for a role of this world. Refuse a role that it cannot play here."""
+        return self
 
     def init(self, key: Key, role: Role) -> Any:
         """The state before any experience."""
@@ -135,31 +173,37 @@ class World(Params):
         """The world set up for these agents. Refuse an impossible cast here."""
         return self
 
-    @abstractmethod
     def roles(self) -> Sequence[Role]:
-        """The seats to fill."""
+        """The seats to fill. A world with no agents leaves this out, and `observe` too."""
+        return ()
+
+    def usual_actions(self, role: Role) -> tuple[Any, Any] | None:
+        """The lowest and highest actions that learners should try, where a role's own range is far wider."""
+        return None
 
     @abstractmethod
     def init(self, key: Key) -> Any:
         """The state before the first step."""
 
-    @abstractmethod
     def observe(self, state: Any) -> Mapping[str, Any]:
         """What each role sees."""
+        return {}
 
     @abstractmethod
     def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
         """The next state and what the step produced."""
+
+    def ended(self, state: Any) -> Any:
+        """Whether an episode ends in this state, so that the next step starts from `init`. None: they never end."""
+        return None
 
     def describe(self, state: Any) -> Mapping[str, Any]:
         """Levels worth plotting, read only at the recorded moments. Shaped like `Outcome.metrics`."""
         return {}
 
     def summarise(self, totals: Totals) -> Mapping[str, np.ndarray]:
-        """The metrics that checks can name, one value a seed. By default, each flow's mean per step."""
-        means = {name: total / totals.steps for name, total in totals.whole.items()}
-        rewards = {f"reward.{name}": means["reward"][:, seats] for name, seats in totals.groups.items()}
-        return {name: mean.reshape(len(mean), -1).mean(axis=1) for name, mean in (means | rewards).items()}
+        """The metrics that checks can name, one value a seed. By default, those of `Totals.means`."""
+        return totals.means()
 
     def present(self, result: "Result") -> "Result":
         """Add the report's panels, their tables and the metrics' meanings. By default, a line per series."""

@@ -13,6 +13,12 @@ Answer = TypeVar("Answer")
 
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
 _stop: ContextVar[Event | None] = ContextVar("stop", default=None)
+_FIRST_PROCESS = os.getpid()
+
+
+def is_forked() -> bool:
+    """Whether this process is a fork of the one that imported Tatonne, and so has lost that one's threads."""
+    return os.getpid() != _FIRST_PROCESS
 
 
 @contextmanager

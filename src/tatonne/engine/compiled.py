@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from tatonne.core import traces
-from tatonne.core.compiling import compile_kernel
+from tatonne.core.compiling import batched_leaves, compile_kernel
 from tatonne.core.errors import InputError
 from tatonne.core.freshness import forgetful
-from tatonne.engine import schedule, vetting
+from tatonne.engine import rollout, schedule, vetting
 from tatonne.engine.ledger import Signals
 from tatonne.engine.schedule import Carry, Cast
 from tatonne.engine.teams import Uncached
@@ -49,15 +49,6 @@ class Shape:
         return cls(structure, tuple(map(jax.ShapeDtypeStruct, map(np.shape, leaves), types)), cast.world.double)
 
 
-_start = jax.jit(schedule.start_compiled)
-
-
-@jax.jit
-def _step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
-    after, flows = schedule.step(cast, carry, now)
-    return after, {name: jnp.asarray(flow, float) for name, flow in flows.items()}
-
-
 class Preview(NamedTuple):
     """One lane's size, and the shape of each signal."""
 
@@ -78,12 +69,12 @@ def _trace(shape: Shape) -> Preview:
     cast = shape.structure.unflatten(shape.leaves)
     seed, now = jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
     with jax.enable_x64(shape.double), vetting.tracing():
-        carry = _start.eval_shape(cast, seed)
-        signals = _step.eval_shape(cast, carry, now)[1], jax.eval_shape(schedule.describe, cast, carry)
+        carry = rollout.start.eval_shape(cast, seed)
+        signals = rollout.step.eval_shape(cast, carry, now)[1].flows, jax.eval_shape(schedule.describe, cast, carry)
         vetting.require_no_host_draws(shape.structure, _one_step_afresh, cast, seed, now)
     vetting.require_signals(cast.world, "describe", cast.roles, signals[1], taken=list(signals[0]))
     size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves((carry, signals)))
-    return Preview(size, *jax.tree.map(lambda leaf: list(leaf.shape), signals))
+    return Preview(max(size, 1), *jax.tree.map(lambda leaf: list(leaf.shape), signals))
 
 
 def _one_step_afresh(cast: Cast, seed: Any, now: Any) -> Any:
@@ -121,42 +112,72 @@ def turn_to_compile(shape: Shape) -> Lock:
 @forgetful
 @lru_cache(maxsize=256)
 def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[Callable[..., Any], ...]:
-    """Programs that start and advance a batch. Only the leaves in `varying` differ between lanes."""
+    """Programs that start and advance a batch. Only the leaves in `varying` differ between lanes.
+
+    What is the same in every lane, such as a world's own count of steps, is carried once. So all that follows from it,
+    a forecast for example, is worked out once a step.
+    """
     _, flows, levels = preview(shape)
+    axes = [0 if varies else None for varies in varying]
+    leaves = [
+        jax.ShapeDtypeStruct((width, *leaf.shape), leaf.dtype) if varies else leaf
+        for leaf, varies in zip(shape.leaves, varying, strict=True)
+    ]
+    by_lane = _carried_by_lane(shape, varying)
+
+    def axes_of(carry: Carry) -> Carry:
+        return jax.tree.unflatten(jax.tree.structure(carry), [0 if differs else None for differs in by_lane])
+
+    def start(leaves: list[Any], seeds: Any) -> Carry:
+        carry = jax.vmap(lambda leaves, seed: rollout.start(shape.structure.unflatten(leaves), seed), (axes, 0))
+        rows, structure = jax.tree.flatten(carry(leaves, seeds))
+        kept = [row if differs else row[0] for row, differs in zip(rows, by_lane, strict=True)]
+        return jax.tree.unflatten(structure, kept)
 
     def advance(leaves: list[Any], carry: Carry, edges: Any, count: Any) -> Any:
         cast = shape.structure.unflatten(leaves)
 
-        def one_step(now: Any, loop: Any) -> Any:
-            carry, flows = _step(cast, loop[0], now)
-            return carry, jax.tree.map(jnp.add, loop[1], flows)
-
         def segment(index: Any, loop: Any) -> Any:
-            carry, sums = jax.lax.fori_loop(edges[index], edges[index + 1], one_step, (loop[0], _zeros(flows)))
+            carry, sums, _ = rollout.rollout(cast, loop[0], edges[index], edges[index + 1] - edges[index])
             return carry, jax.tree.map(
                 lambda rows, row: jnp.where(_row_mask(index, rows), row, rows),
                 loop[1],
                 (sums, schedule.describe(cast, carry)),
             )
 
-        rows = _zeros(flows, _SEGMENTS_PER_CALL), _zeros(levels, _SEGMENTS_PER_CALL)
-        return jax.lax.fori_loop(0, count, segment, (carry, rows))
+        return jax.lax.fori_loop(0, count, segment, (carry, (_rows(flows), _rows(levels))))
 
-    axes = [0 if varies else None for varies in varying]
-    leaves = [
-        jax.ShapeDtypeStruct((width, *leaf.shape), leaf.dtype) if varies else leaf
-        for leaf, varies in zip(shape.leaves, varying, strict=True)
-    ]
-    start = jax.vmap(lambda leaves, seed: _start(shape.structure.unflatten(leaves), seed), (axes, 0))
+    def advance_all(leaves: list[Any], carry: Carry, edges: Any, count: Any) -> Any:
+        lanes = axes_of(carry)
+        return jax.vmap(advance, (axes, lanes, None, None), (lanes, 0))(leaves, carry, edges, count)
+
     with jax.enable_x64(shape.double):
         starting = compile_kernel(start, leaves, np.zeros(width, np.uint32))
         edges = np.zeros(_SEGMENTS_PER_CALL + 1, np.int32)
-        batched = jax.vmap(advance, (axes, 0, None, None))
-        return starting, compile_kernel(batched, leaves, starting.out_info, edges, np.int32(0))
+        return starting, compile_kernel(advance_all, leaves, starting.out_info, edges, np.int32(0))
 
 
-def _zeros(signals: dict[str, list[int]], *rows: int) -> dict[str, Any]:
-    return {name: jnp.zeros((*rows, *size)) for name, size in signals.items()}
+@forgetful
+@lru_cache(maxsize=256)
+def _carried_by_lane(shape: Shape, varying: tuple[bool, ...]) -> tuple[bool, ...]:
+    """For each leaf of the carry, whether it can come to differ between lanes."""
+
+    def later(leaves: list[Any], seed: Any, steps: Any) -> Carry:
+        cast = shape.structure.unflatten(leaves)
+        return rollout.rollout(cast, rollout.start(cast, seed), 0, steps).carry
+
+    def find() -> bytes:
+        arguments = list(shape.leaves), jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
+        with jax.enable_x64(shape.double):
+            carry = batched_leaves(later, arguments, (list(varying), True, False))
+        # A foul is reported with its lane's seed.
+        return json.dumps(jax.tree.leaves(carry._replace(foul=jax.tree.map(lambda _: True, carry.foul)))).encode()
+
+    return tuple(json.loads(traces.kept(traces.place_of(Carry, shape, varying), find)))
+
+
+def _rows(signals: dict[str, list[int]]) -> dict[str, Any]:
+    return {name: jnp.zeros((_SEGMENTS_PER_CALL, *size)) for name, size in signals.items()}
 
 
 def _row_mask(index: Any, rows: Any) -> Any:

@@ -4,37 +4,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from tatonne.core.contracts import Agent, Discrete, Key, Role
+from tatonne.core.contracts import Key, Role
 from tatonne.core.freshness import refresh
 from tatonne.core.plan import Group, Plan
 from tatonne.core.users_code import place_of_result
 from tatonne.engine import compiled, mixed, schedule, vetting
-from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
+from tatonne.engine.baselines import RandomAgent
+from tatonne.engine.seating import all_compiled, cast_of, host_cast, method, seat
 from tatonne.engine.teams import is_compiled, is_double
 from tatonne.engine.vetting import ContractError
 
 
-class RandomAgent(Agent):
-    """Draws any legal action. Where a bound is infinite, it stays within 1 of the other, or of 0."""
-
-    role: Role
-
-    def act(self, key: Key, state: Any, observation: Any) -> tuple[Any, Any]:
-        space = self.role.actions
-        if isinstance(space, Discrete):
-            legal = getattr(observation, "mask", jnp.ones((*space.shape, space.choices), bool))
-            return jax.random.categorical(key, jnp.where(legal, 0.0, -jnp.inf)), ()
-        low = space.low if np.isfinite(space.low) else min(space.high, 1.0) - 2
-        high = space.high if np.isfinite(space.high) else max(low, 0.0) + 1
-        return jax.random.uniform(key, space.shape, minval=low, maxval=high), ()
-
-
 def random_cast(world: Any) -> tuple[Group, ...]:
     """Random agents for every role."""
-    return tuple(Group(RandomAgent(role=role), role.count, role.name, role.name) for role in _roles(world, None))
+    return tuple(Group(RandomAgent(), role.count, role.name, role.name) for role in _roles(world, None))
 
 
 def check_world(world: Any, agents: Sequence[Any] = (), steps: int = 30) -> None:
@@ -63,14 +48,14 @@ def check_agent(agent: Any, world: Any, role: str = "", steps: int = 30) -> None
     """
     roles = _roles(world, agent)
     role = role or roles[0].name
-    groups = [Group(agent if r.name == role else RandomAgent(role=r), r.count, r.name, r.name) for r in roles]
+    groups = [Group(agent if r.name == role else RandomAgent(), r.count, r.name, r.name) for r in roles]
     check_world(world, groups, steps)
 
 
 def _roles(world: Any, agent: Any) -> Sequence[Role]:
     """A world may size its roles from its agents, so offer it two."""
     trial = [Group(agent, 2, traits=world.traits() if getattr(world, "traits", None) else {})]
-    return (world.seat(trial) if hasattr(world, "seat") else world).roles()
+    return method(method(world, "seat")(trial), "roles")()
 
 
 def _play(plan: Plan, steps: int) -> list[np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tatonne.core.contracts import Agent, Key
 from tatonne.engine import schedule
+from tatonne.engine.keys import keys_at
 from tatonne.engine.schedule import Carry, Cast
 from tatonne.engine.stepper import Stepper
 from tatonne.engine.teams import PlainTeam, Team
@@ -21,7 +22,7 @@ class _StandIn(Agent):
 
 def _shown(cast: Cast, carry: Carry, moment: Any) -> Any:
     """What the plain agents need next: observations, and their keys at this moment and the one after."""
-    keys = (schedule.keys_at(carry.streams, moment + later)[1] for later in (0, 1))
+    keys = (keys_at(carry.streams, moment + later).teams for later in (0, 1))
     pairs = zip(cast.teams, zip(*keys, strict=True), strict=True)
     return cast.world.observe(carry.world), [pair for team, pair in pairs if isinstance(team.agent, _StandIn)]
 
@@ -33,9 +34,11 @@ def _start(cast: Cast, seed: Any) -> tuple[Carry, Any]:
 
 def _step(cast: Cast, carry: Carry, now: Any, actions: dict[int, Any]) -> tuple[Carry, Any]:
     given = carry._replace(agents=tuple(actions.get(i, state) for i, state in enumerate(carry.agents)))
-    carry, flows = schedule.step(cast, given, now)
+    carry, played = schedule.step(cast, given, now)
     carry = carry._replace(agents=tuple(() if i in actions else state for i, state in enumerate(carry.agents)))
-    return carry, (flows, *_shown(cast, carry, 2 * now + 2))
+    # The world's own state stays as the step left it, so that `describe` can read an episode's end.
+    left = carry.episode and (cast.world.observe(carry.world), carry.episode.ended)
+    return carry, (played.flows, left, *_shown(cast, schedule.opened(cast, carry, now + 1), 2 * now + 2))
 
 
 def _describe(cast: Cast, carry: Carry) -> tuple[Carry, Any]:
@@ -57,20 +60,32 @@ class MixedRun:
         self._stepper = Stepper(rest, _start, seed)
         self._observations, keys = self._stepper.first
         self._keys = dict(zip(self._plain, keys, strict=True))
-        self._minds = {i: schedule.begin(t, self._keys[i], self._observations) for i, t in self._plain.items()}
+        self._minds: dict[int, tuple[Any, Any]] = {
+            i: (team.init(self._keys[i][0]), None) for i, team in self._plain.items()
+        }
         """Each plain team's state, and the decision that it holds."""
+
+    def advance(self, first: int, last: int) -> dict[str, Any]:
+        """Play these steps, and sum each flow over them."""
+        sums: dict[str, Any] = {}
+        for now in range(first, last):
+            for name, flow in self.step(now).items():
+                sums[name] = sums.get(name, 0) + np.asarray(flow, float)
+        return sums
 
     def step(self, now: int) -> dict[str, Any]:
         decisions = {
-            i: schedule.act(team, self._keys[i][1], *self._minds[i], self._observations, now)
+            i: schedule.act(team, self._keys[i][1], *self._minds[i], lambda: self._observations, now)
             for i, team in self._plain.items()
         }
         actions = {i: decision.action for i, decision in decisions.items()}
-        flows, self._observations, keys = self._stepper.call(_step, np.int32(now), actions)
+        flows, left, self._observations, keys = self._stepper.call(_step, np.int32(now), actions)
         self._keys = dict(zip(self._plain, keys, strict=True))
         rewards = {role: flows["reward"][seats] for role, seats in self._roles.items()}
+        observations, ended = left or (self._observations, None)
+        after = rewards, observations, ended
         self._minds = {
-            i: schedule.learn(team, self._keys[i][0], self._minds[i][0], decisions[i], rewards, self._observations, now)
+            i: schedule.learn(team, self._keys[i][0], self._minds[i][0], decisions[i], after, now)[:2]
             for i, team in self._plain.items()
         }
         return flows

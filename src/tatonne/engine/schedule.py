@@ -1,7 +1,7 @@
-"""The order of play, written once for the compiled engine and the host driver.
+"""The order of play, written once for compiled loops and for loops in Python.
 
-Each step, every agent acts on what it last observed, the world steps, and every agent learns. A slow role
-holds its action for its whole period and then learns from the summed reward.
+Each step, an episode that has ended starts again, every agent acts on what it observes, the world steps, and every
+agent learns. A slow role holds its action for its whole period and then learns from the summed reward.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,10 +13,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tatonne.core.contracts import Experience, Role
+from tatonne.core.contracts import Experience, Key, Role
 from tatonne.engine import vetting
-from tatonne.engine.teams import Team
-from tatonne.engine.vetting import Foul
+from tatonne.engine.keys import KeyBook, Keys, keys_at, streams_of
+from tatonne.engine.teams import Team, is_compiled
+from tatonne.engine.vetting import Foul, is_traced
 
 
 class Cast(NamedTuple):
@@ -29,6 +30,10 @@ class Cast(NamedTuple):
     def roles(self) -> list[Role]:
         return list({team.role.name: team.role for team in self.teams}.values())
 
+    @property
+    def compiled(self) -> bool:
+        return is_compiled(self.world) and all(is_compiled(team.agent) for team in self.teams)
+
 
 class Decision(NamedTuple):
     observation: Any
@@ -37,34 +42,37 @@ class Decision(NamedTuple):
     reward: Any
 
 
+class Episode(NamedTuple):
+    """How the current episode stands."""
+
+    ended: Any
+    returns: Any
+    """Each agent's rewards in it so far."""
+
+
 class Carry(NamedTuple):
     """All that passes from one step to the next."""
 
-    streams: Any
+    streams: Keys | KeyBook
     world: Any
     agents: tuple[Any, ...]
     held: tuple[Decision | None, ...]
     foul: Foul | None
     """None in a world that takes any action."""
+    episode: Episode | None
+    """None in a world whose episodes never end."""
 
 
-@partial(jax.jit, static_argnums=1)
-def _streams(seed: Any, counts: tuple[int, ...]) -> Any:
-    """A key for the world and one for each agent. The world's draws do not depend on who plays."""
-    world, agents = jax.random.split(jax.random.key_data(jax.random.key(seed, impl="threefry2x32")))
-    each = jax.vmap(jax.random.fold_in, (None, 0))(agents, jnp.arange(sum(counts)))
-    return world, jnp.split(each, np.cumsum(counts)[:-1])
+class Played(NamedTuple):
+    """What one step produced."""
 
-
-@jax.jit
-def keys_at(streams: Any, moment: Any) -> Any:
-    """The world's key and each team's. Step t acts at moment 2t + 1 and learns at 2t + 2."""
-    world, teams = streams
-    return jax.random.fold_in(world, moment), [jax.vmap(jax.random.fold_in, (0, None))(t, moment) for t in teams]
+    flows: dict[str, Any]
+    experiences: tuple[Experience, ...]
+    """Each team's. A slow role's is complete at the last step of its period."""
 
 
 def _when(condition: Any, then: Callable[[], Any], otherwise: Any, blamed: tuple[Any, str]) -> Any:
-    if isinstance(condition, bool):
+    if not is_traced(condition):
         return then() if condition else otherwise
     return jax.lax.cond(condition, lambda: vetting.kept_like(otherwise, then(), *blamed), lambda: otherwise)
 
@@ -72,82 +80,136 @@ def _when(condition: Any, then: Callable[[], Any], otherwise: Any, blamed: tuple
 def _join(parts: list[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
-    traced = any(isinstance(part, jax.core.Tracer) for part in parts)
-    return jnp.concatenate(parts) if traced else np.concatenate(parts)
+    return jnp.concatenate(parts) if any(map(is_traced, parts)) else np.concatenate(parts)
 
 
-def _decide(team: Team, keys: Any, state: Any, observations: Any) -> Decision:
-    observation = team.mine(observations)
+def has_ended(world: Any, state: Any) -> Any:
+    """Whether the episode is over; None if the world has no episodes."""
+    return world.ended(state) if callable(getattr(world, "ended", None)) else None
+
+
+def restarted(world: Any, key: Key, state: Any, ended: Any) -> Any:
+    """A new first state if the episode has ended, and otherwise the same one."""
+    if hasattr(world, "restart_copies"):
+        return world.restart_copies(key, state, ended)
+    return _when(ended, lambda: world.init(key), state, (world, "init"))
+
+
+def _decide(team: Team, keys: Any, state: Any, observe: Callable[[], Any]) -> Decision:
+    observation = team.mine(observe())
     action, memo = team.act(keys, state, observation)
-    vetting.require_action_shape(team.agent, team.role, action)
-    return Decision(observation, action, memo, np.zeros(team.count))
+    return Decision(observation, action, memo, np.zeros(team.rows))
 
 
-def begin(team: Team, keys: tuple[Any, Any], observations: Any) -> tuple[Any, Decision | None]:
-    """A team's first state and, in a slow role, its first decision. `keys` are those of moments 0 and 1."""
-    state = team.init(keys[0])
-    return state, _decide(team, keys[1], state, observations) if team.role.every > 1 else None
-
-
-def act(team: Team, keys: Any, state: Any, held: Decision | None, observations: Any, now: Any) -> Decision:
-    is_due = held is None or (now % team.role.every == 0) & (now > 0)
-    return _when(is_due, partial(_decide, team, keys, state, observations), held, (team.agent, "act"))
+def act(team: Team, keys: Any, state: Any, held: Decision | None, observe: Callable[[], Any], now: Any) -> Decision:
+    """A team's decision for this step. Observations are worked out only when one is due."""
+    is_due = held is None or now % team.role.every == 0
+    return _when(is_due, partial(_decide, team, keys, state, observe), held, (team.agent, "act"))
 
 
 def learn(
-    team: Team, keys: Any, state: Any, decision: Decision, rewards: Any, observations: Any, now: Any
-) -> tuple[Any, Decision | None]:
-    """A team's next state and, in a slow role, the decision that it holds."""
-    every = team.role.every
+    team: Team, keys: Any, state: Any, decision: Decision, after: tuple[Any, Any, Any], now: Any
+) -> tuple[Any, Decision | None, Experience]:
+    """A team's next state, the decision that it holds if its role is slow, and its experience.
+
+    `after` has the step's rewards and next observations, both by role, and whether the episode ended.
+    """
+    (rewards, observations, ended), every = after, team.role.every
     decision = decision._replace(reward=team.mine(rewards) + (decision.reward if every > 1 else 0))
-    experience = Experience._make((*decision, team.mine(observations), now // every))
+    experience = Experience(*decision, team.mine(observations), now // every, False if ended is None else ended)
     is_over = every == 1 or (now + 1) % every == 0
     learnt = _when(is_over, partial(team.learn, keys, state, experience), state, (team.agent, "learn"))
-    return learnt, decision if every > 1 else None
+    return learnt, decision if every > 1 else None, experience
 
 
 def start(cast: Cast, seed: Any) -> Carry:
-    """Everything before the first step of one seed."""
-    streams = _streams(seed, tuple(team.count for team in cast.teams))
-    world_key, first_keys = keys_at(streams, 0)
-    world = cast.world.init(world_key)
-    keys, observations = zip(first_keys, keys_at(streams, 1)[1], strict=True), cast.world.observe(world)
-    vetting.require_observations(cast.world, cast.roles, observations)
-    agents, held = zip(*(begin(*part, observations) for part in zip(cast.teams, keys, strict=True)), strict=True)
-    return Carry(streams, world, agents, held, None if getattr(cast.world, "takes_any_action", False) else Foul.none())
+    """Everything before the first step of one seed, for a loop in Python."""
+    streams = streams_of(seed, tuple(team.count for team in cast.teams))
+    return _start(cast, streams if is_traced(streams.world) else KeyBook(streams))
 
 
 def start_compiled(cast: Cast, seed: Any) -> Carry:
-    """The same for a compiled loop. A weakly typed start would make the first step trace differently from the rest."""
-    return vetting.widened(start(cast, seed))
+    """The same for a compiled loop, whose carry must have its final shapes and types from the first."""
+    carry = _start(cast, streams_of(seed, tuple(team.count for team in cast.teams)))
+
+    def blank_decision(team: Team, keys: Any, state: Any) -> Decision | None:
+        if team.role.every == 1:
+            return None
+        shapes = jax.eval_shape(lambda: _decide(team, keys, state, partial(cast.world.observe, carry.world)))
+        return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+
+    held = tuple(map(blank_decision, cast.teams, keys_at(carry.streams, 1).teams, carry.agents))
+    return vetting.widened(carry._replace(held=held))
 
 
-def step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, dict[str, Any]]:
-    """Play step `now`, counted from 0. Also return the flows to record."""
-    world_key, keys = keys_at(carry.streams, 2 * now + 1)
-    observations = cast.world.observe(carry.world)
-    decisions = [act(*part, observations, now) for part in zip(cast.teams, keys, carry.agents, carry.held, strict=True)]
+def _start(cast: Cast, streams: Keys | KeyBook) -> Carry:
+    keys = keys_at(streams, 0)
+    world = cast.world.init(keys.world)
+    if cast.teams:
+        vetting.require_observations(cast.world, cast.roles, cast.world.observe(world))
+    agents = tuple(team.init(own) for team, own in zip(cast.teams, keys.teams, strict=True))
+    foul = None if getattr(cast.world, "takes_any_action", False) else Foul.none()
+    episode = None
+    if (ended := has_ended(cast.world, world)) is not None:
+        vetting.require_ended(cast.world, ended)
+        seats = sum(team.count for team in cast.teams)
+        episode = Episode(np.zeros(np.shape(ended), bool), np.zeros((seats, *np.shape(ended))))
+    return Carry(streams, world, agents, (None,) * len(agents), foul, episode)
+
+
+def opened(cast: Cast, carry: Carry, now: Any) -> Carry:
+    """The carry as step `now` finds it. An episode restarts only here, so that its last state can be read."""
+    if carry.episode is None:
+        return carry
+    ended, returns = carry.episode
+    world = restarted(cast.world, keys_at(carry.streams, 2 * now).world, carry.world, ended)
+    where = jnp.where if is_traced(ended) else np.where
+    return carry._replace(world=world, episode=Episode(ended & False, where(ended, 0, returns)))
+
+
+def step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, Played]:
+    """Play step `now`, counted from 0."""
+    before = carry = opened(cast, carry, now)
+    keys, as_array = keys_at(carry.streams, 2 * now + 1), jnp.asarray if is_traced(now) else np.asarray
+    observe = _observer(cast, carry.world, now)
+    teams = zip(cast.teams, keys.teams, carry.agents, carry.held, strict=True)
+    decisions = [act(*team, observe, now) for team in teams]
     by_role = dict[str, list[Any]]()
     foul = carry.foul
     for place, (team, decision) in enumerate(zip(cast.teams, decisions, strict=True)):
         by_role.setdefault(team.role.name, []).append(decision.action)
         foul = foul and foul.after(now, place, team.role, decision.action, decision.observation)
-    is_traced = isinstance(now, jax.core.Tracer)
-    if foul and not is_traced:
+    if foul and not is_traced(now):
         foul.refuse(cast.teams)
 
-    returned = cast.world.step(world_key, carry.world, {role: _join(a) for role, a in by_role.items()})
-    if is_traced or now == 0:
-        vetting.require_outcome(cast.world, cast.roles, returned)
+    returned = cast.world.step(keys.world, carry.world, {role: _join(parts) for role, parts in by_role.items()})
+    if is_traced(now) or now == 0:
+        vetting.require_outcome(cast.world, cast.roles, returned, has_episodes=carry.episode is not None)
     world, outcome = returned
 
-    observations = cast.world.observe(world)
-    rewards = {role: (jnp if is_traced else np).asarray(reward) for role, reward in outcome.rewards.items()}
-    parts = zip(cast.teams, keys_at(carry.streams, 2 * now + 2)[1], carry.agents, decisions, strict=True)
-    agents, held = zip(*(learn(*part, rewards, observations, now) for part in parts), strict=True)
-    flows = {**outcome.metrics, "reward": _join([rewards[role] for role in by_role])}
-    after = Carry(carry.streams, world, agents, held, foul)
-    return (_kept_like(cast, carry, after) if is_traced else after), flows
+    rewards = {role: as_array(outcome.rewards[role]) for role in by_role}
+    ended = carry.episode and as_array(has_ended(cast.world, world), bool)
+    after = rewards, _observer(cast, world, now)(), ended
+    lessons = zip(cast.teams, keys_at(carry.streams, 2 * now + 2).teams, carry.agents, decisions, strict=True)
+    learnt = [learn(*lesson, after, now) for lesson in lessons]
+    agents, held, experiences = zip(*learnt, strict=True) if learnt else ((), (), ())
+
+    flows = dict(outcome.metrics) | ({"reward": _join(list(rewards.values()))} if rewards else {})
+    episode = carry.episode and Episode(ended, carry.episode.returns + flows.get("reward", 0))
+    if episode:
+        flows |= {"episodes": ended} | ({"return": episode.returns * ended} if rewards else {})
+    carry = Carry(carry.streams, world, agents, held, foul, episode)
+    return (_kept_like(cast, before, carry) if is_traced(now) else carry), Played(flows, experiences)
+
+
+def _observer(cast: Cast, state: Any, now: Any) -> Callable[[], Any]:
+    """What gives the observations of a state. In a trace each caller works out its own, inside its own branch."""
+    if not cast.teams:
+        return dict
+    if is_traced(now) and any(team.role.every > 1 for team in cast.teams):
+        return partial(cast.world.observe, state)
+    observations = cast.world.observe(state)
+    return lambda: observations
 
 
 def _kept_like(cast: Cast, before: Carry, after: Carry) -> Carry:
@@ -157,6 +219,7 @@ def _kept_like(cast: Cast, before: Carry, after: Carry) -> Carry:
         world=vetting.kept_like(before.world, after.world, cast.world, "step"),
         agents=tuple(vetting.kept_like(old, new, team.agent, "learn") for team, old, new, _, _ in pairs),
         held=tuple(vetting.kept_like(old, new, team.agent, "act") for team, _, _, old, new in pairs),
+        episode=vetting.kept_like(before.episode, after.episode, cast.world, "ended"),
     )
 
 

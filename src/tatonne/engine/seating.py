@@ -9,22 +9,30 @@ from typing import Any
 import jax
 import numpy as np
 
-from tatonne.core.contracts import World
-from tatonne.core.errors import InputError, suggest
+from tatonne.core.contracts import Agent, Role, World
+from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.plan import Group, Plan, named
 from tatonne.core.spec import explained
-from tatonne.engine.schedule import Cast
+from tatonne.engine.schedule import Cast, has_ended
 from tatonne.engine.teams import JointTeam, PlainTeam, Team, is_compiled
 
 
 def seat(plan: Plan) -> Plan:
     """The plan with its groups named, given their traits and put in role order, and its world set up."""
-    if not plan.agents:
-        raise InputError("agents: there are none. Add an [[agents]] block with a kind.")
-    _require_methods(plan.world, "roles", "init", "observe", "step")
+    _require_methods(plan.world, "init", "step")
+    # A world that sets itself up for its agents may not know its roles until then.
+    sizes_its_roles = _overrides(plan.world, "seat") and _overrides(plan.world, "roles")
+    if not plan.agents and (sizes_its_roles or method(plan.world, "roles")()):
+        raise InputError('agents: there are none. Add an [[agents]] block with a kind, such as "ppo" or "random".')
+    if plan.agents:
+        _require_methods(plan.world, "roles", "init", "observe", "step")
     groups = [_with_traits(plan.world, group, i) for i, group in enumerate(named(plan.agents))]
     world = plan.world.seat(groups) if hasattr(plan.world, "seat") else plan.world
-    roles = {role.name: role for role in world.roles()}
+    roles = {role.name: role for role in method(world, "roles")()}
+    if groups and not roles:
+        raise InputError(
+            f"agents: {type(world).__name__} has no roles. Give it a method `roles`, or remove the agents."
+        )
     groups = [replace(group, role=group.role or next(iter(roles))) for group in groups]
     for group in groups:
         _require_methods(group.agent, "act")
@@ -33,7 +41,17 @@ def seat(plan: Plan) -> Plan:
     for role in roles.values():
         if (count := sum(group.count for group in groups if group.role == role.name)) != role.count:
             raise InputError(f"agents: the role {role.name!r} takes {role.count}, not {count}. Change a count.")
+    groups = [_in_role(world, group, roles[group.role]) for group in groups]
     return replace(plan, world=world, agents=tuple(sorted(groups, key=lambda g: list(roles).index(g.role))))
+
+
+def _overrides(world: Any, name: str) -> bool:
+    return getattr(type(world), name, getattr(World, name)) is not getattr(World, name)
+
+
+def _in_role(world: Any, group: Group, role: Role) -> Group:
+    with located(f"agents.{group.name}"):
+        return replace(group, agent=group.agent.seated(world, role)) if isinstance(group.agent, Agent) else group
 
 
 def _require_methods(part: Any, *names: str) -> None:
@@ -55,7 +73,7 @@ def all_compiled(plan: Plan) -> bool:
 
 
 def teams_of(world: Any, groups: Sequence[Group]) -> tuple[Team, ...]:
-    roles = {role.name: role for role in world.roles()}
+    roles = {role.name: role for role in method(world, "roles")()}
     taken = dict.fromkeys(roles, 0)
     teams = []
     for group in groups:
@@ -79,19 +97,21 @@ def host_cast(plan: Plan) -> Cast:
     world = plan.world
     if is_compiled(world):
         world = jax.device_put(world)
-        methods: Mapping[str, Any] = {name: partial(_call, name, world) for name in ("init", "step", "describe")}
+        names = ("init", "step", "ended", "describe")
+        methods: Mapping[str, Any] = {name: partial(_call, name, world) for name in names}
         observe = lambda state: jax.tree.map(np.asarray, _call("observe", world, state))  # noqa: E731
     else:
         methods = {
             "init": lambda key: world.init(np.asarray(key)),
             "step": lambda key, state, actions: world.step(np.asarray(key), state, jax.device_get(actions)),
+            "ended": partial(has_ended, world),
             "describe": method(world, "describe"),
         }
-        observe = world.observe
+        observe = method(world, "observe")
     facts = {"original": plan.world, "takes_any_action": getattr(world, "takes_any_action", False)}
     return Cast(SimpleNamespace(observe=observe, **methods, **facts), teams_of(plan.world, plan.agents))
 
 
 @partial(jax.jit, static_argnums=0)
 def _call(name: str, world: Any, *args: Any) -> Any:
-    return getattr(world, name)(*args)
+    return method(world, name)(*args)

@@ -1,7 +1,7 @@
 """Running plans: those of one shape share a compiled program, and their seeds are spread over the cores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
 from time import perf_counter
@@ -11,9 +11,10 @@ import jax
 import numpy as np
 
 from tatonne.core.compiling import use_disk_cache
-from tatonne.core.cores import core_count, spread
+from tatonne.core.cores import core_count, end_if_stopped, spread
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.plan import Plan, require_within_limits
+from tatonne.core.processes import share_out
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.engine import compiled, host
@@ -23,6 +24,10 @@ from tatonne.engine.schedule import Cast
 from tatonne.engine.seating import all_compiled, cast_of, seat
 from tatonne.engine.tabulate import Books, has_own_panels, metrics_of, rehearse, tabulate
 from tatonne.engine.teams import is_double
+from tatonne.engine.totals import totals
+
+_SHORT_RUN = 1000  # steps that one compiled call can play and sum without loss
+_WORTH_A_PROGRAM = 1000  # seeds with no series
 
 Player = Callable[[np.ndarray], Iterator[tuple[np.ndarray, Signals, Signals]]]
 
@@ -47,10 +52,11 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
     """Run several plans together. Each result holds an equal share of the time taken."""
     began = perf_counter()
     use_disk_cache()
-    plans = [require_within_limits(seat(plan)) for plan in plans]
+    whole = [require_within_limits(seat(plan)) for plan in plans]
+    plans = [replace(plan, seeds=_seeds_in_segments(plan)) for plan in whole]
     casts = {i: cast_of(plan) for i, plan in enumerate(plans) if all_compiled(plan)}
     alike: dict[Any, list[int]] = {}
-    for index, cast in casts.items():
+    for index, cast in ((index, cast) for index, cast in casts.items() if plans[index].seeds):
         alike.setdefault((Shape.of(cast), plans[index].steps, plans[index].record), []).append(index)
     workers = workers or core_count()
     with progress("compiling", len(alike)) as advance:
@@ -64,14 +70,29 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
     slow = [batch for i, plan in enumerate(plans) if i not in casts for batch in _host_batches(plan, i)]
     ready = perf_counter()
 
-    with progress("simulating", sum(plan.steps * plan.seeds for plan in plans)) as advance:
-        ledgers = spread(partial(_run, advance), fast, workers) + [_run(advance, b, Event()) for b in slow]
+    with progress("simulating", sum(plan.steps * plan.seeds for plan in whole)) as advance:
+        ledgers = spread(partial(_run, advance), fast, workers)
+        ledgers += share_out(_run_on_host, slow, lambda batch: advance(batch.plan.steps), workers)
+        bulk = {
+            index: totals(casts[index], seeds, plan.steps, plan.record.end_steps, workers, advance)
+            for index, plan in enumerate(whole)
+            if (seeds := range(plan.seed + plans[index].seeds, plan.seed + plan.seeds))
+        }
     pages: list[list[Books]] = [[] for _ in plans]
     for batch, ledger in zip(fast + slow, ledgers, strict=True):
         for owner in np.unique(batch.owners):
             pages[owner].append(_page(batch, ledger, owner))
+    for index, sums in bulk.items():
+        pages[index].append(Books(*sums, series={}))
     seconds = {"compile": (ready - began) / len(plans), "run": (perf_counter() - ready) / len(plans)}
-    return [tabulate(plan, _bind(own), seconds) for plan, own in zip(plans, pages, strict=True)]
+    return [tabulate(plan, _bind(own), seconds) for plan, own in zip(whole, pages, strict=True)]
+
+
+def _seeds_in_segments(plan: Plan) -> int:
+    """How many seeds are played a segment at a time. In a short run of many, those with no series go faster whole."""
+    recorded = min(plan.record.seeds, plan.seeds) if plan.record.points else 0
+    is_bulky = plan.steps <= _SHORT_RUN and plan.seeds - recorded >= _WORTH_A_PROGRAM
+    return recorded if is_bulky and all_compiled(plan) and is_double(plan.world) else plan.seeds
 
 
 def metric_names(plan: Plan) -> list[str] | None:
@@ -90,7 +111,7 @@ def metric_names(plan: Plan) -> list[str] | None:
     if has_own_panels(plan):
         rehearse(plan, flows, levels)
     sums, finals = ({name: np.ones((1, *size)) for name, size in signals.items()} for signals in (flows, levels))
-    return list(metrics_of(plan, Books(sums, sums, finals, {})))
+    return list(metrics_of(plan, Books(sums, sums, finals, {}), 1))
 
 
 def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[int], workers: int) -> list[_Batch]:
@@ -117,13 +138,15 @@ def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[i
 
 
 def _host_batches(plan: Plan, index: int) -> list[_Batch]:
-    def player(seed: int, edges: np.ndarray) -> Any:
-        return host.play(plan, seed, edges)
-
     return [
-        _Batch(plan, np.array([index]), np.array([offset]), partial(player, plan.seed + offset))
+        _Batch(plan, np.array([index]), np.array([offset]), partial(host.play, plan, plan.seed + offset))
         for offset in range(plan.seeds)
     ]
+
+
+def _run_on_host(batch: _Batch) -> Ledger:
+    use_disk_cache()
+    return _run(lambda steps: end_if_stopped(), batch, Event())
 
 
 def _run(advance: Callable[[float], None], batch: _Batch, stop: Event) -> Ledger:

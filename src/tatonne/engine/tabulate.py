@@ -28,7 +28,7 @@ class Books(NamedTuple):
     series: Signals
 
 
-def metrics_of(plan: Plan, books: Books) -> Mapping[str, np.ndarray]:
+def metrics_of(plan: Plan, books: Books, seeds: int) -> Mapping[str, np.ndarray]:
     """The world's metrics for each seed."""
     ends = accumulate(group.count for group in plan.agents)
     groups = {group.name: slice(end - group.count, end) for group, end in zip(plan.agents, ends, strict=True)}
@@ -36,7 +36,6 @@ def metrics_of(plan: Plan, books: Books) -> Mapping[str, np.ndarray]:
     # A share of nothing is NaN, which checks report as inconclusive.
     with np.errstate(divide="ignore", invalid="ignore"):
         metrics = method(plan.world, "summarise")(totals)
-    seeds = len(books.whole["reward"])
     for name, values in metrics.items():
         if name in KEYS or np.shape(values) not in ((seeds,), ()):
             fault = (
@@ -49,7 +48,7 @@ def metrics_of(plan: Plan, books: Books) -> Mapping[str, np.ndarray]:
 def tabulate(plan: Plan, books: Books, seconds: Mapping[str, float]) -> Result:
     """The tables `metrics`, `series` and `agent_series`, as the world presents them."""
     seeds = plan.seed + np.arange(plan.seeds)
-    tables = {"metrics": pl.DataFrame({"seed": seeds, **metrics_of(plan, books)})}
+    tables = {"metrics": pl.DataFrame({"seed": seeds, **metrics_of(plan, books, plan.seeds)})}
     axes = {"seed": seeds[: plan.record.seeds], "step": moments(plan.steps, plan.record)}
     if scalars := {name: values for name, values in books.series.items() if values.ndim == 2}:
         tables["series"] = _tidy(axes, scalars)

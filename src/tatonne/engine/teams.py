@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from tatonne.core.contracts import Experience, Role
+from tatonne.engine.vetting import require_action_shape
 
 
 def is_double(world: Any) -> bool:
@@ -29,6 +30,15 @@ class Team:
     first: int
     count: int
 
+    @property
+    def rows(self) -> tuple[int, ...]:
+        """The leading axes of its observations, actions and rewards."""
+        return (self.count,)
+
+    def _vetted(self, actions: Any, memos: Any) -> tuple[Any, Any]:
+        require_action_shape(self.agent, self.role, actions)
+        return actions, memos
+
     def mine(self, by_role: Mapping[str, Any]) -> Any:
         """This team's rows of its role's observations or rewards."""
         return jax.tree.map(lambda rows: rows[self.first : self.first + self.count], by_role[self.role.name])
@@ -39,11 +49,12 @@ class Team:
 
     @jax.jit
     def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
-        return jax.vmap(self.agent.act)(keys, states, observations)
+        return self._vetted(*jax.vmap(self.agent.act)(keys, states, observations))
 
     @jax.jit
     def learn(self, keys: Any, states: Any, experience: Experience) -> Any:
-        return jax.vmap(self.agent.learn, (0, 0, Experience(0, 0, 0, 0, 0, step=None)))(keys, states, experience)
+        axes = Experience(0, 0, 0, 0, 0, step=None, ended=None)
+        return jax.vmap(self.agent.learn, (0, 0, axes))(keys, states, experience)
 
     @jax.jit
     def describe(self, states: Any) -> Mapping[str, Any]:
@@ -60,7 +71,7 @@ class JointTeam(Team):
 
     @jax.jit
     def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
-        return self.agent.act(keys[0], states, observations)
+        return self._vetted(*self.agent.act(keys[0], states, observations))
 
     @jax.jit
     def learn(self, keys: Any, states: Any, experience: Experience) -> Any:
@@ -95,15 +106,17 @@ class PlainTeam(Team):
 
     def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:  # type: ignore[override]
         actions, memos = zip(*map(self.agent.act, np.asarray(keys), states, self._each(observations)), strict=True)
-        return np.stack(actions), memos
+        return self._vetted(np.stack(actions), memos)
 
-    def learn(self, keys: Any, states: Any, experience: Experience) -> list[Any]:  # type: ignore[override]
+    def learn(self, keys: Any, states: Any, experience: Experience, resting: Any = False) -> list[Any]:  # type: ignore[override]
         if not hasattr(self.agent, "learn"):
             return states
-        shares = self._each(experience._replace(memo=None, step=None))
+        shares = self._each(experience._replace(memo=None, step=None, ended=None))
+        common = {"step": int(experience.step), "ended": bool(experience.ended)}
+        members = zip(np.asarray(keys), states, shares, experience.memo, np.full(self.count, resting), strict=True)
         return [
-            self.agent.learn(key, state, share._replace(memo=memo, step=int(experience.step)))
-            for key, state, share, memo in zip(np.asarray(keys), states, shares, experience.memo, strict=True)
+            state if rests else self.agent.learn(key, state, share._replace(memo=memo, **common))
+            for key, state, share, memo, rests in members
         ]
 
     def describe(self, states: Any) -> Mapping[str, Any]:  # type: ignore[override]

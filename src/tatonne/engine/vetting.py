@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tatonne.core.contracts import Discrete, Outcome, Role
+from tatonne.core.contracts import Discrete, Outcome, Role, field_of
 from tatonne.core.errors import InputError, brief
 from tatonne.core.freshness import Survey
 from tatonne.core.users_code import place_of_error, place_of_match, place_of_result
@@ -28,6 +28,10 @@ _HOST_DRAW = r"(?i)^(?!.*\bkey)(?=.*(\brandom\.\w|(rng|generator|secrets|\btime)
 
 class ContractError(InputError, AssertionError):
     """A world or agent breaks its contract."""
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
 
 
 def _broken(part: Any, method: str, fault: str) -> ContractError:
@@ -55,8 +59,20 @@ def require_observations(world: Any, roles: Sequence[Role], observations: Any) -
                 )
 
 
-def require_outcome(world: Any, roles: Sequence[Role], returned: Any) -> None:
+def _is_copies(world: Any) -> bool:
+    """Copies of a world, played together. Their shapes have one more axis, and a single one has been vetted."""
+    return hasattr(world, "original") and bool(getattr(world, "copies", ()))
+
+
+def require_ended(world: Any, ended: Any) -> None:
+    if np.shape(ended) != () and not _is_copies(world):
+        raise _broken(world, "ended", f"it should give one true or false, not an array of shape {np.shape(ended)}.")
+
+
+def require_outcome(world: Any, roles: Sequence[Role], returned: Any, has_episodes: bool = False) -> None:
     """What a world's `step` returned must be a state and an `Outcome` of the right shapes."""
+    if _is_copies(world):
+        return
     if not (isinstance(returned, tuple | list) and len(returned) == 2 and isinstance(returned[1], Outcome)):
         raise _broken(world, "step", "it should return the next state and an Outcome(rewards, metrics).")
     rewards, metrics = returned[1]
@@ -64,19 +80,19 @@ def require_outcome(world: Any, roles: Sequence[Role], returned: Any) -> None:
         if (shape := _shape(_of(role, rewards, "rewards", world, "step"))) != (role.count,):
             wanted = f"({role.count},), one number for each agent"
             raise _broken(world, "step", f"rewards[{role.name!r}] has shape {shape}, and should have {wanted}.")
-    require_signals(world, "step", roles, metrics)
+    require_signals(world, "step", roles, metrics, taken=("episodes", "return") if has_episodes else ())
 
 
 def require_signals(part: Any, method: str, roles: Sequence[Role], signals: Any, taken: Sequence[str] = ()) -> None:
     """Each must be one number or one for each agent, under a name that would overwrite nothing."""
     if not isinstance(signals, Mapping):
         raise _broken(part, method, f"its signals should be a dict by name, not {brief(signals)}.")
-    allowed = {(), (roles[0].count,), (sum(role.count for role in roles),)}
+    allowed = {(), *((role.count,) for role in roles[:1]), (sum(role.count for role in roles),)}
     for name, value in signals.items():
         if name in (*_RESERVED, *taken):
             raise _broken(part, method, f"the name {name!r} is taken by another column of the tables. Choose another.")
         if _shape(value) not in allowed:
-            wanted = f"one number, or {roles[0].count}: one for each {roles[0].name}"
+            wanted = "one number" + (f", or {roles[0].count}: one for each {roles[0].name}" if roles else "")
             raise _broken(part, method, f"{name!r} has shape {_shape(value)}, and should be {wanted}.")
 
 
@@ -100,13 +116,13 @@ class Foul(NamedTuple):
 
     def after(self, now: Any, team: int, role: Role, actions: Any, observation: Any) -> "Foul":
         """With a team's actions looked over."""
-        xp: Any = jnp if any(isinstance(part, jax.core.Tracer) for part in (now, actions)) else np
+        xp: Any = jnp if is_traced(now) or is_traced(actions) else np
         space, actions = role.actions, xp.asarray(actions)
         if isinstance(space, Discrete):
             is_legal = (actions >= 0) & (actions < space.choices) & (actions % 1 == 0)
             # A slow role's action was chosen under an earlier mask.
-            if role.every == 1 and hasattr(observation, "mask"):
-                is_legal &= (observation.mask & (actions[..., None] == np.arange(space.choices))).any(axis=-1)
+            if role.every == 1 and (mask := field_of(observation, "mask")) is not None:
+                is_legal &= (xp.asarray(mask, bool) & (actions[..., None] == np.arange(space.choices))).any(axis=-1)
         else:
             is_legal = xp.isfinite(actions) & (space.low <= actions) & (actions <= space.high)
         is_first = (self.step < 0) & ~is_legal.all()

@@ -6,22 +6,34 @@ import jax
 import numpy as np
 from gymnasium import spaces
 
-from tatonne.core.contracts import Discrete, Role
+from tatonne.core.contracts import Discrete, Role, field_of
+from tatonne.engine.baselines import usual_range
 
 _LARGEST = np.finfo(np.float32).max
+_FARTHEST_ACTION = 1e6  # trainers refuse a space with no bounds
 
 
-def action_space(role: Role) -> spaces.Space:
+def action_space(world: Any, role: Role) -> spaces.Space:
     actions = role.actions
     if isinstance(actions, Discrete):
         many = np.full(actions.shape, actions.choices)
         return spaces.MultiDiscrete(many) if actions.shape else spaces.Discrete(actions.choices)
-    return spaces.Box(actions.low, actions.high, actions.shape or (1,), np.float32)
+    low, high = (np.atleast_1d(end) for end in usual_range(world, role))
+    low = np.where(np.isfinite(low), low, np.minimum(high, 0) - _FARTHEST_ACTION)
+    high = np.where(np.isfinite(high), high, np.maximum(low, 0) + _FARTHEST_ACTION)
+    return spaces.Box(_inside(low, towards=high), _inside(high, towards=low), dtype=np.float32)
+
+
+def _inside(bound: np.ndarray, towards: np.ndarray) -> np.ndarray:
+    """In float32, rounded inwards: an action that a trainer clips to it must still be legal."""
+    rounded = bound.astype(np.float32)
+    is_outside = (rounded - bound) * (towards - bound) < 0
+    return np.where(is_outside, np.nextafter(rounded, towards.astype(np.float32)), rounded)
 
 
 def observation_of(observations: Any, seat: int) -> Any:
     """One seat's observation as a flat vector, with 0 for what is not known, and beside it any action mask."""
-    mask = getattr(observations, "mask", None)
+    mask = field_of(observations, "mask")
     leaves = [np.asarray(leaf)[seat].ravel() for leaf in jax.tree.leaves(observations) if leaf is not mask]
     vector = np.concatenate(leaves, dtype=np.float32, casting="unsafe")
     vector = np.where(np.isnan(vector), 0, vector).clip(-_LARGEST, _LARGEST)

@@ -40,7 +40,8 @@ class Document(Spec):
     """Axes, each with named sets of changes. Every combination is a case."""
     vary: dict[str, Any] = Field(default_factory=dict)
     design: dict[str, Any] = Field(default_factory=dict)
-    """These two are for `tatonne sweep` and `tatonne design`; a plain run ignores them."""
+    play: dict[str, Any] = Field(default_factory=dict)
+    """These three are for `tatonne sweep`, `tatonne design` and `tatonne play`; a plain run ignores them."""
     look_in: list[Path] = Field(default_factory=list)
     """More folders in which to look for modules and data, from the scenario's own."""
 

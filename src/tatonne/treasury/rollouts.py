@@ -41,7 +41,7 @@ def play(world: Treasury, agent: Any, seed: Any, steps: Any) -> dict[str, Any]:
 
     def step(now: Any, loop: Any) -> Any:
         carry, sums = loop
-        carry, flows = schedule.step(cast, carry, now)
+        carry, (flows, _) = schedule.step(cast, carry, now)
         return carry, {name: total + flows[name] for name, total in sums.items()}
 
     first = schedule.start(cast, seed), dict.fromkeys(measures.FLOWS, jnp.zeros(()))

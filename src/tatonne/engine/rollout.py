@@ -1,0 +1,89 @@
+"""The one rollout. It is a pure function of a compiled cast, so JAX can batch it and differentiate it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.engine import schedule
+from tatonne.engine.schedule import Carry, Cast, Played
+
+Keep = Callable[[Carry, Played], Any]
+"""Picks what to keep of a step, given the carry after it."""
+
+
+class Rollout(NamedTuple):
+    carry: Carry
+    sums: dict[str, Any]
+    """Each flow, summed over the steps."""
+    kept: Any
+    """What was kept of each step, along a new first axis."""
+
+
+start = jax.jit(schedule.start_compiled)
+
+
+@jax.jit
+def step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, Played]:
+    """One step of a compiled cast. It is traced once, however many programs use it."""
+    carry, played = schedule.step(cast, carry, now)
+    return carry, played._replace(flows={name: jnp.asarray(flow, float) for name, flow in played.flows.items()})
+
+
+def begin(cast: Cast, seed: Any) -> Carry:
+    """The carry before the first step of a seed, whether or not the cast is compiled."""
+    return start(cast, seed) if cast.compiled else schedule.start(cast, seed)
+
+
+def rollout(cast: Cast, carry: Carry, first: Any, steps: Any, keep: Keep | None = None) -> Rollout:
+    """Play `steps` steps, of which the earliest is step `first`.
+
+    Args:
+        cast: The world and its teams. If any of them is plain Python, the loop runs in Python.
+        carry: From `begin`, or from an earlier rollout.
+        first: The number of steps played before. Under `vmap`, leave it unbatched: then every seed has one clock,
+            and what depends on the clock alone is worked out once.
+        steps: It may be traced only if nothing is kept and no gradient is taken.
+        keep: What to keep of each step; by default, nothing.
+    """
+    if not cast.compiled:
+        return _in_python(cast, carry, int(first), steps, keep)
+
+    def one_step(loop: tuple[Carry, Any], now: Any) -> tuple[tuple[Carry, Any], Any]:
+        carry, played = step(cast, loop[0], now)
+        return (carry, jax.tree.map(jnp.add, loop[1], played.flows)), keep(carry, played) if keep else None
+
+    first = jnp.asarray(first, jnp.int32)
+    flows = step.eval_shape(cast, carry, first)[1].flows
+    loop = carry, {name: jnp.zeros(flow.shape, flow.dtype) for name, flow in flows.items()}
+    if isinstance(steps, int):
+        (carry, sums), kept = jax.lax.scan(one_step, loop, first + jnp.arange(steps, dtype=jnp.int32))
+        return Rollout(carry, sums, kept)
+    last = (first + steps).astype(jnp.int32)
+    carry, sums = jax.lax.fori_loop(first, last, lambda now, loop: one_step(loop, now)[0], loop)
+    return Rollout(carry, sums, None)
+
+
+def _in_python(cast: Cast, carry: Carry, first: int, steps: int, keep: Keep | None) -> Rollout:
+    sums: dict[str, Any] = {}
+    kept = []
+    for now in range(first, first + steps):
+        carry, played = schedule.step(cast, carry, now)
+        for name, flow in played.flows.items():
+            sums[name] = sums.get(name, 0) + np.asarray(flow, float)
+        if keep:
+            kept.append(keep(carry, played))
+    return Rollout(carry, sums, jax.tree.map(lambda *rows: np.array(rows), *kept) if kept else None)
+
+
+def signals(cast: Cast, seed: Any, steps: int) -> dict[str, Any]:
+    """Every flow and level of one seed, with a row for each of steps 1 to `steps`.
+
+    Example:
+        >>> cast = cast_of(seat(plan))
+        >>> slopes = jax.grad(lambda world: signals(cast._replace(world=world), 0, 50)["price"][-1])(cast.world)
+    """
+    carry = begin(cast, jnp.asarray(seed, jnp.uint32))
+    return rollout(cast, carry, 0, steps, lambda carry, played: played.flows | schedule.describe(cast, carry)).kept

@@ -1,0 +1,89 @@
+"""Many short runs of which no series is kept. Each batch of seeds is one call, from its start to its totals."""
+
+from collections.abc import Callable
+from math import prod
+from threading import Event
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.core.compiling import compiled_once
+from tatonne.core.cores import spread
+from tatonne.engine import schedule
+from tatonne.engine.compiled import Shape, preview
+from tatonne.engine.ledger import Signals
+from tatonne.engine.rollout import rollout, start
+from tatonne.engine.schedule import Cast
+from tatonne.engine.vetting import Foul
+
+_WIDEST = 256
+_BATCH_BYTES = 400_000  # a batch's state should stay in the core's own cache
+_VECTOR = 8  # lanes that the CPU works on at once
+
+
+class Sums(NamedTuple):
+    """Arrays with a row for each seed."""
+
+    whole: Signals
+    end: Signals
+    """The flows over the closing steps alone."""
+    final: Signals
+    """The levels after the last step."""
+
+
+def totals(
+    cast: Cast,
+    seeds: range,
+    steps: int,
+    end_steps: int = 0,
+    workers: int | None = None,
+    advance: Callable[[float], None] = lambda steps: None,
+) -> Sums:
+    """Play a compiled cast on each of these seeds. `advance` hears of the steps done."""
+    shape = Shape.of(cast)
+    lane_bytes, flows, levels = preview(shape)
+    width = min(_WIDEST, max(1, _BATCH_BYTES // lane_bytes), _VECTOR * -(-len(seeds) // _VECTOR))
+    # Solvers take different numbers of iterations in each seed, so they gain nothing from running abreast.
+    width = 1 if any(getattr(team.agent, "is_solver", False) for team in cast.teams) else width
+    edges = np.array([0, max(steps - end_steps, 0), steps], np.int32)
+    with jax.enable_x64(shape.double):
+        arrays = jax.tree.map(np.asarray, cast)
+        program = compiled_once(_batch, arrays, np.uint32(0), edges, given=(width,))
+        arrays = jax.device_put(arrays) if len(seeds) > width else arrays
+
+    def batch(first: int, stop: Event | None = None) -> np.ndarray:
+        with jax.enable_x64(shape.double):
+            found = np.asarray(program(arrays, np.uint32(first), edges), float)
+        advance(steps * width)
+        return found
+
+    firsts = seeds[::width]
+    rows = np.hstack(spread(batch, firsts, workers) if len(firsts) > 1 else [batch(firsts[0])])[:, : len(seeds)]
+    foul, rows = np.split(rows, [len(Foul._fields)])
+    Foul(foul[0].astype(int), foul[1].astype(int), foul[2]).refuse(cast.teams, seeds)
+
+    def take(shapes: dict[str, list[int]]) -> Signals:
+        nonlocal rows
+        taken = {}
+        for name, size in sorted(shapes.items()):
+            taken[name], rows = rows[: prod(size)].T.reshape(-1, *size), rows[prod(size) :]
+        return taken
+
+    return Sums(take(flows), take(flows), take(levels))
+
+
+def _batch(width: int, cast: Cast, first_seed: Any, edges: Any) -> Any:
+    """One array, with a column for each seed: each array that leaves a call costs more than the arithmetic on it."""
+
+    def one(seed: Any) -> Any:
+        def stretch(carry: schedule.Carry, ends: Any) -> tuple[schedule.Carry, Any]:
+            return rollout(cast, carry, ends[0], ends[1] - ends[0])[:2]
+
+        carry, sums = jax.lax.scan(stretch, start(cast, seed), (edges[:-1], edges[1:]))
+        whole, end = ({name: pick(rows) for name, rows in sums.items()} for pick in (sum, lambda rows: rows[-1]))
+        found = carry.foul or Foul.none(), whole, end, schedule.describe(cast, carry)
+        return jnp.concatenate([jnp.ravel(jnp.asarray(leaf, float)) for leaf in jax.tree.leaves(found)])
+
+    return jax.vmap(one, out_axes=1)(first_seed + jnp.arange(width, dtype=jnp.uint32))

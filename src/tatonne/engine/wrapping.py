@@ -1,0 +1,68 @@
+"""Worlds that are another world with one thing changed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+import jax
+
+from tatonne.core.contracts import Key, Outcome
+from tatonne.engine.schedule import has_ended
+
+Tree = TypeVar("Tree", bound=type)
+
+
+def static(**options: Any) -> Any:
+    """Mark a field of a `pytree` that decides a shape or a Python branch."""
+    return field(metadata={"static": True}, **options)
+
+
+def pytree(cls: Tree) -> Tree:
+    """Let JAX trace a dataclass's fields, other than the `static` ones."""
+    fixed = [part.name for part in fields(cls) if part.metadata.get("static")]
+    traced = [part.name for part in fields(cls) if part.name not in fixed]
+    return jax.tree_util.register_dataclass(cls, data_fields=traced, meta_fields=fixed)
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """Passes everything on to the world inside. A subclass replaces what it changes."""
+
+    world: Any
+
+    @property
+    def original(self) -> Any:
+        """The world to name in a message."""
+        return getattr(self.world, "original", self.world)
+
+    @property
+    def compiled(self) -> bool:
+        return bool(getattr(self.world, "compiled", False))
+
+    @property
+    def double(self) -> bool:
+        return bool(getattr(self.world, "double", True))
+
+    @property
+    def takes_any_action(self) -> bool:
+        return bool(getattr(self.world, "takes_any_action", False))
+
+    @property
+    def copies(self) -> tuple[int, ...]:
+        """The axes that follow the seats' in each observation, action and reward."""
+        return getattr(self.world, "copies", ()) if isinstance(self.world, Wrapper) else ()
+
+    def init(self, key: Key) -> Any:
+        return self.world.init(key)
+
+    def observe(self, state: Any) -> Mapping[str, Any]:
+        return self.world.observe(state)
+
+    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+        return self.world.step(key, state, actions)
+
+    def ended(self, state: Any) -> Any:
+        return has_ended(self.world, state)
+
+    def describe(self, state: Any) -> Mapping[str, Any]:
+        return self.world.describe(state)
