@@ -10,6 +10,8 @@ from tatonne import pandemic
 from tests.pandemic.oracle import published_welfare
 
 DATA = SHARED_DATA / "covid"
+CHOSEN_ON = 4
+"""The cut-offs, from the first, on which the settings of the fit were chosen."""
 
 
 def peers():
@@ -42,10 +44,19 @@ def fits():
         command("Calibration", "fit", "pandemic", DATA, "--until", "2020-12-31", "--out", f"{folder}/fit")
         training("published", DATA, f"{folder}/published")
         training("fitted", f"{folder}/fit", f"{folder}/fitted")
-    for until, drift in (("2020-12-31", 0), ("2020-10-31", 0.15), ("2021-01-31", 0.15)):
-        found = pandemic.fit_pandemic(DATA, until, members=1, drift=drift).result.metrics
-        show(f"Fitted to {until}, drift {drift}", ", ".join(f"{name} {e.value:.3f}" for name, e in found.items()))
+    found = pandemic.fit_pandemic(DATA, "2020-12-31", members=1, drift=0).result.metrics
+    show("Fitted to 2020-12-31 with no drift", ", ".join(f"{name} {e.value:.3f}" for name, e in found.items()))
+
+
+def hindcasts():
+    for horizon in (28, 90, 120):
+        result = pandemic.hindcast(DATA, horizon=horizon)
+        table = result.tables["cut_offs"]
+        for label, rows in {"all": table, "the first four": table[:CHOSEN_ON], "the rest": table[CHOSEN_ON:]}.items():
+            ours, trend = rows["median_state_error"].mean(), rows["trend_error"].mean()
+            figure = f"{ours:.1%}; trend {trend:.1%}; {ours / trend:.2f} of it"
+            show(f"{horizon} days ahead, {label} ({len(rows)} cut-offs)", figure, "0.5")
 
 
 if __name__ == "__main__":
-    run_parts(peers, fits)
+    run_parts(peers, fits, hindcasts)

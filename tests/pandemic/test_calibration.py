@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import multivariate_normal
 
+import tatonne
 from tatonne import InputError, pandemic
 from tatonne.core.spec import as_data
 from tatonne.pandemic import pooling
@@ -15,12 +17,14 @@ from tatonne.pandemic import pooling
 UNTIL = "2020-12-31"
 
 
-def test_pooling_gives_the_posterior_mean_of_a_linear_model():
+def test_pooling_gives_the_posterior_mean_and_evidence_of_a_linear_model():
     seen = np.array([[1.0], [2.0], [6.0]])
     prior = pooling.Prior(np.zeros(1), np.array([[4.0]]), np.array([[0.5]]))
     found = pooling.solve(lambda values: (values - seen, np.ones((3, 1, 1))), prior, 0 * seen, 50)
     covariance = 4 + 0.5 * np.eye(3)
-    np.testing.assert_allclose(found, covariance @ np.linalg.solve(covariance + np.eye(3), seen), atol=1e-3)
+    np.testing.assert_allclose(found.values, covariance @ np.linalg.solve(covariance + np.eye(3), seen), atol=1e-3)
+    density = multivariate_normal(cov=covariance + np.eye(3)).logpdf(seen[:, 0])
+    assert found.log_evidence - 1.5 * np.log(2 * np.pi) == pytest.approx(density, abs=1e-3)
 
 
 def test_known_parameters_are_recovered(truth, tables):
@@ -66,6 +70,22 @@ def test_the_command_fits_gappy_tables_and_its_fit_opens(cli, tables, open_repor
     assert "deaths are missing" in done.stderr
     assert len({fit.slope[0] for fit in pandemic.load("fit").fits}) == 3
     assert "unfit to guide real policy" in open_report("fit/report.html").inner_text(".lead")
+
+
+def test_a_hindcast_judges_each_months_fit_at_one_horizon(cli, tables, open_report):
+    options = ("fit", "pandemic", tables, "--horizon", 60, "--json")
+    done = cli(*options, "--hindcast", "--until", "2020-08-15", "--out", "all")
+    rows = tatonne.load("all").tables["cut_offs"]
+    assert rows["cut-off"].to_list() == [date(2020, 6, 30), date(2020, 7, 31)]
+    assert done.json["metrics"]["trend_error"]["mean"] == pytest.approx(rows["trend_error"].mean())
+    alone = cli(*options, "--until", "2020-07-31", "--members", 1, "--out", "one")
+    assert alone.json["median_state_error"] == pytest.approx(rows["median_state_error"][1])
+    assert "2020-07-31 to 2020-09-29" in alone.stderr
+    assert rows["median_state_error"].mean() < rows["trend_error"].mean() / 2
+    open_report("all/report.html")
+    assert cli("fit", "pandemic", tables, "--hindcast", "--horizon", 400).refused("no month ends")
+    assert cli("fit", "pandemic", tables, "--until", UNTIL, "--horizon", 400).refused("no deaths are reported")
+    assert cli("fit", "pandemic", tables).refused("--until")
 
 
 def test_without_later_data_there_are_no_errors(tables):

@@ -1,5 +1,6 @@
 from .ensemble import Ensemble as Ensemble, Fitted as Fitted, load as load
 from .fitting import fit_pandemic as fit_pandemic
+from .hindcasts import hindcast as hindcast
 from .model import Country as Country, Fit as Fit, Rules as Rules, Values as Values
 from .policies import Policy as Policy, Stringency as Stringency, Subsidy as Subsidy
 from .published import Published as Published

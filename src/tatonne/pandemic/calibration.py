@@ -12,23 +12,23 @@ from jaxtyping import Array
 from scipy.linalg import block_diag
 
 from tatonne.core.progress import progress
-from tatonne.pandemic import pooling
+from tatonne.pandemic import drifts, pooling
 from tatonne.pandemic.model import KNOT_DAYS, Fit, Rules
 from tatonne.pandemic.records import Records, country_of, rising
 from tatonne.pandemic.rollouts import follow, in_double, replay
 from tatonne.pandemic.values import neutral
 from tatonne.pandemic.world import Pandemic
 
-DRIFT_SPREAD = 0.15
-"""Of log transmission: once for the country, and once more for each region."""
-DRIFT_DAYS = 90.0
-"""The drift's memory: it is an Ornstein-Uhlenbeck process."""
 MORTALITY = 0.007
 """Of the infected. Deaths alone cannot tell it: left free, it shrinks until every wave ends in herd immunity."""
 _MORTALITY_DOUBT = 0.2
 _MONTHLY_MEMORY = 0.8
-_FUTURE_KNOTS = 30
 _MIDDLE_LEVEL = 5.0
+_EFFECTS = slice(4, 6)
+"""Where the season and the caution stand among a region's free parameters."""
+_SEASON_DOUBT, _CAUTION_DOUBT, _FIXED = 0.1, 0.6, 0.001  # standard deviations of priors
+_CALM = 0.03
+"""The share of the drift's spread that is kept, if the records are likelier with so little."""
 _OVERDISPERSION = 0.02
 _WEEK_PRECISION, _TOTAL_PRECISION = 0.7, 5.0
 _MONTH_ERROR = 0.12  # of log unemployment
@@ -43,6 +43,8 @@ class Targets(NamedTuple):
     precision: Any
     """One over the standard error; 0 where nothing was reported."""
     noise: Any = 0.0
+    causes: Any = None
+    """With deaths: those of the drift."""
 
 
 def _steadied(count: Any) -> Array:
@@ -50,8 +52,11 @@ def _steadied(count: Any) -> Array:
     return 2 / _OVERDISPERSION**0.5 * jnp.arcsinh(jnp.sqrt(_OVERDISPERSION * (count + 0.5)))
 
 
-def _with_epidemic(world: Pandemic, free: Any) -> Pandemic:
-    """`free` holds logs: day 0's death rate, transmission at the middle level, −slope, mortality, and the drift."""
+def _with_epidemic(world: Pandemic, free: Any, causes: Any) -> Pandemic:
+    """`free` holds the logs of day 0's death rate, transmission at the middle level, −slope and the odds of death.
+
+    Then come the season, the caution, and the drift's remainder at each knot.
+    """
     dying, middle, steepness, deadliness = jnp.exp(free[:, :4].T)
     mortality, fit = deadliness / (1 + deadliness), world.fit
     changes = {
@@ -60,7 +65,7 @@ def _with_epidemic(world: Pandemic, free: Any) -> Pandemic:
         "mortality": mortality,
         "intercept": jnp.log(middle) + steepness * _MIDDLE_LEVEL,
         "slope": -steepness,
-        "drift": free[:, 4:].T,
+        "drift": (causes * free[:, _EFFECTS]).sum(axis=-1) + free[:, _EFFECTS.stop :].T,
     }
     return world.model_copy(update={"fit": fit.model_copy(update=changes)})
 
@@ -72,7 +77,7 @@ def _with_jobs(world: Pandemic, free: Any) -> Pandemic:
 
 
 def _death_errors(free: Array, world: Pandemic, targets: Targets) -> Array:
-    world = _with_epidemic(world, free)
+    world = _with_epidemic(world, free, targets.causes)
     total = follow(world, world.country.levels, world.country.subsidies).days.deaths
     daily = total - jnp.vstack([world.init().deaths, total[:-1]])
     errors = (_steadied(targets.windows @ daily) - _steadied(targets.values)) * targets.precision
@@ -122,27 +127,21 @@ def _months(records: Records, zero: int) -> Targets:
     return Targets(windows / windows.sum(axis=1, keepdims=True), np.log(np.maximum(means, 0.1)), precision)
 
 
-def _epidemic_prior(rules: Rules, knots: int, drift: float, mortality: float) -> pooling.Prior:
-    days = np.arange(knots) * KNOT_DAYS
-    wander = max(drift, 1e-4) ** 2 * np.exp(-abs(days - days[:, None]) / DRIFT_DAYS)
-    mean = np.append(np.log([1e-6, 1.2 * rules.recovery, 0.1, mortality / (1 - mortality)]), np.zeros(knots))
-    shared, regional = (np.diag(np.square(spreads)) for spreads in ([2, 0.5, 0.7, 0.001], [1.5, 0.1, 0.3, 0.1]))
-    return pooling.Prior(mean, block_diag(shared, wander), block_diag(regional, wander))
+def _epidemic_prior(rules: Rules, knots: int, spread: float, season: float, mortality: float) -> pooling.Prior:
+    """Mortality is as good as fixed. Regions share the season and the caution, which are fixed if there is no drift."""
+    logs = np.log([1e-6, 1.2 * rules.recovery, 0.1, mortality / (1 - mortality)])
+    mean = np.concatenate([logs, [season, 0.0], np.zeros(knots)])
+    effects = [_SEASON_DOUBT, _CAUTION_DOUBT] if spread else [_FIXED, _FIXED]
+    shared = np.diag(np.square([2, 0.5, 0.7, _FIXED, *effects]))
+    regional = np.diag(np.square([1.5, 0.1, 0.3, 0.1, _FIXED, _FIXED]))
+    national_drift, regional_drift = drifts.covariances(knots, max(spread, _FIXED / 10))
+    return pooling.Prior(mean, block_diag(shared, national_drift), block_diag(regional, regional_drift))
 
 
 def _jobs_prior(rules: Rules) -> pooling.Prior:
     count = len(rules.fading_days)
     spread = np.diag(np.square([0.4] + [0.7] * count))
     return pooling.Prior(np.log([3.0] + [2 / count] * count), 2 * spread, spread)
-
-
-def _continued(drift: np.ndarray, spread: float, rng: np.random.Generator) -> np.ndarray:
-    """The drift after the data: it fades, under shocks of this spread, common and regional."""
-    memory, rows = np.exp(-KNOT_DAYS / DRIFT_DAYS), list(drift)
-    for _ in range(_FUTURE_KNOTS):
-        shocks = rng.standard_normal() + rng.standard_normal(drift.shape[1])
-        rows.append(memory * rows[-1] + spread * np.sqrt(1 - memory**2) * shocks)
-    return np.array(rows)
 
 
 def _jobless_drift(world: Pandemic, months: Targets, knots: int) -> np.ndarray:
@@ -177,20 +176,23 @@ def calibrate(
     rules: Rules,
     members: int = 1,
     seed: int = 0,
-    drift: float = DRIFT_SPREAD,
+    drift: float = drifts.SPREAD,
     mortality: float = MORTALITY,
+    season: float = drifts.SEASON,
 ) -> list[Fit]:
     """The most probable fit to all of `records`, and then others by randomised maximum likelihood."""
     world = _unfitted(records, start, rules)
     zero, regions = records.index(start), len(records.names)
     knots = -(-world.days // KNOT_DAYS) + 1
-    weeks, months = _weeks(records, zero), _months(records, zero)
+    deaths = rising(records.deaths)[zero:]
+    weeks = _weeks(records, zero)._replace(causes=drifts.causes(world.country, deaths, knots))
+    months = _months(records, zero)
     jobs_prior = _jobs_prior(rules)
     jobs_start = np.tile(jobs_prior.mean, (regions, 1))
-    epidemic_start = np.tile(_epidemic_prior(rules, knots, drift, mortality).mean, (regions, 1))
+    epidemic_start = np.tile(_epidemic_prior(rules, knots, drift, season, mortality).mean, (regions, 1))
     epidemic_start[:, 0] = np.log((weeks.values[-1] + 1) / world.days / records.population / 3)
 
-    def solve(errors: Callable[..., Array], targets: Targets, prior: pooling.Prior, first: np.ndarray) -> np.ndarray:
+    def solve(errors: Callable[..., Array], targets: Targets, prior: pooling.Prior, first: np.ndarray) -> pooling.Mode:
         targets = targets._replace(noise=rng.standard_normal(targets.values.shape) * is_jittered)
         linearise = partial(in_double, _linearise, world, targets, given=(errors,))
         if is_jittered:
@@ -202,13 +204,16 @@ def calibrate(
         for member in range(members):
             rng, is_jittered = np.random.default_rng([seed, member]), member > 0
             assumed = mortality * np.exp(_MORTALITY_DOUBT * rng.standard_normal() * is_jittered)
-            epidemic = solve(_death_errors, weeks, _epidemic_prior(rules, knots, drift, assumed), epidemic_start)
-            jobs = solve(_job_errors, months, jobs_prior, jobs_start)
+            spreads = {drift} if is_jittered else {drift, _CALM * drift}
+            priors = {spread: _epidemic_prior(rules, knots, spread, season, assumed) for spread in spreads}
+            modes = {spread: solve(_death_errors, weeks, prior, epidemic_start) for spread, prior in priors.items()}
+            drift = max(modes, key=lambda spread: modes[spread].log_evidence)
+            epidemic, jobs = modes[drift].values, solve(_job_errors, months, jobs_prior, jobs_start).values
             if not is_jittered:
                 epidemic_start, jobs_start = epidemic, jobs
             with jax.enable_x64(True):
-                fitted = jax.device_get(_with_jobs(_with_epidemic(world, epidemic), jobs))
-            future = _continued(fitted.fit.drift, drift * is_jittered, rng)
+                fitted = jax.device_get(_with_jobs(_with_epidemic(world, epidemic, weeks.causes), jobs))
+            future = drifts.continued(fitted, deaths, epidemic[:, _EFFECTS], drift, rng if is_jittered else None)
             fits.append(fitted.fit.replace(drift=future, jobless_drift=_jobless_drift(fitted, months, knots)))
             advance(1)
     return fits

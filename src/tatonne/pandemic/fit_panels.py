@@ -35,12 +35,16 @@ def with_course(result: Result, name: str, unit: str, fits: np.ndarray, reported
 def with_rivals(result: Result) -> Result:
     found = result.tables["metrics"].row(0, named=True)
     deaths = {"run on": "median_state", "free run": "free_run", "naive trend": "trend", "frozen": "frozen"}
-    rates = {"model": found["unemployment_rmse"], "frozen": found["frozen_unemployment_rmse"]}
     bars = partial(Bars, x="forecast", y="error", x_label="forecast")
-    return result.with_panels(
+    result = result.with_panels(
         bars(title="Later deaths", table="death_errors", y_label="median region's error", percent=True),
-        bars(title="Later unemployment", table="job_errors", y_label="root mean square error (percentage points)"),
         death_errors=pl.DataFrame({"forecast": list(deaths), "error": [found[f"{n}_error"] for n in deaths.values()]}),
+    )
+    if "unemployment_rmse" not in found:
+        return result
+    rates = {"model": found["unemployment_rmse"], "frozen": found["frozen_unemployment_rmse"]}
+    return result.with_panels(
+        bars(title="Later unemployment", table="job_errors", y_label="root mean square error (percentage points)"),
         job_errors=pl.DataFrame({"forecast": list(rates), "error": list(rates.values())}),
     )
 

@@ -12,25 +12,30 @@ from pydantic import Field
 from tatonne.core.errors import InputError, located
 from tatonne.core.result import Result
 from tatonne.core.spec import Spec, as_data, explained
-from tatonne.pandemic import calibration, ensemble, forecasts
+from tatonne.pandemic import calibration, drifts, ensemble, forecasts
 from tatonne.pandemic.model import Rules
 from tatonne.pandemic.records import Records, carried, country_of, read_records
 from tatonne.pandemic.values import revealed
+from tatonne.pandemic.world import MOST_DAYS
 from tatonne.tables.cells import DateOrder, DecimalMark
 
 _OUTBREAK = 1.5e-6
 """Day 0 is the first on which this share of the country has died."""
-_FEWEST_DAYS = 100
+FEWEST_DAYS = 100
 _LONGEST_GAP = 45
 
 
 class Settings(Spec):
     until: date
     start: date | None = None
+    horizon: Annotated[int, Field(ge=1, le=MOST_DAYS)] | None = None
+    """Days after `until` on which to judge it. By default, the last day that has both deaths and unemployment."""
     members: Annotated[int, Field(ge=1, le=64)] = 12
     seed: Annotated[int, Field(ge=0)] = 0
     mortality: Annotated[float, Field(ge=1e-4, le=0.2)] = calibration.MORTALITY
-    drift: Annotated[float, Field(ge=0, le=1)] = calibration.DRIFT_SPREAD
+    drift: Annotated[float, Field(ge=0, le=1)] = drifts.SPREAD
+    season: Annotated[float, Field(ge=-1, le=1)] | None = None
+    """Mid-January's expected effect on log transmission. By default 0.2, or 0 with no drift."""
     credit: str = ""
     rules: Rules = Rules()
 
@@ -69,26 +74,36 @@ def fit_pandemic(
     with located("" if isinstance(source, Records) else source):
         if not records.first <= chosen.until <= records.last:
             raise InputError(f"until = {chosen.until} is outside the tables: {records.first} to {records.last}.")
+        if chosen.horizon and np.isnan(records.deaths[records.index(chosen.until) + chosen.horizon :][:1]).all():
+            raise InputError(f"horizon = {chosen.horizon}: no deaths are reported so many days after {chosen.until}.")
         known = records.until(chosen.until)
-        start = chosen.start or _outbreak(known)
+        start = chosen.start or outbreak(known)
         _require_enough(known, start)
     rules, days = chosen.rules, (chosen.until - start).days
-    fits = calibration.calibrate(known, start, rules, chosen.members, chosen.seed, chosen.drift, chosen.mortality)
+    season = (drifts.SEASON if chosen.drift else 0) if chosen.season is None else chosen.season
+    fits = calibration.calibrate(
+        known, start, rules, chosen.members, chosen.seed, chosen.drift, chosen.mortality, season
+    )
     fitted = ensemble.Ensemble(
         country=country_of(records, start, rules),
         fits=tuple(fits),
         values=revealed(country_of(known, start, rules), fits[0], rules, days),
         rules=rules,
-        credit=f"The fits use no data after {chosen.until}. {chosen.credit}".strip(),
+        credit=f"The fits use no data after {chosen.until}. {_winter(season)}{chosen.credit}".strip(),
     )
     notes = _repairs(known, start)
-    result = forecasts.judge(fitted, records, chosen.until, notes)
-    scenario = as_data(chosen.replace(start=start))
+    result = forecasts.judge(fitted, records, chosen.until, notes, chosen.horizon)
+    scenario = as_data(chosen.replace(start=start, season=season))
     seconds = {"compile": 0.0, "run": perf_counter() - began}
     return Calibration(fitted, replace(result, scenario=scenario, seconds=seconds), notes)
 
 
-def _outbreak(known: Records) -> date:
+def _winter(season: float) -> str:
+    return f"Transmission was expected to peak in {'January' if season > 0 else 'July'}. " if season else ""
+
+
+def outbreak(known: Records) -> date:
+    """The usual day 0."""
     has_begun = carried(known.deaths, 0).sum(axis=1) >= _OUTBREAK * known.population.sum()
     if not has_begun.any():
         raise InputError(f"deaths stay under 1.5 a million up to {known.last}. Give a later until, or a start.")
@@ -98,8 +113,8 @@ def _outbreak(known: Records) -> date:
 def _require_enough(known: Records, start: date) -> None:
     if start < known.first:
         raise InputError(f"start = {start} is before the tables begin, on {known.first}.")
-    if (known.last - start).days < _FEWEST_DAYS:
-        raise InputError(f"until = {known.last} must be at least {_FEWEST_DAYS} days after day 0, which is {start}.")
+    if (known.last - start).days < FEWEST_DAYS:
+        raise InputError(f"until = {known.last} must be at least {FEWEST_DAYS} days after day 0, which is {start}.")
     zero = known.index(start)
     for place, name in enumerate(known.names):
         if np.isnan(known.level[:, place]).all():

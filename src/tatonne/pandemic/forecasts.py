@@ -55,13 +55,15 @@ def _free_runs(ensemble: Ensemble, end: int) -> tuple[np.ndarray, np.ndarray]:
     return np.array(deaths), np.array(unemployment)
 
 
-def judge(ensemble: Ensemble, records: Records, until: date, notes: Sequence[str] = ()) -> Result:
-    """Errors up to the last day that has both deaths and unemployment. Arrays here have a row for day 0."""
+def judge(
+    ensemble: Ensemble, records: Records, until: date, notes: Sequence[str] = (), horizon: int | None = None
+) -> Result:
+    """Errors `horizon` days on, or else on the last day with both deaths and unemployment. Arrays begin at day 0."""
     country = ensemble.country
     zero, cut = records.index(country.start), (until - country.start).days
     deaths, rates = records.deaths[zero:], records.unemployment[zero:]
     has_both = ~np.isnan(deaths).all(axis=1) & ~np.isnan(rates).all(axis=1)
-    end = int(np.flatnonzero(has_both).max(initial=cut))
+    end = cut + horizon if horizon else int(np.flatnonzero(has_both).max(initial=cut))
     deaths, rates = deaths[: end + 1], rates[: end + 1]
     free, jobless = _free_runs(ensemble, end)
 
@@ -78,7 +80,8 @@ def judge(ensemble: Ensemble, records: Records, until: date, notes: Sequence[str
         errors |= {f"{name}_error": (_median, _misses(found, deaths[end])) for name, found in rivals.items()}
         for name, found in (("", jobless[0, cut + 1 :]), ("frozen_", carried(rates[: cut + 1], 0)[cut])):
             squares = np.ma.masked_invalid((found - rates[cut + 1 :]) ** 2).mean(axis=0).filled(np.nan)
-            errors[f"{name}unemployment_rmse"] = (_root_mean, squares)
+            if not np.isnan(squares).all():
+                errors[f"{name}unemployment_rmse"] = (_root_mean, squares)
         has = ~np.isnan(deaths[end])
         forecasts, reported = run_on[:, end, has], deaths[end, has]
         exact["national_error"] = forecasts[0].sum() / max(reported.sum(), 1) - 1

@@ -24,8 +24,15 @@ class Prior(NamedTuple):
         return self._replace(mean=self.mean + common, offsets=offsets)
 
 
-def solve(linearise: Linearise, prior: Prior, start: np.ndarray, iterations: int) -> np.ndarray:
-    """The most probable parameters [region, p], by Levenberg-Marquardt, in time linear in the regions."""
+class Mode(NamedTuple):
+    values: np.ndarray
+    """The most probable parameters [region, p]."""
+    log_evidence: float
+    """The log probability of the data under the prior, up to a constant, by Laplace's approximation."""
+
+
+def solve(linearise: Linearise, prior: Prior, start: np.ndarray, iterations: int) -> Mode:
+    """The mode of the posterior, by Levenberg-Marquardt, in time linear in the regions."""
     shared, regional = np.linalg.inv(prior.shared), np.linalg.inv(prior.regional)
     total = shared + len(start) * regional
 
@@ -54,4 +61,8 @@ def solve(linearise: Linearise, prior: Prior, start: np.ndarray, iterations: int
         loss, gradient, curvature = found
         if is_done:
             break
-    return values
+    own = curvature + regional
+    of_common = total - regional @ np.linalg.solve(own, regional).sum(axis=0)
+    # How far the data narrow the prior, as a log determinant.
+    narrowing = np.linalg.slogdet(own @ prior.regional)[1].sum() + np.linalg.slogdet(of_common @ prior.shared)[1]
+    return Mode(values, -(loss + narrowing) / 2)
