@@ -42,6 +42,7 @@ class GameLearning(Experiment):
 
     agent_family = "learner"
     game: GameSource
+    """A bundled game's name, a file, or a table of payoffs."""
     observed: tuple[Observable, ...] = tuple(OBSERVABLES)
     """What players can see. A learner that needs more is refused."""
     discount: Annotated[float, Field(ge=0, lt=1)] | None = None

@@ -30,11 +30,17 @@ class GameSolution(Experiment):
     """The settings are those of `tatonne game solve`. Players are numbered from 1."""
 
     game: GameSource
+    """A bundled game's name, a file, or a table of payoffs."""
     method: Method = "auto"
+    """`auto` lists all extreme Nash equilibria if the game is small, and otherwise finds one."""
     objective: Objective = "utilitarian"
+    """What a correlated or coarse equilibrium maximises."""
     player: Annotated[int, Field(ge=1)] = 1
+    """The Stackelberg leader, or the libertarian's player."""
     tolerance: Positive | None = None
+    """The exploitability that CFR+ must reach, in units of payoff."""
     iterations: Annotated[int, Field(ge=1)] | None = None
+    """The most that CFR+ may take."""
 
     def metric_names(self, plan: Plan) -> None:
         if plan.agents:

@@ -60,9 +60,11 @@ class Tournament(Experiment):
         "shapley",
         "teaching",
     )
+    """The stage games, each a name, a file or a table of payoffs."""
     tolerance: Fraction = TOLERANCE
     """The gap that passes, as a share of the payoff range."""
     discount: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    """On the next round's payoff."""
 
     def _schedule(self, plan: Plan) -> list[Trial]:
         if not plan.agents:

@@ -59,6 +59,7 @@ class Logit(Demand):
     """1 / (1 + y^steepness). At a steepness of 1 or less, no price would be too high."""
 
     steepness: Annotated[float, Field(ge=1.05, le=1000)] = 3.0
+    """How sharply sales fall as the price passes the budget."""
 
     def share(self, price: Curve) -> Curve:
         return 1 / (1 + price**self.steepness)
@@ -75,6 +76,7 @@ class Sigmoid(Demand):
     """1 / (1 + exp((y − 1) / width))."""
 
     width: Annotated[float, Field(ge=1e-4, le=10)] = 0.1
+    """Of the fall, as a share of the budget."""
 
     def share(self, price: Curve) -> Curve:
         return jax.nn.sigmoid((1 - price) / self.width)
@@ -87,7 +89,9 @@ class Tiers(Demand):
     """Classes of buyers: `shares[i]` of them pay anything below `budgets[i]` times the budget."""
 
     budgets: Annotated[tuple[Annotated[float, Field(ge=1e-3, le=1e3)], ...], Field(max_length=200)] = (1.0, 5.0)
+    """Each class's, times the market's."""
     shares: tuple[Fraction, ...] = (0.6, 0.4)
+    """Each class's part of the buyers."""
 
     @model_validator(mode="after")
     def _whole(self) -> Self:

@@ -32,6 +32,7 @@ class Seller(Params):
     stake: Annotated[float, Field(ge=0, le=1e12)] = 1e6
     """GRT."""
     latency_ms: Annotated[float, Field(ge=1, le=60_000)] = 100.0
+    """Its time to answer, which the gateways score."""
     seconds_behind: Amount = 0.0
     """Behind the chain's head."""
     product: str = ""

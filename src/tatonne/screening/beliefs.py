@@ -74,7 +74,9 @@ class Watch(Spec):
     """Advise watching a type when its prevalence is `above` a level with this `confidence`."""
 
     above: Chance = 0.008
+    """A prevalence."""
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.7
+    """The least probability that it is exceeded."""
 
     def alerts(self, belief: Belief) -> np.ndarray:
         return belief.chance_above(self.above) >= self.confidence

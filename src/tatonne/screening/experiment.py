@@ -32,11 +32,17 @@ class BorderTesting(Experiment):
     length: ClassVar[str] = "synthetic.days"
 
     policy: Policy = Forecast()
+    """The one that is judged."""
     rivals: tuple[Policy, ...] = (Eva(), Clairvoyant())
+    """Others, run on the same seasons."""
     data: DataPath | None = None
+    """A folder of Eva's published data."""
     synthetic: Synthetic = Synthetic()
+    """The invented season."""
     replay: Replay = Replay()
+    """How the published one is replayed."""
     listing: Listing = Listing()
+    """When a type is to be listed, and what that does."""
 
     @model_validator(mode="after")
     def _has_distinct_rivals(self) -> Self:

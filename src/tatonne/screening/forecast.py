@@ -28,9 +28,13 @@ class Forecast(Policy):
     """A strength is the number of positives that an effect's prior is worth. Days are half-lives."""
 
     lasting_days: Positive = 21.0
+    """The half-life of evidence on a lasting effect."""
     lasting_strength: Positive = 6.0
+    """Of a lasting effect's prior."""
     recent_days: Positive = 3.0
+    """The half-life of evidence on a recent effect."""
     recent_strength: Positive = 7.0
+    """Of a recent effect's prior."""
     surprise: Chance = 0.1
     """The prior chance that an effect is far from 1. It lets a few clear results overrule the strengths."""
     trend: Fraction = 0.2
@@ -38,6 +42,7 @@ class Forecast(Policy):
     public_slope: float = 0.1
     """The prior elasticity of prevalence to each public figure."""
     slope_spread: Positive = 0.08
+    """The prior standard deviation of that elasticity."""
     bonus: NonNegative = 0.35
     """Standard deviations added to the forecast, to explore."""
 

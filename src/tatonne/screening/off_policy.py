@@ -36,10 +36,13 @@ class LogEvaluation(Experiment):
     log: DataPath
     """A table, or a folder of Eva's published data."""
     largest_weight: Positive = 34.7
+    """Where the other policy tests more than this many times as much, the log is not used."""
     blocks: Annotated[int, Field(ge=1, le=100)] = 8
     """Periods are pooled modulo this and the pools' deviations added: a bound under autocorrelation. 1 assumes none."""
     dates: DateOrder | None = None
+    """How to read 01/02/2024, where the table does not show it."""
     decimal: DecimalMark | None = None
+    """The decimal mark, where the table does not show it."""
 
     def metric_names(self, plan: Plan) -> list[str]:
         if plan.agents:

@@ -45,7 +45,9 @@ class Windowed(Policy):
     """A policy that estimates as Eva does."""
 
     window_days: Annotated[int, Field(ge=1, le=120)] = 14
+    """The days of results that count."""
     prior: Sharing = "list"
+    """Which types share a prior."""
     least_tests: Annotated[int, Field(ge=0)] = 50
     """Types with fewer tests do not shape the prior."""
 
@@ -57,8 +59,11 @@ class Eva(Windowed):
     """Bastani et al. (2021). Pending tests count throughout, and sites rank by the tests that they have left."""
 
     index: Form = "eva"
+    """The optimistic Gittins index, as Eva's code has it or as the textbook does."""
     discount: Annotated[float, Field(ge=0, le=0.999)] = 0.9
+    """The index's."""
     widening: NonNegative = 0.25
+    """Added to both counts of the posterior, before the index is taken."""
 
     @property
     def label(self) -> str:
@@ -105,7 +110,9 @@ class PublicFigure(Windowed):
     """Test in proportion to a published figure, or by its rank. A country with none is given the median."""
 
     figure: Literal["cases", "deaths", "positivity"] = "cases"
+    """Which one."""
     rank: bool = False
+    """Whether to rank by it, and not test in proportion."""
 
     @property
     def label(self) -> str:

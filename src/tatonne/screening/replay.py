@@ -24,7 +24,9 @@ class Replay(Spec):
     """How the true prevalence is made from the published counts."""
 
     smoothing_epochs: Annotated[int, Field(ge=1, le=100)] = 4
+    """Counts this many epochs apart are no longer mixed."""
     shrinkage: Positive = 200.0
+    """Tests at the overall rate that are added to each type's."""
 
     def read(self, folder: Path) -> Season:
         log = read_published(folder)

@@ -25,6 +25,7 @@ class Listing(Watch):
     """An outbreak is a spell at or above the watch level, in a type with `least_arrivals` a day."""
 
     least_arrivals: Annotated[float, Field(ge=0)] = 50
+    """A day, for a type's spell to count as an outbreak."""
     effect: Fraction = 0.5
     """The share of infected travellers whom a test before travel keeps at home."""
 

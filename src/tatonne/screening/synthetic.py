@@ -18,21 +18,29 @@ class Synthetic(Spec):
     """Spreads are standard deviations of logarithms. Every seed draws another season."""
 
     days: Annotated[int, Field(ge=1, le=1000)] = 84
+    """In the season."""
     countries: Annotated[int, Field(ge=2, le=2000)] = 60
+    """Of origin."""
     sites: Annotated[int, Field(ge=1, le=1000)] = 20
+    """Points of entry."""
     travellers: Annotated[int, Field(ge=100, le=10**7)] = 30_000
     """A day's arrivals, on average."""
     tested: Annotated[float, Field(ge=0.001, le=1)] = 0.13
     """The share of arrivals that the budgets cover."""
     prevalence: Chance = 0.002
+    """In a typical country."""
     spread: Annotated[float, Field(ge=0, le=5)] = 0.6
+    """Of prevalence between countries."""
     drift: Fraction = 0.06
     """The daily step of each country's log prevalence."""
     outbreaks: Annotated[int, Field(ge=0, le=1000)] = 8
+    """In the season."""
     outbreak_size: Annotated[float, Field(ge=1, le=1000)] = 8.0
     """How many times prevalence multiplies at the peak."""
     delay_days: _Days = 2
+    """Until a test's result is known."""
     public_delay_days: _Days = 9
+    """Until prevalence shows in public figures."""
     public_bias: Annotated[NonNegative, Field(le=5)] = 1.0
     """How far countries differ in what their figures say about their travellers."""
 

@@ -31,16 +31,23 @@ class AirlinePricing(Experiment):
 
     length = "periods"
     periods: Annotated[int, Field(ge=1, le=100_000)]
+    """In the selling season."""
     legs: tuple[Leg, ...] = ()
+    """The flights, each with its airline and seats."""
     markets: tuple[Market, ...] = ()
+    """The trips that customers want."""
     itineraries: tuple[Itinerary, ...] = ()
+    """What each airline sells in each market."""
     legs_table: DataPath | None = None
+    """A table of legs, in place of `legs`."""
     itineraries_table: DataPath | None = None
+    """A table of itineraries, in place of `itineraries` and `markets`."""
     bookings: DataPath | None = None
     """A table to fit demand to."""
     seats: Annotated[int, Field(ge=0, le=10_000)] | None = None
     """If given, every leg has this many."""
     method: Literal["auto", "exact", "decomposition"] = "auto"
+    """`auto` is exact while the policy is small enough, and otherwise decomposes the network."""
     responder: str | None = None
     """Who best-responds; by default the first airline."""
     rival: Literal["blind", "middle"] = "blind"
@@ -48,6 +55,7 @@ class AirlinePricing(Experiment):
     start: Literal["middle", "blind", "cartel"] = "middle"
     """Where learning begins."""
     rounds: Annotated[int, Field(ge=1, le=10_000)] = 20
+    """Of learning, by all airlines at once."""
     seasons: Annotated[int, Field(ge=1, le=10**6)] = 100
     """Simulated for each seed, under the decomposition."""
 

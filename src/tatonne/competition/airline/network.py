@@ -15,25 +15,35 @@ Fares = Annotated[tuple[Positive, ...], Field(min_length=1, max_length=100)]
 
 class Leg(Spec):
     airline: Name
+    """Who flies it."""
     name: Name
+    """By which itineraries refer to it."""
     seats: Annotated[int, Field(ge=0, le=10_000)]
+    """For sale at the start of the season."""
 
 
 class Market(Spec):
     """A customer buys an itinerary with logit utility (quality · (1 + growth · season gone) − fare) / scale."""
 
     name: Name
+    """By which itineraries refer to it."""
     arrival: NonNegative
     """Expected customers in a period."""
     scale: Positive
+    """In money. The larger it is, the less a fare matters."""
     fares: Fares | None = None
+    """The fares that may be posted."""
     growth: float = 0.0
+    """How much quality gains over the season, as a fraction."""
 
 
 class Itinerary(Spec):
     airline: Name
+    """Who sells it."""
     market: Name
+    """The name of the market that it serves."""
     legs: Annotated[tuple[Name, ...], Field(min_length=1)]
+    """The names of the legs on which it takes a seat."""
     quality: float
     """In money: the fare at which, alone and early in the season, it wins half the customers."""
     fares: Fares | None = None

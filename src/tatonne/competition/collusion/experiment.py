@@ -50,7 +50,9 @@ class Collusion(Experiment):
     """Each seed trains the firms together. Its unseen partners are those of the next seed."""
 
     market: Oligopoly = Oligopoly()
+    """The firms and their demand."""
     learner: QPricing = QPricing()
+    """How every firm learns."""
 
     def metric_names(self, plan: Plan) -> list[str]:
         _refuse_agents(plan)
@@ -76,7 +78,9 @@ class CollusionAudit(Experiment):
     """Several runs in the table count as seeds, and meet each other in cross-play."""
 
     policy: DataPath
+    """A table of the firms' pricing policies."""
     market: Oligopoly = Oligopoly()
+    """The firms and their demand."""
 
     @cached_property
     def _loaded(self) -> tuple[Oligopoly, list[np.ndarray]]:

@@ -83,12 +83,15 @@ def _train(
 
 class QPricing(Spec):
     rate: Annotated[float, Field(gt=0, le=1)] = 0.15
+    """The learning rate."""
     explore_decay: NonNegative = 4e-6
+    """A firm prices at random with chance exp(−explore_decay · period)."""
     sees: Literal["all", "own"] = "all"
     """Whose last prices."""
     patience: Annotated[int, Field(ge=1)] = 100_000
     """Learning stops once no greedy price has changed for this many periods."""
     most_periods: Annotated[int, Field(ge=1, le=10**12)] = 10**9
+    """Learning stops after this many, settled or not."""
 
     def train(self, market: Oligopoly, seed: int = 0, stop: Event | None = None) -> Trained:
         """Each Q starts at the value of holding that price against rivals who price at random."""

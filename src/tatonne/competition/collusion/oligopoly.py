@@ -24,15 +24,21 @@ class Oligopoly(Spec):
     """A state is everyone's last price, with the last firm's varying fastest."""
 
     firms: Annotated[int, Field(ge=2, le=4)] = 2
+    """How many compete."""
     quality: float | tuple[float, ...] = 2.0
     """One for all firms, or one each; so too the cost."""
     cost: float | tuple[float, ...] = 1.0
+    """Of one sale."""
     outside_quality: float = 0.0
+    """Of buying nothing."""
     scale: Positive = 0.25
+    """Of the logit demand. The larger it is, the less a price matters."""
     discount: Annotated[float, Field(ge=0, lt=1)] = 0.95
+    """On the next period's profit."""
     prices: Annotated[int, Field(ge=2, le=200)] | Annotated[tuple[float, ...], Field(min_length=2)] = 15
     """The prices; or how many, evenly spaced from the one-shot Nash price to the cartel's and a margin beyond."""
     margin: NonNegative = 0.1
+    """How far the prices reach beyond the Nash and the cartel's, as a share of the gap between them."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

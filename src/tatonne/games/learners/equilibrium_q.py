@@ -118,6 +118,7 @@ class CorrelatedQ(EquilibriumLearner):
 
     needs = ("actions", "rewards", "signal")
     objective: Objective = "utilitarian"
+    """What the correlated equilibrium maximises."""
 
     def settings(self, game: StochasticGame, player: int) -> Sequence[float]:
         if prod(game.shape) * sum(count**2 for count in game.shape) > _MOST_ENTRIES:

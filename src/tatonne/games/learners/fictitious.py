@@ -45,6 +45,7 @@ class DiscountedFictitiousPlay(FictitiousPlay):
     """Forget old rounds, and so track an opponent who changes."""
 
     decay: Fraction = 0.99
+    """The weight that old rounds keep in each new one."""
 
 
 class ExponentialFictitiousPlay(FictitiousPlay):
@@ -66,6 +67,7 @@ class SmoothFictitiousPlay(ExponentialFictitiousPlay):
     """Maximise payoff less temperature × ‖x‖² / 2. Unlike the softmax, it never plays a clearly worse action."""
 
     temperature: Positive = 0.05
+    """As a share of the payoff range."""
 
     @staticmethod
     def act(seat: Seat, state: int, signal: float) -> int:

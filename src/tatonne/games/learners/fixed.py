@@ -28,6 +28,7 @@ class Fixed(_Stationary):
     """Play one mixed strategy everywhere, or one for each state. By default, any legal action."""
 
     strategy: tuple[NonNegative, ...] | tuple[tuple[NonNegative, ...], ...] | None = None
+    """A probability for each action, or a list of them for each state."""
 
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         if self.strategy is None:

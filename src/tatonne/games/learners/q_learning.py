@@ -19,11 +19,13 @@ class ValueLearner(Compiled):
     """Memory has a row for each state, and each row starts with the learner's value of that state."""
 
     explore: Fraction = 0.2
+    """The chance of a random action."""
     rate_power: Fraction = 0.7
     """α is 1 / visits to this power, counting the visits to the entry being updated."""
     rate_decay: Annotated[float, Field(gt=0, le=1)] | None = None
     """If given, α instead starts at 1 and is multiplied by this at every step."""
     least_rate: Fraction = 0.0
+    """α never falls below this."""
     start_value: float = 0.0
     """Every Q and V at first."""
 

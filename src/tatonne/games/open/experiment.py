@@ -37,6 +37,7 @@ class GameCheck(Experiment):
     model: Annotated[Any, AfterValidator(_findable)]
     """A bundled model, a Python file or a `Game`."""
     arguments: dict[str, Any] = Field(default_factory=dict)
+    """For the function that builds the model."""
     profile: str | dict[str, Any] | None = None
     """A profile's name, or the profile itself. By default the file's `profile`, or a bundled model's first."""
     find: Literal["nothing", "equilibrium", "response", "learnt"] = "nothing"
@@ -44,7 +45,9 @@ class GameCheck(Experiment):
     player: str = ""
     """Who responds."""
     rounds: Annotated[int, Field(ge=1, le=10**6)] = 200
+    """Of learning."""
     epsilon: NonNegative = 0.0
+    """Gains up to this do not count against the profile."""
 
     def metric_names(self, plan: Plan) -> None:
         if plan.agents:

@@ -27,6 +27,7 @@ class Gaussian(Noise):
     """Every count is multiplied by the same 1 + spread · N(0, 1)."""
 
     spread: Annotated[float, Field(ge=0, le=10)] = 0.05
+    """The standard deviation, as a share of the count."""
 
     def draw(self, key: Key, memory: Any, expected: Float[Array, "..."]) -> tuple[Any, Float[Array, "..."]]:
         return memory, expected * jnp.maximum(1 + self.spread * jax.random.normal(key), 0)
@@ -43,7 +44,9 @@ class Bursty(Noise):
     """Poisson counts whose mean has a log-normal factor of mean 1: z ← persistence · z + spread · N(0, 1)."""
 
     persistence: Annotated[float, Field(ge=0, lt=1)] = 0.8
+    """How much of a burst is left a step later."""
     spread: Annotated[float, Field(ge=0, le=3)] = 0.3
+    """Of each step's shock, in logs."""
 
     def draw(self, key: Key, memory: Any, expected: Float[Array, "..."]) -> tuple[Any, Float[Array, "..."]]:
         burst_key, count_key = jax.random.split(key)

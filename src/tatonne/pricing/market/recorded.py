@@ -29,6 +29,7 @@ class Listed(Schedule):
     """One of `levels` for each step, starting again when they run out."""
 
     levels: Numbers
+    """In order of step."""
     random_start: Annotated[bool, LEAF] = False
     """Whether each seed starts at a step of its own."""
 
@@ -62,9 +63,11 @@ class Table(Schedule):
     mean: Positive | None = None
     """Scales the traffic to this many queries a second on average."""
     random_start: bool = False
+    """Whether each seed starts at a step of its own."""
     dates: DateOrder | None = None
+    """How to read 01/02/2024, where the table does not show it."""
     decimal: DecimalMark | None = None
-    """How to read 01/02/2024 and 1,234, where the table does not show it."""
+    """The decimal mark, where the table does not show it."""
 
     @cached_property
     def _rows(self) -> tuple[np.ndarray, np.ndarray | None]:

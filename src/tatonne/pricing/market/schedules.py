@@ -48,6 +48,7 @@ class Schedule(Params):
 
 class Constant(Schedule):
     level: Amount
+    """At every step."""
 
     def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
         return jnp.asarray(self.level)
@@ -60,8 +61,11 @@ class Stepped(Schedule):
     """`levels[i]` from step `starts[i]` on. With a `period`, the pattern repeats."""
 
     levels: Annotated[tuple[Amount, ...], Field(min_length=1, max_length=500)]
+    """In order."""
     starts: Annotated[tuple[Step, ...], LEAF]
+    """The step at which each level begins."""
     period: Annotated[Period | None, LEAF] = None
+    """Steps after which the pattern repeats."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -91,7 +95,9 @@ class Cyclic(Schedule):
     level: Schedule
     """A number, or another schedule to lay the cycle over."""
     swing: Annotated[float, Field(ge=1, le=1e6)] = 2.0
+    """The peak over the trough."""
     period: Annotated[Period, LEAF] = 720
+    """In steps."""
 
     def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
         phase = 2 * jnp.pi * (step % self.period) / self.period
@@ -112,9 +118,13 @@ class Random(Schedule):
     """Each period, a new uniform draw; or with probability `absent`, zero."""
 
     low: Amount
+    """The least draw."""
     high: Amount
+    """The greatest."""
     period: Annotated[Period, LEAF] = 200
+    """Steps between draws."""
     absent: Fraction = 0.0
+    """The chance that a period's level is zero."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -134,8 +144,11 @@ class Absent(Schedule):
     """Zero from step `start` until just before `stop`, and otherwise `level`."""
 
     level: Amount = 1.0
+    """Outside the absence."""
     start: Annotated[Step, LEAF] = 0
+    """The first step of the absence."""
     stop: Annotated[Step, LEAF] = 10**9
+    """The first step after it."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

@@ -26,6 +26,7 @@ class Product(Spec):
     """A subgraph, or a shape of query."""
 
     name: str
+    """By which a seller's `product` refers to it."""
     weight: Positive = 1.0
     """Its part of the traffic, against the other products' weights."""
     budget: Multiple = 1.0
@@ -40,6 +41,7 @@ class Buyers(Spec):
     """Buyers who each decide alone. One buys if the ask is within its budget and under value × quality^taste."""
 
     count: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """How many are in the group."""
     weight: Positive = 1.0
     """The group's part of the traffic, against the other groups' weights."""
     budget: Multiple = 1.0
@@ -47,6 +49,7 @@ class Buyers(Spec):
     value: Multiple | None = None
     """Of a perfect answer, times the market's budget. By default its own budget."""
     taste: Annotated[float, Field(ge=0, le=1000)] = 1.0
+    """How much a seller's quality matters to them."""
     spread: Annotated[float, Field(ge=0, le=3)] = 0.0
     """Members' budgets and values are scaled by evenly spaced quantiles of a log-normal this wide."""
 

@@ -80,18 +80,25 @@ class QueryMarket(World):
     seconds: Annotated[float, Field(ge=1e-3, le=1e7)] = 60.0
     """The length of a step."""
     demand: Demand = Cliff()
+    """The share of buyers who pay a given multiple of the budget."""
     buyers: tuple[Buyers, ...] = ()
+    """Groups of buyers who each decide alone."""
     products: tuple[Product, ...] = ()
+    """What is sold; by default one thing."""
     memory: Memory | None = None
     """How buyers answer the prices that they remember; by default they have none."""
     router: Router = Cheapest()
+    """The mechanism that splits queries between sellers."""
     noise: Noise = Gaussian()
+    """In the counts that sellers see."""
     delay: Annotated[float, Field(ge=0, le=100)] = 0.0
     """Steps until a posted price takes effect; sellers are not told. A fraction splits the window."""
     missing: Fraction | None = None
     """The odds that a seller's window goes unmeasured."""
     show_fees: Annotated[bool, LEAF] = True
+    """Whether sellers see what they were paid."""
     show_rivals: bool = False
+    """Whether sellers see their rivals' last asks."""
     recovery: tuple[Step, Step] | None = None
     """The steps over which recovery is timed. By default, from the last jump in budget or traffic."""
     seating: Seating | None = Field(default=None, exclude=True, repr=False)

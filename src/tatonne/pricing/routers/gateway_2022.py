@@ -30,6 +30,7 @@ class Gateway2022(SplitRouter):
     choosiness: Annotated[float, Field(ge=0.01, le=100)] = 1.1
     """A seller stays in the draw if U ≥ U_max · (1 − u^choosiness), for u uniform."""
     slashable_usd_per_grt: NonNegative = 0.0025
+    """The dollars that a seller can lose for each GRT of stake."""
 
     def _threshold(self) -> Any:
         weight = self.price_weight

@@ -54,8 +54,11 @@ class GaussianBandit(Agent):
     update: Literal["vpg", "ppo", "rolling-ppo"] = "rolling-ppo"
     """VPG and PPO learn when the buffer fills, then empty it. Rolling PPO learns at every step."""
     start_price: Price = 1e-6
+    """The first policy's median."""
     start_spread: Annotated[float, Field(ge=1e-4, le=_WIDEST)] = 0.1
+    """The first policy's σ, in log price."""
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.001
+    """Adam's."""
     pull: Annotated[bool, LEAF] = True
     """Penalise distance from the initial policy, at all times. VPG has no pull."""
     buffer: Annotated[int, Field(ge=1, le=1000)] | None = None

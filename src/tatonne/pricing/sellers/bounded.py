@@ -15,8 +15,11 @@ RANGE = 1e6
 
 class BoundedSeller(Agent):
     start_price: Price = 1e-6
+    """The first price."""
     floor: Amount = 0.0
+    """The least price."""
     ceiling: Price | None = None
+    """The greatest price."""
 
     @model_validator(mode="after")
     def _has_room(self) -> Self:

@@ -12,6 +12,7 @@ from tatonne.pricing.trade import Amount, Price, Window
 
 class FixedPrice(Agent):
     price: Amount
+    """Its ask at every step."""
 
     def act(self, key: Key, state: Any, observation: Window) -> tuple[Any, Any]:
         return jnp.asarray(self.price), ()
@@ -24,7 +25,9 @@ class FixedLogNormal(Agent):
     """Asks price · exp(spread · N(0, 1)), drawn afresh each step."""
 
     price: Price
+    """The median ask."""
     spread: Annotated[float, Field(ge=0, le=5)] = 0.1
+    """In log price."""
 
     def act(self, key: Key, state: Any, observation: Window) -> tuple[Any, Any]:
         return self.price * jnp.exp(self.spread * jax.random.normal(key)), ()

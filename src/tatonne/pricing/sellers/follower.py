@@ -15,6 +15,7 @@ class Follower(BoundedSeller):
     """Moves towards a multiple of the cheapest rival's ask: it matches at a `ratio` of 1, and undercuts below."""
 
     ratio: Annotated[float, Field(ge=0.01, le=100)] = 1.0
+    """Its target, over the cheapest rival's ask."""
     reaction_seconds: Annotated[float, Field(ge=1e-3, le=1e10)] = 3600.0
     """In which it closes the gap by a factor of e."""
 

@@ -21,9 +21,11 @@ class Arms(NamedTuple):
 
 class GridSeller(BoundedSeller):
     arms: Annotated[int, Field(ge=2, le=10_000)] = 48
+    """Prices in the grid."""
     span: Annotated[float, Field(gt=1, le=1e6)] = 120.0
     """The grid is even in logs, from the starting price over this to the starting price times this."""
     discount: Annotated[float, Field(gt=0, le=1)] = 0.998
+    """The weight that past rewards keep at each step."""
     exploration: NonNegative = 0.02
     """The assumed spread of one reward, relative to the best arm's mean."""
 

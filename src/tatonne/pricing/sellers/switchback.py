@@ -34,6 +34,7 @@ class Switchback(BoundedSeller):
     step: Annotated[float, Field(gt=0, le=2)] = 0.09
     """How far the centre moves after a test."""
     test_seconds: Annotated[float, Field(gt=0, le=1e10)] = 86_400.0
+    """The least length of a test."""
     least_windows: Annotated[int, Field(ge=2, le=10**9), LEAF] = 8
     """A test lasts at least so many seconds and so many windows."""
 

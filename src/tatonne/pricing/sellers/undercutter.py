@@ -17,6 +17,7 @@ class Undercutter(BoundedSeller):
     cut: Annotated[float, Field(gt=0, lt=1)] = 0.1
     """The mean cut, as a part of the price. Each is drawn at random, so that copies do not move in step."""
     rise: Annotated[float, Field(ge=0, le=1)] = 0.01
+    """After a sale with no rival in sight, as a part of the price."""
 
     def init(self, key: Key, role: Role) -> Any:
         return jnp.asarray(self.start_price)

@@ -63,6 +63,7 @@ class DemandModel(GuardedSeller):
     """
 
     max_daily_change: DailyChange | None = 0.2
+    """The highest price in any 24 hours over the lowest, less 1."""
     elasticity: Annotated[float, Field(ge=-100, le=0)] | None = None
     """Of sales at the starting price, where past sales have shown it."""
     elasticity_error: Annotated[float, Field(gt=0, le=100)] | None = None
