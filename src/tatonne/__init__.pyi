@@ -26,9 +26,10 @@ from .core.contracts import (
 )
 from .core.errors import InputError as InputError
 from .core.folders import load as load
-from .core.plan import Group as Group, Record as Record
+from .core.plan import Group as Group, Record as Record, Training as Training
 from .core.result import Result as Result
 from .engine.conformance import check_agent as check_agent, check_world as check_world
+from .learners.trained import Policy as Policy
 from .pricing.estimation.backtest import backtest as backtest
 from .pricing.estimation.starting import catalogue_from as catalogue_from, pricer_from as pricer_from
 from .pricing.service.catalogue import Catalogue as Catalogue

@@ -7,7 +7,7 @@ from typing import Any
 from tatonne.core import folders
 from tatonne.core.checks import Check
 from tatonne.core.files import write_text
-from tatonne.core.plan import Record
+from tatonne.core.plan import Record, Training
 from tatonne.core.result import Result
 from tatonne.report.page import render
 from tatonne.scenario import bundled
@@ -22,6 +22,7 @@ def run(
     seed: int | None = None,
     checks: Sequence[Check] | None = None,
     record: Record | None = None,
+    training: Training | Mapping[str, Any] | None = None,
     set: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -35,7 +36,15 @@ def run(
     from tatonne.scenario.reading import read
     from tatonne.scenario.running import run_scenario
 
-    given = {"agents": agents, "steps": steps, "seeds": seeds, "seed": seed, "checks": checks, "record": record}
+    given: dict[str, Any] = {
+        "agents": agents,
+        "steps": steps,
+        "seeds": seeds,
+        "seed": seed,
+        "checks": checks,
+        "record": record,
+    }
+    given["training"] = training
     changes = {name: value for name, value in given.items() if value is not None} | dict(set or {})
     if out is not None:
         folders.require_room(Path(out), overwrite)

@@ -25,8 +25,8 @@ CORRIDOR = Task(lambda key: jnp.int32(0), lambda place: jax.nn.one_hot(place, 3)
 def test_advantages_match_their_definition():
     rewards, values = np.random.default_rng(0).normal(size=(2, 5)).astype(np.float32)
     continues = np.array([1, 1, 0, 1, 1], np.float32)
-    surprises = rewards + 0.9 * continues * np.append(values[1:], 2) - values
-    expected = [sum(0.72**k * surprises[t + k] for k in range((3 if t < 3 else 5) - t)) for t in range(5)]
+    td_errors = rewards + 0.9 * continues * np.append(values[1:], 2) - values
+    expected = [sum(0.72**k * td_errors[t + k] for k in range((3 if t < 3 else 5) - t)) for t in range(5)]
     np.testing.assert_allclose(ppo.advantages(rewards, values, continues, 2.0, 0.9, 0.8), expected, rtol=1e-5)
 
 

@@ -124,10 +124,17 @@ class Agent(Params):
     joint: ClassVar[bool] = False
     """Set to True for one compiled mind that plays all of a group's seats. It has one state, its role's `count` is the
     group's, and observations, actions, rewards and what it describes have a leading axis of seats."""
+    learns: ClassVar[bool | None] = None
+    """Whether `learn` is learning, which exploitability freezes, or only a rule's memory, which it leaves on. By
+    default a compiled agent learns if its reward can change its state, and a plain one is left as it is."""
     family: ClassVar[str] = "agent"
 
     def seated(self, world: Any, role: Role) -> "Agent":
         """The agent set up for a role of this world. Refuse a role that it cannot play here."""
+        return self
+
+    def of_seed(self, seed: Any) -> "Agent":
+        """The agent that starts this seed. One that was trained on several seeds picks its policy here."""
         return self
 
     def init(self, key: Key, role: Role) -> Any:
@@ -166,7 +173,7 @@ class World(Params):
     """The fields that `design --stress` may change unasked; by default all."""
 
     def responder(self, group: "Group") -> Any:
-        """A strong learner to try in one of this group's seats, to measure exploitability; None if there is none."""
+        """An agent that knows this world well, to try in one of this group's seats when exploitability is measured."""
         return None
 
     def seat(self, groups: Sequence["Group"]) -> "World":

@@ -87,6 +87,20 @@ def find(family: str, kind: object) -> type:
     raise InputError(f"unknown {family} kind {brief(kind)}. {suggest(kind, {*own, *plugins.names})}")
 
 
+def family_with(kind: object, *families: str) -> str:
+    """The first of these families that lists a kind. One that is written `module:Class` belongs to the first."""
+    if not isinstance(kind, str) or ":" in kind:
+        return families[0]
+    known: set[str] = set()
+    for family in families:
+        known.update(_catalog().get(family, ()))
+        if kind not in known:  # plug-ins are slow to list
+            known.update(entry_points(group=f"tatonne.{family}").names)
+        if kind in known:
+            return family
+    raise InputError(f"unknown {families[0]} kind {brief(kind)}. {suggest(kind, known)}")
+
+
 def _users_class(kind: str) -> type:
     sources, (module, _, name) = _sources.get() or Sources(), kind.partition(":")
     if kind in sources.classes:

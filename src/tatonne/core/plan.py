@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from tatonne.core.errors import InputError
 from tatonne.core.kinds import name_of
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Steps = Annotated[int, Field(ge=1, le=10**9)]
 Seeds = Annotated[int, Field(ge=1, le=10**6)]
 FirstSeed = Annotated[int, Field(ge=0, le=2 * 10**9)]
+Rounds = Annotated[int, Field(ge=1, le=10**8)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 
 _MOST_AGENT_STEPS = 10**13
@@ -51,6 +52,41 @@ class Record(Spec):
     """The length of the closing stretch that `_end` metrics cover."""
 
 
+class Training(Spec):
+    """How learners are trained before the run. What is left out is chosen to suit them and the world."""
+
+    rounds: Rounds | None = None
+    """A round plays copies of the world for some steps, and then each learner updates."""
+    copies: Annotated[int, Field(ge=1, le=65_536)] | None = None
+    """Of the world, in each seed."""
+    round_steps: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """The steps of a round, in each copy."""
+    curriculum: dict[str, float] = Field(default_factory=dict)
+    """First values for fields of the world, by path. They reach their own halfway through the first stage."""
+    pretraining: Rounds | None = None
+    """Where a slow role learns too: the rounds in which the others learn under its random play."""
+    design: Rounds | None = None
+    """The rounds in which it then learns."""
+    retraining: Rounds | None = None
+    """The rounds in which the others learn again, under its frozen policy."""
+    deviation: Rounds | None = None
+    """The rounds for each best response."""
+    exploitability: bool | None = None
+    """Whether to measure it. By default, if a check or an objective names it, or if a slow role leads."""
+
+    @field_validator("curriculum", mode="before")
+    @classmethod
+    def _by_path(cls, table: Any) -> Any:
+        """TOML and `--set` both turn a dotted key into nested tables."""
+        if not isinstance(table, Mapping):
+            return table
+        paths: dict[str, Any] = {}
+        for key, value in table.items():
+            inner = cls._by_path(value) if isinstance(value, Mapping) else {"": value}
+            paths |= {f"{key}.{path}".removesuffix("."): number for path, number in inner.items()}
+        return paths
+
+
 @dataclass(frozen=True)
 class Plan:
     """One case of a scenario, ready to run. Seeds are numbered from `seed`."""
@@ -61,6 +97,7 @@ class Plan:
     seeds: int = 16
     seed: int = 0
     record: Record = field(default_factory=Record)
+    training: Training = field(default_factory=Training)
 
 
 class Experiment(Spec):

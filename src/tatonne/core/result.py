@@ -4,15 +4,19 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import polars as pl
 
+from tatonne.core import kinds
 from tatonne.core.checks import Check, Verdict
 from tatonne.core.errors import InputError, brief, located, suggest
 from tatonne.core.panels import Lines, Metric, Panel
 from tatonne.core.statistics import Estimate, estimate, proportion
+
+if TYPE_CHECKING:
+    from tatonne.learners.trained import Policy
 
 KEYS = ("case", "seed", "step", "agent")
 
@@ -95,6 +99,16 @@ class Result:
         if case not in self._by_case:
             raise InputError(f"no case {case!r}. {suggest(case, self.cases)}")
         return self._by_case[case]
+
+    @property
+    def policies(self) -> dict[str, "Policy"]:
+        """What each group of learners learnt, by its name, in the first case."""
+        return self.policies_of(None)
+
+    def policies_of(self, case: str | None) -> dict[str, "Policy"]:
+        """The same in one case."""
+        policy: Any = kinds.find("agent", "policy")
+        return policy.all_in(self.tables, case)
 
     @property
     def passed(self) -> bool:

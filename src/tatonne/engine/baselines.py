@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import Field
 
-from tatonne.core.contracts import Agent, Discrete, Key, Role, field_of
+from tatonne.core.contracts import Agent, Continuous, Discrete, Key, Role, field_of
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
 
@@ -21,11 +21,11 @@ def usual_range(world: Any, role: Role) -> tuple[np.ndarray, np.ndarray]:
     return np.full(shape, np.maximum(low, role.actions.low), float), np.full(shape, np.minimum(high, role.actions.high))
 
 
-def finite_range(world: Any, role: Role) -> tuple[np.ndarray, np.ndarray]:
-    """The same, with an infinite end brought to within 1 or 2 of the other, or of 0."""
-    low, high = usual_range(world, role)
-    low = np.where(np.isfinite(low), low, np.minimum(high, 1.0) - 2)
-    return low, np.where(np.isfinite(high), high, np.maximum(low, 0.0) + 1)
+def _finite(ends: Any, xp: Any = jnp) -> tuple[Any, Any]:
+    """The ends of a range, with an infinite one brought to within 1 or 2 of the other, or of 0."""
+    low, high = ends
+    low = xp.where(xp.isfinite(low), low, xp.minimum(high, 1.0) - 2)
+    return low, xp.where(xp.isfinite(high), high, xp.maximum(low, 0.0) + 1)
 
 
 def legal_moves(actions: Discrete, observation: Any) -> Any:
@@ -34,23 +34,28 @@ def legal_moves(actions: Discrete, observation: Any) -> Any:
     return jnp.ones((*actions.shape, actions.choices), bool) if mask is None else jnp.asarray(mask, bool)
 
 
+def random_action(key: Key, actions: Continuous | Discrete, ends: Any, observation: Any) -> Any:
+    """Any legal action, each as likely as the next. A continuous one lies between the two `ends`."""
+    if isinstance(actions, Discrete):
+        legal = jnp.broadcast_to(legal_moves(actions, observation), (*actions.shape, actions.choices))
+        return jax.random.categorical(key, jnp.where(legal, 0.0, -jnp.inf))
+    low, high = _finite(ends)
+    return jax.random.uniform(key, actions.shape, minval=low, maxval=high)
+
+
 class RandomAgent(Agent):
     """Draws any legal action, each as likely as the next."""
 
     role: Role | None = Field(default=None, exclude=True, repr=False)
-    ends: Numbers | None = Field(default=None, exclude=True, repr=False)
+    ends: np.ndarray | None = Field(default=None, exclude=True, repr=False)
 
     def seated(self, world: Any, role: Role) -> "RandomAgent":
         is_discrete = isinstance(role.actions, Discrete)
-        return self.replace(role=role, ends=None if is_discrete else finite_range(world, role))
+        return self.replace(role=role, ends=None if is_discrete else np.array(usual_range(world, role)))
 
     def act(self, key: Key, state: Any, observation: Any) -> tuple[Any, Any]:
         assert self.role is not None
-        actions = self.role.actions
-        if isinstance(actions, Discrete):
-            return jax.random.categorical(key, jnp.where(legal_moves(actions, observation), 0.0, -jnp.inf)), ()
-        assert self.ends is not None
-        return jax.random.uniform(key, actions.shape, minval=self.ends[0], maxval=self.ends[1]), ()
+        return random_action(key, self.role.actions, self.ends, observation), ()
 
 
 class FixedAgent(Agent):
@@ -67,7 +72,7 @@ class FixedAgent(Agent):
             return (
                 self.replace(choices=actions)
                 if is_discrete
-                else self.replace(action=sum(finite_range(world, role)) / 2)
+                else self.replace(action=sum(_finite(usual_range(world, role), np)) / 2)
             )
         if action.shape not in ((), actions.shape):
             raise InputError(f"action has shape {action.shape}, and the role {role.name!r} takes {actions.shape}.")

@@ -125,12 +125,12 @@ def learn(
 def start(cast: Cast, seed: Any) -> Carry:
     """Everything before the first step of one seed, for a loop in Python."""
     streams = streams_of(seed, tuple(team.count for team in cast.teams))
-    return _start(cast, streams if is_traced(streams.world) else KeyBook(streams))
+    return _start(cast, seed, streams if is_traced(streams.world) else KeyBook(streams))
 
 
 def start_compiled(cast: Cast, seed: Any) -> Carry:
     """The same for a compiled loop, whose carry must have its final shapes and types from the first."""
-    carry = _start(cast, streams_of(seed, tuple(team.count for team in cast.teams)))
+    carry = _start(cast, seed, streams_of(seed, tuple(team.count for team in cast.teams)))
 
     def blank_decision(team: Team, keys: Any, state: Any) -> Decision | None:
         if team.role.every == 1:
@@ -142,12 +142,12 @@ def start_compiled(cast: Cast, seed: Any) -> Carry:
     return vetting.widened(carry._replace(held=held))
 
 
-def _start(cast: Cast, streams: Keys | KeyBook) -> Carry:
+def _start(cast: Cast, seed: Any, streams: Keys | KeyBook) -> Carry:
     keys = keys_at(streams, 0)
     world = cast.world.init(keys.world)
     if cast.teams:
         vetting.require_observations(cast.world, cast.roles, cast.world.observe(world))
-    agents = tuple(team.init(own) for team, own in zip(cast.teams, keys.teams, strict=True))
+    agents = tuple(team.of_seed(seed).init(own) for team, own in zip(cast.teams, keys.teams, strict=True))
     foul = None if getattr(cast.world, "takes_any_action", False) else Foul.none()
     episode = None
     if (ended := has_ended(cast.world, world)) is not None:

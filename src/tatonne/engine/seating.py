@@ -72,13 +72,17 @@ def all_compiled(plan: Plan) -> bool:
     return is_compiled(plan.world) and all(is_compiled(group.agent) for group in plan.agents)
 
 
+def team_of(agent: Any, role: Role, first: int, count: int) -> Team:
+    kind = (JointTeam if getattr(agent, "joint", False) else Team) if is_compiled(agent) else PlainTeam
+    return kind(agent, role, first, count)
+
+
 def teams_of(world: Any, groups: Sequence[Group]) -> tuple[Team, ...]:
     roles = {role.name: role for role in method(world, "roles")()}
     taken = dict.fromkeys(roles, 0)
     teams = []
     for group in groups:
-        team = (JointTeam if getattr(group.agent, "joint", False) else Team) if is_compiled(group.agent) else PlainTeam
-        teams.append(team(group.agent, roles[group.role], taken[group.role], group.count))
+        teams.append(team_of(group.agent, roles[group.role], taken[group.role], group.count))
         taken[group.role] += group.count
     return tuple(teams)
 

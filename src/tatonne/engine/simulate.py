@@ -100,9 +100,7 @@ def metric_names(plan: Plan) -> list[str] | None:
     plan = require_within_limits(seat(plan))
     if not all_compiled(plan):
         if has_own_panels(plan):
-            with jax.enable_x64(is_double(plan.world)):
-                _, *signals = next(host.play(plan, plan.seed, np.array([0, 1])))
-            rehearse(plan, *({name: value.shape[2:] for name, value in part.items()} for part in signals))
+            rehearse(plan, *({name: value.shape[2:] for name, value in part.items()} for part in _first_step(plan)))
         return None
     _, flows, levels = compiled.preview(Shape.of(cast_of(plan)))
     for signal in plan.record.signals or ():
@@ -112,6 +110,20 @@ def metric_names(plan: Plan) -> list[str] | None:
         rehearse(plan, flows, levels)
     sums, finals = ({name: np.ones((1, *size)) for name, size in signals.items()} for signals in (flows, levels))
     return list(metrics_of(plan, Books(sums, sums, finals, {}), 1))
+
+
+def vet(plan: Plan) -> None:
+    """Hold a world and its agents to their contracts for one step, before work that takes those for granted."""
+    plan = require_within_limits(seat(plan))
+    if all_compiled(plan):
+        compiled.preview(Shape.of(cast_of(plan)))
+    else:
+        _first_step(plan)
+
+
+def _first_step(seated: Plan) -> tuple[Signals, Signals]:
+    with jax.enable_x64(is_double(seated.world)):
+        return next(host.play(seated, seated.seed, np.array([0, 1])))[1:]
 
 
 def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[int], workers: int) -> list[_Batch]:

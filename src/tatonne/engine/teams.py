@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tatonne.core.contracts import Experience, Role
+from tatonne.core.contracts import Agent, Experience, Role
 from tatonne.engine.vetting import require_action_shape
 
 
@@ -38,6 +38,11 @@ class Team:
     def _vetted(self, actions: Any, memos: Any) -> tuple[Any, Any]:
         require_action_shape(self.agent, self.role, actions)
         return actions, memos
+
+    def of_seed(self, seed: Any) -> "Team":
+        """The team that starts this seed."""
+        is_trained = getattr(type(self.agent), "of_seed", Agent.of_seed) is not Agent.of_seed
+        return replace(self, agent=self.agent.of_seed(seed)) if is_trained else self
 
     def mine(self, by_role: Mapping[str, Any]) -> Any:
         """This team's rows of its role's observations or rewards."""

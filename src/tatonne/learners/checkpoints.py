@@ -26,13 +26,24 @@ def save(path: Path, tree: Any, notes: Mapping[str, Any] = {}) -> None:
         np.savez(file, allow_pickle=False, format=FORMAT, notes=json.dumps(dict(notes)), **_named(tree))
 
 
+def _stored(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    with located(path), if_damaged("this is not a whole checkpoint"), path.open("rb") as file:
+        stored = arrays_in(file)
+        require_format(int(stored.pop("format")), FORMAT)
+        notes = dict(json.loads(str(stored.pop("notes"))))
+    return stored, notes
+
+
+def load_named(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """A tree that was saved as a dict of arrays by name, and the notes."""
+    stored, notes = _stored(path)
+    return {name.removeprefix("tree['").removesuffix("']"): array for name, array in stored.items()}, notes
+
+
 def load(path: Path, like: Tree) -> tuple[Tree, dict[str, Any]]:
     """The tree, which must have the structure and shapes of `like`, and the notes."""
+    stored, notes = _stored(path)
     with located(path):
-        with if_damaged("this is not a whole checkpoint"), path.open("rb") as file:
-            stored = arrays_in(file)
-            require_format(int(stored.pop("format")), FORMAT)
-            notes = dict(json.loads(str(stored.pop("notes"))))
         wanted = _named(like)
         for name in sorted({*wanted, *stored}):
             found, needed = (np.shape(side[name]) if name in side else "absent" for side in (stored, wanted))

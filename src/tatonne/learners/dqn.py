@@ -1,20 +1,28 @@
-"""Double deep Q-learning (van Hasselt et al., 2016), with a replay buffer and a slowly following target."""
+"""Double deep Q-learning (van Hasselt et al., 2016), with a duelling network, replay and a slowly following target."""
 
-from typing import Any, NamedTuple
+from math import prod
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
+from jaxtyping import Array
+from pydantic import Field
 
-from tatonne.core.contracts import Key
-from tatonne.learners.networks import Layers, forward, init_layers
-from tatonne.learners.tasks import Task, Transitions, collect, epsilon_greedy
+from tatonne.core.contracts import Continuous, Discrete, Key
+from tatonne.core.spec import Fraction, Positive
+from tatonne.learners.actions import epsilon_greedy, greedy, legal_only
+from tatonne.learners.contract import Batch, Effort, OnGrid, Widths
+from tatonne.learners.features import Seen, heads_of
+from tatonne.learners.networks import Average, Layers, by_name, forward, init_layers, layers_in
+from tatonne.learners.normalising import Normalising, Scales, inputs_of
+from tatonne.learners.tasks import Task, train_alone
+from tatonne.learners.trained import Weights
 
-_REMEMBERED_ROUNDS = 32
-_UPDATES_PER_ROUND = 32
-_BATCH = 128
-_TARGET_STEP = 0.03
-_LEAST_EPSILON = 0.1
+_REMEMBERED_DECISIONS = 32_768
+_TARGET_STEP = 0.03  # the share of the way that the target network moves at each update
+_EXPLORING_SHARE = 0.5  # of the training, over which exploration falls to its last level
+_adam = optax.scale_by_adam()
 
 
 class _Networks(NamedTuple):
@@ -23,19 +31,119 @@ class _Networks(NamedTuple):
     optimiser: Any
 
 
-def q_values(layers: Layers, observation: Any) -> Any:
+class State(NamedTuple):
+    networks: _Networks
+    scales: Scales
+    memory: Batch
+    """The latest rounds, each as one row of decisions."""
+    rounds: Array
+    average: Average
+
+
+def q_values(layers: Layers, observation: Any) -> Array:
     """Each action's value: the state's value plus the action's centred advantage."""
-    outputs = forward(layers, observation, jax.nn.relu)
-    return outputs[..., :1] + outputs[..., 1:] - outputs[..., 1:].mean(-1, keepdims=True)
+    return _by_head(layers, observation, heads=1)[..., 0, :]
 
 
-def _loss(layers: Layers, target: Layers, batch: Transitions, discount: float) -> Any:
-    def pick(values: Any, actions: Any) -> Any:
-        return jnp.take_along_axis(values, actions[:, None], -1)[:, 0]
+def _by_head(layers: Layers, inputs: Any, heads: int) -> Array:
+    outputs = forward(layers, inputs, jax.nn.relu)
+    advantages = outputs[..., 1:].reshape(*outputs.shape[:-1], heads, -1)
+    return outputs[..., :1, None] + advantages - advantages.mean(axis=-1, keepdims=True)
 
-    later = pick(q_values(target, batch.next_observation), q_values(layers, batch.next_observation).argmax(-1))
-    wanted = batch.reward + discount * batch.continues * later
-    return optax.huber_loss(pick(q_values(layers, batch.observation), batch.action), wanted).mean()
+
+def _picked(values: Array, options: Array) -> Array:
+    """The value of an action: the mean over its heads (Tavakoli et al., 2018)."""
+    return jnp.where(options[..., None] == jnp.arange(values.shape[-1]), values, 0).sum(axis=-1).mean(axis=-1)
+
+
+class DQN(Normalising, OnGrid):
+    """A network that values each option. Frozen, it takes the best one, so it never mixes."""
+
+    effort: ClassVar[Effort] = Effort(copies=16, decisions=32, rounds=300)
+    usual_discount: ClassVar[float] = 0.98
+    one_step: ClassVar[bool] = True
+
+    hidden: Widths = (32, 32)
+    """The widths of the network's layers."""
+    learning_rate: Positive = 3e-3
+    """At first. It falls to 0."""
+    exploration: Fraction = 0.1
+    """The chance of a random action in the second half of training. It falls to this from 1."""
+    updates: Annotated[int, Field(ge=1, le=10_000)] = 32
+    """Steps of gradient descent in each round."""
+    minibatch: Annotated[int, Field(ge=1, le=10**5)] = 128
+    """Remembered decisions in each of them."""
+
+    def begin(self, key: Key, rows: tuple[int, int, int], weights: Weights | None) -> State:
+        scales = self.first_scales(weights)
+        layers = init_layers(key, (scales.size, *self.hidden, 1 + self.heads * self.options), last_gain=0.1)
+        layers = layers if weights is None else layers_in(weights, "values", layers)
+        shape = max(_REMEMBERED_DECISIONS // prod(rows), 1), prod(rows)
+        features, numbers = jnp.zeros((*shape, len(scales.features.mean))), jnp.zeros(shape)
+        following = Seen(features, jnp.ones((*shape, self.heads, self.options), bool))
+        memory = Batch(Seen(features), jnp.zeros((*shape, self.heads), int), numbers, numbers, following)
+        return State(_Networks(layers, layers, _adam.init(layers)), scales, memory, jnp.zeros((), int), Average(layers))
+
+    def explore(self, key: Key, state: State, seen: Seen, progress: Any) -> Array:
+        values = _by_head(state.networks.layers, state.scales.inputs(seen), self.heads)
+        return epsilon_greedy(key, values, seen.mask, jnp.maximum(1 - progress / _EXPLORING_SHARE, self.exploration))
+
+    def _remembered(self, state: State, batch: Batch) -> Batch:
+        legal = (
+            jnp.ones((*batch.choice.shape, self.options), bool)
+            if batch.following.mask is None
+            else batch.following.mask
+        )
+        fresh = batch._replace(seen=Seen(batch.seen.features), following=Seen(batch.following.features, legal))
+        slot = state.rounds % len(state.memory.reward)
+        return jax.tree.map(
+            lambda old, new: old.at[slot].set(new.reshape(old.shape[1:]).astype(old.dtype)), state.memory, fresh
+        )
+
+    def _targets(self, networks: _Networks, scales: Scales, batch: Batch) -> Array:
+        inputs = scales.inputs(batch.following)
+        best = legal_only(_by_head(networks.layers, inputs, self.heads), batch.following.mask).argmax(axis=-1)
+        later = _picked(_by_head(networks.target, inputs, self.heads), best)
+        return self.rewards(scales, batch.reward) + (self.gamma * batch.continues).astype(jnp.float32) * later
+
+    def update(self, key: Key, state: State, batch: Batch, progress: Any) -> State:
+        memory, scales = self._remembered(state, batch), state.scales
+        slots, width = memory.reward.shape
+        rate = jnp.asarray(self.learning_rate * (1 - progress), jnp.float32)
+
+        def descend(networks: _Networks, chosen: Array) -> tuple[_Networks, None]:
+            drawn = jax.tree.map(lambda rows: rows[chosen // width, chosen % width], memory)
+            targets = self._targets(networks, scales, drawn)
+
+            def loss(layers: Layers) -> Array:
+                # Squares, since a robust loss would rank a rare prize by its median and not by its mean.
+                return optax.l2_loss(
+                    _picked(_by_head(layers, scales.inputs(drawn.seen), self.heads), drawn.choice), targets
+                ).mean()
+
+            steps, optimiser = _adam.update(jax.grad(loss)(networks.layers), networks.optimiser)
+            layers = jax.tree.map(lambda layer, step: layer - rate * step, networks.layers, steps)
+            return _Networks(layers, optax.incremental_update(layers, networks.target, _TARGET_STEP), optimiser), None
+
+        filled = width * jnp.minimum(state.rounds + 1, slots)
+        chosen = jax.random.randint(key, (self.updates, self.minibatch), 0, filled, jnp.int32)
+        networks = jax.lax.scan(descend, state.networks, chosen)[0]
+        # The unit of value stays put: a target network that lags would turn each change of it into an error.
+        return State(
+            networks,
+            self.rescaled(scales, batch),
+            memory,
+            state.rounds + 1,
+            state.average.including(networks.layers, progress),
+        )
+
+    def weights(self, state: State) -> Weights:
+        return {**state.scales.as_weights(), **by_name("values", state.average.layers)}
+
+    @staticmethod
+    def decide(weights: Weights, actions: Continuous | Discrete, seen: Seen) -> Array:
+        values = _by_head(layers_in(weights, "values"), inputs_of(weights, seen), heads_of(actions))
+        return greedy(values, actions, seen.mask)
 
 
 def train(
@@ -48,39 +156,6 @@ def train(
     learning_rate: float = 3e-3,
     hidden: tuple[int, ...] = (32, 32),
 ) -> Layers:
-    """The Q network's weights. Exploration falls from always to 10% over the first half of the rounds."""
-    adam = optax.adam(optax.linear_schedule(learning_rate, 0, rounds * _UPDATES_PER_ROUND))
-    rows = episodes * task.steps
-
-    def gather(key: Key, layers: Layers, epsilon: Any) -> Transitions:
-        return collect(task, lambda key, x: epsilon_greedy(key, q_values(layers, x), epsilon), key, episodes)
-
-    def one_round(carry: Any, inputs: Any) -> tuple[Any, None]:
-        networks, memory = carry
-        key, index = inputs
-        playing, sampling = jax.random.split(key)
-        fresh = gather(playing, networks.layers, jnp.maximum(1 - 2 * index / rounds, _LEAST_EPSILON))
-        memory = jax.tree.map(lambda old, new: old.at[index % _REMEMBERED_ROUNDS].set(new), memory, fresh)
-
-        def descend(networks: _Networks, chosen: Any) -> tuple[_Networks, None]:
-            layers, target, optimiser = networks
-            batch = jax.tree.map(lambda x: x[chosen // rows, chosen % rows], memory)
-            steps, optimiser = adam.update(jax.grad(_loss)(layers, target, batch, discount), optimiser)
-            layers = optax.apply_updates(layers, steps)
-            return _Networks(layers, optax.incremental_update(layers, target, _TARGET_STEP), optimiser), None
-
-        filled = rows * jnp.minimum(index + 1, _REMEMBERED_ROUNDS)
-        chosen = jax.random.randint(sampling, (_UPDATES_PER_ROUND, _BATCH), 0, filled)
-        return (jax.lax.scan(descend, networks, chosen)[0], memory), None
-
-    @jax.jit
-    def run(key: Key) -> Layers:
-        keys = jax.random.split(key, rounds + 1)
-        layers = init_layers(keys[0], (task.inputs, *hidden, 1 + options), last_gain=0.1)
-        shapes = jax.eval_shape(gather, key, layers, 1.0)
-        memory = jax.tree.map(lambda x: jnp.zeros((_REMEMBERED_ROUNDS, *x.shape), x.dtype), shapes)
-        first = _Networks(layers, layers, adam.init(layers)), memory
-        (networks, _), _ = jax.lax.scan(one_round, first, (keys[1:], jnp.arange(rounds)))
-        return networks.layers
-
-    return run(key)
+    """Train on a task, and return the network's weights, for `q_values`."""
+    learner = DQN(discount=discount, learning_rate=learning_rate, hidden=hidden, normalise=False)
+    return train_alone(key, task, learner, Discrete(options), rounds, episodes)[0].networks.layers

@@ -1,14 +1,17 @@
 """The multilayer perceptron behind every network here. Its weights are a plain tuple of arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from tatonne.core.contracts import Key
+from tatonne.core.errors import InputError
+
+_AVERAGED_FROM = 0.7  # as a share of the training
 
 Layers = tuple[Any, ...]
 """Each layer's matrix, then its bias."""
@@ -30,3 +33,36 @@ def forward(layers: Layers, inputs: Any, activation: Callable[[Any], Any] = jnp.
     for matrix, bias in zip(layers[:-2:2], layers[1:-2:2], strict=True):
         inputs = activation(inputs @ matrix + bias)
     return inputs @ layers[-2] + layers[-1]
+
+
+class Average(NamedTuple):
+    """The mean of a network's weights over the last rounds (Polyak and Juditsky, 1992). Until then, the latest ones.
+
+    It is free of the last steps' noise, and of the circles in which rivals chase each other around an equilibrium.
+    """
+
+    layers: Layers
+    rounds: Any = 0.0
+
+    def including(self, layers: Layers, progress: Any) -> "Average":
+        rounds = self.rounds + (progress >= _AVERAGED_FROM)
+        share = jnp.asarray(1 / jnp.maximum(rounds, 1), jnp.float32)
+        return Average(jax.tree.map(lambda mean, new: mean + share * (new - mean), self.layers, layers), rounds)
+
+
+def by_name(network: str, layers: Layers) -> dict[str, Any]:
+    """Layers as a policy stores them: `actor.0` is the first matrix of the network `actor`, and `actor.1` its bias."""
+    return {f"{network}.{index}": layer for index, layer in enumerate(layers)}
+
+
+def layers_in(weights: Mapping[str, Any], network: str, like: Layers | None = None) -> Layers:
+    """The reverse of `by_name`. To go on training them, they must have the shapes of `like`."""
+    count = sum(name.startswith(f"{network}.") for name in weights)
+    layers = tuple(jnp.asarray(weights[f"{network}.{index}"], jnp.float32) for index in range(count))
+    if like is not None and _sizes(layers) != _sizes(like):
+        raise InputError(f"start is a network of sizes {_sizes(layers)}, and this learner's has {_sizes(like)}.")
+    return layers
+
+
+def _sizes(layers: Layers) -> list[int]:
+    return [len(layers[0]), *(len(bias) for bias in layers[1::2])]

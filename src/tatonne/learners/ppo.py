@@ -1,140 +1,172 @@
-"""Proximal policy optimisation (Schulman et al., 2017), as pure functions.
+"""Proximal policy optimisation: the agent for any world, and the same for a `Task` or for rollouts of your own."""
 
-To train on rollouts from elsewhere: `start`, then in turn `act` while collecting and `update` on the `Rollout`.
-`train` is that loop for a JAX `Task`.
-"""
-
-from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import optax
+import numpy as np
+from jaxtyping import Array
 from pydantic import Field
 
-from tatonne.core.contracts import Key
-from tatonne.core.params import Params
+from tatonne.core.contracts import Continuous, Discrete, Key
 from tatonne.core.spec import Fraction, NonNegative, Positive
-from tatonne.learners.policies import Actions, Policy, init_policy, value
-from tatonne.learners.tasks import Task, episode
+from tatonne.learners.actions import mirrored_noise
+from tatonne.learners.contract import Batch, Effort, Survey, Widths
+from tatonne.learners.features import Seen, heads_of
+from tatonne.learners.networks import Average, Layers, by_name, layers_in
+from tatonne.learners.normalising import Normalising, Scales, inputs_of
+from tatonne.learners.policies import Actions, Choices, Gaussian, Policy, value
+from tatonne.learners.proximal import Rollout, Settings, TrainState, act, advantages, start, update
+from tatonne.learners.tasks import Task, train_alone
+from tatonne.learners.trained import Weights
+
+__all__ = ["PPO", "Rollout", "Settings", "act", "advantages", "start", "train", "update"]
+
+_ENTROPY_SHED = 5 / 6  # the share of the entropy's weight that has gone by the end
+_ALONE, _BESIDE_RIVALS = {"optimism": 0.0, "entropy_weight": 0.05}, {"optimism": 3.0, "entropy_weight": 0.12}
+_BOUND_WEIGHT = 0.1
+_MOST_ROWS = 32_768  # for each epoch of a round. Other learners in the world may ask for far larger rounds.
 
 
-class Settings(Params):
-    """The floats are leaves: changing the entropy weight or learning rate between updates compiles nothing."""
+class State(NamedTuple):
+    networks: TrainState
+    scales: Scales
+    last_step: Layers
+    average: Average
 
+
+def _distribution(actions: Continuous | Discrete) -> Actions:
+    return Choices(actions.choices, heads_of(actions)) if isinstance(actions, Discrete) else Gaussian(heads_of(actions))
+
+
+class PPO(Normalising):
+    """An actor and a critic (Schulman et al., 2017). It suits most worlds, and it can learn to mix.
+
+    Frozen, it draws a discrete action from its probabilities, and takes the mean of a continuous one.
+    """
+
+    effort: ClassVar[Effort] = Effort(copies=32, decisions=64, rounds=250)
+
+    hidden: Widths = (32, 32)
+    """The widths of the actor's layers, and of the critic's."""
     learning_rate: Positive = 3e-3
-    entropy_weight: NonNegative = 0.0
-    discount: Fraction = 0.99
-    trace_decay: Fraction = 0.95
+    """At first. It falls to 0."""
+    entropy_weight: NonNegative | None = None
+    """The bonus for keeping discrete choices open, at first: by default 0.05, or 0.12 beside other learners. It falls
+    to a sixth."""
+    noise: tuple[Positive, Positive] = (0.6, 0.04)
+    """The most that a continuous action may vary, at first and at last, as a share of half its range."""
+    gae_lambda: Fraction = 0.9
+    """How far advantages rest on rewards, rather than on the critic."""
     clip: Positive = 0.2
-    value_weight: NonNegative = 0.5
-    max_gradient_norm: Positive = 0.5
-    epochs: Annotated[int, Field(ge=1, le=1000)] = 4
-    minibatches: Annotated[int, Field(ge=1, le=10_000)] = 4
+    """How far one round may change an action's probability, as a share."""
+    optimism: NonNegative | None = None
+    """How many rounds ahead it extrapolates its own steps (Daskalakis et al., 2018). That stops rivals from circling a
+    mixed equilibrium. By default it is 3 for discrete actions beside other learners, and otherwise 0."""
+    epochs: Annotated[int, Field(ge=1, le=1000)] = 2
+    """Passes over each round."""
+    minibatch: Annotated[int, Field(ge=1, le=10**6)] = 512
+    """Decisions in each step of gradient descent."""
+
+    @property
+    def mirrors(self) -> bool:
+        return isinstance(self.actions, Continuous)
+
+    def informed(self, survey: Survey) -> Self:
+        may_circle = survey.has_rivals and isinstance(self.actions, Discrete)
+        usual = _BESIDE_RIVALS if may_circle else _ALONE
+        left_open = {name: number for name, number in usual.items() if getattr(self, name) is None}
+        return super().informed(survey).model_copy(update=left_open)
+
+    def begin(self, key: Key, rows: tuple[int, int, int], weights: Weights | None) -> State:
+        scales = self.first_scales(weights)
+        networks = start(key, scales.size, _distribution(self.actions), self.hidden)
+        policy = networks.policy._replace(log_spread=jnp.full(self.heads, jnp.log(self.noise[0]), jnp.float32))
+        if weights is not None:
+            policy = policy._replace(
+                **{name: layers_in(weights, name, getattr(policy, name)) for name in ("actor", "critic")}
+            )
+        return State(
+            networks._replace(policy=policy), scales, jax.tree.map(jnp.zeros_like, policy.actor), Average(policy.actor)
+        )
+
+    def _policy(self, state: State, progress: Any) -> Policy:
+        """With its noise held under a cap that falls geometrically."""
+        first, last = jnp.log(jnp.asarray(self.noise))
+        cap = (first + progress * (last - first)).astype(jnp.float32)
+        return state.networks.policy._replace(log_spread=jnp.minimum(state.networks.policy.log_spread, cap))
+
+    def explore(self, key: Key, state: State, seen: Seen, progress: Any) -> Array:
+        policy, inputs, distribution = (
+            self._policy(state, progress),
+            state.scales.inputs(seen),
+            _distribution(self.actions),
+        )
+        if isinstance(distribution, Choices):
+            return distribution.sample(key, policy, inputs, seen.mask)
+        mean = distribution.mode(policy, inputs)
+        return mean + jnp.exp(policy.log_spread) * mirrored_noise(key, mean.shape)
+
+    def settings(self, decisions: int, progress: Any) -> Settings:
+        """Those of one update, on so many decisions."""
+        assert self.entropy_weight is not None
+        is_discrete, minibatches = isinstance(self.actions, Discrete), max(decisions // self.minibatch, 1)
+        numbers = {
+            "learning_rate": self.learning_rate * (1 - progress),
+            "entropy_weight": is_discrete * self.entropy_weight * (1 - _ENTROPY_SHED * progress),
+            "bound_weight": _BOUND_WEIGHT * self.normalise * jnp.isfinite(jnp.asarray(self.ends)).all(),
+            **{name: getattr(self, name) for name in ("discount", "gae_lambda", "clip")},
+        }
+        return Settings.model_construct(
+            None,
+            epochs=self.epochs,
+            minibatches=minibatches,
+            most_updates=self.epochs * max(_MOST_ROWS // self.minibatch, 1),
+            **{name: jnp.asarray(number, jnp.float32) for name, number in numbers.items()},
+        )
+
+    def update(self, key: Key, state: State, batch: Batch, progress: Any) -> State:
+        policy, scales, distribution = self._policy(state, progress), state.scales, _distribution(self.actions)
+        inputs, rewards = scales.inputs(batch.seen), self.rewards(scales, batch.reward)
+        log_probability = distribution.score(policy, inputs, batch.choice, batch.seen.mask)[0]
+        values, last_value = value(policy, inputs), value(policy, scales.inputs(batch.following)[0])
+        rollout = Rollout(inputs, batch.choice, log_probability, values, rewards, batch.continues, batch.seen.mask)
+        settings = self.settings(rewards.size, progress)
+        networks = update(key, state.networks._replace(policy=policy), distribution, rollout, last_value, settings)[0]
+        gains = advantages(rewards, values, batch.continues, last_value, settings.discount, settings.gae_lambda)
+        step = jax.tree.map(jnp.subtract, networks.policy.actor, policy.actor)
+        ahead = jax.tree.map(
+            lambda w, new, old: w + self.optimism * (new - old), networks.policy.actor, step, state.last_step
+        )
+        networks = networks._replace(policy=networks.policy._replace(actor=ahead))
+        return State(
+            networks, self.rescaled(scales, batch, values + gains), step, state.average.including(ahead, progress)
+        )
+
+    def weights(self, state: State) -> Weights:
+        policy = state.networks.policy
+        return {
+            **state.scales.as_weights(),
+            **by_name("actor", state.average.layers),
+            **by_name("critic", policy.critic),
+        }
+
+    @staticmethod
+    def decide(weights: Weights, actions: Continuous | Discrete, seen: Seen) -> Array:
+        policy, distribution = Policy(layers_in(weights, "actor"), (), None), _distribution(actions)
+        if isinstance(distribution, Choices):
+            return distribution.log_probabilities(policy, inputs_of(weights, seen), seen.mask)
+        return distribution.mode(policy, inputs_of(weights, seen))
 
 
-class Learner(NamedTuple):
-    """All that a checkpoint needs."""
+class _WithSettings(PPO):
+    """PPO under settings that its caller wrote out."""
 
-    policy: Policy
-    optimiser: Any
+    given: Settings
 
-
-class Rollout(NamedTuple):
-    """Decisions, with time on the first axis and any batch axes after it."""
-
-    observation: Any
-    action: Any
-    log_probability: Any
-    value: Any
-    reward: Any
-    continues: Any
-    """0 where the episode ended, otherwise 1. For an action that lasted k steps, discount^(k - 1)."""
-    mask: Any = None
-    weight: Any = None
-    """0 for padding, which is then left out of the loss."""
-
-
-class Diagnostics(NamedTuple):
-    policy_loss: Any
-    value_loss: Any
-    entropy: Any
-    divergence: Any
-    """An estimate of the KL divergence from the policy that collected the rollout."""
-
-
-_adam = optax.scale_by_adam(eps=1e-5)
-
-
-@partial(jax.jit, static_argnums=(1, 2, 3))
-def start(key: Key, inputs: int, actions: Actions, hidden: tuple[int, ...] = (64, 64)) -> Learner:
-    policy = init_policy(key, inputs, actions, hidden)
-    return Learner(policy, _adam.init(policy))
-
-
-@partial(jax.jit, static_argnums=2)
-def act(key: Key, policy: Policy, actions: Actions, observation: Any, mask: Any = None) -> tuple[Any, Any, Any]:
-    """Sampled actions, their log-probabilities and the values, as a `Rollout` wants them."""
-    action = actions.sample(key, policy, observation, mask)
-    return action, actions.score(policy, observation, action, mask)[0], value(policy, observation)
-
-
-def advantages(rewards: Any, values: Any, continues: Any, last_value: Any, discount: Any, trace_decay: Any) -> Any:
-    """Generalised advantage estimates: A_t = δ_t + γλ A_{t+1}, where δ_t = r_t + γ V_{t+1} - V_t."""
-    following = jnp.concatenate([values[1:], jnp.broadcast_to(last_value, values.shape[1:])[None]])
-    surprises = rewards + discount * continues * following - values
-
-    def back(later: Any, step: Any) -> tuple[Any, Any]:
-        surprise, goes_on = step
-        advantage = surprise + discount * trace_decay * goes_on * later
-        return advantage, advantage
-
-    return jax.lax.scan(back, jnp.zeros_like(surprises[0]), (surprises, continues), reverse=True)[1]
-
-
-@partial(jax.jit, static_argnums=2)
-def update(
-    key: Key, learner: Learner, actions: Actions, rollout: Rollout, last_value: Any, settings: Settings
-) -> tuple[Learner, Diagnostics]:
-    """Several epochs of clipped updates. `last_value` is the value of the state after the rollout."""
-    gains = advantages(
-        rollout.reward, rollout.value, rollout.continues, last_value, settings.discount, settings.trace_decay
-    )
-    weight = jnp.ones_like(gains) if rollout.weight is None else jnp.asarray(rollout.weight, gains.dtype)
-    rows = jax.tree.map(
-        lambda x: x.reshape(gains.size, *x.shape[gains.ndim :]), (rollout._replace(weight=weight), gains)
-    )
-    count = min(settings.minibatches, gains.size)
-    size = gains.size // count
-    orders = jax.vmap(lambda key: jax.random.permutation(key, gains.size))(jax.random.split(key, settings.epochs))
-
-    def descend(learner: Learner, chosen: Any) -> tuple[Learner, Diagnostics]:
-        batch, gains = jax.tree.map(lambda x: x[chosen], rows)
-        gradient, diagnostics = jax.grad(_loss, has_aux=True)(learner.policy, actions, batch, gains, settings)
-        gradient = optax.clip_by_global_norm(settings.max_gradient_norm).update(gradient, optax.EmptyState())[0]
-        steps, optimiser = _adam.update(gradient, learner.optimiser)
-        policy = optax.apply_updates(learner.policy, jax.tree.map(lambda s: -settings.learning_rate * s, steps))
-        return Learner(policy, optimiser), diagnostics
-
-    learner, diagnostics = jax.lax.scan(descend, learner, orders[:, : count * size].reshape(-1, size))
-    return learner, jax.tree.map(jnp.mean, diagnostics)
-
-
-def _loss(policy: Policy, actions: Actions, batch: Rollout, gains: Any, settings: Settings) -> tuple[Any, Diagnostics]:
-    def mean(x: Any) -> Any:
-        return (x * batch.weight).sum() / jnp.maximum(batch.weight.sum(), 1e-8)
-
-    log_probability, entropy = actions.score(policy, batch.observation, batch.action, batch.mask)
-    change = jnp.where(batch.weight > 0, log_probability - batch.log_probability, 0)
-    ratio, centred = jnp.exp(change), gains - mean(gains)
-    scaled = centred / (jnp.sqrt(mean(centred**2)) + 1e-8)
-    found = Diagnostics(
-        policy_loss=-mean(jnp.minimum(ratio * scaled, ratio.clip(1 - settings.clip, 1 + settings.clip) * scaled)),
-        value_loss=mean((value(policy, batch.observation) - batch.value - gains) ** 2),
-        entropy=mean(entropy),
-        divergence=mean(ratio - 1 - change),
-    )
-    return found.policy_loss + settings.value_weight * found.value_loss - settings.entropy_weight * found.entropy, found
+    def settings(self, decisions: int, progress: Any) -> Settings:
+        falling = {name: getattr(self.given, name) * (1 - progress) for name in ("learning_rate", "entropy_weight")}
+        return jax.tree.map(lambda number: jnp.asarray(number, jnp.float32), self.given.model_copy(update=falling))
 
 
 def train(
@@ -145,29 +177,14 @@ def train(
     rounds: int = 200,
     episodes: int = 64,
     hidden: tuple[int, ...] = (32, 32),
-) -> tuple[Policy, Any]:
-    """The policy, and each round's mean return. The learning rate and entropy weight fall linearly to 0."""
+) -> tuple[Policy, Array]:
+    """Train on a task, while the learning rate and the entropy's weight fall to 0.
 
-    def one_round(learner: Learner, inputs: Any) -> tuple[Learner, Any]:
-        key, left = inputs
-        collecting, updating = jax.random.split(key)
-
-        def choose(key: Key, observation: Any) -> tuple[Any, Any]:
-            action, *memo = act(key, learner.policy, actions, observation)
-            return action, memo
-
-        play = jax.vmap(partial(episode, task, choose), out_axes=1)
-        seen, (log_probability, values) = play(jax.random.split(collecting, episodes))
-        rollout = Rollout(seen.observation, seen.action, log_probability, values, seen.reward, seen.continues)
-        falling = {name: getattr(settings, name) * left for name in ("learning_rate", "entropy_weight")}
-        learner, _ = update(updating, learner, actions, rollout, 0.0, settings.model_copy(update=falling))
-        return learner, seen.reward.sum(0).mean()
-
-    @jax.jit
-    def run(key: Key) -> tuple[Policy, Any]:
-        keys = jax.random.split(key, rounds + 1)
-        learner = start(keys[0], task.inputs, actions, hidden)
-        learner, returns = jax.lax.scan(one_round, learner, (keys[1:], 1 - jnp.arange(rounds) / rounds))
-        return learner.policy, returns
-
-    return run(key)
+    Returns:
+        The policy, and each round's mean return.
+    """
+    shape = (actions.heads,)
+    space = Discrete(actions.options, shape) if isinstance(actions, Choices) else Continuous(shape=shape)
+    learner = _WithSettings(given=settings, hidden=hidden, noise=(np.exp(-1),) * 2, optimism=0, normalise=False)
+    state, returns = train_alone(key, task, learner, space, rounds, episodes)
+    return state.networks.policy, returns

@@ -1,17 +1,31 @@
-"""A one-agent episode as learners see it: vectors in, a number out. Any JAX world can be wrapped as one."""
+"""A one-agent episode written as three functions: vectors in, a number out. Any world with one seat can be one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
 
-from tatonne.core.contracts import Key, World
+from tatonne.core.contracts import Continuous, Discrete, Experience, Key, Outcome, Role, World
+from tatonne.engine import rollout
+from tatonne.engine.copies import Copies, copied
+from tatonne.engine.schedule import Cast
+from tatonne.engine.teams import Team
+from tatonne.engine.wrapping import pytree, static
+from tatonne.learners import rounds as training
+from tatonne.learners.contract import Learner
+from tatonne.learners.features import Scaler
+
+_ROLE = "learner"
 
 
 @dataclass(frozen=True)
 class Task:
+    """An episode of a fixed number of steps, in JAX."""
+
     init: Callable[[Key], Any]
     observe: Callable[[Any], Any]
     """From a state to a vector."""
@@ -45,37 +59,53 @@ class Task:
         return cls(world.init, lambda state: encode(observation(state)), step, steps)
 
 
-class Transitions(NamedTuple):
-    observation: Any
-    action: Any
-    reward: Any
-    next_observation: Any
-    continues: Any
-    """0 at the last step of an episode, otherwise 1."""
+@pytree
+@dataclass(frozen=True)
+class _TaskWorld:
+    compiled: ClassVar[bool] = True
+    task: Task = static()
+
+    def init(self, key: Key) -> Any:
+        return self.task.init(key)
+
+    def observe(self, state: Any) -> Mapping[str, Any]:
+        return {_ROLE: self.task.observe(state)[None]}
+
+    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+        state, reward = self.task.step(key, state, actions[_ROLE][0])
+        return state, Outcome({_ROLE: jnp.asarray(reward)[None]})
 
 
-def episode(task: Task, choose: Callable[[Key, Any], tuple[Any, Any]], key: Key) -> tuple[Transitions, Any]:
-    """Play once. `choose(key, observation)` gives an action and a memo; the memos come back too."""
-
-    def step(state: Any, inputs: Any) -> tuple[Any, Any]:
-        (acting, stepping), now = inputs
-        observation = task.observe(state)
-        action, memo = choose(acting, observation)
-        state, reward = task.step(stepping, state, action)
-        continues = jnp.asarray(now < task.steps - 1, reward.dtype)
-        return state, (Transitions(observation, action, reward, task.observe(state), continues), memo)
-
-    keys = jax.random.split(key, (task.steps + 1, 2))
-    return jax.lax.scan(step, task.init(keys[0, 0]), (keys[1:], jnp.arange(task.steps)))[1]
+def _cast(task: Task, agent: Any, actions: Continuous | Discrete, layout: Copies) -> Cast:
+    return copied(Cast(_TaskWorld(task), (Team(agent, Role(_ROLE, 1, actions), 0, 1),)), layout)
 
 
-def collect(task: Task, choose: Callable[[Key, Any], Any], key: Key, episodes: int) -> Transitions:
-    """The transitions of several episodes, a row each. `choose(key, observation)` gives an action."""
-    seen, _ = jax.vmap(lambda key: episode(task, lambda *a: (choose(*a), ()), key))(jax.random.split(key, episodes))
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), seen)
+def train_alone(
+    key: Key, task: Task, learner: Learner, actions: Continuous | Discrete, rounds: int, episodes: int
+) -> tuple[Any, Array]:
+    """A learner's state after training on a task, and each round's mean return. Its actions are its own positions."""
+    ends = np.multiply.outer([-1.0, 1.0], np.ones(actions.shape))
+    facts = {"role": Role(_ROLE, 1, actions), "ends": ends, "scaler": Scaler.identity(task.inputs)}
+    learner = learner.model_copy(update=facts)
+    cast = _cast(task, learner, actions, Copies(episodes, learner.mirrors))
+    cast = cast._replace(teams=(training.Trainee.of(cast.teams[0], episodes),))
+    shape = training.Rounds(rounds, task.steps, ends_run=True)
+
+    @jax.jit
+    def run(key: Key) -> tuple[Any, Array]:
+        def one(state: training.Learning, number: Any) -> tuple[training.Learning, Array]:
+            state, score = training.play_round(cast, shape, state, key, number)
+            return state, score.rewards[0] / episodes
+
+        trained, returns = jax.lax.scan(one, training.begin(cast, shape, key), jnp.arange(rounds))
+        return jax.tree.map(lambda members: members[0], trained.states[0]), returns
+
+    return run(key)
 
 
-def epsilon_greedy(key: Key, values: Any, epsilon: Any) -> Any:
-    """The best action or, with probability `epsilon`, any."""
-    draw = jax.random.uniform(key)
-    return jnp.where(draw < epsilon, (draw / epsilon * len(values)).astype(int), values.argmax())
+def collect(key: Key, task: Task, agent: Any, actions: Continuous | Discrete, episodes: int) -> Experience:
+    """What an agent meets in several episodes, with a row for each step of each."""
+    cast = _cast(task, agent, actions, Copies(episodes))
+    carry = rollout.begin(cast, jax.random.bits(key, dtype=jnp.uint32) | training.FIRST_TRAINING_SEED)
+    kept = rollout.rollout(cast, carry, 0, task.steps, lambda _, played: played.experiences[0]).kept
+    return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[3:]), kept._replace(memo=None, step=None, ended=None))

@@ -15,7 +15,7 @@ from tatonne.core.checks import Check
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.files import read_text
 from tatonne.core.freshness import refresh
-from tatonne.core.plan import Count, Experiment, FirstSeed, Group, Plan, Record, Seeds, Steps
+from tatonne.core.plan import Count, Experiment, FirstSeed, Group, Plan, Record, Seeds, Steps, Training
 from tatonne.core.spec import Leftover, Spec, as_data, build, explained
 from tatonne.scenario import bundled, overrides
 from tatonne.scenario.syntax import parse_toml
@@ -35,6 +35,7 @@ class Document(Spec):
     world: Any
     agents: Annotated[list[Any], Field(max_length=200)] = Field(default_factory=list)
     record: Record = Field(default_factory=Record)
+    training: Training = Field(default_factory=Training)
     checks: list[Check] = Field(default_factory=list)
     compare: dict[str, Annotated[dict[str, dict[str, Any]], Field(min_length=1)]] = Field(default_factory=dict)
     """Axes, each with named sets of changes. Every combination is a case."""
@@ -151,7 +152,15 @@ def plan_of(settings: Mapping[str, Any]) -> Plan:
     for index, entry in enumerate(document.agents):
         with explained("agents", index):
             groups.append(_group(world, entry))
-    return Plan(world, tuple(groups), document.steps, document.seeds, document.seed, document.record)
+    training = document.training
+    if isinstance(world, Experiment):
+        if training.replace(exploitability=None) != Training():
+            raise InputError(f"training: {kinds.name_of(type(world))} runs itself, and takes its settings in [world].")
+    elif any(
+        name.startswith("exploitability") for check in document.checks for name in (check.metric, check.minus or "")
+    ):
+        training = training.replace(exploitability=True)
+    return Plan(world, tuple(groups), document.steps, document.seeds, document.seed, document.record, training)
 
 
 def _group(world: Any, entry: Any) -> Group:
@@ -165,7 +174,10 @@ def _group(world: Any, entry: Any) -> Group:
     trait_names = set(world.traits.model_fields if getattr(world, "traits", None) else ())
     traits = {key: table.pop(key) for key in trait_names if key in table}
     traits = {key: value.value if isinstance(value, Leftover) else value for key, value in traits.items()}
-    agent = build(getattr(world, "agent_family", "agent"), table, siblings={*_Seats.model_fields, *trait_names})
+    family = getattr(world, "agent_family", "agent")
+    if family != "agent" and getattr(world, "takes_any_agent", not isinstance(world, Experiment)):
+        family = kinds.family_with(table.get("kind"), family, "agent")
+    agent = build(family, table, siblings={*_Seats.model_fields, *trait_names})
     return Group(agent, seats.count, seats.name, seats.role, traits)
 
 
@@ -188,4 +200,4 @@ def _plan_as_data(plan: Plan) -> dict[str, Any]:
         "world": part(plan.world),
         "agents": [group(g) for g in plan.agents],
         "record": as_data(plan.record),
-    }
+    } | ({"training": as_data(plan.training)} if plan.training != Training() else {})

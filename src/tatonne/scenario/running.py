@@ -37,13 +37,13 @@ def run_scenario(scenario: Scenario, workers: int | None = None) -> Result:
 
 
 def run_plans(plans: Sequence[Plan], workers: int | None = None) -> list[Result]:
-    """A result for each plan: experiments run themselves, and all other worlds go to the engine together."""
+    """A result for each plan: experiments run themselves, and all other worlds are trained and simulated together."""
     stepped = [plan for plan in plans if not isinstance(plan.world, Experiment)]
     simulated: Iterator[Result] = iter(())
     if stepped:
-        from tatonne.engine.simulate import simulate_all
+        from tatonne.training.running import run_all
 
-        simulated = iter(simulate_all(stepped, workers))
+        simulated = iter(run_all(stepped, workers))
     with limited_to(workers):
         return [_timed(plan) if isinstance(plan.world, Experiment) else next(simulated) for plan in plans]
 
@@ -52,9 +52,9 @@ def metric_names(plan: Plan) -> Sequence[str] | None:
     """Validate a plan and name its metrics, where that is known without running it."""
     if isinstance(plan.world, Experiment):
         return plan.world.metric_names(require_within_limits(plan))
-    from tatonne.engine import simulate
+    from tatonne.training import running
 
-    return simulate.metric_names(plan)
+    return running.metric_names(plan)
 
 
 def _timed(plan: Plan) -> Result:

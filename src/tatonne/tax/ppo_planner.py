@@ -29,19 +29,19 @@ class PpoPlanner(Planner):
     entropy_weight: NonNegative = 0.05
     """At first. It falls to a sixteenth."""
 
-    def start(self, economy: Economy, episodes: int, random: np.random.Generator) -> ppo.Learner:
+    def start(self, economy: Economy, episodes: int, random: np.random.Generator) -> ppo.TrainState:
         return ppo.start(draw_key(random), planner_inputs(economy.workers, len(economy.brackets)), _choices(economy))
 
-    def rates(self, state: ppo.Learner, episodes: Episodes, now: Round) -> np.ndarray:
+    def rates(self, state: ppo.TrainState, episodes: Episodes, now: Round) -> np.ndarray:
         return self.explore(state, episodes, now)[0]
 
-    def explore(self, state: ppo.Learner, episodes: Episodes, now: Round) -> tuple[np.ndarray, Any]:
+    def explore(self, state: ppo.TrainState, episodes: Episodes, now: Round) -> tuple[np.ndarray, Any]:
         seen, legal = episodes.observe_planner(now.cap)
         seen = np.arcsinh(seen)
         decision = ppo.act(draw_key(now.random), state.policy, _choices(episodes.economy), seen, legal)
         return episodes.rates_chosen(decision[0]), (seen, *decision, legal)
 
-    def learn(self, state: ppo.Learner, economy: Economy, periods: Periods, now: Round) -> ppo.Learner:
+    def learn(self, state: ppo.TrainState, economy: Economy, periods: Periods, now: Round) -> ppo.TrainState:
         seen, action, log_probability, value, legal = map(np.stack, zip(*periods.memos, strict=True))
         reward = np.diff(periods.welfare, axis=0, prepend=0).astype("f4") / _TYPICAL_WELFARE_GAIN
         rollout = ppo.Rollout(seen, action, log_probability, value, reward, np.ones_like(reward), legal)
@@ -49,7 +49,7 @@ class PpoPlanner(Planner):
             learning_rate=self.learning_rate,
             entropy_weight=self.entropy_weight / 16**now.progress,
             discount=1.0,
-            trace_decay=0.7,
+            gae_lambda=0.7,
             epochs=2,
             minibatches=2,
         )

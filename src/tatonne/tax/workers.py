@@ -25,7 +25,7 @@ def draw_key(random: np.random.Generator) -> Any:
 class Workforce(NamedTuple):
     """What workers have learnt."""
 
-    learner: ppo.Learner
+    learner: ppo.TrainState
     outlook: np.ndarray
     """The coin with which each skill rank has lately ended an episode."""
 
@@ -113,7 +113,7 @@ class Workers(Spec):
             learning_rate=self.learning_rate * (1 - 0.9 * progress),
             entropy_weight=self.entropy_weight * (1 - 0.75 * progress),
             discount=_DISCOUNT**self.interval,
-            trace_decay=_TRACE_DECAY**self.interval,
+            gae_lambda=_TRACE_DECAY**self.interval,
             epochs=self.epochs,
             minibatches=max(1, reward.size // _MINIBATCH),
         )

@@ -13,16 +13,16 @@ from pydantic import Field, model_validator
 from tatonne.control.dynamic_programming import policy_iteration, value_iteration
 from tatonne.control.fitted_values import fitted_value_iteration, quadratic_values
 from tatonne.core.compiling import compile_kernel
-from tatonne.core.contracts import Key
+from tatonne.core.contracts import Agent, Discrete, Experience, Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
 from tatonne.learners import dqn, ppo, q_learning
 from tatonne.learners.networks import forward
 from tatonne.learners.policies import Gaussian
-from tatonne.learners.tasks import Transitions, collect
+from tatonne.learners.rounds import key_of
+from tatonne.learners.tasks import collect
 from tatonne.treasury import signals
 from tatonne.treasury.controllers import Controller
-from tatonne.treasury.rollouts import training_key
 from tatonne.treasury.world import Treasury, View
 
 Effort = Annotated[int, Field(ge=1, le=10**6)]
@@ -41,18 +41,20 @@ def _cell(seen: Any) -> Any:
 
 
 def _trained(train: Callable[[Key], Any], seed: int) -> Any:
-    key = training_key(seed)
+    key = key_of(seed)
     return jax.device_get(compile_kernel(train, key)(key))
 
 
-def _explore(world: Treasury, steps: int, episodes: int, seed: int) -> Transitions:
-    """Transitions under a rule that closes half the shortfall, with wide noise."""
+class _Explorer(Agent):
+    """Closes half the shortfall, with wide noise."""
 
-    def choose(key: Key, seen: Any) -> Any:
-        return _nearest(TILTS, seen[0] / 4 + 0.35 * jax.random.normal(key))
+    def act(self, key: Key, state: Any, observation: Any) -> tuple[Any, Any]:
+        return _nearest(TILTS, observation[0] / 4 + 0.35 * jax.random.normal(key)), ()
 
+
+def _explore(world: Treasury, steps: int, episodes: int, seed: int) -> Experience:
     task = signals.task(world, steps, TILTS)
-    return _trained(lambda key: collect(task, choose, key, episodes), seed)
+    return _trained(lambda key: collect(key, task, _Explorer(), Discrete(len(TILTS)), episodes), seed)
 
 
 class _Learnt(Controller):
@@ -187,7 +189,7 @@ class Ppo(_Network):
     outputs: ClassVar[int] = 1
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
-        settings = ppo.Settings(discount=self.discount, trace_decay=0.8)
+        settings = ppo.Settings(discount=self.discount, gae_lambda=0.8)
         task = signals.task(world, steps)
         policy, _ = _trained(lambda key: ppo.train(key, task, Gaussian(), settings, self.rounds), seed)
         return self.replace(layers=policy.actor)

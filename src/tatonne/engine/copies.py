@@ -1,0 +1,197 @@
+"""Many copies of one cast, played as one. A learner draws its experience from all of them at once.
+
+Observations, actions and rewards keep the seats on their first axis, and gain an axis of copies after it. So the
+schedule plays copies just as it plays one world.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.core.contracts import Experience, Key, Outcome
+from tatonne.engine.schedule import Cast, has_ended, restarted
+from tatonne.engine.teams import Team, is_compiled
+from tatonne.engine.wrapping import Wrapper, pytree, static
+
+_SALT = np.uint32(0x9E3779B9)  # odd, so that its multiples differ
+
+
+@dataclass(frozen=True)
+class Copies:
+    """How many there are. In `paired` copies, those of the second half meet the same draws as those of the first."""
+
+    count: int
+    paired: bool = False
+
+    @property
+    def distinct(self) -> int:
+        return -(-self.count // 2) if self.paired else self.count
+
+    def keys(self, keys: Key) -> Key:
+        """For each copy, along a new first axis. Generators scramble their keys, so these need only differ."""
+        salts = np.arange(self.count, dtype=np.uint32) % np.uint32(self.distinct) * _SALT
+        return keys + salts.reshape(-1, *[1] * keys.ndim)
+
+
+@dataclass(frozen=True)
+class ManyWorlds(Wrapper):
+    """What copies of any world have in common. Their agents' actions have been vetted in a single one."""
+
+    layout: Copies = static()
+
+    @property
+    def copies(self) -> tuple[int, ...]:
+        return (self.layout.count,)
+
+    @property
+    def takes_any_action(self) -> bool:
+        return True
+
+
+@pytree
+@dataclass(frozen=True)
+class _CompiledWorlds(ManyWorlds):
+    @jax.jit
+    def init(self, key: Key) -> Any:
+        return jax.vmap(self.world.init)(self.layout.keys(key))
+
+    @jax.jit
+    def observe(self, states: Any) -> Mapping[str, Any]:
+        return jax.vmap(self.world.observe, out_axes=1, axis_size=self.layout.count)(states)
+
+    @jax.jit
+    def step(self, key: Key, states: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+        def one(key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Any]:
+            state, outcome = self.world.step(key, state, actions)
+            return state, {role: jnp.asarray(rewards) for role, rewards in outcome.rewards.items()}
+
+        states, rewards = jax.vmap(one, (0, 0, 1), (0, 1))(self.layout.keys(key), states, actions)
+        return states, Outcome(rewards)
+
+    @jax.jit
+    def ended(self, states: Any) -> Any:
+        return jax.vmap(partial(has_ended, self.world), axis_size=self.layout.count)(states)
+
+    @jax.jit
+    def restart_copies(self, key: Key, states: Any, ended: Any) -> Any:
+        return jax.vmap(partial(restarted, self.world))(self.layout.keys(key), states, ended)
+
+
+def _side_by_side(parts: list[Any]) -> Any:
+    """Trees with a leading axis of seats, as one tree with an axis of copies after it."""
+    return jax.tree.map(lambda *rows: np.array(rows).swapaxes(0, 1), *parts)
+
+
+def _of_copy(tree: Any, number: int) -> Any:
+    return jax.tree.map(lambda rows: rows[:, number], tree)
+
+
+@dataclass
+class _States:
+    """The plain states of all copies. What they show is worked out once."""
+
+    world: Any
+    each: list[Any]
+
+    @cached_property
+    def observations(self) -> Mapping[str, Any]:
+        return _side_by_side(list(map(self.world.observe, self.each)))
+
+
+@dataclass(frozen=True)
+class _PlainWorlds(ManyWorlds):
+    def init(self, key: Key) -> _States:
+        return _States(self.world, list(map(self.world.init, self.layout.keys(key))))
+
+    def observe(self, states: _States) -> Mapping[str, Any]:
+        return states.observations
+
+    def step(self, key: Key, states: _States, actions: Mapping[str, Any]) -> tuple[_States, Outcome]:
+        by_copy = zip(*(np.array(chosen).swapaxes(0, 1) for chosen in actions.values()), strict=True)
+        moves = (dict(zip(actions, chosen, strict=True)) for chosen in by_copy)
+        after, outcomes = zip(*map(self.world.step, self.layout.keys(key), states.each, moves), strict=True)
+        rewards = {role: np.array([outcome.rewards[role] for outcome in outcomes], float).T for role in actions}
+        return _States(self.world, list(after)), Outcome(rewards)
+
+    def ended(self, states: _States) -> Any:
+        flags = [has_ended(self.world, state) for state in states.each]
+        return None if flags[0] is None else np.array(flags, bool)
+
+    def restart_copies(self, key: Key, states: _States, ended: Any) -> _States:
+        if not ended.any():
+            return states
+        return _States(self.world, list(map(partial(restarted, self.world), self.layout.keys(key), states.each, ended)))
+
+
+@dataclass(frozen=True)
+class ManyTeams:
+    """A team in every copy. Each copy's members have states of their own."""
+
+    team: Team
+    layout: Copies = static()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("agent", "role", "first", "count", "mine"):
+            raise AttributeError(name)
+        return getattr(self.team, name)
+
+    def of_seed(self, seed: Any) -> "ManyTeams":
+        return replace(self, team=self.team.of_seed(seed))
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        return self.team.count, self.layout.count
+
+
+@pytree
+@dataclass(frozen=True)
+class _CompiledTeams(ManyTeams):
+    @jax.jit
+    def init(self, keys: Any) -> Any:
+        return jax.vmap(self.team.init)(self.layout.keys(keys))
+
+    @jax.jit
+    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
+        return jax.vmap(self.team.act, (0, 0, 1), (1, 0))(self.layout.keys(keys), states, observations)
+
+    @jax.jit
+    def learn(self, keys: Any, states: Any, experience: Experience) -> Any:
+        experience = experience._replace(ended=jnp.broadcast_to(experience.ended, self.layout.count))
+        axes = Experience(observation=1, action=1, memo=0, reward=1, next_observation=1, step=None, ended=0)
+        return jax.vmap(self.team.learn, (0, 0, axes))(self.layout.keys(keys), states, experience)
+
+
+@dataclass(frozen=True)
+class _PlainTeams(ManyTeams):
+    def init(self, keys: Any) -> list[Any]:
+        return list(map(self.team.init, self.layout.keys(keys)))
+
+    def act(self, keys: Any, states: list[Any], observations: Any) -> tuple[Any, Any]:
+        seen = map(partial(_of_copy, jax.device_get(observations)), range(self.layout.count))
+        actions, memos = zip(*map(self.team.act, self.layout.keys(keys), states, seen), strict=True)
+        return np.stack(actions, axis=1), memos
+
+    def learn(self, keys: Any, states: list[Any], experience: Experience) -> list[Any]:
+        rows = jax.device_get(experience._replace(memo=None, step=None, ended=None))
+        ended = np.broadcast_to(experience.ended, self.layout.count)
+        experiences = (
+            _of_copy(rows, number)._replace(memo=memo, step=experience.step, ended=ended[number])
+            for number, memo in enumerate(experience.memo)
+        )
+        return list(map(self.team.learn, self.layout.keys(keys), states, experiences))
+
+
+def copied_team(team: Team, layout: Copies) -> Any:
+    """A team that plays in every copy."""
+    return (_CompiledTeams if is_compiled(team.agent) else _PlainTeams)(team, layout)
+
+
+def copied(cast: Cast, layout: Copies) -> Cast:
+    """Copies of a cast, as one cast."""
+    worlds = (_CompiledWorlds if is_compiled(cast.world) else _PlainWorlds)(cast.world, layout)
+    return Cast(worlds, tuple(copied_team(team, layout) for team in cast.teams))

@@ -1,0 +1,1 @@
+from .running import trained as trained

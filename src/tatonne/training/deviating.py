@@ -1,0 +1,55 @@
+"""A world in which one seat can depart from what its agent would do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.core.contracts import Key, Outcome, Role
+from tatonne.engine.schedule import restarted
+from tatonne.engine.vetting import is_traced
+from tatonne.engine.wrapping import Wrapper, pytree, static
+
+DEVIANT = "deviant"
+
+
+def deviant_role(role: Role) -> Role:
+    return replace(role, name=DEVIANT, count=1)
+
+
+@pytree
+@dataclass(frozen=True)
+class Deviated(Wrapper):
+    """Copies of a world with one more role. Its agent sees, acts and earns in place of one seat of `role`.
+
+    That seat's own agent plays on unheeded. So the seat is only a number, and one program serves every seat.
+    """
+
+    role: str = static()
+    seat: Any = 0
+    """One for all the copies, or one for each."""
+    departs: Any = True
+    """If False, the seat's own agent is heeded, and the deviant only reports what that earns."""
+
+    def _own(self, rows: Any) -> Any:
+        rows = jnp.asarray(rows) if is_traced(self.seat) else rows
+        return rows[self.seat][None] if np.ndim(self.seat) == 0 else rows[self.seat, np.arange(len(self.seat))][None]
+
+    def observe(self, state: Any) -> Mapping[str, Any]:
+        observations = self.world.observe(state)
+        return {**observations, DEVIANT: jax.tree.map(self._own, observations[self.role])}
+
+    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+        xp: Any = jnp if is_traced(key) else np
+        given = dict(actions)
+        own, usual = xp.asarray(given.pop(DEVIANT)), xp.asarray(given[self.role])
+        is_deviant = (np.arange(len(usual))[:, None] == self.seat) & self.departs
+        given[self.role] = xp.where(is_deviant.reshape(*is_deviant.shape, *[1] * (usual.ndim - 2)), own, usual)
+        state, outcome = self.world.step(key, state, given)
+        return state, Outcome({**outcome.rewards, DEVIANT: self._own(outcome.rewards[self.role])})
+
+    def restart_copies(self, key: Key, states: Any, ended: Any) -> Any:
+        return restarted(self.world, key, states, ended)

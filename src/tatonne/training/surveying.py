@@ -1,0 +1,130 @@
+"""Random play before training. It shows each learner the scale of what it will see and earn.
+
+It also shows whether an action has any effect after its own reward. Copies of the world come in pairs that meet the
+same draws, and the second of a pair now and then acts differently. If nothing later ever tells the two apart, later
+rewards are only noise to a learner, and it does best to ignore them.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tatonne.core.compiling import call_compiled
+from tatonne.core.contracts import Experience
+from tatonne.core.errors import InputError
+from tatonne.engine import rollout
+from tatonne.engine.copies import Copies
+from tatonne.engine.schedule import Cast
+from tatonne.engine.wrapping import pytree, static
+from tatonne.learners.contract import Survey
+from tatonne.learners.features import names_in, seen_in
+from tatonne.learners.rounds import FIRST_TRAINING_SEED, Trainee, closing_steps, trainees_in, with_trainees
+
+LONGEST_RUN = 1000
+_DECISIONS = 16_384
+_PAIRS_FOR_EACH = 4  # learner, at least
+_MOST_ROWS = 20_000  # of features to keep
+
+
+def layout_for(steps: int, learners: int, seats: int) -> Copies:
+    """Enough copies to see each learner's effects, and fewer in a crowded world."""
+    pairs = _DECISIONS // (2 * min(steps, LONGEST_RUN) * -(-seats // 4))
+    return Copies(2 * int(np.clip(pairs, _PAIRS_FOR_EACH * learners, max(1024, learners))), paired=True)
+
+
+@pytree
+@dataclass(frozen=True)
+class _Scout(Trainee):
+    """Plays at random. In the pairs of copies that are its own, it makes the second differ half of the time."""
+
+    turn: tuple[int, int] = static(default=(0, 1))
+    """Its number among the learners, and how many they are."""
+
+    @jax.jit
+    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
+        keys = Copies(self.copies, paired=True).keys(keys)
+        is_second = np.arange(self.copies) >= self.copies // 2
+        may_differ = is_second & np.tile(_own_pairs(self.copies // 2, *self.turn), 2)
+        differs = may_differ & jax.vmap(jax.random.bernoulli)(keys[:, 0] + np.uint32(1))
+        act = jax.vmap(jax.vmap(lambda key, seen: self.agent.act(key, (), seen)[0]), (0, 1), 1)
+        return act(jnp.where(differs[:, None, None], ~keys, keys), observations), ()
+
+
+def _own_pairs(pairs: int, number: int, learners: int) -> np.ndarray:
+    return np.arange(pairs) % learners == number
+
+
+def _play(steps: int, cast: Cast) -> list[Experience]:
+    """Each learner's decisions, with flat features for its observations."""
+    places = [place for place, team in enumerate(cast.teams) if isinstance(team, _Scout)]
+
+    def keep(carry: Any, played: Any) -> list[Experience]:
+        return [played.experiences[place]._replace(next_observation=None, step=None) for place in places]
+
+    kept = rollout.rollout(cast, rollout.begin(cast, FIRST_TRAINING_SEED), 0, steps, keep).kept
+    found = []
+    for place, each in zip(places, kept, strict=True):
+        role = cast.teams[place].role
+        each = jax.tree.map(lambda rows, role=role: rows[closing_steps(steps, role.every)], each)
+        seen = seen_in(each.observation, role.actions, each.reward.shape)
+        # Compiled code returns only arrays, so the features' names travel out as the keys of a dict.
+        names = {name: jnp.asarray(index) for index, name in enumerate(names_in(each.observation, rows=3))}
+        found.append(each._replace(observation=seen.features, memo=(names, None if seen.mask is None else True)))
+    return found
+
+
+def surveys(cast: Cast, steps: int) -> list[Survey]:
+    """One for each trainee of a cast of paired copies."""
+    trainees, steps = trainees_in(cast), min(steps, LONGEST_RUN)
+    scouts = [
+        _Scout(
+            team.agent.model_copy(update={"start": None}),
+            team.role,
+            team.first,
+            team.count,
+            team.copies,
+            turn=(number, len(trainees)),
+        )
+        for number, team in enumerate(trainees)
+    ]
+    cast = with_trainees(cast, scouts)
+    played = (
+        call_compiled(_play, jax.tree.map(np.asarray, cast), given=(steps,)) if cast.compiled else _play(steps, cast)
+    )
+    played = jax.device_get(played)
+    return [_survey(scout, own, played) for scout, own in zip(scouts, played, strict=True)]
+
+
+def _survey(scout: _Scout, own: Experience, everyone: list[Experience]) -> Survey:
+    if not np.isfinite(own.reward).all():
+        raise InputError(
+            f"in random play, the rewards of {scout.role.name!r} are not all finite. Learners need them to be."
+        )
+    pairs = _own_pairs(scout.copies // 2, *scout.turn)
+
+    def agree(values: np.ndarray) -> np.ndarray:
+        """By decision and pair."""
+        first, second = (half[:, :, pairs] for half in np.split(values, 2, axis=2))
+        rounding = 64 * np.finfo(values.dtype).eps if values.dtype.kind == "f" else 0
+        same = np.isclose(first, second, rtol=rounding, atol=0, equal_nan=True)
+        return same.reshape(*same.shape[:3], -1).all(axis=(1, 3))
+
+    # What faster roles see of a slow one's action is part of that same decision.
+    watchers = [other for other in everyone if len(other.reward) <= len(own.reward)]
+    is_seen = not all(agree(other.observation).all() for other in watchers)
+    has_memory = is_seen or not agree(own.reward)[agree(own.action)].all()
+    decisions = len(own.reward)
+    ended = None
+    if own.ended.ndim > 1:
+        ended = np.broadcast_to(own.ended[:, None], own.reward.shape).reshape(decisions, -1)
+    features = own.observation.reshape(-1, own.observation.shape[-1])
+    chosen = np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS]
+    has_rivals = len(everyone) > 1 or scout.count > 1
+    places, has_mask = own.memo
+    names = tuple(sorted(places, key=places.get))
+    return Survey(
+        features[chosen], own.reward.reshape(decisions, -1), ended, has_memory, names, bool(has_mask), has_rivals
+    )
