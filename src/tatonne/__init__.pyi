@@ -7,6 +7,7 @@ from . import (
     learners as learners,
     live as live,
     pandemic as pandemic,
+    play as play,
     pricing as pricing,
     screening as screening,
     tax as tax,

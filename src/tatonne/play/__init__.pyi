@@ -1,0 +1,2 @@
+from .scripted import scripted_players as scripted_players
+from .sitting import Sitting as Sitting

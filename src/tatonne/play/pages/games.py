@@ -1,0 +1,95 @@
+"""A finite game's page: the payoff table, or the board, and what was played so far."""
+
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from tatonne.core.contracts import Role
+from tatonne.core.kinds import name_of
+from tatonne.core.plan import Plan
+from tatonne.games.meeting import Meeting, meeting_of
+from tatonne.play.pages.generic import Fields, Page
+from tatonne.play.settings import Wording
+
+_MOST_CELLS_SHOWN = 2000
+_REPEATED = """You play the same game in every round, against the same others. Everyone chooses at the same time, \
+and your payoff depends on all the choices."""
+_STOCHASTIC = """In every round all players move at the same time. The moves decide the payoffs and the next position. \
+When an episode ends, the next one begins."""
+_BOARDS = {
+    "Littman's soccer": (
+        "A scores by carrying the ball off the left edge, and B off the right edge, from one of the two middle rows. "
+        "A goal pays 1 and costs the other player 1. Whoever walks into the other player gives up the ball."
+    ),
+    "Greenwald and Hall's soccer": (
+        "A scores when the ball reaches the left column, and B when it reaches the right one. A goal pays 100 and "
+        "costs the other player 100. Whoever walks into the other player gives up the ball."
+    ),
+    "Hu and Wellman's grid game 1": "Reach the top corner across from where you start, for 100. A collision costs 1.",
+    "Hu and Wellman's grid game 2": (
+        "Reach the middle of the top row, for 100. A collision costs 1. Going north from a starting corner fails half "
+        "of the time."
+    ),
+}
+"""The rules of the bundled games whose states are cells on a board, by title."""
+
+
+class GamePage(Page):
+    """A person sees the payoffs, actions and rewards that the world's `observed` allows a learner."""
+
+    script = "games"
+
+    def __init__(self, plan: Plan, steps: int, head_start: int | None) -> None:
+        super().__init__(meeting_of(plan, steps, head_start), steps, head_start=0)
+        self._world: Meeting = self.plan.world
+        self._game, self._players = self._world.game, [role.name for role in self._world.roles()]
+        stage = self._game.stage
+        self._titles = stage.players if stage else [chr(ord("A") + i) for i in range(len(self._players))]
+
+    def kind_of(self, agent: Any) -> str:
+        return name_of(type(agent.learner))
+
+    def wording(self, role: Role) -> Wording:
+        player, stage = self._players.index(role.name), self._game.stage
+        rules = _REPEATED if stage else f"{_STOCHASTIC}\n\n{_BOARDS.get(self._game.title, '')}"
+        title, choices = self._titles[player], stage.actions[player] if stage else ()
+        title = title if title.lower().startswith("player") else f"{title} player" if stage else f"player {title}"
+        return Wording.model_construct(title=title, instructions=rules, reward="Payoff", choices=choices)
+
+    def setup(self, role: Role, place: int) -> dict[str, Any]:
+        player, stage = self._players.index(role.name), self._game.stage
+        setup: dict[str, Any] = {"player": player, "roles": self._players, "titles": self._titles}
+        if stage:
+            return setup | {"actions": stage.actions, "table": self._table(player)}
+        if len(self._game.moves) <= _MOST_CELLS_SHOWN:  # to name the moves of past rounds
+            setup["moves"] = self._game.moves
+        if self._game.title in _BOARDS:
+            cells = np.array([state[:2] for state in self._states]).reshape(-1, 2)
+            setup["board"] = (cells.max(axis=0) + 1).tolist()
+        return setup
+
+    @property
+    def _states(self) -> Any:
+        return self._game.states
+
+    def _table(self, player: int) -> dict[str, Any] | None:
+        """A row for each own action and a column for each joint action of the others. Own payoffs come first."""
+        stage, observed = self._game.require_stage(), self._world.observed
+        if not {"payoffs", "own-payoffs"} & set(observed) or prod(stage.shape) > _MOST_CELLS_SHOWN:
+            return None
+        others = [other for other in range(len(stage.shape)) if other != player]
+        payoffs = np.moveaxis(stage.payoffs[[player, *others] if "payoffs" in observed else [player]], 0, -1)
+        return {
+            "columns": list(product(*(range(stage.shape[other]) for other in others))),
+            "cells": np.moveaxis(payoffs, player, 0).reshape(stage.shape[player], -1, payoffs.shape[-1]).tolist(),
+        }
+
+    def show(self, role: Role, fields: Fields, place: int) -> dict[str, Any]:
+        shown = super().show(role, fields, place)
+        if self._states:
+            label = self._states[shown["state"]]
+            shown["position"] = label if self._game.title in _BOARDS else str(label)
+            shown["moves"] = self._game.moves[shown["state"]][self._players.index(role.name)]
+        return shown

@@ -1,0 +1,66 @@
+"""The page that any world gets, from its roles, actions and observations."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tatonne.core.contracts import Role
+from tatonne.core.errors import InputError
+from tatonne.core.kinds import name_of
+from tatonne.core.plan import Experiment, Plan
+from tatonne.core.spec import explained
+from tatonne.engine.conformance import random_cast
+from tatonne.engine.seating import seat
+from tatonne.play.settings import Wording
+
+Fields = Mapping[str, np.ndarray]
+"""One role's observations by name, each with a row for every seat."""
+
+
+class Page:
+    """One treatment's world, as it is played and as it is shown.
+
+    Attributes:
+        plan: What a game plays.
+        seated: The same once its world is set up, and its agents are named and in seating order.
+        head_start: Steps that a game must still play before people sit down.
+        scale: The points shown for each unit of reward.
+    """
+
+    script: ClassVar[str] = "generic"
+    real_time: ClassVar[bool] = False
+    scale = 1.0
+
+    def __init__(self, plan: Plan, steps: int, head_start: int | None) -> None:
+        self.head_start = head_start or 0
+        if isinstance(plan.world, Experiment):
+            world = plan.world.stepped(self.head_start + steps)
+            plan = replace(plan, world=world, agents=random_cast(world))
+        self.plan = replace(plan, steps=steps)
+        self.seated = seat(self.plan)
+        if not self.seated.agents:
+            raise InputError("this world has no roles, so there is no seat for a person.")
+
+    def kind_of(self, agent: Any) -> str:
+        """What to call one of the plan's agents on the host's page."""
+        return name_of(type(agent))
+
+    def wording(self, role: Role) -> Wording:
+        """The words that a scenario may then change. A world gives its own from a method `wording`, by role."""
+        world = self.seated.world
+        with explained("wording", role.name):
+            return Wording.model_validate(world.wording().get(role.name, {}) if hasattr(world, "wording") else {})
+
+    def setup(self, role: Role, place: int) -> dict[str, Any]:
+        """What the script needs to know once, for the person in this place of a role."""
+        return {}
+
+    def show(self, role: Role, fields: Fields, place: int) -> dict[str, Any]:
+        """What the script draws at each step. It is given nothing but the role's own observations."""
+        return {name: rows[place].tolist() for name, rows in fields.items()}
+
+    def noted(self, role: Role, fields: Fields) -> Fields:
+        """The observations to keep beside each move: those that are one number for each seat."""
+        return {name: rows for name, rows in fields.items() if rows.ndim == 1}

@@ -1,0 +1,122 @@
+"""A sitting as a Result. A group stands where a simulation has a seed, and agents alone play the same seeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tatonne.core.checks import Check
+from tatonne.core.errors import InputError
+from tatonne.core.progress import progress
+from tatonne.core.result import Result, combine
+from tatonne.engine.tabulate import Books, metrics_of, tabulate
+from tatonne.play import panels, records
+from tatonne.play.game import Game
+from tatonne.play.room import Party, Room
+from tatonne.play.treatments import Treatment
+from tatonne.scenario import running
+from tatonne.scenario.reading import Scenario
+
+PEOPLE, AGENTS = "people", "agents"
+_MOST_CASES_IN_DETAIL = 6
+
+
+def sort_checks(scenario: Scenario, treatments: Sequence[Treatment]) -> tuple[list[Check], dict[str, str]]:
+    """The checks that this sitting can judge, and by name why it cannot judge the others.
+
+    Each treatment is played for one step, so that a world that cannot work is refused before anyone is invited.
+    """
+    measured = {}
+    for treatment in treatments:
+        game = Game(replace(treatment, plan=replace(treatment.plan, steps=1)), treatment.plan.seed)
+        game.step({})
+        measured[treatment.name] = set(metrics_of(treatment.plan, game.books(), seeds=1))
+    plans = {case.name: case.plan for case in scenario.cases}
+    judged, reasons = [], {}
+    for check in scenario.document.checks:
+        cases = [name for name in check.cases_among(plans) if name in measured]
+        if not cases or check.minus_case not in (None, *measured):
+            reasons[check.name] = "it needs a case that is not one of the treatments"
+            continue
+        try:
+            for name in cases:
+                check.require_metrics(measured[name])
+        except InputError:
+            if (simulated := running.metric_names(plans[name])) is None:
+                raise
+            check.require_metrics({*simulated, *measured[name]})
+            reasons[check.name] = "only a simulation gives its metric"
+        else:
+            judged.append(check)
+    return judged, reasons
+
+
+def result_of(room: Room, checks: Sequence[Check], unjudged: Mapping[str, str]) -> Result:
+    """The verdicts on the groups that count, beside the agents', with every move, time and payment."""
+    left_out = {party.number: why for party in room.parties if (why := _why_left_out(room, party))}
+    counted = [party for party in room.parties if party.number not in left_out]
+    tables = {"moves": records.moves(room), "times": records.times(room), "pay": records.pay(room)}
+    result = _beside_agents(room.treatments, counted, checks) if counted else _without_games(room.treatments, checks)
+    result = replace(result, tables={**result.tables, **tables})
+    return panels.framed(result, room, len(counted), left_out, unjudged)
+
+
+def _why_left_out(room: Room, party: Party) -> str:
+    """A group is left out of all treatments or none, so that they stay paired."""
+    if party.failure:
+        return "stopped on a fault"
+    if not party.is_done:
+        return "did not finish" if party.members else "never formed"
+    if min(game.own_share() for game in party.games) < max(room.settings.least_own_moves, np.finfo(float).tiny):
+        return "left too many moves to stand-ins"
+    return ""
+
+
+def _without_games(treatments: Sequence[Treatment], checks: Sequence[Check]) -> Result:
+    """Nothing was measured, so every check is inconclusive."""
+    metrics = dict.fromkeys((name for check in checks for name in (check.metric, check.minus) if name), np.nan)
+    nothing = Result({"metrics": pl.DataFrame({"seed": [treatments[0].plan.seed], "own_moves": np.nan, **metrics})})
+    judged = combine({treatment.name: nothing for treatment in treatments}).checked(checks)
+    return replace(nothing, checks=tuple(replace(verdict, worst_seed=None, case="") for verdict in judged.checks))
+
+
+def _beside_agents(treatments: Sequence[Treatment], parties: Sequence[Party], checks: Sequence[Check]) -> Result:
+    seeds, games = [party.seed for party in parties], dict[tuple[str, str], list[Game]]()
+    with progress("agents alone", len(treatments) * len(seeds)) as advance:
+        for treatment in treatments:
+            played = [game for party in parties for game in party.games if game.treatment is treatment]
+            alone = [Game(treatment, seed) for seed in seeds]
+            for game in alone:
+                while not game.is_over:
+                    game.step({})
+                advance(1)
+            games[treatment.name, PEOPLE], games[treatment.name, AGENTS] = played, alone
+    results = {key: _tabulated(own, seeds) for key, own in games.items()}
+    of_people, of_agents = (
+        combine({treatment.name: results[treatment.name, who] for treatment in treatments}).checked(checks).checks
+        for who in (PEOPLE, AGENTS)
+    )
+    result = combine({_case(*key): own for key, own in results.items()})
+    details = result.panels if len(results) <= _MOST_CASES_IN_DETAIL else ()
+    # The worst seed would be offered for `tatonne run` to replay, which people cannot be.
+    verdicts = tuple(replace(each, case=_case(each.case, PEOPLE), worst_seed=None) for each in of_people)
+    overview = panels.side_by_side(replace(result, panels=(), checks=verdicts), games, results, of_agents)
+    return overview.with_panels(*details)
+
+
+def _case(treatment: str, who: str) -> str:
+    return f"{treatment}/{who}" if treatment else who
+
+
+def _tabulated(games: Sequence[Game], seeds: Sequence[int]) -> Result:
+    """The engine's own tables and panels, as if these games had been the seeds of a run."""
+    plan = games[0].treatment.plan
+    plan = replace(plan, seed=seeds[0], seeds=len(seeds), record=plan.record.replace(seeds=len(seeds)))
+    pages = zip(*(game.books() for game in games), strict=True)
+    books = Books._make({name: np.concatenate([own[name] for own in page]) for name in page[0]} for page in pages)
+    result = tabulate(plan, books, {})
+    renumbered = pl.col("seed").replace(dict(enumerate(seeds, start=seeds[0])))
+    tables = {name: rows.with_columns(renumbered) if "seed" in rows else rows for name, rows in result.tables.items()}
+    tables["metrics"] = tables["metrics"].with_columns(own_moves=np.array([game.own_share() for game in games]))
+    return replace(result, tables=tables, meanings={**result.meanings, "own_moves": panels.OWN_MOVES})

@@ -1,0 +1,64 @@
+"""Serving a room on a thread of its own, so that the caller's may wait, or go on with other work."""
+
+import asyncio
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from threading import Event
+from typing import Any, NamedTuple
+
+from tatonne.core.errors import InputError
+from tatonne.core.serving import listening
+from tatonne.play.journal import Journal
+from tatonne.play.referee import Referee
+from tatonne.play.room import Room
+from tatonne.play.web import application
+
+_SYNC_EVERY = 10
+"""Looks at whether to stop, between writes to the disk. A power cut loses at most about a second of play."""
+_LOOK_SECONDS = 0.1
+
+
+class Served(NamedTuple):
+    port: int
+    ended: "Future[bool]"
+    """True once the sitting is over, and False if the server was stopped before that."""
+
+
+@contextmanager
+def served(room: Room, journal: Journal, key: bytes, host: str, port: int, url: str | None) -> Iterator[Served]:
+    """Serve until the sitting is over or the block ends."""
+    stop, listening_on = Event(), Future[int]()
+
+    async def serve() -> bool:
+        referee = Referee(room)
+        async with listening(application(referee, key, url), host, port, "--port") as address:
+            listening_on.set_result(int(address.rpartition(":")[2]))
+            try:
+                await _until_over(referee, journal, stop)
+            except OSError as error:
+                raise InputError(f"{journal.path}: cannot write: {error.strerror}. Mend that, and resume.") from error
+            finally:
+                is_over = referee.stop()
+        return is_over
+
+    with ThreadPoolExecutor(1, thread_name_prefix="sitting") as thread:
+        ended = thread.submit(lambda: asyncio.run(serve()))
+        try:
+            futures: list[Future[Any]] = [listening_on, ended]
+            wait(futures, return_when=FIRST_COMPLETED)
+            if not listening_on.done():
+                ended.result()
+            yield Served(listening_on.result(), ended)
+        finally:
+            stop.set()
+
+
+async def _until_over(referee: Referee, journal: Journal, stop: Event) -> None:
+    while not (referee.over.done() or stop.is_set()):
+        for _ in range(_SYNC_EVERY):
+            if not stop.is_set():
+                await asyncio.wait([referee.over], timeout=_LOOK_SECONDS)
+        await asyncio.to_thread(journal.sync)
+    if referee.over.done():
+        referee.over.result()

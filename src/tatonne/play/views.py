@@ -1,0 +1,159 @@
+"""What each browser is sent. A player's messages hold their own seat's observations, moves and rewards, and no more."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tatonne.core.contracts import Discrete
+from tatonne.play.game import Game, Step
+from tatonne.play.moves import MOST_COMMENT_CHARACTERS, bounds_of
+from tatonne.play.room import Party, Player, Room
+from tatonne.play.treatments import Treatment
+
+_HISTORY = 200
+"""The steps that a page gets back after a reload."""
+
+
+def phase_of(room: Room, player: Player) -> str:
+    """Which screen a player is on."""
+    party = player.party
+    if room.is_played_out or (party and party.is_done):
+        return "closed" if player.has_finished or not player.has_joined else "finished"
+    if party is None:
+        return "lobby" if player.has_joined else "welcome"
+    if not player.is_ready:
+        return "briefing"
+    return "playing" if party.has_begun else "waiting"
+
+
+def show_all(room: Room, players: Iterable[Player], now: float) -> None:
+    """Send each connected player all that their page needs, as after a reload."""
+    for player in players:
+        if player.send:
+            player.send(_screen(room, player, now))
+
+
+def show_step(player: Player, game: Game, now: float) -> None:
+    """Send a player the step that was just played, and what they see after it."""
+    if player.send and player.party:
+        player.send(
+            {"type": "step", "last": _line(game, player.seat, game.now), **_view(player.party, game, player.seat, now)}
+        )
+
+
+def _screen(room: Room, player: Player, now: float) -> dict[str, Any]:
+    settings, party, phase = room.settings, player.party, phase_of(room, player)
+    screen = {
+        "type": "screen",
+        "phase": phase,
+        "player": player.name,
+        "instructions": settings.instructions,
+        "parts": len(room.treatments),
+        "is_paused": room.is_paused,
+        "currency": settings.currency,
+        "base_pay": settings.base_pay,
+        "is_paid": bool(settings.base_pay or any(treatment.pay_rate for treatment in room.treatments)),
+        "pay": room.pay_of(player),
+        "comment_limit": MOST_COMMENT_CHARACTERS,
+    }
+    if party is None:
+        return screen
+    played = (game for game in party.games if game.is_over or (game.now and phase in ("finished", "closed")))
+    screen["totals"] = [game.earned[player.seat] * game.treatment.page.scale for game in played]
+    if phase in ("finished", "closed"):
+        return screen
+    game = party.game
+    screen |= {"part": party.part, "has_begun": party.has_begun, "rules": _rules(party, player.seat)}
+    if phase == "playing":
+        numbers = range(max(game.now - _HISTORY, 0) + 1, game.now + 1)
+        screen |= {
+            "history": [_line(game, player.seat, number) for number in numbers],
+            **_view(party, game, player.seat, now),
+        }
+    return screen
+
+
+def _rules(party: Party, seat: str) -> dict[str, Any]:
+    """A treatment's name is left out: it would tell players what is being tested."""
+    treatment = party.game.treatment
+    role, place, _ = treatment.seats[seat]
+    wording = treatment.wordings[role.name]
+    return {
+        "script": treatment.page.script,
+        "wording": dict(wording) | {"title": wording.title or role.name},
+        "shape": role.actions.shape,
+        "is_discrete": isinstance(role.actions, Discrete),
+        "bounds": bounds_of(role),
+        "every": role.every,
+        "steps": treatment.plan.steps,
+        "real_time": treatment.real_time,
+        "step_seconds": treatment.step_seconds,
+        "scale": treatment.page.scale,
+        "pay_rate": treatment.pay_rate,
+        "other_people": len(party.members) - 1,
+        "agents": len(treatment.seats) - len(party.members),
+        "setup": treatment.page.setup(role, place),
+    }
+
+
+def _view(party: Party, game: Game, seat: str, now: float) -> dict[str, Any]:
+    return {
+        "step": game.now,
+        "seen": game.shown(seat),
+        "is_due": game.is_due(game.treatment.seats[seat].role),
+        "saved": party.pending[seat].action if seat in party.pending else None,
+        "seconds": round(min(party.opened_at - now, 0) + game.treatment.step_seconds, 3),
+        "total": game.earned[seat],
+    }
+
+
+def _line(game: Game, seat: str, number: int) -> dict[str, Any]:
+    """One row of a player's history. Steps are counted from 1."""
+    step: Step = game.steps[number - 1]
+    role, place, _ = game.treatment.seats[seat]
+    return {
+        "step": number,
+        "action": step.actions[game.numbers[seat]],
+        "made_by": step.choices[seat].made_by if seat in step.choices else None,
+        "reward": step.rewards[game.numbers[seat]],
+        "seen": {name: rows[place] for name, rows in game.visible(role, step.noted[role.name]).items()},
+    }
+
+
+def overview(room: Room) -> dict[str, Any]:
+    """The host's page."""
+    return {
+        "title": room.title,
+        "currency": room.settings.currency,
+        "is_paused": room.is_paused,
+        "is_played_out": room.is_played_out,
+        "players": [
+            {
+                "name": player.name,
+                "seat": player.seat,
+                "group": player.party and player.party.number,
+                "phase": phase_of(room, player),
+                "is_connected": player.send is not None,
+                "has_joined": player.has_joined,
+                "pay": room.pay_of(player),
+                "comment": player.comment,
+            }
+            for player in room.players.values()
+        ],
+        "groups": [
+            {
+                "number": party.number,
+                "members": [player.name for player in party.members.values()],
+                "failure": party.failure,
+                "games": [[game.treatment.name, game.now, game.treatment.plan.steps] for game in party.games],
+            }
+            for party in room.parties
+        ],
+        "treatments": [{"name": each.name, "seats": _seating(each)} for each in room.treatments],
+    }
+
+
+def _seating(treatment: Treatment) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "agent": treatment.page.kind_of(seat.agents.agent), "is_persons": name in treatment.people}
+        for name, seat in treatment.seats.items()
+    ]
