@@ -48,7 +48,6 @@ def advance(room: Room, party: Party, now: float) -> float:
         return inf
     if party.woke_at is None:
         party.woke_at = party.opened_at = now
-        views.show_all(room, party.members.values(), now)
     if now < (due_at := _due_at(room, party, now)):
         return due_at
     if party.has_begun:

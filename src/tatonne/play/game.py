@@ -103,10 +103,7 @@ class Game:
     def step(self, choices: Mapping[str, Choice], at: float = 0.0) -> Step:
         """Play one step. Agents play every seat that has no action here."""
         due = [self.is_due(role) for role in self._roles]
-        noted = {
-            role.name: {name: rows.tolist() for name, rows in self.treatment.page.noted(role, fields).items()}
-            for role, fields in zip(self._roles, self.fields.values(), strict=True)
-        }
+        noted = {role.name: self.treatment.page.noted(role, self.fields[role.name]) for role in self._roles}
         rewards, flows = self._driven.step({seat: each.action for seat, each in choices.items() if each.made_by in OWN})
         actions: list[Any] = []
         for role, is_due in zip(self._roles, due, strict=True):

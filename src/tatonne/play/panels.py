@@ -85,7 +85,7 @@ def _with_headlines(result: Result, treatment: Treatment, results: Mapping[Arm, 
 def _with_role(result: Result, treatment: Treatment, role: Role, steps: pl.DataFrame, table: str) -> Result:
     """Rewards and moves in the people's seats of one role. Groups are the independent draws, so seats are pooled."""
     wording = treatment.wordings[role.name]
-    whose = f"the {wording.title or role.name}'s seat"
+    whose = f"people's seats ({wording.title or role.name})"
     stretch = (pl.col("step") - 1) * _MOST_POINTS // pl.col("step").max().over("treatment")
     stretches = steps.group_by(*_GAME, stretch.alias("stretch"), maintain_order=True)
     tables = {

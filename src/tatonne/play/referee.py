@@ -29,7 +29,7 @@ class Referee:
 
     def connect(self, player: Player, send: Send) -> None:
         now, was_connected = self._loop.time(), player.send is not None
-        player.send = send
+        player.send, player.screen = send, None
         if not was_connected:
             player.waiting_since = now
             self.room.record("connected", player=player.name)
@@ -62,8 +62,7 @@ class Referee:
                 room.record("finished", player=player.name, comment=comment.strip())
             case _:
                 raise Refused("That cannot be done now.")
-        if not isinstance(message, Move):
-            views.show_all(room, [player], now)
+        views.show_all(room, [player], now)
         self._attend(player)
 
     def obey(self, command: str) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,7 @@ from tatonne.core.checks import Check
 from tatonne.core.errors import InputError
 from tatonne.core.progress import progress
 from tatonne.core.result import Result, combine
+from tatonne.core.spec import as_data
 from tatonne.engine.tabulate import Books, metrics_of, tabulate
 from tatonne.play import panels, records
 from tatonne.play.game import Game
@@ -52,14 +55,29 @@ def sort_checks(scenario: Scenario, treatments: Sequence[Treatment]) -> tuple[li
     return judged, reasons
 
 
-def result_of(room: Room, checks: Sequence[Check], unjudged: Mapping[str, str]) -> Result:
+def result_of(room: Room, scenario: Scenario, checks: Sequence[Check], unjudged: Mapping[str, str]) -> Result:
     """The verdicts on the groups that count, beside the agents', with every move, time and payment."""
     left_out = {party.number: why for party in room.parties if (why := _why_left_out(room, party))}
     counted = [party for party in room.parties if party.number not in left_out]
     tables = {"moves": records.moves(room), "times": records.times(room), "pay": records.pay(room)}
     result = _beside_agents(room.treatments, counted, checks) if counted else _without_games(room.treatments, checks)
-    result = replace(result, tables={**result.tables, **tables})
+    described: dict[str, Any] = {
+        "description": scenario.document.description.strip(),
+        "scenario": _settings(room, scenario),
+    }
+    result = replace(result, tables={**result.tables, **tables}, title=room.title, **described)
     return panels.framed(result, room, len(counted), left_out, unjudged)
+
+
+def _settings(room: Room, scenario: Scenario) -> dict[str, Any]:
+    """The scenario's, with a case for people and one for agents in each treatment, as they were played."""
+    resolved = scenario.resolved()
+    shared = {name: resolved.pop(name) for name in ("title", "description", "checks")}
+    by_case, cases = resolved.get("cases", {"": resolved}), {}
+    for treatment, who in product(room.treatments, (PEOPLE, AGENTS)):
+        played = {"players": who, "steps": treatment.plan.steps, "seeds": len(room.parties)}
+        cases[_case(treatment.name, who)] = by_case[treatment.name] | played | {"play": as_data(treatment.settings)}
+    return shared | {"cases": cases}
 
 
 def _why_left_out(room: Room, party: Party) -> str:

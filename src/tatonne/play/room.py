@@ -36,6 +36,8 @@ class Player:
 
     send: Send | None = None
     """To their browser, while it is connected."""
+    screen: object = None
+    """What that browser was last told to show."""
     dropped_at: float = -inf
     waiting_since: float = -inf
     missed: int = 0
@@ -110,7 +112,7 @@ class Room:
     def pay_of(self, player: Player) -> float:
         """The base for joining, and the rate on what their own moves earned. Losses never cut into the base."""
         games = player.party.games if player.party else ()
-        bonus = sum(game.treatment.pay_rate * game.earned_in_person[player.seat] for game in games)
+        bonus = sum(game.treatment.settings.pay_rate * game.earned_in_person[player.seat] for game in games)
         return round(self.settings.base_pay * player.has_joined + max(bonus, 0.0), 2)
 
     def resume(self, journal: Journal) -> None:

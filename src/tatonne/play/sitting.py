@@ -102,10 +102,10 @@ class Sitting:
         self._scenario = scenario = read(source, changes)
         with located(scenario.source):
             settings = settings_of(scenario)
-        self._settings = scenario.resolved() | as_data({"play": settings, "compare": scenario.document.compare})
+        binding = scenario.resolved() | as_data({"play": settings, "compare": scenario.document.compare})
         if out and self.is_resumed:
             self._journal = opened.enter_context(closing(Journal(out)))
-            orders = storage.orders_in(self._journal, self._settings)
+            orders = storage.orders_in(self._journal, binding)
         with located(scenario.source):
             treatments = treatments_of(scenario, changes)
             self._checks, self._unjudged = results.sort_checks(scenario, treatments)
@@ -115,7 +115,7 @@ class Sitting:
         self._room = Room(scenario.document.title or "Untitled sitting", settings, treatments, parties)
         self.folder = out or reserve(Path("runs", Path(source).stem if isinstance(source, str | Path) else "sitting"))
         if not self.is_resumed:
-            storage.begin(self.folder, self._so_far(), self._settings, orders)
+            storage.begin(self.folder, self._so_far(), binding, orders)
             self._journal = opened.enter_context(closing(Journal(self.folder)))
         self._room.resume(self._journal)
 
@@ -160,12 +160,8 @@ class Sitting:
         return self._result
 
     def _so_far(self) -> Result:
-        result = results.result_of(self._room, self._checks, self._unjudged)
-        description = self._scenario.document.description.strip()
-        seconds = {"compile": 0.0, "run": perf_counter() - self._began}
-        return replace(
-            result, title=self._room.title, description=description, scenario=self._settings, seconds=seconds
-        )
+        result = results.result_of(self._room, self._scenario, self._checks, self._unjudged)
+        return replace(result, seconds={"compile": 0.0, "run": perf_counter() - self._began})
 
     def __enter__(self) -> Self:
         return self

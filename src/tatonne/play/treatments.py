@@ -50,7 +50,7 @@ class Treatment:
     """By role."""
     real_time: bool
     step_seconds: float
-    pay_rate: float
+    settings: Settings
 
 
 def settings_of(scenario: Scenario, case: Case | None = None, changes: Mapping[str, Any] = {}) -> Settings:
@@ -119,7 +119,7 @@ def _treatment(case: Case, settings: Settings) -> Treatment:
         with located(f"play.roles.{role.name}"):
             _require_playable(role, wordings[role.name])
     seconds = settings.step_seconds or (_REAL_TIME_SECONDS if real_time else _TURN_SECONDS)
-    return Treatment(case.name, plan, page, seats, people, wordings, real_time, seconds, settings.pay_rate)
+    return Treatment(case.name, plan, page, seats, people, wordings, real_time, seconds, settings)
 
 
 def _people(seats: Mapping[str, Seat], wanted: tuple[str, ...]) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from tatonne.play.treatments import Treatment
 
 _HISTORY = 200
 """The steps that a page gets back after a reload."""
+_IN_A_GAME = ("briefing", "waiting", "playing")
 
 
 def phase_of(room: Room, player: Player) -> str:
@@ -26,9 +27,12 @@ def phase_of(room: Room, player: Player) -> str:
 
 
 def show_all(room: Room, players: Iterable[Player], now: float) -> None:
-    """Send each connected player all that their page needs, as after a reload."""
+    """Send all that their page needs to each player whose screen has changed. The others keep what they are typing."""
     for player in players:
-        if player.send:
+        phase, party = phase_of(room, player), player.party
+        screen = phase, room.is_paused, (party.part, party.has_begun) if party and phase in _IN_A_GAME else None
+        if player.send and screen != player.screen:
+            player.screen = screen
             player.send(_screen(room, player, now))
 
 
@@ -51,15 +55,15 @@ def _screen(room: Room, player: Player, now: float) -> dict[str, Any]:
         "is_paused": room.is_paused,
         "currency": settings.currency,
         "base_pay": settings.base_pay,
-        "is_paid": bool(settings.base_pay or any(treatment.pay_rate for treatment in room.treatments)),
+        "is_paid": bool(settings.base_pay or any(treatment.settings.pay_rate for treatment in room.treatments)),
         "pay": room.pay_of(player),
         "comment_limit": MOST_COMMENT_CHARACTERS,
     }
     if party is None:
         return screen
-    played = (game for game in party.games if game.is_over or (game.now and phase in ("finished", "closed")))
+    played = (game for game in party.games if game.is_over or (game.now and phase not in _IN_A_GAME))
     screen["totals"] = [game.earned[player.seat] * game.treatment.page.scale for game in played]
-    if phase in ("finished", "closed"):
+    if phase not in _IN_A_GAME:
         return screen
     game = party.game
     screen |= {"part": party.part, "has_begun": party.has_begun, "rules": _rules(party, player.seat)}
@@ -78,7 +82,7 @@ def _rules(party: Party, seat: str) -> dict[str, Any]:
     role, place, _ = treatment.seats[seat]
     wording = treatment.wordings[role.name]
     return {
-        "script": treatment.page.script,
+        "script": treatment.page.script(role),
         "wording": dict(wording) | {"title": wording.title or role.name},
         "shape": role.actions.shape,
         "is_discrete": isinstance(role.actions, Discrete),
@@ -88,7 +92,7 @@ def _rules(party: Party, seat: str) -> dict[str, Any]:
         "real_time": treatment.real_time,
         "step_seconds": treatment.step_seconds,
         "scale": treatment.page.scale,
-        "pay_rate": treatment.pay_rate,
+        "pay_rate": treatment.settings.pay_rate,
         "other_people": len(party.members) - 1,
         "agents": len(treatment.seats) - len(party.members),
         "setup": treatment.page.setup(role, place),
@@ -96,12 +100,13 @@ def _rules(party: Party, seat: str) -> dict[str, Any]:
 
 
 def _view(party: Party, game: Game, seat: str, now: float) -> dict[str, Any]:
+    taken = 0.0 if party.woke_at is None else now - party.opened_at
     return {
         "step": game.now,
         "seen": game.shown(seat),
         "is_due": game.is_due(game.treatment.seats[seat].role),
         "saved": party.pending[seat].action if seat in party.pending else None,
-        "seconds": round(min(party.opened_at - now, 0) + game.treatment.step_seconds, 3),
+        "seconds": round(game.treatment.step_seconds - taken, 3),
         "total": game.earned[seat],
     }
 

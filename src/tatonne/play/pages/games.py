@@ -2,6 +2,7 @@
 
 from itertools import product
 from math import prod
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -39,14 +40,16 @@ _BOARDS = {
 class GamePage(Page):
     """A person sees the payoffs, actions and rewards that the world's `observed` allows a learner."""
 
-    script = "games"
-
     def __init__(self, plan: Plan, steps: int, head_start: int | None) -> None:
         super().__init__(meeting_of(plan, steps, head_start), steps, head_start=0)
         self._world: Meeting = self.plan.world
         self._game, self._players = self._world.game, [role.name for role in self._world.roles()]
-        stage = self._game.stage
-        self._titles = stage.players if stage else [chr(ord("A") + i) for i in range(len(self._players))]
+        # Everyone is shown as choosing the row, so the names Row and Column would mislead.
+        letters, stage = list(ascii_uppercase[: len(self._players)]), self._game.stage
+        self._titles = letters if stage is None or stage.players == ("Row", "Column") else list(stage.players)
+
+    def script(self, role: Role) -> str:
+        return "games"
 
     def kind_of(self, agent: Any) -> str:
         return name_of(type(agent.learner))
@@ -55,7 +58,7 @@ class GamePage(Page):
         player, stage = self._players.index(role.name), self._game.stage
         rules = _REPEATED if stage else f"{_STOCHASTIC}\n\n{_BOARDS.get(self._game.title, '')}"
         title, choices = self._titles[player], stage.actions[player] if stage else ()
-        title = title if title.lower().startswith("player") else f"{title} player" if stage else f"player {title}"
+        title = f"player {title}" if len(title) == 1 else title
         return Wording.model_construct(title=title, instructions=rules, reward="Payoff", choices=choices)
 
     def setup(self, role: Role, place: int) -> dict[str, Any]:

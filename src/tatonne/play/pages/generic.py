@@ -29,7 +29,6 @@ class Page:
         scale: The points shown for each unit of reward.
     """
 
-    script: ClassVar[str] = "generic"
     real_time: ClassVar[bool] = False
     scale = 1.0
 
@@ -42,6 +41,10 @@ class Page:
         self.seated = seat(self.plan)
         if not self.seated.agents:
             raise InputError("this world has no roles, so there is no seat for a person.")
+
+    def script(self, role: Role) -> str:
+        """The file in `static` that draws a role's page."""
+        return "generic"
 
     def kind_of(self, agent: Any) -> str:
         """What to call one of the plan's agents on the host's page."""
@@ -61,6 +64,6 @@ class Page:
         """What the script draws at each step. It is given nothing but the role's own observations."""
         return {name: rows[place].tolist() for name, rows in fields.items()}
 
-    def noted(self, role: Role, fields: Fields) -> Fields:
+    def noted(self, role: Role, fields: Fields) -> dict[str, list[Any]]:
         """The observations to keep beside each move: those that are one number for each seat."""
-        return {name: rows for name, rows in fields.items() if rows.ndim == 1}
+        return {name: rows.tolist() for name, rows in fields.items() if rows.ndim == 1}

@@ -18,14 +18,15 @@ vary by chance. Your profit is what buyers pay you, less your cost of serving th
 class MarketPage(Page):
     """Prices such as 0.000002 are hard to type, so money is shown in points, of which a price is a few."""
 
-    script = "market"
-
     def __init__(self, plan: Plan, steps: int, head_start: int | None) -> None:
         super().__init__(plan, steps, head_start)
         # The agents' own starting prices set the unit. The budget would give away what sellers must find out.
         self._starts = [_starting_price(group.agent) for group in self.seated.agents for _ in range(group.count)]
         lowest = min(filter(None, self._starts), default=1.0)
         self.scale = 1000.0 ** max(ceil(-log10(lowest * 10) / 3), 0)
+
+    def script(self, role: Role) -> str:
+        return "market"
 
     def wording(self, role: Role) -> Wording:
         own = Wording(title="seller", instructions=_INSTRUCTIONS, action="Your price for one query", reward="Profit")

@@ -6,13 +6,14 @@ import { el, figures, fill, number } from "./dom.js";
 
 const KEPT = 200;
 const TICK_MS = 250;
+const SAVED = "Your move is saved. Waiting for the others.";
 
 export class Game {
   #send;
   #page;
   #timer;
   #deadline;
-  #sentAt = -1;
+  #isSending = false; // one move at a time, so that none is lost as the second of its step
   #isFrozen;
   #figures = el("dl.figures.bar");
   #status = el("p.status", { role: "status" });
@@ -36,8 +37,8 @@ export class Game {
   }
 
   get mayMove() {
-    const { step, is_due, saved } = this.view;
-    return !this.#isFrozen && !this.isOver && (is_due || this.rules.real_time) && saved === null && this.#sentAt < step;
+    const { is_due, saved } = this.view;
+    return !this.#isFrozen && !this.isOver && (is_due || this.rules.real_time) && saved === null && !this.#isSending;
   }
 
   start() {
@@ -55,7 +56,7 @@ export class Game {
 
   move(action) {
     if (!this.mayMove) return;
-    this.#sentAt = this.view.step;
+    this.#isSending = true;
     this.#send(this.view.step, action);
     if (!this.rules.real_time) this.#page.update();
   }
@@ -68,22 +69,22 @@ export class Game {
     if (message.type === "step") {
       this.history = [...this.history.slice(1 - KEPT), message.last];
       this.view = message;
-      this.#show();
-    } else if (message.type === "saved" && !this.rules.real_time) {
-      this.view.saved = message.action;
-      this.say("Your move is saved. Waiting for the others.");
-    } else if (message.type === "refused" && (message.is_illegal || !this.rules.real_time)) {
-      this.#sentAt = -1;
-      this.say(message.why, true);
-      if (!this.rules.real_time) this.#page.update();
+      return this.#show();
     }
+    this.#isSending = false;
+    if (message.type === "refused") this.say(message.why, true);
+    else {
+      this.view.saved = message.action;
+      if (!this.rules.real_time) this.say(SAVED);
+    }
+    if (!this.rules.real_time) this.#page.update();
   }
 
   #show() {
     const { seconds, saved, is_due } = this.view;
     this.#deadline = performance.now() + 1000 * seconds;
     if (this.isOver || this.rules.real_time) this.say("");
-    else if (saved !== null) this.say("Your move is saved. Waiting for the others.");
+    else if (saved !== null) this.say(SAVED);
     else if (!is_due) this.say(`You move once in ${this.rules.every} rounds. Waiting for the others.`);
     else if (this.history.at(-1)?.made_by === "stand-in") this.say("A computer agent made your last move.", true);
     else this.say("");

@@ -96,4 +96,6 @@ const SCREENS = {
   closed: () => card("Thank you", totals(), screen.totals && pay(), el("p", "The sitting is over for you. You may close this page.")),
 };
 
+// A held Enter would play round after round.
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
 connect();
