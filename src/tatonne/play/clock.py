@@ -34,7 +34,8 @@ def accept(room: Room, player: Player, move: Move, now: float) -> None:
     if not (treatment.real_time or game.is_due(role)):
         raise Refused("It is not your turn.")
     action = legal_action(role, move.action, game.mask(player.seat))
-    room.record("move", player=player.name, step=move.step, action=action, seconds=round(now - party.opened_at, 3))
+    seconds = round(max(now - party.opened_at, 0.0), 3)
+    room.record("move", player=player.name, step=move.step, action=action, seconds=seconds)
 
 
 def advance(room: Room, party: Party, now: float) -> float:
@@ -47,16 +48,24 @@ def advance(room: Room, party: Party, now: float) -> float:
         party.woke_at = None
         return inf
     if party.woke_at is None:
-        party.woke_at = party.opened_at = now
+        party.woke_at = now
+        _start_clock(room, party, now)
     if now < (due_at := _due_at(room, party, now)):
         return due_at
     if party.has_begun:
         _step(room, party, now, due_at)
     else:
         room.record("began", group=party.number)
-        party.opened_at = now
+        _start_clock(room, party, now)
         views.show_all(room, party.members.values(), now)
     return now if party.woke_at is None else _due_at(room, party, now)
+
+
+def _start_clock(room: Room, party: Party, now: float) -> None:
+    """In real time each group has its own moment within a step, so that groups which start together do not queue."""
+    length = party.game.treatment.step_seconds
+    is_paced = party.has_begun and party.game.treatment.real_time
+    party.opened_at = now + (length * party.number / len(room.parties) - now) % length if is_paced else now
 
 
 def _expected_until(room: Room, party: Party, player: Player) -> float:

@@ -134,13 +134,14 @@ class Room:
         game, at = party.game, round(time.time(), 3)
         party.play(choices, at)
         played = game.steps[-1]
-        entry = {"event": "step", "at": at, "group": party.number, "people": choices}
+        people = {seat: choice._asdict() for seat, choice in choices.items()}
+        entry = {"event": "step", "at": at, "group": party.number, "people": people}
         self._journal.append(entry | {"actions": played.actions, "rewards": played.rewards})
 
     def _replay_step(self, event: Mapping[str, Any]) -> None:
         party = self.parties[event["group"] - 1]
         game = party.game
-        party.play({seat: Choice(*choice) for seat, choice in event["people"].items()}, event["at"])
+        party.play({seat: Choice(**choice) for seat, choice in event["people"].items()}, event["at"])
         if not _are_alike(game.steps[-1].rewards, event["rewards"]):
             raise InputError(
                 f"step {game.now} of group {party.number} no longer gives the rewards that were recorded. Go back to "

@@ -42,7 +42,7 @@ class Settings(Spec):
     """All but `people` and `groups` have defaults that suit a first try."""
 
     people: tuple[str, ...] = ()
-    """Seats, roles or the names of `[[agents]]` blocks. By default, the first seat."""
+    """Seats, roles, the names of `[[agents]]` blocks, or "all". By default, the first seat."""
     groups: Annotated[int, Field(ge=1, le=500)] = 1
     treatments: Annotated[tuple[str, ...], Field(min_length=1)] = ("*",)
     """The compared cases that every group plays; `*` is a wildcard."""

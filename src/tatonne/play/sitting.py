@@ -102,7 +102,7 @@ class Sitting:
         self._scenario = scenario = read(source, changes)
         with located(scenario.source):
             settings = settings_of(scenario)
-        binding = scenario.resolved() | as_data({"play": settings, "compare": scenario.document.compare})
+        binding = scenario.resolved() | {"play": settings.model_dump(), "compare": as_data(scenario.document.compare)}
         if out and self.is_resumed:
             self._journal = opened.enter_context(closing(Journal(out)))
             orders = storage.orders_in(self._journal, binding)

@@ -124,7 +124,7 @@ def _treatment(case: Case, settings: Settings) -> Treatment:
 
 def _people(seats: Mapping[str, Seat], wanted: tuple[str, ...]) -> tuple[str, ...]:
     """The seats that these names stand for, in seating order."""
-    aliases = {name: {name, seat.role.name, seat.agents.name} for name, seat in seats.items()}
+    aliases = {name: {name, seat.role.name, seat.agents.name, "all"} for name, seat in seats.items()}
     known = set().union(*aliases.values())
     for name in wanted:
         if name not in known:
