@@ -187,9 +187,9 @@ def test_long_plain_work_is_shared_with_another_process_and_a_failure_there_is_r
 
     monkeypatch.setattr(processes, "_SECONDS_WORTH_A_PROCESS", 0)
     here, failing, done = os.getpid(), None, []
-    answers = processes.share_out(work, range(1000), done.append, workers=2)
+    answers = processes.share_out(work, range(1000), lambda job, _: done.append(job), workers=2)
     assert [job for job, _ in answers] == sorted(done) == list(range(1000))
     assert len({process for _, process in answers}) == 2
     failing = 2
     with pytest.raises(InputError, match="it failed"):
-        processes.share_out(work, range(5), done.append, workers=2)
+        processes.share_out(work, range(5), lambda job, _: done.append(job), workers=2)

@@ -45,9 +45,13 @@ class Check(Spec):
     """Pass if the whole interval is within the bounds, fail if none of it is, otherwise inconclusive."""
 
     name: str
+    """What its verdict is called."""
     metric: str
+    """The one that it is about."""
     at_least: float | None = None
+    """The lower bound."""
     at_most: float | None = None
+    """The upper bound."""
     statistic: Statistic = "mean"
     """With "every", one seed out of bounds fails the check."""
     case: str = "*"

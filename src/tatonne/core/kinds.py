@@ -13,6 +13,7 @@ from functools import cache, reduce
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from tatonne.core.errors import InputError, brief, suggest
 from tatonne.core.files import note_input
@@ -29,7 +30,7 @@ class Sources:
     """The scenario's `look_in`."""
     found: dict[str, Path] = field(default_factory=dict)
     modules: Modules = field(default_factory=dict)
-    classes: dict[str, type] = field(default_factory=dict)
+    classes: dict[str, Any] = field(default_factory=dict)
     """Kept, so that an edit in the middle of a study does not mix two editions in it."""
 
     @property
@@ -70,6 +71,16 @@ def _catalog() -> dict[str, dict[str, str]]:
     return families
 
 
+@cache
+def listed() -> dict[str, list[str]]:
+    """Every family's kinds: the bundled ones, and then those of installed plug-ins."""
+    families = {family: list(own) for family, own in _catalog().items()}
+    for group in sorted(group for group in entry_points().groups if group.startswith("tatonne.")):
+        own = families.setdefault(group.removeprefix("tatonne."), [])
+        own += sorted(entry_points(group=group).names - set(own))
+    return families
+
+
 def find(family: str, kind: object) -> type:
     """The class for a listed kind, for one written `module:Class`, or for a class itself."""
     if isinstance(kind, type):
@@ -102,26 +113,29 @@ def family_with(kind: object, *families: str) -> str:
 
 
 def _users_class(kind: str) -> type:
+    if not isinstance(found := users_object(kind), type):
+        raise InputError(f"kind {brief(kind)} is not a class")
+    return found
+
+
+def users_object(kind: str, noun: str = "kind", form: str = "module:Class") -> Any:
+    """What `module:name` names in the user's code as it is now; or the module itself, if there is no name."""
     sources, (module, _, name) = _sources.get() or Sources(), kind.partition(":")
     if kind in sources.classes:
         return sources.classes[kind]
     files = find_modules(module, sources.folders)
     files |= {file: sources.modules[file] for file in files.keys() & sources.modules.keys()}
     try:
-        found = reduce(getattr, name.split("."), import_fresh(module, files, sources.folders))
+        found = reduce(getattr, name.split(".") if name else (), import_fresh(module, files, sources.folders))
     except InputError:
         raise
     except Exception as error:
         place = place_of_error(error)
         cause = f"{place}: {type(error).__name__}: {error}" if place else str(error)
         remedy = (
-            ""
-            if place or isinstance(error, SyntaxError)
-            else ". Write module:Class, with the module beside the scenario"
+            "" if place or isinstance(error, SyntaxError) else f". Write {form}, with the module beside the scenario"
         )
-        raise InputError(f"cannot load kind {brief(kind)}: {cause}{remedy}") from error
-    if not isinstance(found, type):
-        raise InputError(f"kind {brief(kind)} is not a class")
+        raise InputError(f"cannot load {noun} {brief(kind)}: {cause}{remedy}") from error
     sources.modules |= files
     sources.classes[kind] = found
     return found

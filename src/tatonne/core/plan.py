@@ -98,6 +98,8 @@ class Plan:
     seed: int = 0
     record: Record = field(default_factory=Record)
     training: Training = field(default_factory=Training)
+    drawn: tuple["Plan", ...] = ()
+    """If the scenario has draws: this plan under each seed's own."""
 
 
 class Experiment(Spec):

@@ -49,7 +49,10 @@ def _call(packed: bytes, *jobs: Any) -> list[Any]:
 
 
 def share_out(
-    work: Callable[[Job], Answer], jobs: Sequence[Job], finished: Callable[[Job], None], workers: int | None = None
+    work: Callable[[Job], Answer],
+    jobs: Sequence[Job],
+    finished: Callable[[Job, Answer], None],
+    workers: int | None = None,
 ) -> list[Answer]:
     """Do the jobs, in order. If the first shows that the rest will take long, other processes help with them.
 
@@ -64,7 +67,7 @@ def share_out(
 
     def do_here(index: int) -> None:
         answers[index] = work(jobs[index])
-        finished(jobs[index])
+        finished(jobs[index], answers[index])
 
     def help_from(other: OtherProcess, stop: Event) -> None:
         def answer_of(*sent: Job) -> list[Answer]:
@@ -78,7 +81,7 @@ def share_out(
             answer_of()  # it takes no job until it has started
             while (index := take()) is not None:
                 (answers[index],) = answer_of(jobs[index])
-                finished(jobs[index])
+                finished(jobs[index], answers[index])
 
     def lend_a_hand(other: OtherProcess | None, stop: Event) -> None:
         if other is not None:

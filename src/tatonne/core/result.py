@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -16,6 +17,8 @@ from tatonne.core.panels import Lines, Metric, Panel
 from tatonne.core.statistics import Estimate, estimate, proportion
 
 if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
     from tatonne.learners.trained import Policy
 
 KEYS = ("case", "seed", "step", "agent")
@@ -167,9 +170,28 @@ class Result:
         summary = {**cases[self.cases[0]], "checks": list(map(asdict, self.checks)), "seconds": dict(self.seconds)}
         return _finite(summary | ({"cases": cases} if self.cases != [""] else {}))
 
+    def figures(self) -> dict[str, "Figure"]:
+        """Every chart as a Plotly figure, by title. Where cases are compared, a title begins with its case."""
+        return _notebook().figures(self)
+
+    def figure(self, title: str) -> "Figure":
+        """One of `figures`, to restyle or to save, as in `result.figure("Prices").update_yaxes(type="log")`."""
+        return _notebook().figure(self, title)
+
+    def _ipython_display_(self) -> None:
+        _notebook().display(self)
+
+    def _repr_html_(self) -> str:
+        return _notebook().framed_report(self)
+
     def __repr__(self) -> str:
         verdicts = {check.name: check.verdict for check in self.checks}
         return f"Result({self.title!r}, tables={list(self.tables)}, checks={verdicts})"
+
+
+def _notebook() -> Any:
+    """Drawing is a higher layer's job, but notebooks look for it on the object itself."""
+    return import_module("tatonne.report.notebook")
 
 
 def _finite(value: Any) -> Any:

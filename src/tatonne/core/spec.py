@@ -1,10 +1,11 @@
 """Settings that are validated once and never change. One class is a part's constructor and its TOML schema."""
 
 import inspect
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -66,6 +67,15 @@ class Spec(BaseModel):
             if isinstance(value, Mapping) and isinstance(field.default, Spec) and field.default.family:
                 settings[key] = {"kind": kinds.name_of(type(field.default)), **value}
         return settings
+
+    @classmethod
+    def model_json_schema(cls, *_: Any, **__: Any) -> dict[str, Any]:
+        """The JSON Schema of these settings as a scenario writes them. Pydantic's options have no effect."""
+        return resolve_name("tatonne.core.schemas:schema_of")(cls)
+
+    if TYPE_CHECKING:
+        # A checker takes a constructor's argument from this, and so accepts `router="cheapest"` and `budget=2e-6`.
+        def __set__(self, owner: object, value: "Spec | Mapping[str, Any] | Sequence[Any] | float | Path") -> None: ...
 
     def __iter__(self) -> Generator[tuple[str, Any]]:
         """The settings alone. Pydantic would add the values of cached properties."""

@@ -1,7 +1,8 @@
 """The host driver: the same schedule, one seed at a time, for worlds and agents in plain Python."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from itertools import chain, pairwise, repeat
 from time import perf_counter
 from typing import Any
 
@@ -19,6 +20,7 @@ from tatonne.engine.teams import is_compiled
 
 _SECONDS_TO_A_STRETCH = 0.25  # short enough for progress bars and Ctrl-C
 _KEYS_TO_A_CALL = 2048
+_FIRST_KEYS = 128  # so that a short run does not pay for keys that it never uses
 
 
 class _PlainRun:
@@ -49,10 +51,10 @@ class _LoneRun:
 
     def _keys(self, moment: int) -> Iterator[np.ndarray]:
         """Those of this moment and of every second one after it."""
-        while True:
-            moments = moment + 2 * np.arange(_KEYS_TO_A_CALL, dtype=np.uint32)
+        for count in chain([_FIRST_KEYS] * 4, repeat(_KEYS_TO_A_CALL)):
+            moments = moment + 2 * np.arange(count, dtype=np.uint32)
             yield from np.asarray(keys_during(self._streams, moments).world)
-            moment += 2 * _KEYS_TO_A_CALL
+            moment += 2 * count
 
     def advance(self, first: int, last: int) -> dict[str, Any]:
         sums: dict[str, Any] = {}
@@ -74,6 +76,8 @@ class _LoneRun:
 def _run_of(plan: Plan, seed: int) -> MixedRun | _PlainRun | _LoneRun:
     if is_compiled(plan.world):
         return MixedRun(cast_of(plan), seed)
+    if hasattr(plan.world, "for_seed"):  # a plain world that must know the seed's number, as cadCAD's `run` does
+        plan = replace(plan, world=plan.world.for_seed(seed))
     if not plan.agents and not (lone := _LoneRun(plan, seed)).has_episodes:
         return lone
     return _PlainRun(plan, seed)

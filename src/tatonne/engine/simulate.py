@@ -72,7 +72,7 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
 
     with progress("simulating", sum(plan.steps * plan.seeds for plan in whole)) as advance:
         ledgers = spread(partial(_run, advance), fast, workers)
-        ledgers += share_out(_run_on_host, slow, lambda batch: advance(batch.plan.steps), workers)
+        ledgers += share_out(_run_on_host, slow, lambda batch, _: advance(batch.plan.steps), workers)
         bulk = {
             index: totals(casts[index], seeds, plan.steps, plan.record.end_steps, workers, advance)
             for index, plan in enumerate(whole)

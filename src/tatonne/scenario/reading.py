@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -17,7 +17,7 @@ from tatonne.core.files import read_text
 from tatonne.core.freshness import refresh
 from tatonne.core.plan import Count, Experiment, FirstSeed, Group, Plan, Record, Seeds, Steps, Training
 from tatonne.core.spec import Leftover, Spec, as_data, build, explained
-from tatonne.scenario import bundled, overrides
+from tatonne.scenario import bundled, draws, overrides
 from tatonne.scenario.syntax import parse_toml
 
 _FILE_BYTES = 10_000_000
@@ -28,29 +28,48 @@ class Document(Spec):
     """The top level of a scenario file."""
 
     title: str = ""
+    """For the report. By default, the file's name."""
     description: str = ""
+    """For the report."""
     steps: Steps = 1000
+    """In each run."""
     seeds: Seeds = 16
+    """How many runs to make."""
     seed: FirstSeed = 0
+    """The first run's. The others are numbered on from it."""
     world: Any
+    """Its `kind`, and that kind's settings."""
     agents: Annotated[list[Any], Field(max_length=200)] = Field(default_factory=list)
+    """Groups of agents: a `kind` and its settings, with `count`, `name`, `role` and any traits."""
     record: Record = Field(default_factory=Record)
+    """The series to keep for charts."""
     training: Training = Field(default_factory=Training)
+    """How learners are trained before the run."""
     checks: list[Check] = Field(default_factory=list)
+    """The properties that should hold."""
     compare: dict[str, Annotated[dict[str, dict[str, Any]], Field(min_length=1)]] = Field(default_factory=dict)
     """Axes, each with named sets of changes. Every combination is a case."""
     vary: dict[str, Any] = Field(default_factory=dict)
+    """The fields and ranges of `sweep`, `design`, `sensitivity` and `calibrate`. A plain run ignores it."""
     design: dict[str, Any] = Field(default_factory=dict)
+    """The objective of `tatonne design`, and its further checks. A plain run ignores it."""
     play: dict[str, Any] = Field(default_factory=dict)
-    """These three are for `tatonne sweep`, `tatonne design` and `tatonne play`; a plain run ignores them."""
+    """For `tatonne play`. A plain run ignores it."""
+    draws: Any = None
+    """A calibration's folder, a table, or lists of values by path. Each seed runs under a row of its own."""
     look_in: list[Path] = Field(default_factory=list)
     """More folders in which to look for modules and data, from the scenario's own."""
 
 
-class _Seats(Spec):
+class Seats(Spec):
+    """The keys that every `[[agents]]` table takes."""
+
     count: Count = 1
+    """How many such agents there are."""
     name: str = ""
+    """Of the group. By default, its kind."""
     role: str = ""
+    """The seats that it fills. By default, the world's first role."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +91,9 @@ class Scenario:
         """The settings with every default filled in."""
         shared = as_data({key: getattr(self.document, key) for key in ("title", "description", "checks")})
         plans = {case.name: _plan_as_data(case.plan) for case in self.cases}
-        return shared | plans.get("", {"cases": plans})
+        return (
+            shared | plans.get("", {"cases": plans}) | ({"draws": self.document.draws} if self.document.draws else {})
+        )
 
 
 class Written(NamedTuple):
@@ -91,18 +112,42 @@ def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
         with explained():
             document = Document.model_validate(overrides.apply(written, changes or {}))
         sources.elsewhere = tuple(document.look_in)
-        if (count := prod(map(len, document.compare.values()))) > _MOST_CASES:
-            raise InputError(f"compare makes {count:,} cases; the limit is {_MOST_CASES:,}.")
-        cases = []
-        for names in product(*document.compare.values()):
-            choices, settings = dict(zip(document.compare, names, strict=True)), written
-            for axis, name in choices.items():
-                settings = overrides.apply(settings, document.compare[axis][name])
-            with located("/".join(names)):
-                cases.append(Case("/".join(names), choices, _changed_plan(settings, changes or {})))
+        with explained("draws"):
+            drawn = {} if document.draws is None else draws.draws_of(document.draws)
+        # What the caller sets is no longer drawn.
+        drawn = {path: values for path, values in drawn.items() if path not in (changes or {})}
+        document = document.model_copy(update={"draws": drawn})
+        cases = _cases(document, written, changes or {})
+        if own := getattr(cases[0].plan.world, "comparisons", None):
+            document = document.model_copy(update={"compare": {**document.compare, **own}})
+            cases = _cases(document, written, changes or {})
     if not isinstance(scenario, Written):  # a study reads its scenario once for every setting
         refresh_parts([case.plan for case in cases])
     return Scenario(source, document, tuple(cases))
+
+
+def _cases(document: Document, written: Mapping[str, Any], changes: Mapping[str, Any]) -> list[Case]:
+    if (count := prod(map(len, document.compare.values()))) > _MOST_CASES:
+        raise InputError(f"compare makes {count:,} cases; the limit is {_MOST_CASES:,}.")
+
+    def plan_with(draw: Mapping[str, Any], choices: Mapping[str, str]) -> Plan:
+        settings = overrides.apply(written, draw)
+        for axis, name in choices.items():
+            settings = overrides.apply(settings, document.compare[axis][name])
+        return _changed_plan(settings, changes)
+
+    cases = []
+    for names in product(*document.compare.values()):
+        choices = dict(zip(document.compare, names, strict=True))
+        with located("/".join(names)):
+            plan = plan_with({}, choices)
+            if document.draws and plan.seeds > draws.MOST_SEEDS:
+                raise InputError(f"seeds = {plan.seeds:,}: with draws, the limit is {draws.MOST_SEEDS:,}.")
+            seeds = range(plan.seed, plan.seed + plan.seeds) if document.draws else ()
+            with located("draws"):
+                drawn = tuple(plan_with(draws.draw_for(document.draws, seed), choices) for seed in seeds)
+        cases.append(Case("/".join(names), choices, replace(plan, drawn=drawn)))
+    return cases
 
 
 def refresh_parts(plans: Sequence[Plan]) -> None:
@@ -165,19 +210,19 @@ def plan_of(settings: Mapping[str, Any]) -> Plan:
 
 def _group(world: Any, entry: Any) -> Group:
     if isinstance(entry, Group):
-        _Seats(count=entry.count, name=entry.name, role=entry.role)
+        Seats(count=entry.count, name=entry.name, role=entry.role)
         return entry
     if not isinstance(entry, Mapping | str):
         return Group(entry)
     table = dict(Spec.shorthand(entry))
-    seats = _Seats.model_validate({key: table.pop(key) for key in _Seats.model_fields if key in table})
+    seats = Seats.model_validate({key: table.pop(key) for key in Seats.model_fields if key in table})
     trait_names = set(world.traits.model_fields if getattr(world, "traits", None) else ())
     traits = {key: table.pop(key) for key in trait_names if key in table}
     traits = {key: value.value if isinstance(value, Leftover) else value for key, value in traits.items()}
     family = getattr(world, "agent_family", "agent")
     if family != "agent" and getattr(world, "takes_any_agent", not isinstance(world, Experiment)):
         family = kinds.family_with(table.get("kind"), family, "agent")
-    agent = build(family, table, siblings={*_Seats.model_fields, *trait_names})
+    agent = build(family, table, siblings={*Seats.model_fields, *trait_names})
     return Group(agent, seats.count, seats.name, seats.role, traits)
 
 
@@ -190,7 +235,7 @@ def _plan_as_data(plan: Plan) -> dict[str, Any]:
         return {"kind": kinds.name_of(type(value))} | as_data(kept)
 
     def group(g: Group) -> dict[str, Any]:
-        labels = {key: value for key in _Seats.model_fields if (value := getattr(g, key))}
+        labels = {key: value for key in Seats.model_fields if (value := getattr(g, key))}
         return part(g.agent) | labels | as_data(g.traits)
 
     return {

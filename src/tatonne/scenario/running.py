@@ -11,6 +11,7 @@ from tatonne.core.errors import located
 from tatonne.core.panels import Bars, HeatMap, Panel
 from tatonne.core.plan import Experiment, Plan, require_within_limits
 from tatonne.core.result import Result, combine
+from tatonne.scenario import draws
 from tatonne.scenario.reading import Scenario
 
 _MOST_CASES_IN_DETAIL = 6
@@ -38,6 +39,9 @@ def run_scenario(scenario: Scenario, workers: int | None = None) -> Result:
 
 def run_plans(plans: Sequence[Plan], workers: int | None = None) -> list[Result]:
     """A result for each plan: experiments run themselves, and all other worlds are trained and simulated together."""
+    if any(plan.drawn for plan in plans):
+        found = iter(run_plans([one for plan in plans for one in draws.one_seed_each(plan) or [plan]], workers))
+        return [draws.joined(plan, [next(found) for _ in plan.drawn]) if plan.drawn else next(found) for plan in plans]
     stepped = [plan for plan in plans if not isinstance(plan.world, Experiment)]
     simulated: Iterator[Result] = iter(())
     if stepped:
