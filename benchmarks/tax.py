@@ -7,7 +7,9 @@ import numpy as np
 from benchmarks.timing import ask_peer, measure, run_parts, show
 from tatonne import tax
 from tatonne.core.compiling import dispatch_inline, use_disk_cache
+from tatonne.tax.training import Rule
 from tatonne.tax.world.observations import WINDOW
+from tatonne.training.levels import Levels
 
 
 def full_speed(workers: int, count: int) -> float:
@@ -29,8 +31,8 @@ def full_speed(workers: int, count: int) -> float:
 def training_speed(workers: int, rounds: int = 10) -> float:
     """Retraining under US rates, with workers who already gather, trade and build."""
     trainer = tax.Trainer(tax.Economy(workers=workers), tax.Workers(), tax.Training(pretraining=20, retraining=rounds))
-    workforce = trainer.pretrain().workforce
-    cost = measure(lambda: trainer.retrain(tax.UsFederal(), (), workforce), warm_up=False)
+    workforce = trainer.pretrain()
+    cost = measure(lambda: trainer.train("retraining", Levels(workforce, Rule(tax.UsFederal()))), warm_up=False)
     return rounds * trainer.lanes * trainer.steps / cost.cpu
 
 

@@ -78,9 +78,10 @@ def test_a_learner_checkpoint():
 def test_a_tax_checkpoint_spares_the_training(tmp_path, monkeypatch):
     monkeypatch.setattr(tax.Trainer, "begin", lambda *_: pytest.fail("it trained again"))
     folder, training = shutil.copytree(HERE / "tax-1", tmp_path / "saved"), tax.Training(pretraining=2, episodes=2)
-    done = tax.Trainer(tax.Economy(), tax.Workers(hidden=(4,)), training, steps=100, checkpoints=folder).pretrain()
-    np.testing.assert_allclose(done.welfare, [9.807575, 32.490320])
-    np.testing.assert_allclose(done.workforce.outlook, [14.057442, 16.296582, 21.908303, 3.854614], rtol=1e-6)
+    trainer = tax.Trainer(tax.Economy(), tax.Workers(hidden=(4,)), training, steps=100, checkpoints=folder)
+    workforce = trainer.pretrain()
+    np.testing.assert_allclose(trainer.curves["pretraining"], [9.807575, 32.490320])
+    np.testing.assert_allclose(workforce.outlook, [14.057442, 16.296582, 21.908303, 3.854614], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

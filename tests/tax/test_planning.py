@@ -11,16 +11,19 @@ from hypothesis import strategies as st
 
 import tatonne
 from tatonne import InputError, tax
-from tatonne.tax import evaluation, resuming
+from tatonne.tax import evaluation
 from tatonne.tax.planners import Periods, Round
 from tatonne.tax.saez import regressed_elasticity
 from tatonne.tax.schedules import US_FLOORS, tax_on
-from tatonne.tax.training import frozen
-from tatonne.tax.workers import shaped_rewards
+from tatonne.tax.training import Rule
+from tatonne.tax.workers import Economies
+from tatonne.training import resuming
+from tatonne.training.levels import Levels
 
 # Every macro test plays rounds of one shape, so that PPO compiles once.
 BRIEF = tax.Training(pretraining=4, design=2, retraining=2, deviation=1, evaluation=1, episodes=16)
 TRAINER = tax.Trainer(tax.Economy(), tax.Workers(), BRIEF)
+KEY, UNTAXED = np.zeros(2, np.uint32), Rule(tax.FreeMarket())
 
 
 def test_saez_vector():
@@ -103,28 +106,43 @@ def test_bunching_avoids_only_a_falling_schedule():
 
 
 def test_shaped_rewards_sum_to_utility_less_a_constant():
-    workforce = TRAINER.workers.start(TRAINER.economy, np.random.default_rng(0))
-    episodes, now = TRAINER.begin("evaluation", 0)
-    decisions, _ = TRAINER.play(episodes, now, frozen(tax.UsFederal(), ()), workforce)
-    total = shaped_rewards(episodes, decisions, np.full(4, 300.0), 1).sum(0)
-    assert total == pytest.approx(episodes.utility - TRAINER.economy.utility(300, 0))
+    economy, random = tax.Economy(labour_cost=(0.1, 0.2, 0.3, 0.4)), np.random.default_rng(0)
+    episodes = tax.Episodes(economy, 3)
+    world = Economies(episodes, tax.Workers(), np.full(4, 300.0), lambda: (np.full(7, 0.3), None))
+    world.init(KEY)
+    rewards = [world.step(KEY, None, {"worker": random.integers([5, 2, 9], size=(4, 3, 3))})[1] for _ in range(100)]
+    total = 10 * sum(outcome.rewards["worker"] for outcome in rewards).T
+    assert total == pytest.approx(episodes.utility - economy.utility(300, 0, episodes.workers["rank"]))
+
+
+def test_each_trait_stays_with_its_workers_payment():
+    traits = {"risk_aversion": (0.1, 0.2, 0.3), "labour_cost": (1, 2, 3), "gathering_bonus": (0, 0.5, 1)}
+    episodes = tax.Episodes(tax.Economy(workers=3, payments=(30, 10, 20), **traits), 5)
+    episodes.workers["coin"], episodes.workers["labour"] = 100, 1
+    for payment, aversion, cost, bonus in zip((30, 10, 20), *traits.values(), strict=True):
+        own = episodes.workers["payment"] == payment
+        assert episodes.utility[own] == pytest.approx((100 ** (1 - aversion) - 1) / (1 - aversion) - cost)
+        assert (episodes.workers["bonus"][own] == bonus).all()
+        assert tax.Workers().observe(episodes)["seen"][own][:, -1] == pytest.approx((cost - 1) / 2)
 
 
 def test_untrained_workers_gain_by_deviating():
     trainer = replace(TRAINER, training=BRIEF.replace(deviation=12))
-    untrained = trainer.workers.start(trainer.economy, np.random.default_rng(0))
-    deviants, policy = trainer.deviate(tax.FreeMarket(), (), untrained).workforce, frozen(tax.FreeMarket(), ())
-    before, after, same = (evaluation.evaluate(trainer, policy, untrained, d) for d in (None, deviants, untrained))
+    untrained = trainer.workers.start(trainer.economy, KEY)
+    deviants = trainer.train("deviation", Levels(untrained, UNTAXED)).followers
+    before, after, same = (
+        evaluation.evaluate(trainer, UNTAXED, untrained, d) for d in (untrained, deviants, untrained)
+    )
     assert (after.by_worker["utility"] - before.by_worker["utility"])[after.by_worker["deviant"]].mean() > 10
     assert (same.by_worker["utility"] == before.by_worker["utility"]).all()
 
 
 def test_the_bundled_study_specialises_and_draws(cli, open_report):
-    changes = BRIEF.replace(pretraining=36, design=2).model_dump()
+    changes = BRIEF.replace(pretraining=60, design=2, episodes=32).model_dump()
     options = [f"--set=world.training.{name}={value}" for name, value in changes.items()]
     finished = cli("run", "gather-trade-build", "--seeds", 1, "--json", "--out", "run", *options)
     metrics = {name: found["mean"] for name, found in finished.json["metrics"].items()}
-    assert metrics["specialisation_free-market"] > 0.4  # An even share would be 0.25.
+    assert metrics["specialisation_free-market"] > 0.55  # An even share would be 0.25.
     assert metrics["equality_us-federal"] > metrics["equality_free-market"]
     text = open_report("run/report.html").inner_text("body")
     assert all(words in text for words in ("One episode under", "Schedules", "Equality against", "Bunching"))
@@ -140,12 +158,9 @@ def test_the_bundled_checks_fail_without_learning():
 def test_primitive_actions_train():
     economy, training = tax.Economy(period=10), tax.Training(retraining=15)
     trainer = tax.Trainer(economy, tax.Workers(actions="primitive", hidden=[], learning_rate=0.05), training, steps=40)
-    labour = []
-    start = trainer.workers.start(economy, np.random.default_rng(0))
-    for workforce in (start, trainer.retrain(tax.FreeMarket(), (), start).workforce):
-        episodes, now = trainer.begin("evaluation", 0)
-        trainer.play(episodes, now, frozen(tax.FreeMarket(), ()), workforce)
-        labour.append(episodes.workers["labour"].mean())
+    start = trainer.workers.start(economy, KEY)
+    trained = trainer.train("retraining", Levels(start, UNTAXED)).followers
+    labour = [trainer.play(0, UNTAXED, own, own)[0].workers["labour"].mean() for own in (start, trained)]
     assert labour[1] < 0.8 * labour[0]  # in so short a life, work does not pay
 
 
@@ -153,14 +168,14 @@ def test_primitive_actions_train():
 def test_interrupted_training_resumes_to_the_same_result(planner, tmp_path, monkeypatch):
     monkeypatch.setattr(resuming, "ROUNDS_BETWEEN_SAVES", 1)
     start, saving = (
-        TRAINER.workers.start(TRAINER.economy, np.random.default_rng(0)),
+        Levels(TRAINER.workers.start(TRAINER.economy, KEY), Rule(planner)),
         replace(TRAINER, checkpoints=tmp_path),
     )
     with pytest.raises(ZeroDivisionError):
-        replace(saving, after_round=lambda: 1 / 0).design(planner, start)
-    expected, played, begin = TRAINER.design(planner, start), [], tax.Trainer.begin
+        replace(saving, after_round=lambda: 1 / 0).train("design", start)
+    expected, played, begin = TRAINER.train("design", start), [], tax.Trainer.begin
     monkeypatch.setattr(tax.Trainer, "begin", lambda *args: played.append(args[2]) or begin(*args))
-    jax.tree.map(np.testing.assert_array_equal, saving.design(planner, start), expected)
+    jax.tree.map(np.testing.assert_array_equal, saving.train("design", start), expected)
     assert played == [1]
 
 

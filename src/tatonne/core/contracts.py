@@ -169,6 +169,8 @@ class World(Params):
     traits: ClassVar[type[Params] | None] = None
     """What the world needs to know of each group, such as a seller's cost."""
 
+    meanings: ClassVar[Mapping[str, str]] = {}
+    """What each of its flows and levels is, in a sentence for the report."""
     conditions: ClassVar[tuple[str, ...]] = ()
     """The fields that `design --stress` may change unasked; by default all."""
 
@@ -214,4 +216,4 @@ class World(Params):
 
     def present(self, result: "Result") -> "Result":
         """Add the report's panels, their tables and the metrics' meanings. By default, a line per series."""
-        return result.with_default_panels()
+        return result.explained(getattr(self, "meanings", {})).with_default_panels()

@@ -107,6 +107,8 @@ class Experiment(Spec):
 
     family: ClassVar[str] = "world"
     agent_family: ClassVar[str] = "agent"
+    takes_any_agent: ClassVar[bool] = False
+    """Whether it also takes the agents that fit any world, such as `evolution`."""
     length: ClassVar[str] = ""
     """The field that `--steps` sets, in a world that counts its own time."""
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tatonne.learners.trained import Policy
 
 KEYS = ("case", "seed", "step", "agent")
+_OWN_MEANINGS = {"reward": "An agent's mean reward for a step.", "return": "An agent's mean reward for an episode."}
 
 
 @dataclass(frozen=True, repr=False)
@@ -144,6 +145,24 @@ class Result:
             for column in [named] if isinstance(named, str) else named:
                 if column not in columns:
                     raise InputError(f"the table {panel.table!r} has no column {column!r}. {suggest(column, columns)}")
+
+    def explained(self, signals: Mapping[str, str]) -> "Result":
+        """This result with a meaning for each metric that comes from one of these signals, or from rewards."""
+
+        def meaning(metric: str) -> str | None:
+            if metric in signals or metric in _OWN_MEANINGS:
+                return {**_OWN_MEANINGS, **signals}[metric]
+            if metric.endswith("_end") and (whole := meaning(metric.removesuffix("_end"))):
+                return f"{whole.removesuffix('.')}, at the end."
+            kind, _, group = metric.partition(".")
+            return (
+                _OWN_MEANINGS[kind].replace("An agent's", f"For {group}, the")
+                if group and kind in _OWN_MEANINGS
+                else None
+            )
+
+        found = {name: Metric(meaning=text) for name in self.metric_names if (text := meaning(name))}
+        return replace(self, meanings={**found, **self.meanings})
 
     def with_default_panels(self) -> "Result":
         """This result with a line chart of each recorded series."""

@@ -95,7 +95,8 @@ class _AsWritten(GenerateJsonSchema):
 
     def function_before_schema(self, schema: Any) -> Schema:
         """Such a validator expands a number, a list or a path into the field's own type."""
-        return {"anyOf": [super().function_before_schema(schema), _SHORTHAND]}
+        inner = super().function_before_schema(schema)
+        return inner if "properties" in inner else {"anyOf": [inner, _SHORTHAND]}
 
 
 def one_of(family: str, tables: dict[str, Schema]) -> Schema:

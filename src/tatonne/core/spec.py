@@ -47,12 +47,19 @@ class Spec(BaseModel):
     def _from_settings(cls, value: Any, handler: Any) -> Self:
         if isinstance(value, cls):
             return value
-        if "family" in vars(cls):
+        if "family" in vars(cls) or cls._is_replaced_by(value):
             part = build(cls.family, cls.shorthand(value))
             if not isinstance(part, cls):
                 raise InputError(f"{type(part).__name__} must be a subclass of {cls.__name__}")
             return part
         return handler(cls._screen(value) if isinstance(value, Mapping) else value)
+
+    @classmethod
+    def _is_replaced_by(cls, value: Any) -> bool:
+        """Whether a field of this one class is given a table that names another, which must be its subclass."""
+        if not (cls.family and isinstance(value, Mapping) and "kind" in value.keys() - cls.model_fields.keys()):
+            return False
+        return value["kind"] not in (cls, kinds.name_of(cls))
 
     @classmethod
     def _screen(cls, table: Mapping[str, Any]) -> dict[str, Any]:

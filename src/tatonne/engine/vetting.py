@@ -59,19 +59,19 @@ def require_observations(world: Any, roles: Sequence[Role], observations: Any) -
                 )
 
 
-def _is_copies(world: Any) -> bool:
-    """Copies of a world, played together. Their shapes have one more axis, and a single one has been vetted."""
-    return hasattr(world, "original") and bool(getattr(world, "copies", ()))
+def copies_of(world: Any) -> tuple[int, ...]:
+    """The axis that a stand-in for many copies of a world adds to its shapes. A single copy is vetted in its place."""
+    return getattr(world, "copies", ()) if hasattr(world, "original") else ()
 
 
 def require_ended(world: Any, ended: Any) -> None:
-    if np.shape(ended) != () and not _is_copies(world):
+    if np.shape(ended) != () and not copies_of(world):
         raise _broken(world, "ended", f"it should give one true or false, not an array of shape {np.shape(ended)}.")
 
 
 def require_outcome(world: Any, roles: Sequence[Role], returned: Any, has_episodes: bool = False) -> None:
     """What a world's `step` returned must be a state and an `Outcome` of the right shapes."""
-    if _is_copies(world):
+    if copies_of(world):
         return
     if not (isinstance(returned, tuple | list) and len(returned) == 2 and isinstance(returned[1], Outcome)):
         raise _broken(world, "step", "it should return the next state and an Outcome(rewards, metrics).")

@@ -8,6 +8,7 @@ import jax
 
 from tatonne.core.contracts import Key, Outcome
 from tatonne.engine.schedule import has_ended
+from tatonne.engine.vetting import copies_of
 
 Tree = TypeVar("Tree", bound=type)
 
@@ -50,7 +51,7 @@ class Wrapper:
     @property
     def copies(self) -> tuple[int, ...]:
         """The axes that follow the seats' in each observation, action and reward."""
-        return getattr(self.world, "copies", ()) if isinstance(self.world, Wrapper) else ()
+        return copies_of(self.world)
 
     def init(self, key: Key) -> Any:
         return self.world.init(key)

@@ -1,16 +1,19 @@
 """The seats that an outside trainer plays, in Gymnasium's terms."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gymnasium import Space
 
 from tatonne.core.cores import is_forked
 from tatonne.core.errors import InputError, suggest
+from tatonne.core.plan import Experiment
 from tatonne.core.processes import OtherProcess
 from tatonne.engine.driven import Driven
 from tatonne.interop import spaces
 from tatonne.scenario.reading import read
+from tatonne.training.running import fitted, trained
 
 
 class Turn(NamedTuple):
@@ -24,7 +27,9 @@ class Turn(NamedTuple):
 class _Seats:
     def __init__(self, scenario: Any, changes: Mapping[str, Any], seat: str | None, every_seat: bool) -> None:
         plan = read(scenario, {key: value for key, value in changes.items() if value is not None}).cases[0].plan
-        self._run = run = Driven(plan)
+        if not (every_seat or isinstance(plan.world, Experiment) or sum(group.count for group in plan.agents) < 2):
+            plan = trained(replace(plan, seeds=1))
+        self._run = run = Driven(plan if isinstance(plan.world, Experiment) else fitted([plan])[0])
         if not run.seats:
             raise InputError("this world has no roles, so it has no seat to play.")
         if seat is not None and seat not in run.seats:

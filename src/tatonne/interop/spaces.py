@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 from gymnasium import spaces
 
 from tatonne.core.contracts import Discrete, Role, field_of
 from tatonne.engine.baselines import usual_range
+from tatonne.learners.features import numbers_in
 
 _LARGEST = np.finfo(np.float32).max
 _FARTHEST_ACTION = 1e6  # trainers refuse a space with no bounds
@@ -34,7 +34,7 @@ def _inside(bound: np.ndarray, towards: np.ndarray) -> np.ndarray:
 def observation_of(observations: Any, seat: int) -> Any:
     """One seat's observation as a flat vector, with 0 for what is not known, and beside it any action mask."""
     mask = field_of(observations, "mask")
-    leaves = [np.asarray(leaf)[seat].ravel() for leaf in jax.tree.leaves(observations) if leaf is not mask]
+    leaves = [np.asarray(leaf)[seat].ravel() for _, leaf in numbers_in(observations)] or [np.zeros(1)]
     vector = np.concatenate(leaves, dtype=np.float32, casting="unsafe")
     vector = np.where(np.isnan(vector), 0, vector).clip(-_LARGEST, _LARGEST)
     return vector if mask is None else {"observation": vector, "action_mask": np.array(mask[seat], np.int8)}

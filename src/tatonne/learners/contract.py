@@ -164,12 +164,27 @@ class Learner(Agent):
         found = {"discount": discount, "reward_spread": spread, "centring": centring}
         return self.model_copy(update=found | {"scaler": Scaler.of(survey.features)})
 
+    def as_it_is(self, role: Role, inputs: int) -> Self:
+        """The learner in a role whose observations need no survey, and whose continuous actions are its positions."""
+        ends = np.multiply.outer([-1.0, 1.0], np.ones(role.actions.shape))
+        return self.model_copy(update={"role": role, "ends": ends, "scaler": Scaler.identity(inputs)})
+
     def action_for(self, choice: Array) -> Array:
         """The role's action, from an option or a position for each head."""
         if isinstance(self.actions, Discrete):
             return action_of(choice, self.actions)
         assert self.ends is not None
         return action_at(choice, self.actions, self.ends[0], self.ends[1])
+
+    def policy_of(self, weights: Weights, first_seed: int) -> Policy:
+        """Its weights, with the leading axes (seeds, members), as a frozen policy."""
+        return Policy.model_construct(
+            weights={name: np.asarray(array, float) for name, array in weights.items()},
+            learner=next(name for cls in type(self).__mro__ if ":" not in (name := name_of(cls))),
+            actions=self.actions,
+            inputs=len(self.scaler.mean),
+            first_seed=first_seed,
+        )
 
     @abstractmethod
     def begin(self, key: Key, rows: tuple[int, int, int], weights: Weights | None) -> Any:

@@ -1,6 +1,5 @@
 """Any observation as a learner reads it: one vector of numbers, brought to a common scale."""
 
-from collections.abc import Mapping
 from math import prod
 from typing import Any, NamedTuple
 
@@ -32,7 +31,8 @@ def heads_of(actions: Continuous | Discrete) -> int:
 
 def numbers_in(observation: Any) -> list[tuple[str, Any]]:
     """Each array of an observation with its name, other than its `mask` and its `hindsight`."""
-    leaves = ((jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in _leaves(observation))
+    paths = jax.tree.leaves_with_path(observation)
+    leaves = ((jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in paths)
     return [(name, leaf) for name, leaf in leaves if name not in ("mask", "hindsight")]
 
 
@@ -40,11 +40,6 @@ def names_in(observation: Any, rows: int) -> tuple[str, ...]:
     """The name of each feature of an observation that has so many leading axes."""
     sizes = [(name or "observation", prod(np.shape(leaf)[rows:])) for name, leaf in numbers_in(observation)]
     return tuple(name if size == 1 else f"{name}[{index}]" for name, size in sizes for index in range(size))
-
-
-def _leaves(observation: Any) -> Any:
-    # JAX sorts a dict's keys, so that features have one order however the dict was written.
-    return jax.tree.leaves_with_path(dict(observation) if isinstance(observation, Mapping) else observation)
 
 
 def seen_in(observation: Any, actions: Continuous | Discrete, rows: tuple[int, ...]) -> Seen:
@@ -88,6 +83,11 @@ class Scaler(NamedTuple):
         spread = jnp.sqrt(self.variance)
         return jnp.where(spread > floor, spread, jnp.where(floor > 0, jnp.abs(self.mean), 1))
 
+    @property
+    def farthest(self) -> Array:
+        """The identity clips nothing."""
+        return jnp.where(jnp.isinf(self.count), jnp.inf, _FARTHEST)
+
     def including(self, features: Array) -> "Scaler":
         """With more decisions counted (Chan, Golub and LeVeque, 1979)."""
         rows = features.reshape(-1, features.shape[-1])
@@ -97,7 +97,7 @@ class Scaler(NamedTuple):
         return Scaler(self.mean + share * shift, variance, self.count + len(rows))
 
 
-def standardised(features: Array, mean: Any, spread: Any) -> Array:
+def standardised(features: Array, mean: Any, spread: Any, farthest: Any) -> Array:
     """In standard deviations from the mean, as float32. What is not known (NaN) counts as the mean."""
     scores = ((features - mean) / spread).astype(jnp.float32)
-    return jnp.where(jnp.isnan(scores), 0, scores.clip(-_FARTHEST, _FARTHEST))
+    return jnp.where(jnp.isnan(scores), 0, scores.clip(-farthest, farthest)).astype(jnp.float32)

@@ -18,6 +18,7 @@ from tatonne.learners.normalising import Normalising, Scales, inputs_of
 from tatonne.learners.trained import Weights
 
 _DECAY = 0.01  # of the weights, for each unit of step. It keeps outputs from drifting where variants cannot differ.
+_LUCK = 3.0  # in a discrete choice, as a multiple of the distance between variants
 _adam = optax.scale_by_adam(b1=0.8, b2=0.99)
 
 
@@ -70,7 +71,13 @@ class Evolution(Normalising):
             return _outputs(as_layers(flat + distance * direction), inputs, self.actions)
 
         outputs = jax.vmap(jax.vmap(of_variant))(state.directions, state.scales.inputs(seen))
-        return legal_only(outputs, seen.mask).argmax(axis=-1) if isinstance(self.actions, Discrete) else outputs
+        if not isinstance(self.actions, Discrete):
+            return outputs
+        # Variants that never drew would tie wherever none of them reaches a reward. A pair shares its draws.
+        seats, copies, *options = outputs.shape
+        draws = jax.random.gumbel(key, (seats, -(-copies // 2), *options), jnp.float32)
+        luck = jnp.concatenate([draws, draws], axis=1)[:, :copies]
+        return legal_only(outputs + _LUCK * distance * luck, seen.mask).argmax(axis=-1)
 
     def update(self, key: Key, state: State, batch: Batch, progress: Any) -> State:
         episodes = 1 + (1 - batch.continues[:-1]).sum(axis=0)

@@ -57,12 +57,12 @@ class Scales(NamedTuple):
     def as_weights(self) -> Weights:
         rewards = {"reward_mean": self.reward_mean, "return_size": self.return_size}
         flags = {"flag_feature": self.categories.feature, "flag_value": self.categories.value}
-        return {"mean": self.features.mean, "spread": self.features.spread, **flags, **rewards}
+        return {name: getattr(self.features, name) for name in ("mean", "spread", "farthest")} | flags | rewards
 
 
 def inputs_of(weights: Weights, seen: Seen) -> Array:
     """What a network is fed: each feature in standard units, and then the flags."""
-    scores = standardised(seen.features, weights["mean"], weights["spread"])
+    scores = standardised(seen.features, weights["mean"], weights["spread"], weights["farthest"])
     if not len(weights["flag_value"]):
         return scores
     flags = seen.features[..., jnp.asarray(weights["flag_feature"]).astype(int)] == weights["flag_value"]

@@ -20,7 +20,7 @@ from tatonne.learners.proximal import Rollout, Settings, TrainState, act, advant
 from tatonne.learners.tasks import Task, train_alone
 from tatonne.learners.trained import Weights
 
-__all__ = ["PPO", "Rollout", "Settings", "act", "advantages", "start", "train", "update"]
+__all__ = ["PPO", "Rollout", "Settings", "TrainState", "act", "advantages", "start", "train", "update"]
 
 _ENTROPY_SHED = 5 / 6  # the share of the entropy's weight that has gone by the end
 _ALONE, _BESIDE_RIVALS = {"optimism": 0.0, "entropy_weight": 0.05}, {"optimism": 3.0, "entropy_weight": 0.12}
@@ -88,6 +88,14 @@ class PPO(Normalising):
             )
         return State(
             networks._replace(policy=policy), scales, jax.tree.map(jnp.zeros_like, policy.actor), Average(policy.actor)
+        )
+
+    def state_of(self, networks: TrainState) -> State:
+        """A shared state for a trainee, around networks whose inputs are not scaled."""
+        actor = networks.policy.actor
+        scales = Scales(self.scaler, self.categories, self.reward_mean, self.return_size)
+        return jax.device_put(
+            jax.tree.map(lambda leaf: np.asarray(leaf)[None], State(networks, scales, actor, Average(actor)))
         )
 
     def _policy(self, state: State, progress: Any) -> Policy:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from pydantic import Field
 
@@ -65,6 +66,7 @@ class Diagnostics(NamedTuple):
     """An estimate of the KL divergence from the policy that collected the rollout."""
 
 
+_STRIDES = 64
 _adam = optax.scale_by_adam(eps=1e-5)
 
 
@@ -108,7 +110,7 @@ def update(
     )
     count = min(settings.minibatches, gains.size)
     size = gains.size // count
-    orders = jax.vmap(lambda key: jax.random.permutation(key, gains.size))(jax.random.split(key, settings.epochs))
+    orders = _shuffles(key, gains.size, settings.epochs)
 
     def descend(learner: TrainState, chosen: Any) -> tuple[TrainState, Diagnostics]:
         batch, gains = jax.tree.map(lambda x: x[chosen], rows)
@@ -122,6 +124,16 @@ def update(
         descend, learner, orders[:, : count * size].reshape(-1, size)[: settings.most_updates]
     )
     return learner, jax.tree.map(jnp.mean, diagnostics)
+
+
+def _shuffles(key: Key, size: int, epochs: int) -> Any:
+    """An order of the rows for each epoch. Each takes strides that are coprime with `size`, so it needs no sort."""
+    strides = np.arange(1, min(size, 2**31 // size) + 1)
+    strides = np.random.default_rng(0).choice(strides[np.gcd(strides, size) == 1], _STRIDES)
+    stride, offset = jax.random.randint(key, (2, epochs, 1), 0, _STRIDES * size, jnp.int32)
+    return (
+        jnp.asarray(strides, jnp.int32)[stride % _STRIDES] * jnp.arange(size, dtype=jnp.int32) % size + offset
+    ) % size
 
 
 def _loss(policy: Policy, actions: Actions, batch: Rollout, gains: Any, settings: Settings) -> tuple[Any, Diagnostics]:

@@ -49,6 +49,8 @@ class Trainee(Team):
     """With a leading axis of members, which is 1 if they share it."""
     progress: Any = 0.0
     """Through its schedules, from 0 to 1. One that starts above 0 takes smaller steps and explores less."""
+    learns: bool = static(default=True)
+    """If False, it goes on exploring, and is never updated."""
 
     @classmethod
     def of(cls, team: Team, copies: int) -> "Trainee":
@@ -140,14 +142,19 @@ def _first(tree: Any) -> Any:
     return jax.tree.map(lambda rows: rows[0], tree)
 
 
+def _learns(team: Team) -> bool:
+    return isinstance(team, Trainee) and team.learns
+
+
 def trainees_in(cast: Cast) -> list[Trainee]:
-    return [team for team in cast.teams if isinstance(team, Trainee)]
+    """Those that learn."""
+    return [team for team in cast.teams if _learns(team)]  # type: ignore[misc]
 
 
 def with_trainees(cast: Cast, trainees: Sequence[Trainee]) -> Cast:
     """The cast with these in place of its own, in order."""
     waiting = iter(trainees)
-    return cast._replace(teams=tuple(next(waiting) if isinstance(team, Trainee) else team for team in cast.teams))
+    return cast._replace(teams=tuple(next(waiting) if _learns(team) else team for team in cast.teams))
 
 
 class Learning(NamedTuple):
@@ -167,7 +174,7 @@ class Score(NamedTuple):
     episodes: Any
 
 
-def key_of(seed: int, *purpose: int) -> np.ndarray:
+def key_of(seed: int, *purpose: int) -> Any:
     """The key of one seed's training, for one purpose."""
     return np.random.SeedSequence([seed, *purpose]).generate_state(2)
 
@@ -185,6 +192,8 @@ def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number:
     trainees = [
         replace(team, state=state, progress=team.progress_at(number / rounds.count)) for team, state in standing
     ]
+    if not cast.compiled:  # or else each step's call would convert their settings again
+        trainees = jax.device_put(trainees)
     cast, (seed, updating) = with_trainees(cast, trainees), _draws(key, number)
     place = number % rounds.to_a_run
     if learning.carry is None or (not is_traced(place) and place == 0):
@@ -195,9 +204,7 @@ def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number:
         carry = learning.carry
 
     def keep(carry: Carry, played: Played) -> list[Experience]:
-        lessons = (
-            (team, own) for team, own in zip(cast.teams, played.experiences, strict=True) if isinstance(team, Trainee)
-        )
+        lessons = ((team, own) for team, own in zip(cast.teams, played.experiences, strict=True) if _learns(team))
         return [
             own._replace(action=None, step=None, next_observation=own.next_observation if team.agent.one_step else None)
             for team, own in lessons

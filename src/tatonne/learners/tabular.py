@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from tatonne.core.errors import InputError
 
-_MOST_ROWS = 8191  # a prime, so that rows which wrap around it spread evenly
+_MOST_ROWS = 8147  # a safe prime: no small number's powers repeat early, so rows that wrap around it stay apart
 _MOST_EXACT_VALUES = 128  # a feature with more is treated as continuous
 _CONTINUOUS_CELLS = 1500  # shared among the continuous features
 _FEWEST_BINS, _MOST_BINS = 3, 20

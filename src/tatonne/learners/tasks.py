@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array
 
 from tatonne.core.contracts import Continuous, Discrete, Experience, Key, Outcome, Role, World
@@ -17,7 +16,6 @@ from tatonne.engine.teams import Team
 from tatonne.engine.wrapping import pytree, static
 from tatonne.learners import rounds as training
 from tatonne.learners.contract import Learner
-from tatonne.learners.features import Scaler
 
 _ROLE = "learner"
 
@@ -84,9 +82,7 @@ def train_alone(
     key: Key, task: Task, learner: Learner, actions: Continuous | Discrete, rounds: int, episodes: int
 ) -> tuple[Any, Array]:
     """A learner's state after training on a task, and each round's mean return. Its actions are its own positions."""
-    ends = np.multiply.outer([-1.0, 1.0], np.ones(actions.shape))
-    facts = {"role": Role(_ROLE, 1, actions), "ends": ends, "scaler": Scaler.identity(task.inputs)}
-    learner = learner.model_copy(update=facts)
+    learner = learner.as_it_is(Role(_ROLE, 1, actions), task.inputs)
     cast = _cast(task, learner, actions, Copies(episodes, learner.mirrors))
     cast = cast._replace(teams=(training.Trainee.of(cast.teams[0], episodes),))
     shape = training.Rounds(rounds, task.steps, ends_run=True)

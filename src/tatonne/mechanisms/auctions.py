@@ -1,7 +1,7 @@
 """Sealed-bid auctions of one item: first price, second price and all-pay, with a reserve."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,12 @@ class Lot(NamedTuple):
 
 class Auction(World):
     """Each step is one auction. Values are drawn afresh, and a bidder sees only its own."""
+
+    meanings: ClassVar[Mapping[str, str]] = {
+        "revenue": "What the seller is paid in an auction.",
+        "welfare": "The winner's value for the item.",
+        "sold": "The share of auctions in which the item is sold.",
+    }
 
     rule: Literal["first-price", "second-price", "all-pay"] = "first-price"
     """The winner pays its own bid, or the next highest; or everyone pays."""

@@ -1,7 +1,7 @@
 """Ethereum's fee market (EIP-1559), with a governor who sets how fast the base fee moves."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -31,6 +31,14 @@ class FeeMarket(World):
     The governor is a slow role. Its action is the step: the share by which a full block raises the fee. It is 1/8
     on Ethereum. The governor's reward is minus the squared distance of the block from its target.
     """
+
+    meanings: ClassVar[Mapping[str, str]] = {
+        "block": "A block's size, in targets.",
+        "miss": "A block's distance from its target, in targets.",
+        "burnt": "Fees burnt in a block, in gwei for each unit of the target's gas.",
+        "fee_step": "The step that the governor chose.",
+        "base_fee": "The base fee, in gwei.",
+    }
 
     lowest_value: NonNegative = 0.0
     """Users' values for a unit of gas, in gwei, are uniform between this and `highest_value`."""

@@ -86,17 +86,17 @@ class Policy(NamedTuple):
     planner: Subsidy
 
 
-def govern(world: Pandemic, policy: Policy, temperature: Any = None) -> Episode:
-    """The episode that the engine would play with these agents, with each asked only when it may choose."""
+def _choices(policy: Policy, temperature: Any, world: Pandemic, state: State) -> tuple[Array, Array]:
     regions, planner = policy
+    level = jax.lax.cond(
+        state.day % world.rules.cooldown == 0,
+        lambda: regions.level(world.view(state), regions.bias, temperature),
+        lambda: state.level,
+    )
+    is_due = state.day % world.rules.subsidy_days == 0
+    return level, jax.lax.cond(is_due, lambda: planner.level(world.view(state), temperature), lambda: state.subsidy)
 
-    def choose(state: State) -> tuple[Array, Array]:
-        level = jax.lax.cond(
-            state.day % world.rules.cooldown == 0,
-            lambda: regions.level(world.view(state), regions.bias, temperature),
-            lambda: state.level,
-        )
-        is_due = state.day % world.rules.subsidy_days == 0
-        return level, jax.lax.cond(is_due, lambda: planner.level(world.view(state), temperature), lambda: state.subsidy)
 
-    return play(world, choose)
+def govern(world: Pandemic, policy: Policy, temperature: Any = None) -> Episode:
+    """The episode that these agents would play in their roles. At a temperature, their choices have gradients."""
+    return play(world, jax.tree_util.Partial(_choices, policy, temperature))

@@ -1,22 +1,26 @@
 """Whole episodes as pure functions, to batch and to differentiate."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 from jaxtyping import Array
 from numpy.typing import ArrayLike
 
 from tatonne.core.compiling import call_compiled
+from tatonne.core.contracts import Key, Outcome
 from tatonne.core.errors import InputError
+from tatonne.engine.rollout import begin, rollout
+from tatonne.engine.schedule import Carry, Cast
+from tatonne.engine.wrapping import Wrapper, pytree
 from tatonne.pandemic.model import LEVELS
 from tatonne.pandemic.world import Pandemic, Score, State, row
 
-Choose = Callable[[State], tuple[Array, Array]]
-"""From today's state to tomorrow's stringency and subsidy."""
 _LANES = 32
 
 
@@ -41,23 +45,42 @@ class Episode(NamedTuple):
     days: Days
 
 
-def play(world: Pandemic, choose: Choose) -> Episode:
+@pytree
+@dataclass(frozen=True)
+class _Steered(Wrapper):
+    """The pandemic under one function that makes every choice. Its state also holds the scores so far."""
+
+    choose: Partial
+    """From the world and today's state to tomorrow's stringency and subsidy."""
+
+    def init(self, key: Key) -> tuple[State, Score]:
+        each, whole = jnp.zeros(len(self.world.country.names)), jnp.zeros(())
+        return self.world.init(), Score(each, each, whole, whole)
+
+    def step(self, key: Key, state: tuple[State, Score], actions: Any) -> tuple[Any, Outcome]:
+        after, score = self.world.advance(state[0], *self.choose(self.world, state[0]))
+        return (after, jax.tree.map(jnp.add, state[1], score)), Outcome()
+
+
+def play(world: Pandemic, choose: Partial) -> Episode:
     """One episode. Under `jit`, what the caller does not use is not computed."""
 
-    def day(carry: Any, _: None) -> tuple[Any, Days]:
-        state, sums = carry
-        state, score = world.advance(state, *choose(state))
-        return (state, jax.tree.map(jnp.add, sums, score)), Days._make(getattr(state, f) for f in Days._fields)
+    def keep(carry: Carry, played: Any) -> Days:
+        return Days._make(getattr(carry.world[0], name) for name in Days._fields)
 
-    each, whole = jnp.zeros(len(world.country.names)), jnp.zeros(())
-    (_, sums), days = jax.lax.scan(day, (world.init(), Score(each, each, whole, whole)), length=world.steps)
-    health, economy = (total / world.steps for total in sums.joined())
+    cast = Cast(_Steered(world, choose), teams=())
+    carry, _, days = rollout(cast, begin(cast, np.uint32(0)), 0, world.steps, keep)
+    health, economy = (total / world.steps for total in carry.world[1].joined())
     return Episode(world.weigh(health, economy), health, economy, days)
 
 
-def follow(world: Pandemic, levels: Any, subsidies: Any) -> Episode:
-    """An episode under daily series of choices."""
-    return play(world, lambda state: (row(levels, state.day), row(subsidies, state.day)))
+def _by_day(levels: Any, subsidies: Any, world: Pandemic, state: State, days_to_a_row: int) -> tuple[Array, Array]:
+    return row(levels, state.day // days_to_a_row), row(subsidies, state.day)
+
+
+def follow(world: Pandemic, levels: Any, subsidies: Any, days_to_a_row: int = 1) -> Episode:
+    """An episode under series of choices."""
+    return play(world, Partial(partial(_by_day, days_to_a_row=days_to_a_row), levels, subsidies))
 
 
 def in_double(function: Callable[..., Any], *args: Any, given: tuple[Any, ...] = ()) -> Any:
@@ -77,10 +100,7 @@ def replay(world: Pandemic, levels: ArrayLike | None = None, subsidies: ArrayLik
 
 
 def _score(world: Pandemic, plans: Array) -> Array:
-    def one(plan: Array) -> Array:
-        return play(world, lambda state: (row(plan, state.day // world.rules.cooldown), jnp.zeros(()))).welfare
-
-    return jax.vmap(one)(plans)
+    return jax.vmap(lambda plan: follow(world, plan, jnp.zeros(1), world.rules.cooldown).welfare)(plans)
 
 
 def single(tree: Any) -> Any:

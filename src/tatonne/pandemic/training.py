@@ -1,13 +1,12 @@
-"""Learning both levels by gradients through the simulator. The planner leads, and the regions answer."""
+"""The pandemic's two levels, which learn by gradients through the simulator."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array
 
 from tatonne.core.compiling import call_compiled
@@ -15,96 +14,82 @@ from tatonne.core.progress import Tick
 from tatonne.pandemic.policies import SIGNALS, Policy, Stringency, Subsidy, govern
 from tatonne.pandemic.rollouts import single
 from tatonne.pandemic.world import Pandemic
+from tatonne.training.gradients import ascend, held_unless
+from tatonne.training.levels import Levels, Stage, designed
 
 LEAST_GAIN = 1e-3
 """A subsidy must add this much federal welfare. Two trainings differ by about as much by chance."""
-_NEVER = -5.0
-_ADAM = optax.chain(optax.zero_nans(), optax.clip_by_global_norm(0.05), optax.scale_by_adam(b2=0.99, eps=1e-10))
+_NEVER = -5.0  # a bias at which the planner pays nothing
+_RATES = {"pretraining": 0.2, "design": 0.2, "retraining": 0.1}
+_DESIGN_SHARE = 3  # the planner has few weights, and needs a third of the updates
+_FIRST_TEMPERATURE, _PLANNERS_TEMPERATURE, _COOLING = 0.8, 1.5, 0.35
 
 
 def flat_subsidy(level: float) -> Subsidy:
     return Subsidy(weights=np.zeros(len(SIGNALS)), bias=np.array(level))
 
 
-def _scaled(tree: Any, factor: Any) -> Any:
-    return jax.tree.map(lambda leaf: leaf * factor, tree)
-
-
-def _update(world: Pandemic, policy: Policy, moments: Any, leads: Any, rate: Any, temperature: Any) -> Any:
-    """One step of Adam for the planner if it `leads`, and otherwise for the regions, each on its own welfare.
-
-    It returns the leaves of the policy and the moments, since a trace that returns settings cannot be kept.
-    """
+def _own_welfare(policy: Policy, world: Pandemic, leads: Any, temperature: Any, extra_subsidy: Any) -> Array:
+    """The planner's if it `leads`, and otherwise the regions', as a function of that level's policy alone."""
+    planner = policy.planner.model_copy(update={"bias": policy.planner.bias + extra_subsidy})
+    policy = Policy(held_unless(1 - leads, policy.regions), held_unless(leads, planner))
     share = world.country.population / world.country.population.sum()
-    cares = jnp.append((1 - leads) * share, leads)
-    gradient = jax.grad(lambda policy: (cares * govern(world, policy, temperature).welfare).sum())(policy)
-    own = Policy(_scaled(gradient.regions, 1 - leads), _scaled(gradient.planner, leads))
-    steps, moments = _ADAM.update(own, moments)
-    return jax.tree.leaves((optax.apply_updates(policy, _scaled(steps, rate)), moments))
+    return (jnp.append((1 - leads) * share, leads) * govern(world, policy, temperature).welfare).sum()
 
 
 def _welfare(world: Pandemic, policy: Policy) -> Array:
     return govern(world, policy).welfare
 
 
-def _mean_welfare(worlds: Sequence[Pandemic], policy: Policy) -> np.ndarray:
-    return np.mean([call_compiled(_welfare, world, policy) for world in worlds], axis=0)
+@dataclass(frozen=True)
+class _Course:
+    worlds: Sequence[Pandemic]
+    updates: int
+    random: np.random.Generator
+    after_update: Tick
 
+    def train(self, stage: Stage, levels: Levels[Stringency, Subsidy]) -> Levels[Stringency, Subsidy]:
+        leads = stage == "design"
 
-def _ascend(
-    worlds: Sequence[Pandemic],
-    after_update: Tick,
-    policy: Policy,
-    updates: int,
-    rate: float,
-    leads: bool = False,
-    explore: Any = None,
-) -> Policy:
-    """Take the fits in turn, while the rate falls and the policy sharpens."""
-    moments = _ADAM.init(policy)
-    structure = jax.tree.structure((policy, moments))
-    for update, done in enumerate(np.linspace(0, 1, updates, endpoint=False)):
-        if explore is not None:
-            policy = policy._replace(planner=flat_subsidy(explore.choice([_NEVER, explore.uniform(0, 10)])))
-        temperature = (1.5 if leads else 0.8) - 0.35 * done
-        settings = single([leads, rate * (1.02 - done), temperature])
-        leaves = call_compiled(_update, worlds[update % len(worlds)], single(policy), moments, *settings)
-        policy, moments = jax.tree.unflatten(structure, leaves)
-        after_update()
-    return policy
+        def inputs(number: int, done: float) -> list[Any]:
+            """The fits take turns, while the policy sharpens."""
+            extra = self.random.choice([_NEVER, self.random.uniform(0, 10)]) if stage == "pretraining" else 0
+            temperature = (_PLANNERS_TEMPERATURE if leads else _FIRST_TEMPERATURE) - _COOLING * done
+            return [self.worlds[number % len(self.worlds)], *single([leads, temperature, extra])]
 
+        first = single(Policy(levels.followers, flat_subsidy(2.0) if leads else levels.leader))
+        updates = self.updates // _DESIGN_SHARE if leads else self.updates
+        policy = ascend(_own_welfare, first, inputs, updates, _RATES[stage], self.after_update)
+        return Levels(*(self._settled(policy) if stage == "retraining" else policy))
 
-def _settle(worlds: Sequence[Pandemic], policy: Policy) -> Policy:
-    """Gradients do not see rounding to whole levels, so each region tries nearby biases on the real thing."""
+    def welfare(self, policy: Policy) -> np.ndarray:
+        return np.mean([call_compiled(_welfare, world, policy) for world in self.worlds], axis=0)
 
-    def moved(shift: np.ndarray) -> Policy:
-        return single(policy._replace(regions=policy.regions.replace(bias=policy.regions.bias + shift)))
+    def _settled(self, policy: Policy) -> Policy:
+        """Gradients do not see rounding to whole levels, so each region tries nearby biases on the real thing."""
 
-    shifts = np.array(sorted(np.linspace(-1, 1, 21), key=abs))
-    best = np.argmax([_mean_welfare(worlds, moved(shift))[:-1] for shift in shifts], axis=0)
-    return moved(shifts[best])
+        def moved(shift: np.ndarray) -> Policy:
+            return single(policy._replace(regions=policy.regions.replace(bias=policy.regions.bias + shift)))
+
+        shifts = np.array(sorted(np.linspace(-1, 1, 21), key=abs))
+        return moved(shifts[np.argmax([self.welfare(moved(shift))[:-1] for shift in shifts], axis=0)])
 
 
 def updates_in_all(updates: int) -> int:
     """Over the four stages of `train`."""
-    return 3 * updates + updates // 3
+    return 3 * updates + updates // _DESIGN_SHARE
 
 
 def train(worlds: Sequence[Pandemic], updates: int = 300, seed: int = 0, after_update: Tick = lambda: None) -> Policy:
     """Policies for the mean welfare over `worlds`, which are fits of one country.
 
-    The regions learn how to act under any subsidy, and the planner learns against that response. The regions
-    then adapt both to its rule and to no subsidy, and it keeps whichever outcome it prefers.
+    The regions are retrained both under the planner's rule and under no subsidy, and it keeps the outcome it prefers.
     """
     with jax.enable_x64(False):
-        worlds = jax.device_put(single(list(worlds)))
-        ascend = partial(_ascend, worlds, after_update)
+        course = _Course(jax.device_put(single(list(worlds))), updates, np.random.default_rng(seed), after_update)
         regions = Stringency(weights=np.zeros(len(SIGNALS)), bias=np.full(len(worlds[0].country.names), 6.0))
-        policy = single(Policy(regions, flat_subsidy(0.0)))
-        regions = ascend(policy, updates, 0.2, explore=np.random.default_rng(seed)).regions
-        planner = ascend(Policy(regions, flat_subsidy(2.0)), updates // 3, 0.2, leads=True).planner
-        paying, saving = (
-            _settle(worlds, ascend(Policy(regions, rule), updates, 0.1)) for rule in (planner, flat_subsidy(_NEVER))
-        )
-        gain = _mean_welfare(worlds, paying)[-1] - _mean_welfare(worlds, saving)[-1]
+        pretrained = course.train("pretraining", Levels(regions, flat_subsidy(0.0)))
+        paying = Policy(*designed(course, pretrained))
+        saving = Policy(*course.train("retraining", Levels(pretrained.followers, flat_subsidy(_NEVER))))
+        gain = course.welfare(paying)[-1] - course.welfare(saving)[-1]
     return jax.tree.map(lambda leaf: np.asarray(leaf, float), paying if gain > LEAST_GAIN else saving)

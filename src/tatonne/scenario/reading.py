@@ -158,6 +158,9 @@ def refresh_parts(plans: Sequence[Plan]) -> None:
 
 def _changed_plan(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> Plan:
     plan = plan_of(overrides.apply(settings, changes))
+    if hasattr(plan.world, "refuse_additions"):  # its tables take any key, so only it can tell a misspelt change
+        with located("world"):
+            plan.world.refuse_additions(settings.get("world"))
     if "steps" in changes and isinstance(plan.world, Experiment) and plan.world.length:
         return plan_of(overrides.apply(settings, {f"world.{plan.world.length}": plan.steps, **changes}))
     return plan
@@ -220,7 +223,7 @@ def _group(world: Any, entry: Any) -> Group:
     traits = {key: table.pop(key) for key in trait_names if key in table}
     traits = {key: value.value if isinstance(value, Leftover) else value for key, value in traits.items()}
     family = getattr(world, "agent_family", "agent")
-    if family != "agent" and getattr(world, "takes_any_agent", not isinstance(world, Experiment)):
+    if family != "agent" and getattr(world, "takes_any_agent", True):
         family = kinds.family_with(table.get("kind"), family, "agent")
     agent = build(family, table, siblings={*Seats.model_fields, *trait_names})
     return Group(agent, seats.count, seats.name, seats.role, traits)

@@ -11,18 +11,18 @@ from pydantic import Field
 
 from tatonne.core.checks import Check
 from tatonne.core.errors import InputError, located, suggest
-from tatonne.core.panels import Lines, Metric, Panel, Table
+from tatonne.core.panels import Lines, Panel, Table
+from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result, combine
 from tatonne.core.spec import Spec, explained
 from tatonne.scenario.running import run_scenario, validate
 from tatonne.study.evaluating import Row, batch_size, check_axes, prepare
-from tatonne.study.exploitability import exploitability
 from tatonne.study.ranges import axes_of
 from tatonne.study.searching import fresh_seeds, in_words, search
 from tatonne.study.tabulating import column_of, table_of
 from tatonne.study.workers import runner
 
-_EXPLOITABILITY = Metric(meaning="What one newly trained responder gains over the agent it replaces", unit="fraction")
+_BRIEF_DEVIATION = 60  # rounds
 
 
 class Goal(Spec):
@@ -60,7 +60,7 @@ def design(
     if bool(goal.maximise) == bool(goal.minimise):
         raise InputError("give one of --maximise METRIC and --minimise METRIC, or a [design] table in the scenario.")
     checks = [*base.document.checks, *goal.checks]
-    subject = subject.changed({"checks": checks})
+    subject = subject.changed({"checks": checks}).measuring(objective)
     if base.document.compare:
         raise InputError(f"{base.source}: design needs one case. Remove the [compare] tables.")
     if (known := validate(subject.read({}))[""]) is not None and objective not in known:
@@ -81,14 +81,13 @@ def design(
         settings, rows = search(run, axes, rank, candidates or goal.candidates, batch_size(base))
 
     # The search flatters whatever it picks, so only new seeds can confirm it.
-    fresh = fresh_seeds(base) | {"record.points": base.document.record.points}
+    fresh = fresh_seeds(base) | {"record.points": base.document.record.points} | _for_exploitability(base.cases[0].plan)
     attempts = [settings[i] for i in _shortlist(rows, rank)]
     for tries, winner in enumerate(attempts, 1):  # noqa: B007
         if (confirmed := run_scenario(designed := subject.read(winner | fresh), workers)).passed:
             break
     original = subject.read(fresh)
-    cases = {"designed": (designed, confirmed), "as written": (original, run_scenario(original, workers))}
-    result = combine({name: _with_exploitability(s.cases[0].plan, r, workers) for name, (s, r) in cases.items()})
+    result = combine({"designed": confirmed, "as written": run_scenario(original, workers)})
     bound: dict[str, Any] = {"at_least" if sign > 0 else "at_most": 0}
     gain = Check(name="it does better than the scenario as written", metric=objective, minus_case="as written", **bound)
     result = replace(result, checks=()).checked([*(check.replace(case="designed") for check in checks), gain])
@@ -115,11 +114,13 @@ def _shortlist(rows: Sequence[Row], rank: Any) -> list[int]:
     return sorted({int(share * passing) for share in (0, 0.15, 0.5)})
 
 
-def _with_exploitability(plan: Any, result: Result, workers: int | None) -> Result:
-    if (gains := exploitability(plan, workers)) is None:
-        return result
-    tables = {**result.tables, "metrics": result.tables["metrics"].with_columns(exploitability=gains)}
-    return replace(result, tables=tables, meanings={**result.meanings, "exploitability": _EXPLOITABILITY})
+def _for_exploitability(plan: Plan) -> dict[str, Any]:
+    """Changes that measure it on the last runs, in a world that names a responder. They have many seeds."""
+    if isinstance(plan.world, Experiment) or not plan.agents or plan.training.exploitability is not None:
+        return {}
+    if not hasattr(plan.world, "responder") or plan.world.responder(plan.agents[0]) is None:
+        return {}
+    return {"training.exploitability": True, "training.deviation": plan.training.deviation or _BRIEF_DEVIATION}
 
 
 def _frontiers(table: pl.DataFrame, objective: str, checked: Sequence[str]) -> list[Panel]:

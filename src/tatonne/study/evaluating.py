@@ -32,6 +32,11 @@ class Subject(NamedTuple):
     def changed(self, changes: Mapping[str, Any]) -> "Subject":
         return Subject(self.written, {**self.changes, **changes})
 
+    def measuring(self, *metrics: str) -> "Subject":
+        """Exploitability is costly, and so is measured only where it is asked for."""
+        is_wanted = any(metric.startswith("exploitability") for metric in metrics)
+        return self.changed({"training.exploitability": True}) if is_wanted else self
+
 
 def prepare(scenario: Any, agents: Any, changes: Mapping[str, Any]) -> tuple[Subject, Scenario]:
     """The scenario to vary, and its validated self. No series is recorded."""

@@ -11,8 +11,9 @@ from tatonne.tax import welfare
 from tatonne.tax.planners import Planner
 from tatonne.tax.replay import Replay
 from tatonne.tax.schedules import bracket_labels, tax_on
-from tatonne.tax.training import Policy, Trainer, deviant_seats, frozen
+from tatonne.tax.training import Rule, Trainer, deviant_seats
 from tatonne.tax.workers import Workforce
+from tatonne.training.levels import Levels, designed
 
 MEANINGS = {
     "welfare": Metric(meaning="The planner's objective, with workers retrained under its frozen policy."),
@@ -41,11 +42,11 @@ class Played(NamedTuple):
     turnover: np.ndarray
 
 
-def evaluate(trainer: Trainer, policy: Policy, workforce: Workforce, deviants: Workforce | None = None) -> Played:
+def evaluate(trainer: Trainer, rule: Rule, workforce: Workforce, deviants: Workforce) -> Played:
+    """With the workers' own policy as the `deviants`', it is the economy as it stands, on the same draws."""
     by_worker, rest = [], []
     for number in range(trainer.training.evaluation):
-        episodes, now = trainer.begin("evaluation", number)
-        periods = trainer.play(episodes, now, policy, workforce, deviants)[1]
+        episodes, now, periods = trainer.play(number, rule, workforce, deviants)
         columns = {name: episodes.workers[name] for name in _PER_WORKER}
         columns |= {"coin": episodes.coin, "utility": episodes.utility, "deviant": deviant_seats(episodes, now)}
         by_worker.append({name: episodes.by_rank(values) for name, values in columns.items()})
@@ -68,22 +69,19 @@ def tax_avoided(incomes: np.ndarray, rates: np.ndarray, floors: tuple[float, ...
     return 1 - earned / steady if steady else 0.0
 
 
-def judge(trainer: Trainer, planner: Planner, pretrained: Workforce, with_replay: bool) -> Tables:
-    """Design, freeze, retrain and evaluate one planner in one seed."""
-    design = trainer.design(planner, pretrained)
-    retraining = trainer.retrain(planner, design.planner, pretrained)
-    policy, workforce = frozen(planner, design.planner), retraining.workforce
-    deviants = trainer.deviate(planner, design.planner, workforce).workforce
-    played = evaluate(trainer, policy, workforce)
-    gains = evaluate(trainer, policy, workforce, deviants).by_worker["utility"] - played.by_worker["utility"]
-    tables = _tabulate(trainer, played, gains, planner.describe(design.planner))
-    for name, stage in (("design", design), ("retraining", retraining)):
-        tables[name] = learning_curve(stage.welfare)
+def judge(trainer: Trainer, planner: Planner, pretrained: Workforce, with_replay: bool) -> tuple[Tables, Workforce]:
+    """Design, freeze, retrain and evaluate one planner in one seed. The workers are those retrained under it."""
+    workforce, rule = designed(trainer, Levels(pretrained, Rule(planner)))
+    deviants = trainer.train("deviation", Levels(workforce, rule)).followers
+    played, deviating = (evaluate(trainer, rule, workforce, seated) for seated in (workforce, deviants))
+    gains = deviating.by_worker["utility"] - played.by_worker["utility"]
+    tables = _tabulate(trainer, played, gains, planner.describe(rule.state))
+    tables |= {stage: learning_curve(trainer.curves.get(stage, np.zeros(0))) for stage in ("design", "retraining")}
     if with_replay:
         replay = Replay()
-        trainer.play(*trainer.begin("evaluation", 0), policy, workforce, watch=replay.watch)
+        trainer.play(0, rule, workforce, workforce, replay.watch)
         tables |= replay.tables()
-    return tables
+    return tables, workforce
 
 
 def learning_curve(means: np.ndarray) -> pl.DataFrame:

@@ -43,6 +43,11 @@ class Periods(NamedTuple):
     welfare: np.ndarray
     memos: list[Any]
 
+    @classmethod
+    def of(cls, periods: list[tuple[Any, ...]]) -> "Periods":
+        rates, incomes, marginal_rates, welfare, memos = zip(*periods, strict=True)
+        return cls(np.array(rates), np.array(incomes), np.array(marginal_rates), np.array(welfare), list(memos))
+
 
 class Planner(Spec):
     """One that `learns` uses `explore` and `learn` while its schedule is designed. After that it is frozen."""

@@ -8,12 +8,15 @@ from tatonne.core.spec import NonNegative, Positive
 from tatonne.learners import ppo
 from tatonne.learners.policies import Choices
 from tatonne.tax.planners import Periods, Planner, Round
-from tatonne.tax.workers import draw_key
 from tatonne.tax.world.batch import PLANNER_CHOICES, Episodes
 from tatonne.tax.world.economy import Economy
 from tatonne.tax.world.observations import planner_inputs
 
 _TYPICAL_WELFARE_GAIN = 50
+
+
+def _key(random: np.random.Generator) -> np.ndarray:
+    return random.integers(2**32, size=2, dtype=np.uint32)
 
 
 def _choices(economy: Economy) -> Choices:
@@ -30,7 +33,7 @@ class PpoPlanner(Planner):
     """At first. It falls to a sixteenth."""
 
     def start(self, economy: Economy, episodes: int, random: np.random.Generator) -> ppo.TrainState:
-        return ppo.start(draw_key(random), planner_inputs(economy.workers, len(economy.brackets)), _choices(economy))
+        return ppo.start(_key(random), planner_inputs(economy.workers, len(economy.brackets)), _choices(economy))
 
     def rates(self, state: ppo.TrainState, episodes: Episodes, now: Round) -> np.ndarray:
         return self.explore(state, episodes, now)[0]
@@ -38,7 +41,7 @@ class PpoPlanner(Planner):
     def explore(self, state: ppo.TrainState, episodes: Episodes, now: Round) -> tuple[np.ndarray, Any]:
         seen, legal = episodes.observe_planner(now.cap)
         seen = np.arcsinh(seen)
-        decision = ppo.act(draw_key(now.random), state.policy, _choices(episodes.economy), seen, legal)
+        decision = ppo.act(_key(now.random), state.policy, _choices(episodes.economy), seen, legal)
         return episodes.rates_chosen(decision[0]), (seen, *decision, legal)
 
     def learn(self, state: ppo.TrainState, economy: Economy, periods: Periods, now: Round) -> ppo.TrainState:
@@ -53,4 +56,4 @@ class PpoPlanner(Planner):
             epochs=2,
             minibatches=2,
         )
-        return ppo.update(draw_key(now.random), state, _choices(economy), rollout, 0.0, settings)[0]
+        return ppo.update(_key(now.random), state, _choices(economy), rollout, 0.0, settings)[0]

@@ -15,10 +15,11 @@ from tatonne.core.panels import Metric
 from tatonne.core.plan import Experiment, Plan, named
 from tatonne.core.progress import progress, ticker
 from tatonne.core.result import Result
+from tatonne.learners.trained import TABLE as WEIGHTS
 from tatonne.tax import evaluation, panels
 from tatonne.tax.planners import Planner
 from tatonne.tax.training import Trainer, Training
-from tatonne.tax.workers import Workers
+from tatonne.tax.workers import Workers, Workforce
 from tatonne.tax.world.economy import Economy
 
 _MOST_ROUND_BYTES = 250e6
@@ -87,27 +88,29 @@ class TaxStudy(Experiment):
 
         with progress("training", rounds * plan.seeds) as advance:
 
-            def trainer(seed: int, stop: Event) -> Trainer:
+            def trainer(seed: int) -> Trainer:
                 return replace(self._trainer(plan), seed=seed, after_round=ticker(advance))
 
-            def judge(job: tuple[int, str], stop: Event) -> evaluation.Tables:
+            def judge(job: tuple[int, str], stop: Event) -> tuple[evaluation.Tables, Workforce]:
                 seed, name = job
-                workforce = pretrained[seed - plan.seed].workforce
-                tables = evaluation.judge(trainer(seed, stop), planners[name], workforce, seed == plan.seed)
-                return {
-                    title: table.select(pl.lit(seed).alias("seed"), pl.lit(name).alias("planner"), pl.all())
-                    for title, table in tables.items()
-                }
+                found = evaluation.judge(trainer(seed), planners[name], pretrained[seed - plan.seed], seed == plan.seed)
+                labels = pl.lit(seed).alias("seed"), pl.lit(name).alias("planner")
+                return {title: table.select(*labels, pl.all()) for title, table in found[0].items()}, found[1]
 
-            pretrained = spread(lambda seed, stop: trainer(seed, stop).pretrain(), seeds)
-            judged = spread(judge, jobs)
+            first = list(map(trainer, seeds))
+            pretrained = spread(lambda own, stop: own.pretrain(), first)
+            judged, workforces = zip(*spread(judge, jobs), strict=True)
 
         tables = {
             title: pl.concat([part[title] for part in judged if title in part], how="diagonal_relaxed")
             for title in judged[0]
         }
-        curves = (evaluation.learning_curve(stage.welfare) for stage in pretrained)
-        tables["pretraining"] = pl.concat(c.with_columns(seed=seed) for seed, c in zip(seeds, curves, strict=True))
+        curves = (evaluation.learning_curve(own.curves["pretraining"]).with_columns(seed=own.seed) for own in first)
+        tables["pretraining"] = pl.concat(curves)
+        policies = (
+            self.workers.policy(self.economy, workforces[i :: len(planners)], plan.seed) for i in range(len(planners))
+        )
+        tables[WEIGHTS] = pl.concat(policy.as_table(name) for name, policy in zip(planners, policies, strict=True))
         tables["metrics"] = _metrics(tables["scores"], list(planners))
         steps = rounds * self._trainer(plan).lanes * plan.steps
         return panels.present(Result(tables, meanings=_meanings(list(planners))), self.economy, steps)

@@ -1,43 +1,57 @@
-"""Two-level training: pre-train workers, design a schedule, then retrain workers under it, frozen."""
+"""Gather-Trade-Build's course through the stages of two-level learning."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import jax
 import numpy as np
 from pydantic import Field
 
 from tatonne.core.progress import Tick
 from tatonne.core.spec import Spec
-from tatonne.learners import ppo
-from tatonne.tax import resuming
+from tatonne.engine import rollout
+from tatonne.engine.schedule import Cast
+from tatonne.learners.rounds import Learning, Rounds, Trainee, key_of, play_round, trainees_in, with_trainees
 from tatonne.tax.planners import Periods, Planner, RandomRates, Round
-from tatonne.tax.workers import Decisions, Workers, Workforce
+from tatonne.tax.workers import ROLE, Economies, Workers, Workforce
 from tatonne.tax.world.batch import Episodes
 from tatonne.tax.world.economy import Economy
+from tatonne.training import resuming
+from tatonne.training.deviating import Deviated, deviant_role
+from tatonne.training.levels import Levels
 
-Rounds = Annotated[int, Field(ge=1, le=10**6)]
-Policy = Callable[[Episodes, Round], tuple[np.ndarray, Any]]
-"""A period's rates, and a memo."""
+Count = Annotated[int, Field(ge=1, le=10**6)]
 _STAGES = ("pretraining", "design", "retraining", "deviation", "evaluation")
-_UNTAXED_SHARE = 0.3
+# Where each stage begins and ends in the workers' schedules, whose end would stop their learning altogether.
+_SPANS = {"pretraining": (0, 0.9), "design": (0, 0.45), "retraining": (0, 0.9), "deviation": (0.45, 0.9)}
+_UNTAXED_SHARE = 0.3  # of pre-training, in which the cost of labour is phased in
+_OUTLOOK_MEMORY = 0.8  # a round
 
 
 class Training(Spec):
     """The length of each stage, in rounds. A round plays a batch of episodes and then learns from it."""
 
-    pretraining: Rounds = 120
-    design: Rounds = 40
+    pretraining: Count = 120
+    """First untaxed, and then under random schedules."""
+    design: Count = 40
     """For each planner that learns."""
-    retraining: Rounds = 30
+    retraining: Count = 30
     """Under each frozen policy, from the same pre-trained workers."""
-    deviation: Rounds = 6
+    deviation: Count = 6
     """For one worker that learns alone against the others."""
-    evaluation: Rounds = 2
+    evaluation: Count = 2
+    """On episodes that no one has trained on."""
     episodes: Annotated[int, Field(ge=1, le=4096)] | None = None
     """In a round. By default, enough for 256 workers with macro actions, or 16 with primitive ones."""
+
+
+class Rule(NamedTuple):
+    """A planner, and what it has learnt."""
+
+    planner: Planner
+    state: Any = ()
 
 
 class Progress(NamedTuple):
@@ -60,6 +74,8 @@ class Trainer:
     seed: int = 0
     checkpoints: Path | None = None
     after_round: Tick = lambda: None
+    curves: dict[str, np.ndarray] = field(default_factory=dict)
+    """The mean welfare in each round of each stage so far."""
 
     @property
     def lanes(self) -> int:
@@ -68,137 +84,94 @@ class Trainer:
         return self.training.episodes or max(4, seats // self.economy.workers)
 
     def begin(self, stage: str, number: int) -> tuple[Episodes, Round]:
-        stream = [self.seed, _STAGES.index(stage), number]
-        now = Round(number, number / getattr(self.training, stage), 1.0, np.random.default_rng([*stream, 1]))
+        """A round's episodes. While a schedule is being learnt, its cap rises from 10%."""
+        stream, done = [self.seed, _STAGES.index(stage), number], number / getattr(self.training, stage)
+        taxed_for = {"pretraining": done - _UNTAXED_SHARE, "design": done}.get(stage, 1)
+        cap = 0.0 if taxed_for < 0 else min(1.0, 0.1 + 4 * taxed_for)
+        now = Round(number, done, cap, np.random.default_rng([*stream, 1]))
         return Episodes(self.economy, self.lanes, self.steps, [*stream, 2]), now
+
+    def _cast(self, world: Economies, now: Round, workforce: Workforce, deviants: Workforce | None) -> Cast:
+        learner, copies = self.workers.learner(self.economy), world.episodes.count
+        usual = Trainee(learner, learner.role, 0, self.economy.workers, copies, learner.state_of(workforce.learner))
+        if deviants is None:
+            return Cast(world, (usual,))
+        deviant = replace(usual, role=deviant_role(usual.role), count=1, state=learner.state_of(deviants.learner))
+        seats = deviant_seats(world.episodes, now).argmax(axis=1)
+        return Cast(Deviated(world, ROLE, seats), (replace(usual, learns=False), deviant))
 
     def play(
         self,
-        episodes: Episodes,
-        now: Round,
-        policy: Policy,
+        number: int,
+        rule: Rule,
         workforce: Workforce,
-        deviants: Workforce | None = None,
-        watch: Callable[[Episodes], None] = lambda episodes: None,
-    ) -> tuple[Decisions, Periods]:
-        """Play the episodes to their end. `deviants` take the seats of `deviant_seats`."""
-        decisions, periods, memos = [], [], []
-        act, seats = partial(ppo.act, actions=self.workers.choices), episodes.workers
-        keys = iter(now.random.integers(2**32, size=(self.steps, 2), dtype=np.uint32))
+        deviants: Workforce,
+        watch: Callable[[Episodes], None] = lambda _: None,
+    ) -> tuple[Episodes, Round, Periods]:
+        """One round of evaluation. `deviants` take the seats of `deviant_seats`."""
+        episodes, now = self.begin("evaluation", number)
+        world = Economies(episodes, self.workers, workforce.outlook, _rates(rule, episodes, now), watch=watch)
+        cast = self._cast(world, now, workforce, deviants)
+        rollout.rollout(cast, rollout.begin(cast, key_of(self.seed, number)[0]), 0, self.steps // self.workers.interval)
+        return episodes, now, Periods.of(world.periods)
 
-        def decide(seen: np.ndarray, legal: np.ndarray) -> list[np.ndarray]:
-            """Actions, log-probabilities and values. Deviants share the others' draws."""
-            key = next(keys)
-            chosen = [np.asarray(x) for x in act(key, workforce.learner.policy, observation=seen, mask=legal)]
-            if deviants:
-                is_deviant = deviant_seats(episodes, now)
-                deviating = act(key, deviants.learner.policy, observation=seen, mask=legal)
-                # Transposing puts episode and worker last, where `is_deviant` broadcasts.
-                pairs = zip(deviating, chosen, strict=True)
-                return [np.where(is_deviant.T, np.asarray(own).T, usual.T).T for own, usual in pairs]
-            return chosen
+    def pretrain(self) -> Workforce:
+        """Workers who can answer any schedule."""
+        untrained = self.workers.start(self.economy, key_of(self.seed))
+        return self.train("pretraining", Levels(untrained, Rule(RandomRates()))).followers
 
-        for _ in range(self.steps // self.economy.period):
-            rates, memo = policy(episodes, now)
-            episodes.set_rates(np.minimum(rates, now.cap))
-            for _ in range(self.economy.period // self.workers.interval):
-                seen, legal = self.workers.observe(episodes)
-                action, *estimates = decide(seen, legal)
-                self.workers.step(episodes, action)
-                decisions.append((seen, legal, action, *estimates, seats["prospect"].copy(), seats["labour"].copy()))
-                watch(episodes)
-            settled = seats["last_income"].copy(), seats["last_rate"].copy()
-            periods.append((episodes.rates.copy(), *settled, episodes.welfare))
-            memos.append(memo)
-        rates, incomes, marginal_rates, welfare = _stacked(periods)
-        return Decisions(*_stacked(decisions)), Periods(rates, incomes, marginal_rates, welfare, memos)
+    def train(self, stage: str, levels: Levels[Workforce, Rule]) -> Levels[Workforce, Rule]:
+        """One stage. In `deviation`, one worker of each episode learns alone, and the result's workers are those."""
+        rule, rounds, designs = levels.leader, getattr(self.training, stage), stage == "design"
+        if designs:
+            rule = Rule(
+                rule.planner, rule.planner.start(self.economy, self.lanes, np.random.default_rng([self.seed, 1]))
+            )
+            if not rule.planner.learns:
+                return Levels(levels.followers, rule)
 
-    def pretrain(self) -> Progress:
-        """First untaxed, while the cost of labour is phased in; then under random schedules with a rising cap."""
-
-        def one_round(state: Progress, episodes: Episodes, now: Round) -> Progress:
-            untaxed = now.progress / _UNTAXED_SHARE
-            now = now._replace(cap=0.0 if untaxed < 1 else _rising_cap(now.progress - _UNTAXED_SHARE))
-            decisions, _ = self.play(episodes, now, partial(RandomRates().explore, ()), state.workforce)
-            labour_share = 1 - np.exp(-5 * untaxed)
-            learnt = self.workers.learn(state.workforce, episodes, decisions, now.random, now.progress, labour_share)
-            return state._replace(workforce=learnt)
-
-        workforce = self.workers.start(self.economy, np.random.default_rng(self.seed))
-        return self._stage("pretraining", None, workforce, (), one_round)
-
-    def design(self, planner: Planner, workforce: Workforce) -> Progress:
-        """Planner and workers learn together, while the cap on rates rises from 10%."""
-
-        def one_round(state: Progress, episodes: Episodes, now: Round) -> Progress:
-            now = now._replace(cap=_rising_cap(now.progress))
-            decisions, periods = self.play(episodes, now, partial(planner.explore, state.planner), state.workforce)
-            return state._replace(
-                workforce=self.workers.learn(state.workforce, episodes, decisions, now.random, now.progress / 2),
-                planner=planner.learn(state.planner, self.economy, periods, now),
+        def one_round(state: Progress, number: int) -> Progress:
+            episodes, now = self.begin(stage, number)
+            rates = _rates(Rule(rule.planner, state.planner) if designs else rule, episodes, now, explores=designs)
+            labour_share = 1 - np.exp(-5 * now.progress / _UNTAXED_SHARE) if stage == "pretraining" else 1.0
+            world = Economies(episodes, self.workers, state.workforce.outlook, rates, labour_share)
+            seated = (levels.followers, state.workforce) if stage == "deviation" else (state.workforce, None)
+            cast = self._cast(world, now, *seated)
+            (trainee,) = trainees_in(cast)
+            cast = with_trainees(cast, [replace(trainee, progress=np.interp(now.progress, (0, 1), _SPANS[stage]))])
+            shape = Rounds(1, self.steps // self.workers.interval, ends_run=True)
+            key = key_of(self.seed, _STAGES.index(stage), number)
+            (learnt,) = play_round(cast, shape, Learning((trainee.state,)), key, 0)[0].states
+            state.welfare[number], coin = episodes.welfare.mean(), episodes.by_rank(episodes.coin).mean(axis=0)
+            outlook = _OUTLOOK_MEMORY * state.workforce.outlook + (1 - _OUTLOOK_MEMORY) * coin
+            planner = rule.planner.learn(state.planner, self.economy, Periods.of(world.periods), now) if designs else ()
+            return Progress(
+                Workforce(jax.tree.map(lambda rows: np.asarray(rows)[0], learnt.networks), outlook),
+                planner,
+                state.welfare,
             )
 
-        start = planner.start(self.economy, self.lanes, np.random.default_rng([self.seed, 1]))
-        if not planner.learns:
-            return Progress(workforce, start, np.zeros(0))
-        return self._stage("design", planner, workforce, start, one_round)
-
-    def retrain(self, planner: Planner, designed: Any, workforce: Workforce) -> Progress:
-        def one_round(state: Progress, episodes: Episodes, now: Round) -> Progress:
-            decisions, _ = self.play(episodes, now, frozen(planner, designed), state.workforce)
-            learnt = self.workers.learn(state.workforce, episodes, decisions, now.random, now.progress)
-            return state._replace(workforce=learnt)
-
-        return self._stage("retraining", planner, workforce, (), one_round)
-
-    def deviate(self, planner: Planner, designed: Any, workforce: Workforce) -> Progress:
-        """One worker in each episode learns a best response, while the others keep their policy."""
-
-        def one_round(state: Progress, episodes: Episodes, now: Round) -> Progress:
-            decisions, _ = self.play(episodes, now, frozen(planner, designed), workforce, state.workforce)
-            late, seats = (1 + now.progress) / 2, deviant_seats(episodes, now)
-            learnt = self.workers.learn(state.workforce, episodes, decisions, now.random, late, learning=seats)
-            return state._replace(workforce=learnt)
-
-        return self._stage("deviation", planner, workforce, (), one_round)
-
-    def _stage(
-        self,
-        stage: str,
-        planner: Planner | None,
-        workforce: Workforce,
-        planner_state: Any,
-        one_round: Callable[[Progress, Episodes, Round], Progress],
-    ) -> Progress:
-        rounds = getattr(self.training, stage)
         # A checkpoint is named for all that its stage depends on, so other runs reuse it exactly when they may.
         earlier = {name: getattr(self.training, name) for name in _STAGES[: _STAGES.index(stage) + 1]}
+        planner = None if stage == "pretraining" else rule.planner
         settings = [self.economy, self.economy.map.terrain(), self.workers, self.steps, self.lanes, earlier, planner]
         path = resuming.path_for(self.checkpoints, f"seed-{self.seed}-{stage}", settings)
-        state, done = resuming.resume(path, Progress(workforce, planner_state, np.zeros(rounds)), rounds)
-        for number in range(rounds):
-            if number >= done:
-                episodes, now = self.begin(stage, number)
-                state = one_round(state, episodes, now)
-                state.welfare[number] = episodes.welfare.mean()
-                resuming.save_if_due(path, state, number + 1, rounds)
-            self.after_round()
-        return state
+        first = Progress(levels.followers, rule.state if designs else (), np.zeros(rounds))
+        last = resuming.resumable(path, first, one_round, rounds, self.after_round)
+        self.curves[stage] = last.welfare
+        return Levels(last.workforce, Rule(rule.planner, last.planner) if designs else rule)
 
 
-def frozen(planner: Planner, state: Any) -> Policy:
-    return lambda episodes, now: (planner.rates(state, episodes, now), None)
+def _rates(rule: Rule, episodes: Episodes, now: Round, explores: bool = False) -> Callable[[], tuple[np.ndarray, Any]]:
+    def of_period() -> tuple[np.ndarray, Any]:
+        planner, state = rule
+        rates, memo = planner.explore(state, episodes, now) if explores else (planner.rates(state, episodes, now), None)
+        return np.minimum(rates, now.cap), memo
+
+    return of_period
 
 
 def deviant_seats(episodes: Episodes, now: Round) -> np.ndarray:
     """One worker in each episode. The skill ranks take turns."""
     turns = now.number * episodes.count + np.arange(episodes.count)
     return episodes.workers["rank"] == turns[:, None] % episodes.economy.workers
-
-
-def _rising_cap(progress: float) -> float:
-    return min(1.0, 0.1 + 4 * progress)
-
-
-def _stacked(rows: list[Any]) -> list[np.ndarray]:
-    return [np.array(column) for column in zip(*rows, strict=True)]

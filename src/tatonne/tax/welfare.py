@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def isoelastic(coin: np.ndarray, risk_aversion: float) -> np.ndarray:
+def isoelastic(coin: np.ndarray, risk_aversion: float | np.ndarray) -> np.ndarray:
     """(coin^(1-η) - 1) / (1-η)."""
     return (np.maximum(coin, 0) ** (1 - risk_aversion) - 1) / (1 - risk_aversion)
 

@@ -1,25 +1,28 @@
-"""The workers' shared policy: how it sees and acts, and how it learns from a round."""
+"""The workers' shared policy, and the batch of economies in which it plays."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
+import jax
 import numpy as np
 from pydantic import Field
 
+from tatonne.core.contracts import Discrete, Key, Outcome, Role
 from tatonne.core.spec import NonNegative, Positive, Spec
 from tatonne.learners import ppo
-from tatonne.learners.policies import Choices
+from tatonne.learners.contract import Widths
+from tatonne.learners.rounds import Trainee
+from tatonne.learners.trained import Policy
 from tatonne.tax.world import macro, observations
 from tatonne.tax.world.batch import Episodes
 from tatonne.tax.world.economy import Economy
 from tatonne.tax.world.state import ACTIONS
 
+ROLE = "worker"
 _REWARD_SCALE = 0.1
 _MINIBATCH = 1600
-_DISCOUNT, _TRACE_DECAY = 0.998, 0.984  # a step
-
-
-def draw_key(random: np.random.Generator) -> Any:
-    return random.integers(2**32, size=2, dtype=np.uint32)
+_DISCOUNT, _GAE_LAMBDA = 0.998, 0.984  # a step
 
 
 class Workforce(NamedTuple):
@@ -30,103 +33,116 @@ class Workforce(NamedTuple):
     """The coin with which each skill rank has lately ended an episode."""
 
 
-class Decisions(NamedTuple):
-    """Arrays by decision, episode and worker. `prospect` and `labour` are as each decision left them."""
-
-    observation: np.ndarray
-    mask: np.ndarray
-    action: np.ndarray
-    log_probability: np.ndarray
-    value: np.ndarray
-    prospect: np.ndarray
-    labour: np.ndarray
-
-
 class Workers(Spec):
     """One network for all workers, trained by PPO."""
 
     actions: Literal["macro", "primitive"] = "macro"
-    hidden: Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(max_length=8)] = (32, 32)
+    """Three intentions every ten steps, or one of the 50 actions at every step."""
+    hidden: Widths = (32, 32)
+    """The widths of the network's layers."""
     learning_rate: Positive = 5e-3
     """At the start of each stage. It falls to a tenth."""
     entropy_weight: NonNegative = 0.02
     """At the start of each stage. It falls to a quarter."""
     epochs: Annotated[int, Field(ge=1, le=100)] = 1
+    """Passes over each round."""
 
     @property
     def interval(self) -> int:
         """Steps from one decision to the next."""
         return macro.INTERVAL if self.actions == "macro" else 1
 
-    @property
-    def choices(self) -> Choices:
-        return Choices(macro.MASK.shape[1], len(macro.HEADS)) if self.actions == "macro" else Choices(ACTIONS)
-
     def inputs(self, economy: Economy) -> int:
-        brackets = len(economy.brackets)
+        brackets, tastes = len(economy.brackets), economy.tastes.shape[1]
         if self.actions == "macro":
-            return macro.FEATURES + brackets
-        return observations.worker_inputs(economy.workers, brackets)
+            return macro.FEATURES + brackets + tastes
+        return observations.worker_inputs(economy.workers, brackets) + tastes
 
-    def start(self, economy: Economy, random: np.random.Generator) -> Workforce:
-        learner = ppo.start(draw_key(random), self.inputs(economy), self.choices, self.hidden)
-        return Workforce(learner, np.zeros(economy.workers))
+    def learner(self, economy: Economy) -> ppo.PPO:
+        """Its features are of order 1 already, so it takes them as they are."""
+        settings = {name: getattr(self, name) for name in ("hidden", "learning_rate", "entropy_weight", "epochs")}
+        settings |= {"discount": _DISCOUNT**self.interval, "gae_lambda": _GAE_LAMBDA**self.interval}
+        learner = ppo.PPO(shared=True, normalise=False, minibatch=_MINIBATCH, optimism=0, **settings)
+        actions = Discrete(macro.MASK.shape[1], (len(macro.HEADS),)) if self.actions == "macro" else Discrete(ACTIONS)
+        return learner.as_it_is(Role(ROLE, economy.workers, actions), self.inputs(economy))
 
-    def observe(self, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
+    def start(self, economy: Economy, key: Key) -> Workforce:
+        return Workforce(self.learner(economy).begin(key, (0, 0, 0), None).networks, np.zeros(economy.workers))
+
+    def policy(self, economy: Economy, by_seed: Sequence[Workforce], first_seed: int) -> Policy:
+        """What the workers of some seeds have learnt, frozen."""
+        learner = self.learner(economy)
+        each = (Trainee(learner, learner.role, 0, 1, 1, learner.state_of(own.learner)).weights() for own in by_seed)
+        return learner.policy_of(jax.tree.map(lambda *seeds: np.array(seeds), *each), first_seed)
+
+    def observe(self, episodes: Episodes) -> dict[str, np.ndarray]:
+        """By episode and worker."""
         if self.actions == "macro":
-            return episodes.observe_macro(), macro.MASK
-        seen, legal = episodes.observe()
-        return seen, legal[:, :, None]
-
-    def step(self, episodes: Episodes, action: np.ndarray) -> None:
-        if self.actions == "macro":
-            episodes.step_macro(action)
+            seen, legal = (
+                episodes.observe_macro(),
+                np.broadcast_to(macro.MASK, (*episodes.workers.shape, *macro.MASK.shape)),
+            )
         else:
-            episodes.step(action[..., 0])
-
-    def learn(
-        self,
-        workforce: Workforce,
-        episodes: Episodes,
-        decisions: Decisions,
-        random: np.random.Generator,
-        progress: float,
-        labour_share: float = 1.0,
-        learning: Any = True,
-    ) -> Workforce:
-        """One update, from the seats marked `learning`, who feel `labour_share` of the cost of labour."""
-        reward = shaped_rewards(episodes, decisions, workforce.outlook, labour_share).astype("f4") * _REWARD_SCALE
-        mask = decisions.mask
-        if self.actions == "macro":  # one mask serves every seat
-            mask = np.broadcast_to(mask[0], (*reward.shape, *mask.shape[1:]))
-        rollout = ppo.Rollout(
-            decisions.observation,
-            decisions.action,
-            decisions.log_probability,
-            decisions.value,
-            reward,
-            continues=np.ones_like(reward),
-            mask=mask,
-            weight=np.broadcast_to(learning, reward.shape).astype("f4"),
-        )
-        settings = ppo.Settings(
-            learning_rate=self.learning_rate * (1 - 0.9 * progress),
-            entropy_weight=self.entropy_weight * (1 - 0.75 * progress),
-            discount=_DISCOUNT**self.interval,
-            gae_lambda=_TRACE_DECAY**self.interval,
-            epochs=self.epochs,
-            minibatches=max(1, reward.size // _MINIBATCH),
-        )
-        learner, _ = ppo.update(draw_key(random), workforce.learner, self.choices, rollout, 0.0, settings)
-        return Workforce(learner, 0.8 * workforce.outlook + 0.2 * episodes.by_rank(episodes.coin).mean(axis=0))
+            seen, legal = episodes.observe()
+        if (tastes := episodes.economy.tastes).size:
+            seen = np.concatenate([seen, tastes[episodes.workers["rank"]]], axis=-1, dtype=np.float32)
+        return {"seen": seen, "mask": legal}
 
 
-def shaped_rewards(episodes: Episodes, decisions: Decisions, outlook: np.ndarray, labour_share: float) -> np.ndarray:
-    """Changes in the utility of the coin that a worker can expect to end with. They sum to utility, less a constant.
+@dataclass
+class Economies:
+    """A batch of episodes as copies of a world, for the trainer. They are its state, and they change in place.
 
-    Tax and transfers count as they accrue. Counting the income still to come values a coin at the marginal
+    Rewards are changes in the utility of the coin that a worker can expect to end with, so they sum to utility, less a
+    constant. Tax and transfers count as they accrue. Counting the income still to come values a coin at the marginal
     utility that it will really have; without that, a discounting worker overworks while it is still poor.
     """
-    prospect, labour = (np.insert(values, 0, 0, axis=0) for values in (decisions.prospect, decisions.labour))
-    to_come = np.linspace(1, 0, len(prospect))[:, None, None] * outlook[episodes.workers["rank"]]
-    return np.diff(episodes.economy.utility(prospect + to_come, labour_share * labour), axis=0)
+
+    episodes: Episodes
+    workers: Workers
+    outlook: np.ndarray
+    rule: Callable[[], tuple[np.ndarray, Any]]
+    """Gives a period's rates, and a memo."""
+    labour_share: float = 1.0
+    """Of the cost of labour, that workers feel."""
+    watch: Callable[[Episodes], None] = lambda episodes: None
+    periods: list[tuple[Any, ...]] = field(default_factory=list)
+    """The rates, incomes, marginal rates, welfare and memo of each one that has ended."""
+
+    original, takes_any_action, double = None, True, False
+
+    @property
+    def copies(self) -> tuple[int, ...]:
+        return (self.episodes.count,)
+
+    def init(self, key: Key) -> dict[str, Any]:
+        self._worth = self._expected_utility()
+        return self._opened()
+
+    def observe(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state
+
+    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[dict[str, Any], Outcome]:
+        episodes, before = self.episodes, self._worth
+        (episodes.step_macro if self.workers.actions == "macro" else episodes.step)(
+            np.swapaxes(np.asarray(actions[ROLE]), 0, 1)
+        )
+        self.watch(episodes)
+        if episodes.time % episodes.economy.period == 0:
+            settled = episodes.workers["last_income"].copy(), episodes.workers["last_rate"].copy()
+            self.periods.append((episodes.rates.copy(), *settled, episodes.welfare, self._memo))
+        self._worth = self._expected_utility()
+        return self._opened(), Outcome({ROLE: _REWARD_SCALE * (self._worth - before).T})
+
+    def _opened(self) -> dict[str, Any]:
+        """What workers see next, with new rates if a period begins. The trainer wants the seats first."""
+        episodes = self.episodes
+        if episodes.time % episodes.economy.period == 0 and episodes.time < episodes.steps:
+            rates, self._memo = self.rule()
+            episodes.set_rates(rates)
+        return {ROLE: jax.tree.map(lambda rows: rows.swapaxes(0, 1), self.workers.observe(episodes))}
+
+    def _expected_utility(self) -> np.ndarray:
+        episodes, seats = self.episodes, self.episodes.workers
+        to_come = (1 - episodes.time / episodes.steps) * self.outlook[seats["rank"]]
+        return episodes.economy.utility(seats["prospect"] + to_come, self.labour_share * seats["labour"], seats["rank"])

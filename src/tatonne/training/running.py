@@ -43,10 +43,11 @@ def _has_learners(plan: Plan) -> bool:
 def _measures_exploitability(plan: Plan) -> bool:
     if plan.training.exploitability is not None:
         return plan.training.exploitability
-    return _has_learners(plan) and bool(leaders_in(seat(_untrained(plan))))
+    return _has_learners(plan) and bool(leaders_in(seat(untrained(plan))))
 
 
-def _untrained(plan: Plan) -> Plan:
+def untrained(plan: Plan) -> Plan:
+    """The plan as it can be tried before any training: agents that are yet to be fitted play at random."""
     return replace(
         plan, agents=tuple(replace(g, agent=RandomAgent()) if _is_unfitted(g) else g for g in named(plan.agents))
     )
@@ -54,7 +55,7 @@ def _untrained(plan: Plan) -> Plan:
 
 def metric_names(plan: Plan) -> list[str] | None:
     """Validate a plan and name its metrics, where that is known without running it."""
-    names = simulate.metric_names(_untrained(plan))
+    names = simulate.metric_names(untrained(plan))
     return list(dict.fromkeys([*names, *EXPLOITABILITY])) if names and _measures_exploitability(plan) else names
 
 

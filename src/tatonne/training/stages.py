@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from tatonne.core.cores import core_count
-from tatonne.core.kinds import name_of
 from tatonne.core.plan import Plan
 from tatonne.core.progress import progress
 from tatonne.engine.baselines import RandomAgent
@@ -21,7 +20,7 @@ from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
 from tatonne.engine.teams import is_compiled, is_double
 from tatonne.learners.contract import Learner, Survey
 from tatonne.learners.rounds import Rounds, Trainee, key_of, trainees_in, with_trainees
-from tatonne.learners.trained import Policy, Weights
+from tatonne.learners.trained import Policy
 from tatonne.training import surveying
 from tatonne.training.curriculum import eased
 from tatonne.training.fitting import Fitted, fit, on_all_cores
@@ -57,17 +56,6 @@ def cast_of_copies(cast: Cast, layout: Copies, seed: int) -> Cast:
 def differs_by_seed(seated: Plan) -> bool:
     """Whether any agent brings something of its own to each seed."""
     return any(team.of_seed(0).agent is not team.agent for team in cast_of(seated).teams)
-
-
-def policy_of(learner: Learner, weights: Weights, first_seed: int) -> Policy:
-    """A learner's weights, whose leading axes are (seeds, members), as a policy."""
-    return Policy.model_construct(
-        weights={name: np.asarray(array, float) for name, array in weights.items()},
-        learner=name_of(next(cls for cls in type(learner).__mro__ if ":" not in name_of(cls))),
-        actions=learner.actions,
-        inputs=len(learner.scaler.mean),
-        first_seed=first_seed,
-    )
 
 
 def leaders_in(seated: Plan) -> list[str]:
@@ -138,7 +126,7 @@ class PlanCourse:
         weights = jax.tree.map(lambda *lanes: np.concatenate(lanes)[: len(seeds)], *(part.weights for part in parts))
         rewards = np.concatenate([part.rewards for part in parts])[: len(seeds)]
         self.curves.append(_curves(seated, stage, parts[0]._replace(rewards=rewards), rounds.steps * layout.count))
-        return {name: policy_of(agents[name], own, plan.seed) for name, own in zip(names, weights, strict=True)}
+        return {name: agents[name].policy_of(own, plan.seed) for name, own in zip(names, weights, strict=True)}
 
 
 def _fit_seeds(

@@ -16,10 +16,12 @@ from tatonne.core.contracts import Agent, Experience, Key, Role
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
 from tatonne.core.spec import Fraction, Positive
+from tatonne.engine.rollout import begin, rollout
 from tatonne.learners import evolution
-from tatonne.treasury import signals
+from tatonne.learners.rounds import FIRST_TRAINING_SEED
+from tatonne.treasury import measures, signals
 from tatonne.treasury.economy import cambridge_supply
-from tatonne.treasury.rollouts import training_paths
+from tatonne.treasury.rollouts import cast_of
 from tatonne.treasury.world import Books, Treasury, View
 
 Paths = Annotated[int, Field(ge=1, le=10_000)]
@@ -67,17 +69,26 @@ def tuned(
     rounds: int,
 ) -> np.ndarray:
     """The numbers for which `build(numbers)` does best on training paths, by CMA-ES."""
+    seeds = np.random.default_rng(seed).integers(FIRST_TRAINING_SEED, 2**32, paths if world.shocks else 1, np.uint32)
+
+    def metrics(numbers: Any, seed: Any) -> tuple[Any, Any]:
+        cast = cast_of(world, build(numbers))
+        carry, sums, _ = rollout(cast, begin(cast, seed), 0, steps)
+        found = measures.metrics(sums, world.describe(carry.world), steps)
+        return found["cost"], found["value"]
+
+    def losses(candidates: np.ndarray) -> np.ndarray:
+        costs, values = jax.device_get(program(candidates, seeds))
+        return costs.mean(1) - world.weights.wealth * world.preference.certainty_equivalent(values)
+
     with jax.enable_x64(True):
-        score = training_paths(world, steps, paths, seed)
-        program = compile_kernel(jax.vmap(lambda numbers: score(build(numbers))), np.zeros((_POPULATION, len(first))))
-
-        def losses(candidates: np.ndarray) -> np.ndarray:
-            found = jax.device_get(program(candidates))
-            return found["cost"].mean(1) - world.weights.wealth * world.preference.certainty_equivalent(found["value"])
-
-        return evolution.minimise(losses, first, _FIRST_SPREAD, generations=rounds, population=_POPULATION, seed=seed)[
-            0
-        ]
+        program = compile_kernel(
+            jax.vmap(jax.vmap(metrics, (None, 0)), (0, None)), np.zeros((_POPULATION, len(first))), seeds
+        )
+        best, _ = evolution.minimise(
+            losses, first, _FIRST_SPREAD, generations=rounds, population=_POPULATION, seed=seed
+        )
+    return best
 
 
 class IncomeClearing(Controller):

@@ -1,13 +1,10 @@
 """The controllers that a scenario names, checked and fitted."""
 
-from threading import Event
-from typing import Any
+from dataclasses import replace
 
-from tatonne.core.compiling import use_disk_cache
-from tatonne.core.cores import spread
-from tatonne.core.errors import InputError, located
+from tatonne.core.errors import InputError
 from tatonne.core.plan import Group, Plan, named
-from tatonne.core.progress import progress
+from tatonne.training.running import fitted, trained
 from tatonne.treasury.world import Treasury
 
 MOST_STEPS = 10_000
@@ -24,16 +21,7 @@ def entrants(plan: Plan) -> tuple[Group, ...]:
     return named(plan.agents)
 
 
-def fit_all(world: Treasury, plan: Plan, seed: int) -> dict[str, Any]:
-    """Each controller by name, ready to run."""
-    use_disk_cache()
-    groups = entrants(plan)
-    with progress("fitting controllers", len(groups)) as advance:
-
-        def fit(group: Group, stop: Event) -> Any:
-            with located(group.name):
-                agent = group.agent.fitted(world, plan.steps, seed) if hasattr(group.agent, "fitted") else group.agent
-            advance(1)
-            return agent
-
-        return dict(zip((group.name for group in groups), spread(fit, groups), strict=True))
+def ready_plans(world: Treasury, plan: Plan, seed: int) -> dict[str, Plan]:
+    """A plan for each controller, by name, in which it has been fitted or trained."""
+    plans = fitted([replace(plan, world=world, agents=(group,)) for group in entrants(plan)], seed=seed)
+    return {own.agents[0].name: trained(own) for own in plans}

@@ -5,6 +5,7 @@ along the Cambridge curve. The gain is what the trades earn, less what the same 
 that did not react: so a bet on the forecast's trend does not count.
 """
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -13,10 +14,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tatonne.core.compiling import compile_kernel
+from tatonne.core.contracts import Key, Outcome
 from tatonne.core.errors import InputError
-from tatonne.engine import schedule
+from tatonne.engine.rollout import signals
+from tatonne.engine.wrapping import Wrapper, pytree
 from tatonne.treasury.rollouts import cast_of
-from tatonne.treasury.world import Treasury
+from tatonne.treasury.world import State, Treasury
 
 _MOST_PROBES = 36
 _PERIODS = (2, 3, 4, 6, 8, 12, 18)
@@ -80,16 +83,28 @@ def _proceeds(sold: np.ndarray, supply: np.ndarray, caps: np.ndarray) -> float:
         return float((caps * np.log((supply + sold) / (supply + np.append(0, sold[:-1])))).sum())
 
 
+@pytree
+@dataclass(frozen=True)
+class _Traded(Wrapper):
+    """The treasury, where holders trade just before each of its decisions."""
+
+    sold: Any
+
+    def _after_trade(self, state: State) -> State:
+        books, trade = state.books, jnp.diff(self.sold, prepend=0.0)[state.step]
+        supply = books.supply + trade
+        return state._replace(books=books._replace(supply=supply, price=books.price * books.supply / supply))
+
+    def init(self, key: Key) -> State:
+        return self._after_trade(self.world.init(key))
+
+    def step(self, key: Key, state: State, actions: Any) -> tuple[State, Outcome]:
+        books, after = state.books, self.world.step(key, state, actions)
+        flows = {"float": books.supply - self.sold[state.step], "cap": books.supply * books.price}
+        return self._after_trade(after[0]), Outcome(after[1].rewards, flows)
+
+
 def _floats(world: Treasury, agent: Any, sold: Any) -> tuple[Any, Any]:
     """At each step, the supply without the holders' own sales, and the market's capitalisation."""
-    cast = cast_of(world, agent)
-
-    def step(carry: schedule.Carry, inputs: Any) -> tuple[Any, Any]:
-        position, trade = inputs
-        state = carry.world
-        cap = state.books.supply * state.books.price
-        supply = state.books.supply + trade
-        moved = state._replace(books=state.books._replace(supply=supply, price=cap / supply))
-        return schedule.step(cast, carry._replace(world=moved), state.step)[0], (supply - position, cap)
-
-    return jax.lax.scan(step, schedule.start(cast, np.uint32(0)), (sold, jnp.diff(sold, prepend=0.0)))[1]
+    found = signals(cast_of(world, agent)._replace(world=_Traded(world, sold)), 0, len(sold))
+    return found["float"], found["cap"]

@@ -23,7 +23,6 @@ MEANINGS = {
     "dollars_drawn": Metric(meaning="The deepest fall of the dollar reserve below its start.", unit="dollars"),
     "tokens_drawn": Metric(meaning="The deepest fall of the token reserve below its start.", unit="tokens"),
 }
-FLOWS = ("cost", "squared_error", "premium_paid", "runway")
 _FANS = {"price": "price (dollars)", "dollars": "dollar reserve", "tokens": "token reserve"}
 
 

@@ -1,6 +1,7 @@
 """The smallest reserves that keep the odds of running out below a limit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.statistics import CONFIDENCE
 from tatonne.engine.teams import is_compiled
-from tatonne.treasury.entrants import entrants, fit_all
+from tatonne.treasury.entrants import entrants, ready_plans
 from tatonne.treasury.measures import stacked
 from tatonne.treasury.rollouts import monte_carlo
 from tatonne.treasury.world import Treasury
@@ -54,9 +55,9 @@ class TreasurySizing(Experiment):
         world, limits = self.treasury, self.treasury.bounds
         ample = world.replace(dollars=limits.buy_back * (plan.steps + 1), tokens=limits.payout * (plan.steps + 1))
         rows, frontiers = [], {}
-        for name, agent in fit_all(ample, plan, plan.seed).items():
+        for name, own in ready_plans(ample, replace(plan, seeds=1), plan.seed).items():
             with located(name):
-                sized, frontiers[name] = self._size(ample, agent, plan)
+                sized, frontiers[name] = self._size(ample, own.agents[0].agent, plan)
             rows.append({"controller": name, **sized})
         metrics = pl.DataFrame([{f"{metric}_{row['controller']}": row[metric] for metric in _MEANINGS for row in rows}])
         units = {name: meaning.unit for name, meaning in _MEANINGS.items() if meaning.unit != name}

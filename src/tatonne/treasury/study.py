@@ -11,16 +11,15 @@ from pydantic import Field
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.panels import Metric
-from tatonne.core.plan import Experiment, Group, Plan
+from tatonne.core.plan import Experiment, Plan
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.engine.simulate import simulate_all
 from tatonne.engine.teams import is_compiled
 from tatonne.treasury import measures, panels
 from tatonne.treasury.controllers import Controller
-from tatonne.treasury.entrants import entrants, fit_all
+from tatonne.treasury.entrants import entrants, ready_plans
 from tatonne.treasury.holders import Attack, extraction
-from tatonne.treasury.rollouts import monte_carlo
 from tatonne.treasury.world import Treasury
 
 _COMPARED = ("cost", "price_error", "exhausted", "value")
@@ -35,6 +34,7 @@ class TreasuryStudy(Experiment):
     """Each `[[agents]]` block is a controller. Metrics end in its name, as in `cost_mpc`."""
 
     agent_family: ClassVar[str] = "controller"
+    takes_any_agent: ClassVar[bool] = True
 
     treasury: Treasury = Treasury()
     stake: Annotated[float, Field(ge=0, lt=0.5)] = 0.05
@@ -59,13 +59,14 @@ class TreasuryStudy(Experiment):
         return self.stake > 0 and is_compiled(agent)
 
     def run(self, plan: Plan) -> Result:
-        world = self.treasury
-        agents = fit_all(world, plan, self.training_seed)
+        world, plans = self.treasury, ready_plans(self.treasury, plan, self.training_seed)
+        agents = {name: own.agents[0].agent for name, own in plans.items()}
         controllers = {name: agent for name, agent in agents.items() if isinstance(agent, Controller)}
         is_exact = world.shocks is None and len(controllers) == len(agents)
         seeds = 1 if is_exact else plan.seeds
         record = plan.record.replace(signals=_RECORDED, points=max(plan.record.points, 1))
-        runs = _run_all(replace(plan, world=world, seeds=seeds, record=record), agents)
+        results = simulate_all([replace(own, seeds=seeds, record=record) for own in plans.values()])
+        runs = dict(zip(plans, results, strict=True))
         attacks = self._attacks(agents, plan.steps)
 
         columns = {} if is_exact else {"seed": plan.seed + np.arange(seeds)}
@@ -102,20 +103,3 @@ class TreasuryStudy(Experiment):
             row["round trip"] = round(attack.round_trip, 10) if attack else None
             rows.append(row)
         return pl.DataFrame(rows).sort(pl.col("cost") - self.treasury.weights.wealth * pl.col("certainty equivalent"))
-
-
-def _run_all(plan: Plan, agents: dict[str, Any]) -> dict[str, Result]:
-    """The engine plays the seeds whose series are kept. `monte_carlo` plays the same draws faster, for the metrics."""
-    fast = [name for name, agent in agents.items() if is_compiled(agent) and plan.seeds > plan.record.seeds]
-    plans = [
-        replace(plan, agents=(Group(agent, name=name),), seeds=plan.record.seeds if name in fast else plan.seeds)
-        for name, agent in agents.items()
-    ]
-    runs = dict(zip(agents, simulate_all(plans), strict=True))
-    with progress("simulating", len(fast)) as advance:
-        for name in fast:
-            metrics = monte_carlo(plan.world, agents[name], plan.steps, plan.seeds, plan.seed)
-            run = runs[name]
-            runs[name] = measures.present(Result({**run.tables, "metrics": metrics}, seconds=run.seconds))
-            advance(1)
-    return runs

@@ -12,9 +12,7 @@ import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
 from tatonne.core.contracts import Continuous, Key, Outcome, Role, Totals, World
-from tatonne.core.errors import InputError
 from tatonne.core.kinds import locate
-from tatonne.core.plan import Group
 from tatonne.core.result import Result
 from tatonne.core.spec import NonNegative, Positive
 from tatonne.treasury import measures
@@ -127,14 +125,11 @@ class Treasury(World):
         """The limits, with defaults filled in."""
         return self.limits.filled(self.units)
 
-    def seat(self, groups: Sequence[Group]) -> "Treasury":
-        for group in groups:
-            if not getattr(group.agent, "is_fitted", True):
-                raise InputError(f'{group.name} must be fitted first. Use kind = "treasury-study", or call `fitted`.')
-        return self
-
     def roles(self) -> Sequence[Role]:
         return [Role(ROLE, 1, Continuous(0, np.inf, (3,)))]
+
+    def usual_actions(self, role: Role) -> tuple[Any, Any]:
+        return 0, [self.bounds.buy_back, self.bounds.payout, self.bounds.premium]
 
     def opening(self) -> Books:
         price = cambridge_price(self.demand.at(0), self.holding_time, self.supply)

@@ -68,7 +68,10 @@ class TaxPage(Page):
                 observations={"incomes": "Last period's incomes", "rates": "Rates now", "tax_in": "Steps to tax day"},
             )
         labour = {"move": rules.MOVE_LABOUR, "gather": rules.GATHER_LABOUR, "build": rules.BUILD_LABOUR}
-        costs = {name: economy.labour_cost * each for name, each in (labour | {"order": auction.ORDER_LABOUR}).items()}
+        costs = {
+            name: np.mean(economy.labour_cost) * each
+            for name, each in (labour | {"order": auction.ORDER_LABOUR}).items()
+        }
         instructions = _WORKER.format(period=economy.period, lifetime=auction.LIFETIME, **costs)
         return Wording(instructions=instructions, reward="Utility", idle=NOTHING)
 

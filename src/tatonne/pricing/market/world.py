@@ -124,6 +124,11 @@ class QueryMarket(World):
             return DemandModel(start_price=self.budget.span()[0] / 2)
         return DemandTracker(start_price=self.budget.span()[0] / 2)
 
+    def usual_actions(self, role: Role) -> tuple[float, float]:
+        """Up to a little over what anyone will pay; or twice the budget, where demand has a tail."""
+        headroom = 1.25 if isinstance(self.demand, Cliff) else 2.0
+        return 0.0, headroom * float(self.budget.span()[1] * np.max(self._seated.clairvoyant.unit))
+
     def seat(self, groups: Sequence[Group]) -> "QueryMarket":
         sellers = sum(group.count for group in groups)
         if sellers > _MOST_PAIRED and (self.show_rivals or any(group.traits.operator for group in groups)):

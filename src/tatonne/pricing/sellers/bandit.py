@@ -4,7 +4,7 @@ The rules are those of semiotic-ai/autoagora-agents v1.2.1. With z = (x − μ)/
 importance-weighted advantage, the loss has gradients −mean(c·z)/σ in μ and −mean(c·(z² − 1)) in ln σ.
 """
 
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -50,6 +50,8 @@ class BanditState(NamedTuple):
 
 class GaussianBandit(Agent):
     """Posts start_price · exp(x), with x ~ N(μ, σ)."""
+
+    learns: ClassVar[bool] = True
 
     update: Literal["vpg", "ppo", "rolling-ppo"] = "rolling-ppo"
     """VPG and PPO learn when the buffer fills, then empty it. Rolling PPO learns at every step."""

@@ -1,7 +1,7 @@
 """Baselines: bandits over a grid of prices, with discounting so that they can follow change."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,8 @@ class Arms(NamedTuple):
 
 
 class GridSeller(BoundedSeller):
+    learns: ClassVar[bool] = True
+
     arms: Annotated[int, Field(ge=2, le=10_000)] = 48
     """Prices in the grid."""
     span: Annotated[float, Field(gt=1, le=1e6)] = 120.0

@@ -1,7 +1,7 @@
 """What the two live pricers share: limits on how fast the price moves, and an account of what each price did."""
 
 from abc import abstractmethod
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -19,6 +19,8 @@ _SLACK = 1e-5
 
 class GuardedSeller(BoundedSeller):
     """A learner whose state has `recent_prices`, and `own_price`: the last log-price that was not a control's."""
+
+    learns: ClassVar[bool] = True
 
     max_step: Annotated[float, Field(ge=1.02, le=1e6)] = 10.0
     """The largest factor between one price and the next."""

@@ -1,6 +1,6 @@
 """A baseline: the price test that a careful seller would run by hand."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +28,8 @@ class Switchback(BoundedSeller):
 
     With the defaults, prices in any 24 hours differ by at most 20%, as the demand model's do.
     """
+
+    learns: ClassVar[bool] = True
 
     spread: Annotated[float, Field(gt=0, le=2)] = 0.045
     """The two prices lie this far either side of the centre, in logs."""

@@ -53,6 +53,8 @@ class Episodes:
         workers["payment"] = economy.payments_by_rank[ranks]
         workers["skill_draw"] = random.pareto(4, workers.shape)
         workers["bonus"] = np.minimum(2, random.pareto(3, workers.shape)) / 2
+        if economy.gathering_bonus is not None:
+            workers["bonus"] = economy.trait("gathering_bonus", ranks)
         starts = economy.map.start_cells(economy.workers, self.count, random)
         rows, columns = np.divmod(np.take_along_axis(starts, ranks, axis=1), shape[1])
         workers["cell"] = (rows + SIGHT) * self.shape[1] + columns + SIGHT
@@ -70,12 +72,12 @@ class Episodes:
     @property
     def utility(self) -> np.ndarray:
         """A worker's reward is the change in this."""
-        return self.economy.utility(self.coin, self.workers["labour"])
+        return self.economy.utility(self.coin, self.workers["labour"], self.workers["rank"])
 
     @property
     def welfare(self) -> np.ndarray:
         """The planner's reward is the change in this."""
-        return self.economy.welfare(self.coin, self.workers["labour"])
+        return self.economy.welfare(self.coin, self.workers["labour"], self.workers["rank"])
 
     def by_rank(self, values: np.ndarray) -> np.ndarray:
         """Reorder the workers of each episode, the least skilled first."""
@@ -126,6 +128,13 @@ class Episodes:
         chosen = _actions(intentions, (*self.workers.shape, len(macro.HEADS)), macro.MASK.sum(axis=1))
         macro.advance(self.worlds, self.workers, self.cells, self.books, self._searches, chosen, macro.INTERVAL)
         self._tick(macro.INTERVAL)
+
+    def directed(self, intentions: ArrayLike) -> np.ndarray:
+        """The ordinary actions that `step_macro` would take at this step. Intentions hold for `macro.INTERVAL`."""
+        chosen = _actions(intentions, (*self.workers.shape, len(macro.HEADS)), macro.MASK.sum(axis=1))
+        for lane in zip(self.worlds, self.workers, self.cells, self._searches, chosen, strict=True):
+            macro.direct(*lane, self.time % macro.INTERVAL == 0)
+        return self.workers["action"].copy()
 
     def _tick(self, steps: int) -> None:
         self.time += steps

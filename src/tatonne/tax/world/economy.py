@@ -1,18 +1,20 @@
 """The settings of an economy."""
 
 from functools import cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import bdtr
 
 from tatonne.core.errors import InputError
-from tatonne.core.spec import NonNegative, Spec
+from tatonne.core.spec import Fraction, NonNegative, Spec
 from tatonne.tax import welfare
 from tatonne.tax.schedules import US_FLOORS, Brackets
 from tatonne.tax.world.maps import Map, Quadrant
 
+Aversion = Annotated[float, Field(ge=0, lt=1)]
+_TRAITS = ("payments", "risk_aversion", "labour_cost", "gathering_bonus")
 # The AI Economist's sampled estimates of what `house_payments` integrates.
 _PUBLISHED_PAYMENTS = (11.3316, 13.2671, 16.4724, 22.2496)
 
@@ -37,14 +39,20 @@ class Economy(Spec):
     period: Annotated[int, Field(ge=1, le=100_000)] = 100
     """Steps from one tax day to the next."""
     brackets: Brackets = US_FLOORS
-    risk_aversion: Annotated[float, Field(ge=0, lt=1)] = 0.23
-    labour_cost: NonNegative = 0.21
+    risk_aversion: Aversion | tuple[Aversion, ...] = 0.23
+    """η in the utility of coin. This and the next two take one number, or one for each worker, in the order of
+    `payments` or else from the least skilled."""
+    labour_cost: NonNegative | tuple[NonNegative, ...] = 0.21
+    """Utility for each unit of labour."""
+    gathering_bonus: Fraction | tuple[Fraction, ...] | None = None
+    """The chance of gathering a second unit. By default it is drawn for each worker in each episode."""
     objective: Literal["equality-times-productivity", "weighted-utility"] = "equality-times-productivity"
 
     @model_validator(mode="after")
     def _fits_the_workers(self) -> Self:
-        if self.payments is not None and len(self.payments) != self.workers:
-            raise InputError(f"there are {len(self.payments)} payments for {self.workers} workers. Give one each")
+        for name in _TRAITS:
+            if isinstance(given := getattr(self, name), tuple) and len(given) != self.workers:
+                raise InputError(f"there are {len(given)} {name} for {self.workers} workers. Give one each")
         self.map.require_room(self.workers)
         return self
 
@@ -53,11 +61,24 @@ class Economy(Spec):
         """The least skilled first."""
         return np.sort(self.payments or (_PUBLISHED_PAYMENTS if self.workers == 4 else house_payments(self.workers)))
 
-    def utility(self, coin: np.ndarray, labour: np.ndarray) -> np.ndarray:
-        return welfare.isoelastic(coin, self.risk_aversion) - self.labour_cost * labour
+    def trait(self, name: str, ranks: Any = ...) -> Any:
+        """A trait of the workers of these skill ranks; by default of all, from the least skilled."""
+        if not isinstance(given := getattr(self, name), tuple):
+            return given
+        return np.array(given)[np.argsort(self.payments, kind="stable") if self.payments else ...][ranks]
 
-    def welfare(self, coin: np.ndarray, labour: np.ndarray) -> np.ndarray:
+    @property
+    def tastes(self) -> np.ndarray:
+        """By rank, a column for each trait of utility in which workers differ, scaled to the range 0 to 1."""
+        differing = [column for name in ("risk_aversion", "labour_cost") if np.ptp(column := self.trait(name))]
+        return np.reshape([(column - column.min()) / np.ptp(column) for column in differing], (-1, self.workers)).T
+
+    def utility(self, coin: np.ndarray, labour: np.ndarray, ranks: Any = ...) -> np.ndarray:
+        """Of workers of these skill ranks; by default, the last axis runs from the least skilled."""
+        return welfare.isoelastic(coin, self.trait("risk_aversion", ranks)) - self.trait("labour_cost", ranks) * labour
+
+    def welfare(self, coin: np.ndarray, labour: np.ndarray, ranks: Any = ...) -> np.ndarray:
         """The planner's objective."""
         if self.objective == "weighted-utility":
-            return welfare.weighted_utility(self.utility(coin, labour), coin)
+            return welfare.weighted_utility(self.utility(coin, labour, ranks), coin)
         return welfare.equality_times_productivity(coin)

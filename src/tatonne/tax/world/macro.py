@@ -57,15 +57,20 @@ def _control(world: Any, worker: Any, who: int, cells: Any, search: Any, intenti
 
 
 @uncounted
+def direct(world: Any, crew: Any, grid: Any, search: Any, intentions: Any, are_new: bool) -> None:
+    """Set each worker's next `action`. With new intentions, one whose search had failed looks again."""
+    for who in range(len(crew)):
+        if are_new and crew[who].target == NOBODY:
+            crew[who].goal = NOBODY
+        crew[who].action = _control(world, crew[who], who, grid, search, intentions[who])
+
+
+@uncounted
 def advance(worlds: Any, workers: Any, cells: Any, books: Any, searches: Any, intentions: Any, steps: int) -> None:
     for lane in range(len(worlds)):
         world, crew, grid = worlds[lane], workers[lane], cells[lane]
-        for worker in crew:
-            if worker.target == NOBODY:
-                worker.goal = NOBODY
-        for _ in range(steps):
-            for who in range(len(crew)):
-                crew[who].action = _control(world, crew[who], who, grid, searches[lane], intentions[lane, who])
+        for step in range(steps):
+            direct(world, crew, grid, searches[lane], intentions[lane], step == 0)
             rules.step(world, crew, grid, books[lane])
         taxes.assess(world, crew)
 

@@ -74,7 +74,7 @@ class CatalogueModel(DemandModel):
         return jax.vmap(DemandModel.describe)(self._each(len(state.volume)), state.products)
 
     def learn(self, key: Key, state: CatalogueState, experience: Experience) -> CatalogueState:  # type: ignore[override]
-        return sequential_vmap(CatalogueModel._learn_all)(self, key, state, experience._replace(step=None))
+        return sequential_vmap(CatalogueModel._learn_all)(self, key, state, experience._replace(step=None, ended=None))
 
     def _learn_all(self, key: Key, state: CatalogueState, experience: Experience) -> CatalogueState:
         window, each = experience.next_observation, self._each(len(state.volume))

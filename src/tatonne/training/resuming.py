@@ -1,14 +1,13 @@
-"""Checkpoints of a stage of training."""
+"""A stage of training that saves itself as it goes, and resumes."""
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import jax
-import numpy as np
-
 from tatonne.core.errors import InputError, located
+from tatonne.core.progress import Tick
 from tatonne.core.spec import as_data
 from tatonne.core.stored import require_format
 from tatonne.learners import checkpoints
@@ -25,7 +24,7 @@ def path_for(folder: Path | None, name: str, settings: Any) -> Path | None:
     return folder and folder.expanduser() / f"{name}-{digest[:12]}.npz"
 
 
-def resume(path: Path | None, start: State, rounds: int) -> tuple[State, int]:
+def _resumed(path: Path | None, start: State, rounds: int) -> tuple[State, int]:
     """The saved state and the rounds that it has done, or else `start` and 0."""
     if path is None or not path.exists():
         return start, 0
@@ -37,14 +36,18 @@ def resume(path: Path | None, start: State, rounds: int) -> tuple[State, int]:
         require_format(notes.get("format", FORMAT), FORMAT)
     if notes.get("name") != path.name or notes.get("rounds") not in range(rounds + 1):
         raise InputError(f"{path}: it was saved by another stage, as {notes.get('name')}. {_REMEDY}")
-
-    def restored(saved: Any, like: Any) -> Any:
-        # Weights left as NumPy arrays would be copied to the device at every decision.
-        return saved if isinstance(like, np.ndarray | int | float) else jax.device_put(saved)
-
-    return jax.tree.map(restored, state, start), notes["rounds"]
+    return state, notes["rounds"]
 
 
-def save_if_due(path: Path | None, state: Any, done: int, rounds: int) -> None:
-    if path is not None and (done == rounds or done % ROUNDS_BETWEEN_SAVES == 0):
-        checkpoints.save(path, state, {"format": FORMAT, "name": path.name, "rounds": done})
+def resumable(
+    path: Path | None, start: State, one_round: Callable[[State, int], State], rounds: int, after_round: Tick
+) -> State:
+    """Play the rounds of a stage, from where an earlier run left them if `path` holds its checkpoint."""
+    state, done = _resumed(path, start, rounds)
+    for number in range(rounds):
+        if number >= done:
+            state = one_round(state, number)
+            if path is not None and (number + 1 == rounds or (number + 1) % ROUNDS_BETWEEN_SAVES == 0):
+                checkpoints.save(path, state, {"format": FORMAT, "name": path.name, "rounds": number + 1})
+        after_round()
+    return state
