@@ -9,6 +9,7 @@ from tatonne.core.checks import VERDICTS
 from tatonne.core.errors import InputError, located
 from tatonne.core.plan import Experiment
 from tatonne.core.result import Result, combine
+from tatonne.core.spec import Spec
 from tatonne.scenario.reading import Scenario, Written, open_scenario, read, refresh_parts
 from tatonne.scenario.running import run_plans, validate
 from tatonne.study.ranges import Axes, Setting
@@ -17,6 +18,8 @@ Row = dict[str, Any]
 """`error`; or else `metrics` and `checks`, each by name, as (value, low, high) and (verdict, value, margin); and
 the metrics' `units`."""
 _LANES = 256
+_PLAIN_LANES = 16
+"""Plain Python gains nothing from a wide batch, and narrow ones keep every core busy."""
 
 
 class Subject(NamedTuple):
@@ -65,11 +68,17 @@ def check_axes(subject: Subject, axes: Axes) -> None:
                 raise errors[0]
 
 
+def is_plain(scenario: Scenario) -> bool:
+    """Whether any of it is plain Python, which holds the interpreter's lock and may use global random numbers."""
+    parts = (part for case in scenario.cases for part in (case.plan.world, *(g.agent for g in case.plan.agents)))
+    return not all(getattr(part, "compiled", isinstance(part, Spec)) for part in parts)
+
+
 def batch_size(base: Scenario) -> int:
     """Settings to a batch: enough to fill the engine's lanes, or one where each runs itself."""
     if any(isinstance(case.plan.world, Experiment) for case in base.cases):
         return 1
-    return max(_LANES // (base.document.seeds * len(base.cases)), 1)
+    return max((_PLAIN_LANES if is_plain(base) else _LANES) // (base.document.seeds * len(base.cases)), 1)
 
 
 def evaluate(subject: Subject, settings: Sequence[Setting]) -> list[Row]:

@@ -3,7 +3,8 @@
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,19 +12,24 @@ from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import NamedTuple
 
+import cloudpickle
+
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
 from tatonne.core.freshness import Survey
 from tatonne.core.kinds import Sources
 from tatonne.core.modules import ModuleFile, activate, find_modules
+from tatonne.core.processes import share_out
 from tatonne.core.traces import installation
 from tatonne.scenario.reading import Written
-from tatonne.study.evaluating import Row, Subject, evaluate, prepare
+from tatonne.study.evaluating import Row, Subject, evaluate, is_plain, prepare
 from tatonne.study.ranges import Setting
 
 _MOST_BYTES = 500_000_000
 _PATIENCE = 10
 _unpacking = Lock()
+_in_plain_python = Lock()
+"""A worker's threads would share the global generators that such code may draw from."""
 
 Runner = Callable[[Mapping[int, Sequence[Setting]], Callable[[int, list[Row]], None]], None]
 """Runs numbered batches, and hands over each one's rows as it finishes."""
@@ -32,13 +38,18 @@ Runner = Callable[[Mapping[int, Sequence[Setting]], Callable[[int, list[Row]], N
 @contextmanager
 def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterator[Runner]:
     def locally(batches: Mapping[int, Sequence[Setting]], finished: Callable[[int, list[Row]], None]) -> None:
-        spread(lambda number, stop: finished(number, evaluate(subject, batches[number])), list(batches), workers)
+        if not is_plain(subject.read({})):
+            spread(lambda number, stop: finished(number, evaluate(subject, batches[number])), list(batches), workers)
+            return
+        # Another process finds the user's code for itself, since unpickling would import it behind its owner's back.
+        sent = subject._replace(written=subject.written._replace(sources=replace(subject.written.sources, classes={})))
+        jobs = list(batches.items())
+        share_out(lambda job: evaluate(sent, job[1]), jobs, lambda job, rows: finished(job[0], rows), workers)
 
     if cluster is None:
         yield locally
         return
     try:
-        import cloudpickle
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise InputError("--cluster needs an extra: pip install 'tatonne[cluster]'.") from error
@@ -113,7 +124,8 @@ def _evaluate_far(packed: bytes, settings: Sequence[Setting]) -> list[Row]:
         _, subject = _unpacked(packed)
         sources = subject.written.sources
         activate(sources.modules, sources.folders)
-    return evaluate(subject, settings)
+    with _in_plain_python if is_plain(subject.read({})) else nullcontext():
+        return evaluate(subject, settings)
 
 
 @lru_cache(maxsize=2)

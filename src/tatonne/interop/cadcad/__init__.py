@@ -1,0 +1,1 @@
+"""Models written for cadCAD or radCAD, run as worlds. Neither library is needed."""
