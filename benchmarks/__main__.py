@@ -15,6 +15,8 @@ WITH_PEERS = (
     "tax",
     "pandemic",
     "screening",
+    "calibration",
+    "token_models",
 )
 
 subprocess.run([sys.executable, "-m", "benchmarks.doors"], check=True)

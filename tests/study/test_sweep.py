@@ -2,6 +2,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,12 @@ class Far(tatonne.Agent):
     def act(self, key, state, window):
         return self.price * far_rates.SCALE, ()
 """
+MODEL = """
+import random
+
+initial_state, params = {"x": 0.0}, {"a": [1]}
+state_update_blocks = [{"variables": {"x": lambda p, n, h, s, _: ("x", s["x"] + p["a"] * random.random())}}]
+"""
 
 
 def test_a_cluster_with_no_shared_disk_gives_the_same_table_though_a_worker_dies(tmp_path, monkeypatch):
@@ -115,6 +122,12 @@ def test_a_cluster_with_no_shared_disk_gives_the_same_table_though_a_worker_dies
                 processes[0].kill()
                 remote = sweeping.result(timeout=200)
             local = tatonne.sweep(scenario, grid)
+
+            (tmp_path / "far_model.py").write_text(MODEL)
+            plain = tmp_path / "model.toml"
+            plain.write_text('steps = 2\nseeds = 2\n[world]\nkind = "cadcad"\nmodel = "far_model"')
+            study = partial(tatonne.sensitivity, plain, "x_end", {"world.params.a": (0, 1)}, samples=16)
+            assert study(cluster=cluster.scheduler_address).metrics == study().metrics
 
             # The worker that is left has the first edition of both modules.
             (tmp_path / "far_rates.py").write_text("SCALE = 0.25")

@@ -23,4 +23,7 @@ TimeZone = Annotated[str | None, Option(metavar="NAME", help="Where the times we
 Vary = Annotated[
     list[str] | None, Option(metavar="PATH=VALUES", help="A field and its values: a,b,c or low:high[:points][:log].")
 ]
+Ranges = Annotated[
+    list[str] | None, Option("--vary", metavar="PATH=LOW:HIGH", help="A field and its range. Add :log or :whole.")
+]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, in place of this machine's cores.")]

@@ -1,6 +1,7 @@
 """Ending a command that made a Result: the run folder, the summary and the exit status."""
 
 import json
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,22 @@ def run_folder(out: Path | None, name: str, force: bool) -> Path:
     folder = out or reserve(Path("runs", name))
     folders.require_room(folder, force)
     return folder
+
+
+def partial_folder(out: Path | None, name: str) -> Path:
+    """Where a study keeps its finished batches, so that the same command can take them up."""
+    wanted = (out or Path("runs", name)).resolve()
+    return wanted.with_name(f".{wanted.name}.partial")
+
+
+def scenario_file(settings: Mapping[str, Any], source: str, folder: Path) -> str:
+    """A scenario as TOML for a run folder. From there it must still find the modules and data of its `source`."""
+    import tomli_w
+
+    from tatonne.scenario.reading import folders_of
+
+    homes = dict.fromkeys(os.path.relpath(home, folder.resolve()) for home in folders_of(source))
+    return tomli_w.dumps({"look_in": list(homes), **settings})
 
 
 def finish(

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from itertools import product
-from math import prod
+from math import log10, prod
+from numbers import Real
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from tatonne.core.errors import InputError, brief
-from tatonne.core.spec import Spec, explained
+from tatonne.core.spec import Spec, as_data, explained
 from tatonne.scenario.overrides import parse
 
 _MOST_SETTINGS = 1_000_000
@@ -34,9 +35,22 @@ class Range(Spec):
             raise InputError("a log range must lie above 0")
         return self
 
-    def at(self, place: float) -> float:
+    def exactly_at(self, place: float) -> float:
+        """The value this share of the way along."""
         value = self.low * (self.high / self.low) ** place if self.log else self.low + place * (self.high - self.low)
-        return round(value) if self.whole else min(max(float(f"{value:.6g}"), self.low), self.high)
+        return round(value) if self.whole else min(max(float(value), self.low), self.high)
+
+    def at(self, place: float) -> float:
+        """The same to six figures, or more if the range is narrow beside its ends."""
+        figures = 6 + max(int(log10(max(-self.low, self.high) / (self.high - self.low))), 0)
+        value = self.exactly_at(place)
+        return value if self.whole else min(max(float(f"{value:.{figures}g}"), self.low), self.high)
+
+    def place_of(self, value: float) -> float:
+        """The inverse of `exactly_at`, for a value within the range."""
+        if self.log:
+            return log10(value / self.low) / log10(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
 
     @property
     def grid(self) -> list[Any]:
@@ -58,7 +72,7 @@ def parse_vary(text: str) -> tuple[str, Any]:
     path, _, values = (part.strip() for part in text.partition("="))
     if not path or not values:
         raise InputError(f"--vary {brief(text)}: write path=low:high:points, or path=a,b,c.")
-    if re.fullmatch(r"[-+.\de]+:[-+.\de]+(:\d+)?(:log|:whole)*", values):
+    if re.fullmatch(r"[-+.\deE]+:[-+.\deE]+(:\d+)?(:log|:whole)*", values):
         words = values.split(":")
         flags = {word: True for word in words if word in ("log", "whole")}
         return path, dict(zip(("low", "high", "points"), (w for w in words if w not in flags), strict=False)) | flags
@@ -67,13 +81,18 @@ def parse_vary(text: str) -> tuple[str, Any]:
     return path, [parse(f"{path}={value}")[1] for value in values.split(",")]
 
 
-def axes_of(vary: Mapping[str, Any]) -> Axes:
-    """Each field's values: a list, or a table with `low` and `high`. Tables may nest in place of dotted paths."""
+def axes_of(vary: Mapping[str, Any], pairs_are_ranges: bool = False) -> Axes:
+    """Each field's values: a list, or a table with `low` and `high`. Tables may nest in place of dotted paths.
+
+    With `pairs_are_ranges`, a Python tuple of two numbers is `(low, high)`.
+    """
     axes: dict[str, Range | Choices] = {}
     for path, values in vary.items():
         with explained("vary", path):
             if isinstance(values, Mapping) and not values.keys() & Range.model_fields:
-                axes |= axes_of({f"{path}.{key}": inner for key, inner in values.items()})
+                axes |= axes_of({f"{path}.{key}": inner for key, inner in values.items()}, pairs_are_ranges)
+            elif pairs_are_ranges and isinstance(values, tuple) and len(values) == 2 and _are_numbers(values):
+                axes[path] = Range(low=values[0], high=values[1])
             elif isinstance(values, Mapping | Range):
                 axes[path] = Range.model_validate(values)
             elif isinstance(values, Sequence | np.ndarray) and not isinstance(values, str) and len(values):
@@ -83,6 +102,15 @@ def axes_of(vary: Mapping[str, Any]) -> Axes:
     if not axes:
         raise InputError("nothing to vary. Give --vary path=low:high:points, or a [vary] table in the scenario.")
     return axes
+
+
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+
+
+def as_written(axes: Axes) -> dict[str, Any]:
+    """As a scenario's `[vary]` table."""
+    return as_data({path: axis.grid if isinstance(axis, Choices) else axis for path, axis in axes.items()})
 
 
 def setting_at(axes: Axes, places: Sequence[float]) -> Setting:

@@ -22,7 +22,7 @@ from tatonne.core.spec import as_data
 from tatonne.core.traces import installation
 from tatonne.scenario.reading import Scenario
 from tatonne.study.evaluating import Row, Subject, batch_size, check_axes, prepare
-from tatonne.study.ranges import Choices, Setting, axes_of, settings_of
+from tatonne.study.ranges import Setting, as_written, axes_of, settings_of
 from tatonne.study.tabulating import maps, meanings_of, table_of
 from tatonne.study.workers import Runner, files_of, modules_of, runner
 
@@ -58,7 +58,7 @@ def sweep(
     axes = axes_of(vary or base.document.vary)
     settings = settings_of(axes, paired, random)
     check_axes(subject, axes)
-    saved = resume_in and Path(resume_in, _identity(subject, base, settings))
+    saved = resume_in and Path(resume_in, identity(subject, base, settings))
     with runner(subject, workers, cluster) as run:
         rows = run_settings(run, settings, batch_size(base), saved or None)
 
@@ -75,13 +75,12 @@ def sweep(
         f"{len(rows):,} settings of {', '.join(axes)}, each on the same {base.document.seeds} seeds.",
         tuple(panels),
         meanings_of(rows) | _MEANINGS,
-        scenario=base.resolved()
-        | {"vary": as_data({p: a.grid if isinstance(a, Choices) else a for p, a in axes.items()})},
+        scenario=base.resolved() | {"vary": as_written(axes)},
         seconds={"compile": 0.0, "run": perf_counter() - began},
     ).checked([Check(name="every setting ran", metric="failed", at_most=0)])
 
 
-def _identity(subject: Subject, base: Scenario, settings: Sequence[Setting]) -> str:
+def identity(subject: Subject, base: Scenario, settings: Sequence[Setting]) -> str:
     """A digest of all that decides the rows: our code and the user's, the settings, and the data."""
     code = Survey([case.plan for case in base.cases], settings).digest
     written = json.dumps([installation(), code, base.resolved(), as_data(settings)])

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,12 +24,8 @@ def main(
     as_json: options.Json = False,
 ) -> None:
     """Search for the best mechanism that passes the checks, and write it out as a scenario."""
-
-    import tomli_w
-
-    from tatonne.cli.output import finish, run_folder
+    from tatonne.cli.output import finish, run_folder, scenario_file
     from tatonne.scenario.overrides import parse
-    from tatonne.scenario.reading import folders_of
     from tatonne.study import designing, stressing
     from tatonne.study.ranges import parse_vary
 
@@ -46,8 +41,6 @@ def main(
         result = stressing.stress(scenario, **shared)
     else:
         result = designing.design(scenario, maximise=maximise, minimise=minimise, **shared)
-    # The new scenario lies in another folder, and must still find the modules and data of the old one.
-    homes = dict.fromkeys(os.path.relpath(home, folder.resolve()) for home in folders_of(scenario))
-    files = {"scenario.toml": tomli_w.dumps({"look_in": list(homes), **result.scenario})}
+    files = {"scenario.toml": scenario_file(result.scenario, scenario, folder)}
     remarks = [result.description, f"Scenario: {folder / 'scenario.toml'}"]
     finish(result, folder, force, as_json, {"finding": result.description}, files, remarks=remarks)

@@ -27,15 +27,14 @@ def main(
     """
     import shutil
 
-    from tatonne.cli.output import conclude, keep, run_folder
+    from tatonne.cli.output import conclude, keep, partial_folder, run_folder
     from tatonne.scenario.overrides import parse
     from tatonne.study.ranges import parse_vary
     from tatonne.study.sweeping import sweep
     from tatonne.tables.writing import as_csv
 
     name = f"{Path(scenario).stem}-sweep"
-    folder, wanted = run_folder(out, name, force), (out or Path("runs", name)).resolve()
-    partial = wanted.with_name(f".{wanted.name}.partial")
+    folder, partial = run_folder(out, name, force), partial_folder(out, name)
     result = sweep(
         scenario,
         dict(map(parse_vary, vary or ())),
