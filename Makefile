@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench peers
+.PHONY: demo test lint reference bench peers
 
 demo: .venv/runtime
 	$(BIN)/tatonne run two-gateways --out runs/demo/two-gateways --force
@@ -16,11 +16,15 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+reference: .venv/runtime
+	$(BIN)/tatonne describe --markdown >docs/reference.md
+
 bench: .venv/dev peers
 	$(BIN)/python -m benchmarks
 
 # The peers need other versions of NumPy, so each group has an environment of its own.
 peers: .peers/backtest/ready .peers/games/ready .peers/trees/ready .peers/treasury/ready .peers/tax/ready
+peers: .peers/calibration/ready .peers/token_models/ready
 
 .peers/%/ready: benchmarks/peers/%.txt
 	$(PYTHON) -m venv $(@D)

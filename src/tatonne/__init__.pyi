@@ -7,6 +7,7 @@ from . import (
     learners as learners,
     live as live,
     pandemic as pandemic,
+    panels as panels,
     play as play,
     pricing as pricing,
     screening as screening,
@@ -40,3 +41,7 @@ from .scenario.bundled import scenarios as scenarios
 from .study.designing import design as design
 from .study.stressing import stress as stress
 from .study.sweeping import sweep as sweep
+from .reference.describing import describe as describe
+from .reference.schema import scenario_schema as scenario_schema
+from .study.sensitivity import sensitivity as sensitivity
+from .study.calibration.calibrating import calibrate as calibrate

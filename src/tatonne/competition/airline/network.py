@@ -14,6 +14,8 @@ Fares = Annotated[tuple[Positive, ...], Field(min_length=1, max_length=100)]
 
 
 class Leg(Spec):
+    """One flight."""
+
     airline: Name
     """Who flies it."""
     name: Name
@@ -38,6 +40,8 @@ class Market(Spec):
 
 
 class Itinerary(Spec):
+    """One airline's way of serving a market."""
+
     airline: Name
     """Who sells it."""
     market: Name

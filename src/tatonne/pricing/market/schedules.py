@@ -47,6 +47,8 @@ class Schedule(Params):
 
 
 class Constant(Schedule):
+    """One level throughout. A bare number stands for this."""
+
     level: Amount
     """At every step."""
 

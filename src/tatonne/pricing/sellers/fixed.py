@@ -11,6 +11,8 @@ from tatonne.pricing.trade import Amount, Price, Window
 
 
 class FixedPrice(Agent):
+    """Asks one price throughout."""
+
     price: Amount
     """Its ask at every step."""
 
