@@ -2,9 +2,9 @@
 import { el } from "./dom.js";
 
 const [SIGHT, SPAN] = [5, 11];
-const MOST_ACROSS = 25; // a larger map scrolls with the worker
+const MOST_ACROSS = innerWidth < 600 ? 17 : 25; // a larger map scrolls with the worker
 const PIXELS = 40; // of a cell on the canvas, which CSS then scales
-const COLOURS = { unknown: "#39424d", land: "#f3f0e4", water: "#8ec5ea", stone: "#62686f", wood: "#2f7d3a", me: "#0072b2", other: "#d55e00" };
+const COLOURS = { unknown: "#aeb6bf", land: "#f3f0e4", water: "#8ec5ea", stone: "#62686f", wood: "#2f7d3a", me: "#0072b2", other: "#d55e00" };
 
 const polygon = (...corners) => new Path2D(`M${corners.join("L")}Z`);
 const SHAPES = {

@@ -67,10 +67,11 @@ export function mount(game) {
   function update() {
     const { seen } = game.view;
     map.draw(seen);
-    fill(holdings, figures([["Coin", seen.coin], ["Stone", seen.stone], ["Wood", seen.wood], ["A house pays", seen.house_pays]]
-      .map(([label, amount]) => [label, number(amount)])));
+    fill(holdings, figures([
+      ["Coin", number(seen.coin)], ["Stone", seen.stone], ["Wood", seen.wood], ["Marginal tax", percent(seen.marginal_rate)],
+    ]));
     fill(taxFigures, figures([
-      ["Your marginal rate", percent(seen.marginal_rate)],
+      ["A house pays you", number(seen.house_pays)],
       ["Tax day in", real_time ? `${Math.ceil(seen.tax_in * step_seconds)} s` : `${seen.tax_in} rounds`],
     ]));
     fill(schedule, seen.rates.map((rate, bracket) =>
@@ -84,7 +85,7 @@ export function mount(game) {
     node: el("div.columns",
       card(null, holdings, map.node, pad, legend(), game.status),
       el("div",
-        card("Tax", taxFigures, el("p.note", "The rate on each bracket of this period's income:"), schedule),
+        card("Income and tax", taxFigures, el("p.note", "The rate on each bracket of this period's income:"), schedule),
         card("Markets", markets.map((market) => market.node)))),
     update,
     stop: () => listening.abort(),
