@@ -60,7 +60,7 @@ class Game:
         self._roles: list[Role] = list(treatment.plan.world.roles())
         self.last_move: dict[str, Any] = {}
         self._makers: dict[str, Maker] = {}
-        self._driven = Driven(treatment.page.plan, learning=True)
+        self._driven = Driven(treatment.played, learning=True)
         self._driven.reset(seed)
         for _ in range(treatment.page.head_start):
             self._driven.step({})

@@ -32,15 +32,16 @@ def sort_checks(scenario: Scenario, treatments: Sequence[Treatment]) -> tuple[li
     """
     measured = {}
     for treatment in treatments:
-        game = Game(replace(treatment, plan=replace(treatment.plan, steps=1)), treatment.plan.seed)
-        game.step({})
-        measured[treatment.name] = set(metrics_of(treatment.plan, game.books(), seeds=1))
+        measured[treatment.name] = {"own_moves", *metrics_of(treatment.plan, rehearsal(treatment).books(), seeds=1)}
     plans = {case.name: case.plan for case in scenario.cases}
     judged, reasons = [], {}
     for check in scenario.document.checks:
         cases = [name for name in check.cases_among(plans) if name in measured]
         if not cases or check.minus_case not in (None, *measured):
             reasons[check.name] = "it needs a case that is not one of the treatments"
+            continue
+        if any(treatment.page.has_random_agents for treatment in treatments):
+            reasons[check.name] = "random agents play here, and not the study's own"
             continue
         try:
             for name in cases:
@@ -53,6 +54,13 @@ def sort_checks(scenario: Scenario, treatments: Sequence[Treatment]) -> tuple[li
         else:
             judged.append(check)
     return judged, reasons
+
+
+def rehearsal(treatment: Treatment) -> Game:
+    """A game of one step. It also compiles all that later games need, which would otherwise hold up the first."""
+    game = Game(replace(treatment, plan=replace(treatment.plan, steps=1)), treatment.plan.seed)
+    game.step({})
+    return game
 
 
 def result_of(room: Room, scenario: Scenario, checks: Sequence[Check], unjudged: Mapping[str, str]) -> Result:

@@ -21,6 +21,7 @@ from tatonne.play import results, storage, web
 from tatonne.play.game import Game
 from tatonne.play.journal import Journal
 from tatonne.play.orders import balanced_orders
+from tatonne.play.policies import Policies
 from tatonne.play.room import Party, Room
 from tatonne.play.server import served
 from tatonne.play.treatments import Treatment, settings_of, treatments_of
@@ -109,13 +110,15 @@ class Sitting:
         with located(scenario.source):
             treatments = treatments_of(scenario, changes)
             self._checks, self._unjudged = results.sort_checks(scenario, treatments)
+            policies = Policies(settings.groups, out if self.is_resumed else None)
+            treatments = [treatment.trained(policies) for treatment in treatments]
             if not self.is_resumed:
                 orders = balanced_orders(len(treatments), settings.groups, scenario.document.seed)
             parties = _parties(treatments, orders, scenario.document.seed)
         self._room = Room(scenario.document.title or "Untitled sitting", settings, treatments, parties)
         self.folder = out or reserve(Path("runs", Path(source).stem if isinstance(source, str | Path) else "sitting"))
         if not self.is_resumed:
-            storage.begin(self.folder, self._so_far(), binding, orders)
+            storage.begin(self.folder, self._so_far(), policies, binding, orders)
             self._journal = opened.enter_context(closing(Journal(self.folder)))
         self._room.resume(self._journal)
 
@@ -172,10 +175,13 @@ class Sitting:
 
 def _parties(treatments: Sequence[Treatment], orders: Sequence[Sequence[int]], first_seed: int) -> list[Party]:
     """Every game is set up now, so that no group's start holds up the others' clocks."""
+    for treatment in treatments:
+        results.rehearsal(treatment)
     parties = []
     with progress("setting up", len(orders)) as advance:
         for number, order in enumerate(orders):
             seed = first_seed + number
-            parties.append(Party(number + 1, seed, [Game(treatments[place], seed) for place in order]))
+            games = [Game(treatments[place], seed) for place in order]
+            parties.append(Party(number + 1, seed, games))
             advance(1)
     return parties

@@ -15,6 +15,7 @@ from tatonne.core.files import draft_of, read_text, write_text
 from tatonne.core.result import Result
 from tatonne.core.stored import if_damaged, versioned
 from tatonne.play import journal
+from tatonne.play.policies import Policies
 from tatonne.report.page import render
 from tatonne.tables.writing import as_csv
 
@@ -45,9 +46,12 @@ def holds_sitting(folder: Path) -> bool:
     return False
 
 
-def begin(folder: Path, empty: Result, settings: Mapping[str, Any], orders: list[list[int]]) -> None:
+def begin(
+    folder: Path, empty: Result, policies: Policies, settings: Mapping[str, Any], orders: list[list[int]]
+) -> None:
     """Make the folder of a sitting in which nothing has happened yet."""
     save(folder, empty, overwrite=False)
+    policies.save(folder)
     write_text(folder / journal.NAME, journal.first_line({"settings": _binding(settings), "orders": orders}))
 
 

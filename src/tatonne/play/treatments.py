@@ -12,6 +12,7 @@ from tatonne.core.plan import Group, Plan
 from tatonne.core.spec import explained
 from tatonne.play.pages import page_for
 from tatonne.play.pages.generic import Page
+from tatonne.play.policies import Policies
 from tatonne.play.settings import BY_TREATMENT, Settings, Wording
 from tatonne.scenario import overrides
 from tatonne.scenario.reading import Case, Scenario
@@ -38,10 +39,13 @@ class Seat(NamedTuple):
 
 @dataclass(frozen=True)
 class Treatment:
-    """One compared case, ready to be played."""
+    """One compared case, as people play it."""
 
     name: str
     plan: Plan
+    """Seated, for its groups' names and its metrics."""
+    played: Plan
+    """As the engine takes it."""
     page: Page
     seats: Mapping[str, Seat]
     """In seating order, by names such as `seller_0`."""
@@ -51,6 +55,10 @@ class Treatment:
     real_time: bool
     step_seconds: float
     settings: Settings
+
+    def trained(self, policies: Policies) -> "Treatment":
+        with located(self.name):
+            return replace(self, played=self.page.trained(policies))
 
 
 def settings_of(scenario: Scenario, case: Case | None = None, changes: Mapping[str, Any] = {}) -> Settings:
@@ -64,7 +72,9 @@ def settings_of(scenario: Scenario, case: Case | None = None, changes: Mapping[s
 
 
 def treatments_of(scenario: Scenario, changes: Mapping[str, Any]) -> list[Treatment]:
-    """A treatment for each case that the settings choose."""
+    """A treatment for each case that the settings choose, with its learners still untrained."""
+    if scenario.document.draws:
+        raise InputError("draws: every group of a sitting plays in the same world. Remove them, or set each one.")
     shared, treatments = settings_of(scenario), []
     for case in _chosen(scenario, shared):
         with located(case.name):
@@ -119,7 +129,7 @@ def _treatment(case: Case, settings: Settings) -> Treatment:
         with located(f"play.roles.{role.name}"):
             _require_playable(role, wordings[role.name])
     seconds = settings.step_seconds or (_REAL_TIME_SECONDS if real_time else _TURN_SECONDS)
-    return Treatment(case.name, plan, page, seats, people, wordings, real_time, seconds, settings)
+    return Treatment(case.name, plan, page.plan, page, seats, people, wordings, real_time, seconds, settings)
 
 
 def _people(seats: Mapping[str, Seat], wanted: tuple[str, ...]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from tatonne.play.pages.generic import Page
 _MADE_FOR = {
     "query-market": "market:MarketPage",
     "game-learning": "games:GamePage",
+    "auction": "auctions:AuctionPage",
     "gather-trade-build": "tax:TaxPage",
 }
 """By kind of world. They are named and not imported, so that a sitting loads only its own domain."""

@@ -1,5 +1,6 @@
 """A finite game's page: the payoff table, or the board, and what was played so far."""
 
+from functools import partial
 from itertools import product
 from math import prod
 from string import ascii_uppercase
@@ -12,6 +13,7 @@ from tatonne.core.kinds import name_of
 from tatonne.core.plan import Plan
 from tatonne.games.meeting import Meeting, meeting_of
 from tatonne.play.pages.generic import Fields, Page
+from tatonne.play.policies import Policies
 from tatonne.play.settings import Wording
 
 _MOST_CELLS_SHOWN = 2000
@@ -41,12 +43,16 @@ class GamePage(Page):
     """A person sees the payoffs, actions and rewards that the world's `observed` allows a learner."""
 
     def __init__(self, plan: Plan, steps: int, head_start: int | None) -> None:
-        super().__init__(meeting_of(plan, steps, head_start), steps, head_start=0)
+        super().__init__(meeting_of(plan, steps, head_start=0), steps, head_start=0)
+        self._meeting = partial(meeting_of, plan, steps, head_start)
         self._world: Meeting = self.plan.world
         self._game, self._players = self._world.game, [role.name for role in self._world.roles()]
         # Everyone is shown as choosing the row, so the names Row and Column would mislead.
         letters, stage = list(ascii_uppercase[: len(self._players)]), self._game.stage
         self._titles = letters if stage is None or stage.players == ("Row", "Column") else list(stage.players)
+
+    def trained(self, policies: Policies) -> Plan:
+        return self._meeting()
 
     def script(self, role: Role) -> str:
         return "games"

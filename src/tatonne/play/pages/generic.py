@@ -13,7 +13,9 @@ from tatonne.core.plan import Experiment, Plan
 from tatonne.core.spec import explained
 from tatonne.engine.conformance import random_cast
 from tatonne.engine.seating import seat
+from tatonne.play.policies import Policies
 from tatonne.play.settings import Wording
+from tatonne.training.running import untrained
 
 Fields = Mapping[str, np.ndarray]
 """One role's observations by name, each with a row for every seat."""
@@ -23,9 +25,10 @@ class Page:
     """One treatment's world, as it is played and as it is shown.
 
     Attributes:
-        plan: What a game plays.
+        plan: What a game plays, but before any training.
         seated: The same once its world is set up, and its agents are named and in seating order.
         head_start: Steps that a game must still play before people sit down.
+        has_random_agents: Whether they stand in for the scenario's own, as in a study that runs itself.
         scale: The points shown for each unit of reward.
     """
 
@@ -34,13 +37,18 @@ class Page:
 
     def __init__(self, plan: Plan, steps: int, head_start: int | None) -> None:
         self.head_start = head_start or 0
-        if isinstance(plan.world, Experiment):
+        self.has_random_agents = isinstance(plan.world, Experiment)
+        if self.has_random_agents:
             world = plan.world.stepped(self.head_start + steps)
             plan = replace(plan, world=world, agents=random_cast(world))
-        self.plan = replace(plan, steps=steps)
+        self._whole, self.plan = plan, replace(untrained(plan), steps=steps)
         self.seated = seat(self.plan)
         if not self.seated.agents:
             raise InputError("this world has no roles, so there is no seat for a person.")
+
+    def trained(self, policies: Policies) -> Plan:
+        """What a game plays. Learners train on runs of the scenario's own length, as they do for a simulation."""
+        return replace(policies.frozen(self._whole), steps=self.plan.steps)
 
     def script(self, role: Role) -> str:
         """The file in `static` that draws a role's page."""

@@ -13,7 +13,7 @@ function ticksFor(values) {
   return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * gap);
 }
 
-/** `points` are [x, y, class], the latest first. */
+/** `points` are [x, y, class]. The first stands out. */
 export function scatter(points, xTitle, yTitle, width) {
   const known = points.filter(([x, y]) => x != null && y != null);
   const [xs, ys] = [0, 1].map((axis) => ticksFor(known.map((point) => point[axis])));
