@@ -190,3 +190,65 @@ def test_two_people_play_a_game_under_two_treatments(tmp_path, visit):
         press("Finish", *players)
         assert sitting.wait().tables["pay"]["reward"].to_list() == [6, 4]
     assert sorted(shown) == [[[], "1\tRight\t2"], [["2, 3"], "1\tRight\tUp\t2\t3"]]
+
+
+def test_a_bidder_meets_a_trained_rival_whose_policy_is_kept(tmp_path, visit, monkeypatch):
+    scenario = {
+        "world": {"kind": "auction", "rule": "second-price", "reserve": 0.1},
+        "agents": [{"kind": "fixed"}, {"kind": "bandit", "high": 0.6}],
+        "training": {"rounds": 2},
+    }
+    with Sitting(scenario, steps=2, out=tmp_path) as sitting:
+        page = visit(sitting.links["P1"], PHONE)
+        expect(page.locator("main")).to_contain_text("pays the next highest bid")
+        press("Ready", page)
+        value = float(figure(page, "The item's value to you").inner_text())
+        post(page, "5")
+        expect(page.locator(".game")).to_contain_text("Your bid of 5 was void")
+        post(page, "90")
+        at_step(2, page)
+        told = page.locator(".game").inner_text()
+        press("Finish", page)
+        moves = sitting.wait().tables["moves"]
+    assert value == pytest.approx(100 * moves["seen.value"][0], abs=0.01)
+    assert f"won at a price of {100 * max(moves['action'][3], 0.1):.4g}." in told
+    monkeypatch.delattr("tatonne.training.stages.PlanCourse.policies")
+    assert Sitting(scenario, steps=2, out=tmp_path).wait().tables["moves"].equals(moves)
+
+
+def test_workers_gather_trade_and_build_by_keyboard_and_by_touch(tmp_path, visit):
+    scenario = {
+        "world": {"kind": "gather-trade-build", "training": {"pretraining": 1, "retraining": 1, "episodes": 16}},
+        "agents": ["us-federal", "free-market"],
+        "compare": {"clock": {"turns": {"play.real_time": False, "play.steps": 5}, "live": {}}},
+        "checks": [{"name": "even", "metric": "equality_us-federal", "minus": "equality_free-market", "at_least": 0}],
+        "play": {"people": ["worker_0", "worker_1"], "treatments": ["turns/us-federal", "live/free-market"]},
+    }
+    with Sitting(scenario, out=tmp_path) as sitting:
+        keys, touch = players = [visit(*each) for each in zip(sitting.links.values(), (WIDE, PHONE), strict=True)]
+        press("Join", *players)
+        press("Ready", *players)
+        taps = [
+            lambda: touch.get_by_label("left").tap(),
+            lambda: touch.get_by_label("The map").tap(position={"x": 290, "y": 200}),  # below the worker
+            lambda: touch.get_by_label("Sell Wood").tap(),
+            *[lambda: press("Wait", touch)] * 2,
+        ]
+        for step, (key, tap) in enumerate(zip(["ArrowDown", "s", "s", "ArrowDown", "Space"], taps, strict=True)):
+            at_step(step, *players)
+            keys.keyboard.press(key)
+            tap()
+        expect(figure(keys, "Coin")).to_have_text("16.47")
+        expect(figure(keys, "Marginal tax")).to_have_text("12%")
+        expect(keys.locator(".schedule")).to_contain_text("510.3+37%")
+        expect(keys.locator(".market").last).to_contain_text("Lowest ask 5")
+        expect(touch.locator(".market").last).to_contain_text("your asks: 5")
+
+        press("Ready", *players)
+        keys.wait_for_selector("body[data-phase=playing]")
+        keys.keyboard.down("ArrowDown")  # one press walks on, in real time
+        expect(figure(keys, "Stone")).not_to_have_text("0", timeout=20_000)
+    moves = sitting.close().tables["moves"]
+    assert moves.filter(part=1, seat="worker_1")["action"].to_list() == [46, 49, 40, 0, 0]
+    assert moves.filter(part=1, seat="worker_0")["seen.row"].to_list() == [0, 1, 2, 3, 4]
+    assert set(moves.filter(part=2, seat="worker_1").select("action", "made_by").rows()) == {(0, "held")}

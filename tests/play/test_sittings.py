@@ -55,8 +55,9 @@ def test_treatments_come_in_balanced_orders_and_checks_judge_the_people(tmp_path
     assert times["time"].is_sorted()
 
 
-def test_a_group_that_stand_ins_played_for_gives_no_verdict(tmp_path):
+def test_a_group_whose_people_never_moved_gives_no_verdict(tmp_path):
     scenario = pot(play={"people": "giver_0", "groups": 3, "real_time": True, "step_seconds": 0.05}, steps=2)
+    scenario["play"]["roles"] = {"giver": {"idle": 1}}
     result, _ = played(scenario | {"checks": [GENEROUS | {"at_least": 0}]}, lambda view: None, out=tmp_path)
     assert [check.verdict for check in result.checks] == ["inconclusive"]
     assert "Groups 1, 2, 3 left too many moves to stand-ins" in result.panels[0].note

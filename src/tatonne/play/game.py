@@ -125,9 +125,9 @@ class Game:
         return self.steps[-1]
 
     def own_share(self) -> float:
-        """Of the moves in people's seats, the share that they made themselves."""
-        makers = [choice.made_by for step in self.steps for choice in step.choices.values()]
-        return sum(maker in OWN for maker in makers) / len(makers) if makers else 0.0
+        """Of the moves in people's seats, the share that they made themselves. One who never moved made none."""
+        choices = [(seat, choice) for step in self.steps for seat, choice in step.choices.items()]
+        return sum(choice.made_by in OWN and seat in self.last_move for seat, choice in choices) / max(len(choices), 1)
 
     def books(self) -> Books:
         """The sums and series that the engine would have kept for this seed."""

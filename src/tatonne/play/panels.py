@@ -95,7 +95,7 @@ def _with_role(result: Result, treatment: Treatment, role: Role, steps: pl.DataF
     over_time = partial(Lines, table=f"{table}_steps", x="step", x_label="step", by="arm")
     shown: list[Panel] = [
         _bars(treatment, title=f"Reward in {whose}", table=f"{table}_rewards", y="reward", y_label="reward a step"),
-        over_time(title=f"Reward in {whose}, over time", y={"reward": "reward"}, y_label="reward a step"),
+        over_time(title=f"Total reward in {whose}", y={"reward": "reward"}, y_label="reward so far", cumulative=True),
     ]
     title, actions = f"Moves in {whose}", role.actions
     if isinstance(actions, Continuous) and not actions.shape:

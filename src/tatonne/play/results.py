@@ -18,7 +18,6 @@ from tatonne.play import panels, records
 from tatonne.play.game import Game
 from tatonne.play.room import Party, Room
 from tatonne.play.treatments import Treatment
-from tatonne.scenario import running
 from tatonne.scenario.reading import Scenario
 
 PEOPLE, AGENTS = "people", "agents"
@@ -33,10 +32,10 @@ def sort_checks(scenario: Scenario, treatments: Sequence[Treatment]) -> tuple[li
     measured = {}
     for treatment in treatments:
         measured[treatment.name] = {"own_moves", *metrics_of(treatment.plan, rehearsal(treatment).books(), seeds=1)}
-    plans = {case.name: case.plan for case in scenario.cases}
+    pages = {treatment.name: treatment.page for treatment in treatments}
     judged, reasons = [], {}
     for check in scenario.document.checks:
-        cases = [name for name in check.cases_among(plans) if name in measured]
+        cases = [name for name in check.cases_among([case.name for case in scenario.cases]) if name in measured]
         if not cases or check.minus_case not in (None, *measured):
             reasons[check.name] = "it needs a case that is not one of the treatments"
             continue
@@ -47,7 +46,7 @@ def sort_checks(scenario: Scenario, treatments: Sequence[Treatment]) -> tuple[li
             for name in cases:
                 check.require_metrics(measured[name])
         except InputError:
-            if (simulated := running.metric_names(plans[name])) is None:
+            if (simulated := pages[name].simulated_metrics()) is None:
                 raise
             check.require_metrics({*simulated, *measured[name]})
             reasons[check.name] = "only a simulation gives its metric"

@@ -6,6 +6,7 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from tatonne.play import results, storage, web
 from tatonne.play.game import Game
 from tatonne.play.journal import Journal
 from tatonne.play.orders import balanced_orders
+from tatonne.play.pages import page_for
 from tatonne.play.policies import Policies
 from tatonne.play.room import Party, Room
 from tatonne.play.server import served
@@ -100,8 +102,9 @@ class Sitting:
 
     def _open(self, source: Any, changes: Mapping[str, Any], out: Path | None, opened: ExitStack) -> None:
         """Set up every game, and play again whatever the journal holds."""
-        self._scenario = scenario = read(source, changes)
+        scenario = read(source, changes)
         with located(scenario.source):
+            self._scenario = scenario = page_for(scenario.cases[0].plan.world).arranged(scenario)
             settings = settings_of(scenario)
         binding = scenario.resolved() | {"play": settings.model_dump(), "compare": as_data(scenario.document.compare)}
         if out and self.is_resumed:
@@ -110,7 +113,9 @@ class Sitting:
         with located(scenario.source):
             treatments = treatments_of(scenario, changes)
             self._checks, self._unjudged = results.sort_checks(scenario, treatments)
-            policies = Policies(settings.groups, out if self.is_resumed else None)
+            # A new sitting has no folder until all of it is known to work.
+            home = out if out and self.is_resumed else Path(opened.enter_context(TemporaryDirectory()))
+            policies = Policies(home / storage.POLICIES, settings.groups)
             treatments = [treatment.trained(policies) for treatment in treatments]
             if not self.is_resumed:
                 orders = balanced_orders(len(treatments), settings.groups, scenario.document.seed)
@@ -118,7 +123,7 @@ class Sitting:
         self._room = Room(scenario.document.title or "Untitled sitting", settings, treatments, parties)
         self.folder = out or reserve(Path("runs", Path(source).stem if isinstance(source, str | Path) else "sitting"))
         if not self.is_resumed:
-            storage.begin(self.folder, self._so_far(), policies, binding, orders)
+            storage.begin(self.folder, self._so_far(), policies.folder, binding, orders)
             self._journal = opened.enter_context(closing(Journal(self.folder)))
         self._room.resume(self._journal)
 

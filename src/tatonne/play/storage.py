@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +16,10 @@ from tatonne.core.files import draft_of, read_text, write_text
 from tatonne.core.result import Result
 from tatonne.core.stored import if_damaged, versioned
 from tatonne.play import journal
-from tatonne.play.policies import Policies
 from tatonne.report.page import render
 from tatonne.tables.writing import as_csv
 
-ACCESS, LINKS = "access.json", "links.csv"
+ACCESS, LINKS, POLICIES = "access.json", "links.csv", "policies"
 _EXPORTED = ("moves", "times", "pay")
 _ACCESS_FORMAT = 1
 _ACCESS_BYTES = 1000
@@ -46,12 +46,11 @@ def holds_sitting(folder: Path) -> bool:
     return False
 
 
-def begin(
-    folder: Path, empty: Result, policies: Policies, settings: Mapping[str, Any], orders: list[list[int]]
-) -> None:
-    """Make the folder of a sitting in which nothing has happened yet."""
+def begin(folder: Path, empty: Result, policies: Path, settings: Mapping[str, Any], orders: list[list[int]]) -> None:
+    """Make the folder of a sitting in which nothing has happened yet. `policies` is a folder to move into it."""
     save(folder, empty, overwrite=False)
-    policies.save(folder)
+    if policies.exists():
+        shutil.move(policies, folder / POLICIES)
     write_text(folder / journal.NAME, journal.first_line({"settings": _binding(settings), "orders": orders}))
 
 

@@ -159,6 +159,6 @@ def overview(room: Room) -> dict[str, Any]:
 
 def _seating(treatment: Treatment) -> list[dict[str, Any]]:
     return [
-        {"name": name, "agent": treatment.page.kind_of(seat.agents.agent), "is_persons": name in treatment.people}
+        {"name": name, "agent": treatment.page.kind_of(seat.agents), "is_persons": name in treatment.people}
         for name, seat in treatment.seats.items()
     ]

@@ -1,15 +1,31 @@
 """Gather-Trade-Build as a world, for workers and planners that are not our own."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from tatonne.core.contracts import Continuous, Discrete, Outcome, Role
+from tatonne.core.contracts import Continuous, Discrete, Outcome, Role, Totals
+from tatonne.core.panels import Lines
+from tatonne.core.plan import Group, Plan, named
+from tatonne.core.progress import progress, ticker
+from tatonne.core.result import Result
+from tatonne.engine.seating import team_of
+from tatonne.engine.teams import Team
+from tatonne.learners.trained import Policy
+from tatonne.tax import welfare
+from tatonne.tax.evaluation import MEANINGS
+from tatonne.tax.planners import Round
+from tatonne.tax.training import Rule, Trainer
+from tatonne.tax.workers import Workers
 from tatonne.tax.world.batch import Episodes
 from tatonne.tax.world.economy import Economy
-from tatonne.tax.world.state import ACTIONS
+from tatonne.tax.world.state import ACTIONS, NOTHING
+from tatonne.training.levels import Levels, designed
 
 
 class View(NamedTuple):
@@ -43,3 +59,135 @@ class TaxWorld:
         is_legal = episode.observe()[1][0, np.arange(len(moves)), moves]
         episode.step((moves * is_legal)[None])
         return episode, Outcome({"worker": episode.utility[0] - utility, "planner": episode.welfare - welfare})
+
+
+class Day(NamedTuple):
+    """A society between two steps."""
+
+    episode: Episodes
+    intentions: np.ndarray
+    """The trained workers' latest choices, which hold until their next."""
+    observations: dict[str, Any]
+    utility: np.ndarray
+    welfare: np.ndarray
+
+
+@dataclass(frozen=True)
+class Society:
+    """One planner's frozen rule, and the workers who were trained under it, as a world that others can join.
+
+    A macro worker's controller and a planner's rule both read the live episode. So the world itself works out what they
+    would do, and adds it to each seat's observation as `advice`, which an `Advised` agent takes.
+
+    Attributes:
+        policy: The workers', for one seed. Without it they are advised to do nothing.
+        rule: Without it, the advice is no tax.
+    """
+
+    economy: Economy
+    steps: int
+    workers: Workers
+    policy: Policy | None = None
+    rule: Rule | None = None
+
+    takes_any_action = True  # an illegal one does nothing, as in training
+    double = False  # the policy's precision. The economy's own records are float64.
+
+    def roles(self) -> list[Role]:
+        return TaxWorld(self.economy).roles()
+
+    @cached_property
+    def _crew(self) -> tuple[Team, Any] | None:
+        """The policy as a team, and its state."""
+        if self.policy is None:
+            return None
+        role = Role("worker", self.economy.workers, self.policy.actions)
+        team = jax.device_put(team_of(self.policy, role, 0, role.count))
+        return team, team.init(np.zeros((role.count, 2), np.uint32))
+
+    def init(self, key: Any) -> Day:
+        return self._day(key, Episodes(self.economy, steps=self.steps, seed=key.tolist()), np.zeros(0))
+
+    def observe(self, day: Day) -> dict[str, Any]:
+        return day.observations
+
+    def step(self, key: Any, day: Day, actions: Mapping[str, Any]) -> tuple[Day, Outcome]:
+        """The episode changes in place."""
+        episode = day.episode
+        if episode.time % self.economy.period == 0:
+            episode.set_rates(actions["planner"][0])
+        episode.step(actions["worker"][None])
+        following = self._day(key, episode, day.intentions)
+        return following, Outcome(
+            {"worker": following.utility - day.utility, "planner": following.welfare - day.welfare}
+        )
+
+    def _day(self, key: np.ndarray, episode: Episodes, intentions: np.ndarray) -> Day:
+        if self.rule and episode.time % self.economy.period == 0 and episode.time < self.steps:
+            # Workers see a period's rates before its first step, as they did in training.
+            now = Round(number=0, progress=1.0, cap=1.0, random=np.random.default_rng(key))
+            episode.set_rates(self.rule.planner.rates(self.rule.state, episode, now))
+        advice = np.full(self.economy.workers, NOTHING)
+        if self._crew:
+            if episode.time % self.workers.interval == 0:
+                (team, state), seen = self._crew, self.workers.observe(episode)
+                intentions = np.asarray(team.act(key[None], state, {name: rows[0] for name, rows in seen.items()})[0])
+            advice = episode.directed(intentions[None])[0] if self.workers.actions == "macro" else intentions
+        seen, legal = episode.observe()
+        observations = {
+            "worker": {"seen": seen[0], "mask": legal[0], "advice": advice},
+            "planner": {"seen": episode.observe_planner()[0], "advice": episode.rates.copy()},
+        }
+        return Day(episode, intentions, observations, episode.utility[0], episode.welfare)
+
+    def describe(self, day: Day) -> dict[str, Any]:
+        episode, coin = day.episode, day.episode.coin[0]
+        houses = episode.by_rank(episode.workers["houses"])[0]
+        return {
+            "welfare": day.welfare[0],
+            "productivity": coin.sum(),
+            "equality": welfare.equality(coin),
+            "weighted_utility": welfare.weighted_utility(day.utility, coin),
+            "specialisation": houses[3 * len(houses) // 4 :].sum() / max(houses.sum(), 1),
+            "coin": coin,
+        }
+
+    def summarise(self, totals: Totals) -> dict[str, np.ndarray]:
+        return {name: values for name, values in totals.final.items() if name in MEANINGS}
+
+    def present(self, result: Result) -> Result:
+        result = replace(result, meanings={name: MEANINGS[name] for name in result.metric_names})
+        over_time = partial(Lines, table="series", x="step", x_label="step")
+        drawn = [name for name in ("productivity", "equality") if name in result.tables.get("series", ())]
+        return result.with_panels(
+            *(over_time(title=name, y={name: name}, y_label=name, percent=name == "equality") for name in drawn)
+        )
+
+
+class Advised:
+    """Does what a `Society` advises."""
+
+    def act(self, key: Any, state: Any, observation: Mapping[str, Any]) -> tuple[Any, None]:
+        return observation["advice"], None
+
+
+def society_of(plan: Plan, steps: int, checkpoints: Path | None) -> Plan:
+    """A tax study of one planner, as a plan that the engine can step.
+
+    Args:
+        steps: To be played. If they are fewer than the plan's own, on which workers train, they open such an episode.
+        checkpoints: Where training is saved and resumed from, unless the study has a folder of its own. With None,
+            nothing is trained.
+    """
+    study, (planner,) = plan.world, named(plan.agents)
+    society = Society(study.economy, max(steps, plan.steps), study.workers)
+    if checkpoints:
+        training = study.training
+        rounds = training.pretraining + planner.agent.learns * training.design + training.retraining
+        with progress(f"training under {planner.name}", rounds) as advance:
+            settings = (study.economy, study.workers, training, plan.steps, plan.seed, study.checkpoints or checkpoints)
+            trainer = Trainer(*settings, after_round=ticker(advance))
+            workforce, rule = designed(trainer, Levels(trainer.pretrain(), Rule(planner.agent)))
+        society = replace(society, policy=study.workers.policy(study.economy, [workforce], plan.seed), rule=rule)
+    workers = Group(Advised(), study.economy.workers, "workers", "worker")
+    return replace(plan, world=society, agents=(workers, Group(Advised(), 1, planner.name, "planner")), steps=steps)

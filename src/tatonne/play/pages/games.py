@@ -1,6 +1,5 @@
 """A finite game's page: the payoff table, or the board, and what was played so far."""
 
-from functools import partial
 from itertools import product
 from math import prod
 from string import ascii_uppercase
@@ -10,7 +9,7 @@ import numpy as np
 
 from tatonne.core.contracts import Role
 from tatonne.core.kinds import name_of
-from tatonne.core.plan import Plan
+from tatonne.core.plan import Group, Plan
 from tatonne.games.meeting import Meeting, meeting_of
 from tatonne.play.pages.generic import Fields, Page
 from tatonne.play.policies import Policies
@@ -44,7 +43,7 @@ class GamePage(Page):
 
     def __init__(self, plan: Plan, steps: int, head_start: int | None) -> None:
         super().__init__(meeting_of(plan, steps, head_start=0), steps, head_start=0)
-        self._meeting = partial(meeting_of, plan, steps, head_start)
+        self._whole, self._rounds_first = plan, head_start
         self._world: Meeting = self.plan.world
         self._game, self._players = self._world.game, [role.name for role in self._world.roles()]
         # Everyone is shown as choosing the row, so the names Row and Column would mislead.
@@ -52,13 +51,13 @@ class GamePage(Page):
         self._titles = letters if stage is None or stage.players == ("Row", "Column") else list(stage.players)
 
     def trained(self, policies: Policies) -> Plan:
-        return self._meeting()
+        return meeting_of(self._whole, self.plan.steps, self._rounds_first)
 
     def script(self, role: Role) -> str:
         return "games"
 
-    def kind_of(self, agent: Any) -> str:
-        return name_of(type(agent.learner))
+    def kind_of(self, agents: Group) -> str:
+        return name_of(type(agents.agent.learner))
 
     def wording(self, role: Role) -> Wording:
         player, stage = self._players.index(role.name), self._game.stage

@@ -1,6 +1,6 @@
 """The page that any world gets, from its roles, actions and observations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -9,12 +9,14 @@ import numpy as np
 from tatonne.core.contracts import Role
 from tatonne.core.errors import InputError
 from tatonne.core.kinds import name_of
-from tatonne.core.plan import Experiment, Plan
+from tatonne.core.plan import Experiment, Group, Plan
 from tatonne.core.spec import explained
 from tatonne.engine.conformance import random_cast
 from tatonne.engine.seating import seat
 from tatonne.play.policies import Policies
 from tatonne.play.settings import Wording
+from tatonne.scenario.reading import Scenario
+from tatonne.scenario.running import metric_names
 from tatonne.training.running import untrained
 
 Fields = Mapping[str, np.ndarray]
@@ -46,6 +48,15 @@ class Page:
         if not self.seated.agents:
             raise InputError("this world has no roles, so there is no seat for a person.")
 
+    @classmethod
+    def arranged(cls, scenario: Scenario) -> Scenario:
+        """The scenario with a case for each treatment, and checks that name those cases."""
+        return scenario
+
+    def simulated_metrics(self) -> Sequence[str] | None:
+        """What checks could name in a simulation, where that is known without running it."""
+        return metric_names(self._whole)
+
     def trained(self, policies: Policies) -> Plan:
         """What a game plays. Learners train on runs of the scenario's own length, as they do for a simulation."""
         return replace(policies.frozen(self._whole), steps=self.plan.steps)
@@ -54,9 +65,9 @@ class Page:
         """The file in `static` that draws a role's page."""
         return "generic"
 
-    def kind_of(self, agent: Any) -> str:
-        """What to call one of the plan's agents on the host's page."""
-        return name_of(type(agent))
+    def kind_of(self, agents: Group) -> str:
+        """What to call a block of the plan's agents on the host's page."""
+        return name_of(type(agents.agent))
 
     def wording(self, role: Role) -> Wording:
         """The words that a scenario may then change. A world gives its own from a method `wording`, by role."""

@@ -1,16 +1,23 @@
 """Gather-Trade-Build's page. All that it shows is read back out of the flat observation that a trained worker gets."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tatonne.core.checks import Check
 from tatonne.core.contracts import Role
-from tatonne.core.plan import Plan
+from tatonne.core.plan import Group, Plan, named
 from tatonne.play.pages.generic import Fields, Page
+from tatonne.play.policies import Policies
 from tatonne.play.settings import Wording
+from tatonne.scenario.reading import Scenario
+from tatonne.scenario.running import validate
+from tatonne.tax.evaluation import MEANINGS
 from tatonne.tax.schedules import bracket_labels
+from tatonne.tax.stepping import society_of
 from tatonne.tax.world import auction, rules
-from tatonne.tax.world.economy import Economy
 from tatonne.tax.world.observations import AREA, PLANES, WINDOW
 from tatonne.tax.world.state import NOTHING, PRICES
 
@@ -33,7 +40,7 @@ _PLANNERS_TAX = 4 + 2 * (1 + 3 * PRICES)
 _WORKER = """Walk over stone and wood to gather them. With one of each, build a house on empty land, and be paid in \
 coin. You can also buy and sell them. You see five cells in each direction, and cannot cross water or others' houses.
 
-Your utility grows with your coin, ever more slowly, and effort lowers it: a step by {move:.2g}, gathering by \
+Your utility grows with your coin, ever more slowly, and effort lowers it{typical}: a step by {move:.2g}, gathering by \
 {gather:.2g}, an order by {order:.2g}, and a house by {build:.2g}. An order stays open for {lifetime} steps.
 
 Every {period} steps, what you earned since the last tax day is taxed, bracket by bracket. All of the tax is then \
@@ -50,9 +57,31 @@ class TaxPage(Page):
     real_time = True
 
     def __init__(self, plan: Plan, steps: int, head_start: int | None) -> None:
-        super().__init__(plan, steps, head_start)
-        self._economy: Economy = self.plan.world.economy
+        super().__init__(society_of(plan, (head_start or 0) + steps, checkpoints=None), steps, head_start)
+        self._whole, self._economy = plan, plan.world.economy
         self._size = self._economy.map.terrain().shape
+
+    @classmethod
+    def arranged(cls, scenario: Scenario) -> Scenario:
+        """Each planner is a treatment, so a check on `equality_saez` becomes one on `equality` in the case `saez`."""
+        validate(scenario)
+        cases = (
+            replace(case, name=_case(case.name, planner.name), plan=replace(case.plan, agents=(planner,)))
+            for case in scenario.cases
+            for planner in named(case.plan.agents)
+        )
+        names = [case.name for case in scenario.cases]
+        checks = [each for check in scenario.document.checks for each in _by_planner(check, check.cases_among(names))]
+        return replace(scenario, cases=tuple(cases), document=scenario.document.replace(checks=checks))
+
+    def simulated_metrics(self) -> list[str]:
+        return list(MEANINGS)
+
+    def trained(self, policies: Policies) -> Plan:
+        return replace(society_of(self._whole, self.plan.world.steps, policies.folder), steps=self.plan.steps)
+
+    def kind_of(self, agents: Group) -> str:
+        return "a trained worker" if agents.role == "worker" else f"{agents.name}, frozen"
 
     def script(self, role: Role) -> str:
         return "tax" if role.name == "worker" else "generic"
@@ -68,11 +97,14 @@ class TaxPage(Page):
                 observations={"incomes": "Last period's incomes", "rates": "Rates now", "tax_in": "Steps to tax day"},
             )
         labour = {"move": rules.MOVE_LABOUR, "gather": rules.GATHER_LABOUR, "build": rules.BUILD_LABOUR}
-        costs = {
-            name: np.mean(economy.labour_cost) * each
-            for name, each in (labour | {"order": auction.ORDER_LABOUR}).items()
-        }
-        instructions = _WORKER.format(period=economy.period, lifetime=auction.LIFETIME, **costs)
+        cost = np.mean(economy.labour_cost)
+        costs = {name: cost * each for name, each in (labour | {"order": auction.ORDER_LABOUR}).items()}
+        instructions = _WORKER.format(
+            period=economy.period,
+            typical=" on average" * bool(np.ptp(economy.labour_cost)),
+            lifetime=auction.LIFETIME,
+            **costs,
+        )
         return Wording(instructions=instructions, reward="Utility", idle=NOTHING)
 
     def setup(self, role: Role, place: int) -> dict[str, Any]:
@@ -80,7 +112,7 @@ class TaxPage(Page):
 
     def show(self, role: Role, fields: Fields, place: int) -> dict[str, Any]:
         if role.name == "planner":
-            return self._tax(fields["observation"][place, _PLANNERS_TAX:].tolist())
+            return self._tax(fields["seen"][place, _PLANNERS_TAX:].tolist())
         planes, numbers = fields["seen"][place, :WINDOW].reshape(-1, AREA), fields["seen"][place, WINDOW:].tolist()
         symbols = (_WEIGHTS @ planes + (planes[_OWNER] > _SELF)).astype(int)
         return {
@@ -114,6 +146,22 @@ class TaxPage(Page):
             "incomes": [round(income * period, 1) for income in numbers[_INCOMES:rates_from]],
             "rates": [round(rate, 4) for rate in numbers[rates_from : rates_from + len(self._economy.brackets)]],
         }
+
+
+def _case(case: str, planner: str) -> str:
+    return f"{case}/{planner}" if case else planner
+
+
+def _by_planner(check: Check, cases: list[str]) -> Iterator[Check]:
+    def split(name: str) -> tuple[str, str]:
+        return next((metric, name[len(metric) + 1 :]) for metric in MEANINGS if name.startswith(f"{metric}_"))
+
+    (metric, planner), (minus, other) = split(check.metric), split(check.minus or check.metric)
+    for case in cases:
+        own: dict[str, Any] = {"name": f"{check.name} ({case})" if cases[1:] else check.name, "metric": metric}
+        if check.minus or check.minus_case:
+            own |= {"minus": minus if minus != metric else None, "minus_case": _case(check.minus_case or case, other)}
+        yield check.replace(case=_case(case, planner), **own)
 
 
 def _market(numbers: list[float]) -> dict[str, Any]:
