@@ -8,9 +8,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from tatonne.core.databases import connect
 from tatonne.core.errors import InputError
+from tatonne.core.loops import in_thread
 from tatonne.live.clock import Clock
 from tatonne.live.logs import explain, redact
-from tatonne.live.loops import in_thread
 from tatonne.live.meters.counters import Source
 from tatonne.live.meters.kubernetes import ServicePods
 from tatonne.live.meters.prometheus import PrometheusServer

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from tatonne.core.loops import in_thread
 from tatonne.live.clock import Clock
 from tatonne.live.logs import explain, log, redact
-from tatonne.live.loops import in_thread
 from tatonne.live.portfolio import Portfolio
 from tatonne.live.products.opening import Opener
 from tatonne.live.products.terms import Rules

@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from tatonne.core.loops import until_stopped
 from tatonne.core.serving import listening
 from tatonne.live import logs
 from tatonne.live.assembly import build_venue, database_errors, new_session, sole_writer
 from tatonne.live.clock import Clock
 from tatonne.live.daemon import Daemon
 from tatonne.live.logs import log
-from tatonne.live.loops import until_stopped
 from tatonne.live.products.opening import Opener
 from tatonne.live.products.terms import Rules
 from tatonne.live.settings import Settings

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from tatonne.core.errors import InputError
+from tatonne.core.loops import to_its_end
 from tatonne.live import logs
 from tatonne.live.assembly import build_venue, database_errors, new_session, sole_writer
 from tatonne.live.clock import Clock
 from tatonne.live.deployments import is_deployment
-from tatonne.live.loops import to_its_end
 from tatonne.live.products.ledger import DailyRange, Ledger, Purpose
 from tatonne.live.products.terms import Rules
 from tatonne.live.requests import ServiceError

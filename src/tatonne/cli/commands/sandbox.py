@@ -22,7 +22,7 @@ def main(
 ) -> None:
     """Try the daemon against a simulated indexer stack and gateway, on a fast clock."""
     from tatonne.cli.output import finish, run_folder
-    from tatonne.live.loops import until_stopped
+    from tatonne.core.loops import until_stopped
     from tatonne.live.sandbox.trial import stand_alone, try_sandbox
 
     if stack_only:

@@ -9,8 +9,8 @@ from sqlalchemy import Engine, text
 from sqlalchemy.exc import SQLAlchemyError
 
 from tatonne.agora.flat import WEI_PER_GRT
+from tatonne.core.loops import in_thread
 from tatonne.live.logs import explain
-from tatonne.live.loops import in_thread
 
 _LAST = text("SELECT coalesce(max(id), 0) FROM tap_horizon_receipts")
 _SINCE = text("""

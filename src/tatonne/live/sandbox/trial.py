@@ -14,12 +14,12 @@ import polars as pl
 
 from tatonne.agora.flat import WEI_PER_GRT
 from tatonne.core.checks import Check
+from tatonne.core.loops import to_its_end
 from tatonne.core.panels import Lines, Metric, Table
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.core.serving import listening
 from tatonne.live.clock import Clock, SimulatedClock
-from tatonne.live.loops import to_its_end
 from tatonne.live.program import running
 from tatonne.live.sandbox.gateway import MARKETS, Market
 from tatonne.live.sandbox.stack import Stack

@@ -9,8 +9,8 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from tatonne.core.errors import InputError
+from tatonne.core.loops import in_thread
 from tatonne.live.daemon import Daemon
-from tatonne.live.loops import in_thread
 from tatonne.live.products.product import Product
 from tatonne.live.state.reading import opened
 from tatonne.live.state.schema import windows
