@@ -73,7 +73,7 @@ def at_step(step, *pages):
 
 
 def figure(page, label):
-    return page.locator(f"dt:text-is('{label}') + dd")
+    return page.locator(f'dt:text-is("{label}") + dd')
 
 
 def post(page, text):
@@ -192,7 +192,7 @@ def test_two_people_play_a_game_under_two_treatments(tmp_path, visit):
     assert sorted(shown) == [[[], "1\tRight\t2"], [["2, 3"], "1\tRight\tUp\t2\t3"]]
 
 
-def test_a_bidder_meets_a_trained_rival_whose_policy_is_kept(tmp_path, visit, monkeypatch):
+def test_a_bidder_meets_a_trained_rival_whose_policy_is_kept(tmp_path, visit):
     scenario = {
         "world": {"kind": "auction", "rule": "second-price", "reserve": 0.1},
         "agents": [{"kind": "fixed"}, {"kind": "bandit", "high": 0.6}],
@@ -212,8 +212,10 @@ def test_a_bidder_meets_a_trained_rival_whose_policy_is_kept(tmp_path, visit, mo
         moves = sitting.wait().tables["moves"]
     assert value == pytest.approx(100 * moves["seen.value"][0], abs=0.01)
     assert f"won at a price of {100 * max(moves['action'][3], 0.1):.4g}." in told
-    monkeypatch.delattr("tatonne.training.stages.PlanCourse.policies")
     assert Sitting(scenario, steps=2, out=tmp_path).wait().tables["moves"].equals(moves)
+    next((tmp_path / "policies").iterdir()).write_text("it is loaded, and not trained again")
+    with pytest.raises(tatonne.InputError, match="policies"):
+        Sitting(scenario, steps=2, out=tmp_path)
 
 
 def test_workers_gather_trade_and_build_by_keyboard_and_by_touch(tmp_path, visit):

@@ -166,6 +166,10 @@ def test_a_slow_role_is_asked_only_when_it_is_due(rig):
     assert sitting.party.game.earned_in_person["steward_0"] == 2 * 3 + 1 * 3
 
 
+def test_people_in_slow_roles_get_twenty_turns(rig):
+    assert rig(has_steward=True, play={"people": "steward"}, steps=99).party.game.treatment.plan.steps == 40
+
+
 def test_pay_is_the_base_plus_the_rate_on_own_moves_and_never_less_than_the_base(rig):
     sitting = rig(givers=3, play={"base_pay": 5, "pay_rate": 0.1, "grace_seconds": 0})
     sitting.arrive("P1", "P2")

@@ -1,5 +1,6 @@
 """Whole sittings with scripted players: verdicts, files, resuming, and bad input."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -79,6 +80,32 @@ def test_tabular_learners_answer_a_person_as_they_would_in_a_match(tmp_path):
     assert "'settles' was not judged: only a simulation gives its metric" in result.panels[0].note
 
 
+def test_a_long_game_stays_within_the_rate_and_a_hidden_field_is_never_sent(tmp_path):
+    fields = set()
+    scenario = pot(play={"people": "giver_0", "steps": 50, "roles": {"giver": {"observations": {"purse": ""}}}})
+
+    def strategy(view):
+        fields.update(view["seen"], view.get("last", view)["seen"])
+        return np.int64(1)
+
+    assert played(scenario, strategy, out=tmp_path)[0].tables["pay"]["own_moves"].to_list() == [50]
+    assert fields == {"mask"}
+
+
+def test_a_full_disk_stops_the_sitting_and_it_resumes(tmp_path):
+    with pytest.raises(InputError, match="No space left"), Sitting(pot(), out=tmp_path) as sitting:
+
+        def fill_the_disk(view):
+            if view["step"] == 2:
+                with Path("/dev/full").open("wb") as full:
+                    os.dup2(full.fileno(), sitting._journal._file.fileno())
+            return 1
+
+        scripted_players(sitting.links.values(), fill_the_disk)
+    result, _ = played(pot(), lambda view: 2, out=tmp_path)
+    assert result.tables["moves"]["action"].to_list() == [1] * 4 + [2] * 4
+
+
 @pytest.fixture
 def released(tmp_path):
     """A sitting of format 1 that was killed in its third step, with one move saved and another cut short."""
@@ -129,6 +156,8 @@ def test_a_journal_that_does_not_fit_is_refused_and_left_as_it_is(released, old,
         ("two-gateways --treatments cheapst", "Did you mean 'cheapest'"),
         ("two-gateways --set compare.gateway.cheapest.play.groups=2", "play.groups holds for the whole sitting"),
         ("teaching --set play.roles.player1.choices=['Up']", "choices has 1 names, but the action has 2"),
+        ("teaching --set play.roles.player1.observations.stat=x", "observes no 'stat'. Did you mean 'state'"),
+        ("teaching --set play.roles.player1.idle=2", "idle = 2 is outside"),
         ("teaching --set agents.column.kind=replicator", "a person shows only moves"),
         ("teaching --set checks.0.metric=payof.row", "Did you mean 'payoff.row'"),
         ("game-values", "cannot be stepped"),

@@ -1,10 +1,10 @@
 """When a group's game begins and steps, and who moves for whom. The time is always passed in."""
 
-from math import inf, prod
+from math import inf
 
 from tatonne.play import views
 from tatonne.play.game import Choice
-from tatonne.play.moves import Move, Refused, legal_action
+from tatonne.play.moves import Move, Refused, filled, legal_action
 from tatonne.play.room import Party, Player, Room
 
 _MISSES_UNTIL_AWAY = 2
@@ -117,7 +117,7 @@ def _choice(room: Room, party: Party, seat: str, now: float) -> Choice:
     is_there = player is not None and player.is_ready and now < _expected_until(room, party, player)
     if not saved and game.treatment.real_time and is_there:
         idle = game.treatment.wordings[role.name].idle
-        saved = Choice("held", game.last_move.get(seat) if idle is None else _filled(idle, role.actions.shape))
+        saved = Choice("held", game.last_move.get(seat) if idle is None else filled(role, idle))
     try:
         # The mask may have changed since the move was made.
         if saved and saved.action is not None:
@@ -125,7 +125,3 @@ def _choice(room: Room, party: Party, seat: str, now: float) -> Choice:
     except Refused:
         pass
     return Choice("stand-in")
-
-
-def _filled(number: float, shape: tuple[int, ...]) -> float | list[float]:
-    return [number] * prod(shape) if shape else number

@@ -77,12 +77,9 @@ class Connection:
                     await asyncio.wait([writing], timeout=_CLOSING_SECONDS)
                     break
                 self._read(frame.data)
-        except OSError as error:  # the journal's: a socket's own errors arrive as frames
-            if not self._referee.over.done():
-                self._referee.over.set_exception(error)
         finally:
             writing.cancel()
-            if self._player.send == self.send and not self._referee.over.done():
+            if self._player.send == self.send:
                 self._referee.disconnect(self._player)
         return self._socket
 

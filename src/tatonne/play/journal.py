@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,13 @@ from tatonne.core.stored import if_damaged, versioned
 
 FORMAT = 1
 NAME = "journal.jsonl"
+
+
+class Unwritable(InputError):
+    """Moves can no longer be saved, so the sitting must stop."""
+
+    def __init__(self, path: Path, cause: OSError) -> None:
+        super().__init__(f"{path}: cannot write there: {cause.strerror}. Mend that, and resume the sitting.")
 
 
 def first_line(heading: Mapping[str, Any]) -> str:
@@ -50,15 +58,20 @@ class Journal:
 
     def append(self, event: Mapping[str, Any]) -> None:
         """After this, the event outlives the process."""
-        self._file.write(to_json(event, inf_nan_mode="null") + b"\n")
-        self._file.flush()
+        try:
+            self._file.write(to_json(event, inf_nan_mode="null") + b"\n")
+            self._file.flush()
+        except OSError as error:
+            raise Unwritable(self.path, error) from error
 
     def sync(self) -> None:
         """After this, all events outlive a power cut. It may take a while, so call it on another thread."""
-        os.fsync(self._file.fileno())
+        try:
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            raise Unwritable(self.path, error) from error
 
     def close(self) -> None:
-        try:
+        with suppress(OSError):  # only an event that was never acknowledged can be left to write
             self._file.close()
-        finally:
-            self._lock.release()
+        self._lock.release()

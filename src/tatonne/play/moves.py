@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from tatonne.core.contracts import Discrete, Role
-from tatonne.play.treatments import MOST_ACTION_NUMBERS
 
+MOST_ACTION_NUMBERS = 500
 MOST_COMMENT_CHARACTERS = 1000
 LARGEST = 1e9
 """Where an action has no bound. A world in float32 can still square this, so no one's move spoils another's reward."""
@@ -59,6 +59,11 @@ def bounds_of(role: Role) -> tuple[float, float]:
         return 0, role.actions.choices - 1
     low, high = float(role.actions.low), float(role.actions.high)
     return (low if np.isfinite(low) else min(high, 0) - LARGEST), (high if np.isfinite(high) else max(low, 0) + LARGEST)
+
+
+def filled(role: Role, number: float) -> list[float]:
+    """The move in which every number is this one."""
+    return [number] * prod(role.actions.shape)
 
 
 def legal_action(role: Role, action: float | list[float], mask: np.ndarray | None) -> Any:

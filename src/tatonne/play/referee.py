@@ -6,6 +6,7 @@ from collections.abc import Callable
 from math import inf
 
 from tatonne.play import clock, lobby, views
+from tatonne.play.journal import Unwritable
 from tatonne.play.moves import Finish, Join, Message, Move, Ready, Refused
 from tatonne.play.room import Party, Player, Room, Send
 
@@ -28,6 +29,8 @@ class Referee:
         self._look(_CLOSING, self._close)
 
     def connect(self, player: Player, send: Send) -> None:
+        if self.over.done():
+            return
         now, was_connected = self._loop.time(), player.send is not None
         player.send, player.screen = send, None
         if not was_connected:
@@ -40,8 +43,9 @@ class Referee:
 
     def disconnect(self, player: Player) -> None:
         player.send, player.dropped_at = None, self._loop.time()
-        self.room.record("disconnected", player=player.name)
-        self._attend(player)
+        if not self.over.done():
+            self.room.record("disconnected", player=player.name)
+            self._attend(player)
 
     def hear(self, player: Player, message: Message) -> None:
         """Act on a player's message, or raise `Refused`."""
@@ -82,6 +86,10 @@ class Referee:
         """Let nothing more happen, and return whether the sitting was over."""
         return not self.over.cancel()
 
+    def fail(self, error: Unwritable) -> None:
+        if not self.over.done():
+            self.over.set_exception(error)
+
     def _attend(self, player: Player) -> None:
         """Look at whatever may have been waiting for this player."""
         if self.room.is_played_out:
@@ -102,8 +110,8 @@ class Referee:
             return
         try:
             again_at = act(self._loop.time())
-        except OSError as error:
-            self.over.set_exception(error)
+        except Unwritable as error:
+            self.fail(error)
         else:
             if again_at < inf:
                 self._timers[subject] = self._loop.call_at(again_at, self._look, subject, act)
@@ -119,7 +127,7 @@ class Referee:
     def _advance(self, party: Party, now: float) -> float:
         try:
             again_at = clock.advance(self.room, party, now)
-        except OSError:
+        except Unwritable:
             raise
         except Exception as error:  # a fault in a user's world or agent must not take the other groups with it
             party.failure, again_at = f"{type(error).__name__}: {error}", inf

@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from tatonne.core.checks import Check
-from tatonne.core.errors import InputError
 from tatonne.core.progress import progress
 from tatonne.core.result import Result, combine
 from tatonne.core.spec import as_data
-from tatonne.engine.tabulate import Books, metrics_of, tabulate
+from tatonne.engine.tabulate import Books, tabulate
 from tatonne.play import panels, records
 from tatonne.play.game import Game
 from tatonne.play.room import Party, Room
@@ -22,44 +21,6 @@ from tatonne.scenario.reading import Scenario
 
 PEOPLE, AGENTS = "people", "agents"
 _MOST_CASES_IN_DETAIL = 6
-
-
-def sort_checks(scenario: Scenario, treatments: Sequence[Treatment]) -> tuple[list[Check], dict[str, str]]:
-    """The checks that this sitting can judge, and by name why it cannot judge the others.
-
-    Each treatment is played for one step, so that a world that cannot work is refused before anyone is invited.
-    """
-    measured = {}
-    for treatment in treatments:
-        measured[treatment.name] = {"own_moves", *metrics_of(treatment.plan, rehearsal(treatment).books(), seeds=1)}
-    pages = {treatment.name: treatment.page for treatment in treatments}
-    judged, reasons = [], {}
-    for check in scenario.document.checks:
-        cases = [name for name in check.cases_among([case.name for case in scenario.cases]) if name in measured]
-        if not cases or check.minus_case not in (None, *measured):
-            reasons[check.name] = "it needs a case that is not one of the treatments"
-            continue
-        if any(treatment.page.has_random_agents for treatment in treatments):
-            reasons[check.name] = "random agents play here, and not the study's own"
-            continue
-        try:
-            for name in cases:
-                check.require_metrics(measured[name])
-        except InputError:
-            if (simulated := pages[name].simulated_metrics()) is None:
-                raise
-            check.require_metrics({*simulated, *measured[name]})
-            reasons[check.name] = "only a simulation gives its metric"
-        else:
-            judged.append(check)
-    return judged, reasons
-
-
-def rehearsal(treatment: Treatment) -> Game:
-    """A game of one step. It also compiles all that later games need, which would otherwise hold up the first."""
-    game = Game(replace(treatment, plan=replace(treatment.plan, steps=1)), treatment.plan.seed)
-    game.step({})
-    return game
 
 
 def result_of(room: Room, scenario: Scenario, checks: Sequence[Check], unjudged: Mapping[str, str]) -> Result:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import aiohttp
+import numpy as np
 
-from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
+from tatonne.core.loops import to_its_end
 
 Strategy = Callable[[Mapping[str, Any]], Any]
 
@@ -31,32 +32,34 @@ def scripted_players(links: Iterable[str], strategy: Strategy) -> list[float]:
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
             return await asyncio.gather(*(_play(session, link, strategy) for link in links))
 
-    # On a thread, because a notebook's own event loop is running already.
-    return spread(lambda _, stop: asyncio.run(everyone()), [None])[0]
+    return to_its_end(everyone())
 
 
 async def _play(session: aiohttp.ClientSession, link: str, strategy: Strategy) -> float:
-    screen: dict[str, Any] = {}
+    screen: Mapping[str, Any] = {}
     async with session.ws_connect(f"{link}/socket") as socket:
         async for frame in socket:
             message = frame.json()
             screen = message if message["type"] == "screen" else screen
-            phase, part = screen["phase"], screen.get("part")
-            if phase == "closed":
+            if screen["phase"] == "closed":
                 break
-            if message["type"] == "refused" and message["is_illegal"]:
-                raise InputError(f"{screen['player']}'s move was refused: {message['why']}")
-            if "seen" in message and _is_to_move(screen["rules"], message):
-                if (action := strategy(message)) is not None:
-                    action = action.tolist() if hasattr(action, "tolist") else action
-                    await socket.send_json({"type": "move", "part": part, "step": message["step"], "action": action})
-            elif message is screen and phase in _ANSWERS:
-                await socket.send_json(_ANSWERS[phase] | ({"part": part} if phase == "briefing" else {}))
+            if answer := _answer(screen, message, strategy):
+                await socket.send_json(answer)
+                await asyncio.sleep(_PAUSE_SECONDS)
     return screen["pay"]
 
 
-_ANSWERS = {"welcome": {"type": "join"}, "briefing": {"type": "ready"}, "finished": {"type": "finish"}}
-
-
-def _is_to_move(rules: Mapping[str, Any], view: Mapping[str, Any]) -> bool:
-    return view["is_due"] and view["saved"] is None and view["step"] < rules["steps"]
+def _answer(screen: Mapping[str, Any], message: Mapping[str, Any], strategy: Strategy) -> dict[str, Any] | None:
+    # In real time a move can also turn illegal on its way, through no fault of the strategy's.
+    if message["type"] == "refused" and message["is_illegal"] and not screen.get("rules", {}).get("real_time"):
+        raise InputError(f"{screen['player']}'s move was refused: {message['why']}")
+    if "seen" in message:
+        is_to_move = message["is_due"] and message["saved"] is None and message["step"] < screen["rules"]["steps"]
+        if not is_to_move or (action := strategy(message)) is None:
+            return None
+        numbers = np.asarray(action, float).ravel().tolist()
+        return {"type": "move", "part": screen["part"], "step": message["step"], "action": numbers}
+    if message is not screen:
+        return None
+    ready = {"type": "ready", "part": screen.get("part")}
+    return {"welcome": {"type": "join"}, "briefing": ready, "finished": {"type": "finish"}}.get(screen["phase"])

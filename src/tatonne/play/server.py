@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from threading import Event
 from typing import Any, NamedTuple
 
-from tatonne.core.errors import InputError
 from tatonne.core.serving import listening
 from tatonne.play.journal import Journal
 from tatonne.play.referee import Referee
@@ -36,8 +35,6 @@ def served(room: Room, journal: Journal, key: bytes, host: str, port: int, url: 
             listening_on.set_result(int(address.rpartition(":")[2]))
             try:
                 await _until_over(referee, journal, stop)
-            except OSError as error:
-                raise InputError(f"{journal.path}: cannot write: {error.strerror}. Mend that, and resume.") from error
             finally:
                 is_over = referee.stop()
         return is_over

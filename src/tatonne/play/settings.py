@@ -19,14 +19,17 @@ class Wording(Spec):
     """How one role is put to a person. What is left out comes from the world."""
 
     title: Label = ""
+    """What the role is called."""
     instructions: Prose = ""
     """Plain text. An empty line starts a new paragraph."""
     action: Label = ""
+    """What a move is called."""
     choices: tuple[Label, ...] = ()
     """A name for each discrete action."""
     parts: tuple[Label, ...] = ()
     """A name for each number of an action that has several."""
     reward: Label = ""
+    """What a reward is called."""
     observations: dict[str, Label] = Field(default_factory=dict)
     """A label for each field that the role observes. An empty one hides the field."""
     idle: float | None = None
@@ -39,11 +42,12 @@ class Wording(Spec):
 
 
 class Settings(Spec):
-    """All but `people` and `groups` have defaults that suit a first try."""
+    """The defaults let one person play at once, unpaid."""
 
     people: tuple[str, ...] = ()
     """Seats, roles, the names of `[[agents]]` blocks, or "all". By default, the first seat."""
     groups: Annotated[int, Field(ge=1, le=500)] = 1
+    """How many play at once."""
     treatments: Annotated[tuple[str, ...], Field(min_length=1)] = ("*",)
     """The compared cases that every group plays; `*` is a wildcard."""
     steps: Annotated[int, Field(ge=1, le=100_000)] | None = None
@@ -61,12 +65,15 @@ class Settings(Spec):
     least_own_moves: Fraction = 0.5
     """A group counts towards the verdicts if its people made this share of their moves in every game."""
     base_pay: Money = 0.0
+    """For joining."""
     pay_rate: Money = 0.0
     """For each unit of reward."""
     currency: Annotated[str, Field(max_length=10)] = "$"
+    """What is written before an amount of pay."""
     instructions: Prose = ""
     """What everyone reads before joining."""
     roles: dict[str, Wording] = Field(default_factory=dict)
+    """Instructions and labels, by role."""
 
     @field_validator("people", "treatments", mode="before")
     @classmethod

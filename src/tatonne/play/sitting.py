@@ -24,6 +24,7 @@ from tatonne.play.journal import Journal
 from tatonne.play.orders import balanced_orders
 from tatonne.play.pages import page_for
 from tatonne.play.policies import Policies
+from tatonne.play.rehearsing import rehearsal, sort_checks
 from tatonne.play.room import Party, Room
 from tatonne.play.server import served
 from tatonne.play.treatments import Treatment, settings_of, treatments_of
@@ -112,7 +113,7 @@ class Sitting:
             orders = storage.orders_in(self._journal, binding)
         with located(scenario.source):
             treatments = treatments_of(scenario, changes)
-            self._checks, self._unjudged = results.sort_checks(scenario, treatments)
+            self._checks, self._unjudged = sort_checks(scenario, treatments)
             # A new sitting has no folder until all of it is known to work.
             home = out if out and self.is_resumed else Path(opened.enter_context(TemporaryDirectory()))
             policies = Policies(home / storage.POLICIES, settings.groups)
@@ -181,7 +182,7 @@ class Sitting:
 def _parties(treatments: Sequence[Treatment], orders: Sequence[Sequence[int]], first_seed: int) -> list[Party]:
     """Every game is set up now, so that no group's start holds up the others' clocks."""
     for treatment in treatments:
-        results.rehearsal(treatment)
+        rehearsal(treatment)
     parties = []
     with progress("setting up", len(orders)) as advance:
         for number, order in enumerate(orders):

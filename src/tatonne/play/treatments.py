@@ -10,6 +10,7 @@ from tatonne.core.contracts import Discrete, Role
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.plan import Group, Plan
 from tatonne.core.spec import explained
+from tatonne.play.moves import MOST_ACTION_NUMBERS, Illegal, filled, legal_action
 from tatonne.play.pages import page_for
 from tatonne.play.pages.generic import Page
 from tatonne.play.policies import Policies
@@ -17,7 +18,6 @@ from tatonne.play.settings import BY_TREATMENT, Settings, Wording
 from tatonne.scenario import overrides
 from tatonne.scenario.reading import Case, Scenario
 
-MOST_ACTION_NUMBERS = 500
 _MOST_CHOICES = 10_000
 _MOST_TREATMENTS = 24
 _MOST_SEATS = 1000
@@ -108,10 +108,10 @@ def _chosen(scenario: Scenario, settings: Settings) -> list[Case]:
     return [case for case in scenario.cases if case.name in chosen]
 
 
-def _treatment(case: Case, settings: Settings) -> Treatment:
+def _treatment(case: Case, settings: Settings, turns: int = _USUAL_TURNS) -> Treatment:
     made = page_for(case.plan.world)
     real_time = made.real_time if settings.real_time is None else settings.real_time
-    steps = settings.steps or (case.plan.steps if real_time else min(case.plan.steps, _USUAL_TURNS))
+    steps = settings.steps or (case.plan.steps if real_time else min(case.plan.steps, turns))
     page = made(case.plan, steps, settings.head_start)
     plan, roles = page.seated, {role.name: role for role in page.seated.world.roles()}
     if steps < case.plan.steps:
@@ -121,6 +121,8 @@ def _treatment(case: Case, settings: Settings) -> Treatment:
     blocks = (group for group in plan.agents for _ in range(group.count))
     seats = {f"{role.name}_{i}": Seat(role, i, next(blocks)) for role in roles.values() for i in range(role.count)}
     people = _people(seats, settings.people)
+    if turns < (wanted := _USUAL_TURNS * min(seats[name].role.every for name in people)):
+        return _treatment(case, settings, wanted)  # people in slow roles get as many turns as others would
     for name in settings.roles.keys() - roles.keys():
         raise InputError(f"play.roles: no role {name!r}. {suggest(name, roles)}")
     wordings = {}
@@ -149,3 +151,8 @@ def _require_playable(role: Role, wording: Wording) -> None:
     for key, names, count in (("choices", wording.choices, choices), ("parts", wording.parts, numbers)):
         if names and len(names) != count:
             raise InputError(f"{key} has {len(names)} names, but the action has {count}. Give one for each.")
+    if wording.idle is not None:
+        try:
+            legal_action(role, filled(role, wording.idle), mask=None)
+        except Illegal:
+            raise InputError(f"idle = {wording.idle:g} is outside {role.actions}.") from None

@@ -8,10 +8,12 @@ from importlib.resources import files
 from pathlib import PurePath
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from pydantic_core import to_json
 
 from tatonne.play import views
 from tatonne.play.connection import CONNECTING_COSTS, REPLACED, SERVER_STOPPED, Allowance, Connection
+from tatonne.play.journal import Unwritable
 from tatonne.play.referee import COMMANDS, Referee
 
 HOST = "host"
@@ -94,7 +96,15 @@ def application(referee: Referee, key: bytes, public_url: str | None) -> web.App
             connection.close(SERVER_STOPPED)
         await asyncio.sleep(_FAREWELL_SECONDS)
 
-    app = web.Application()
+    @web.middleware
+    async def stop_if_unsaved(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except Unwritable as error:
+            referee.fail(error)
+            raise asyncio.CancelledError from error  # this closes the connection, which may be a WebSocket by now
+
+    app = web.Application(middlewares=[stop_if_unsaved])
     app.on_response_prepare.append(guard)
     app.on_shutdown.append(farewell)
     app.add_routes(

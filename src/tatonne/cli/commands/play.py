@@ -16,7 +16,8 @@ _MOST_LINKS_PRINTED = 12
 def main(
     scenario: options.Scenario,
     people: Annotated[
-        list[str] | None, Option(metavar="NAMES", help="Seats, roles or agents that people take. [default: the first]")
+        list[str] | None,
+        Option(metavar="NAMES", help="Seats, roles or agents that people take, or all. [default: the first]"),
     ] = None,
     groups: Annotated[int | None, Option(help="How many groups play at once.")] = None,
     treatments: Annotated[
@@ -51,13 +52,18 @@ def main(
         port=port,
         url=url,
     )
-    with sitting:
-        if sitting.links:
-            again = shlex.join(["tatonne", *sys.argv[1:], *(() if out else ("--out", str(sitting.folder)))])
-            lines = [*_invitation(sitting), f"If the server stops, this resumes it: {again}"]
-            print(*lines, sep="\n", file=sys.stderr if as_json else sys.stdout, flush=True)
-        result = sitting.wait()
-    conclude(result, sitting.folder / "report.html", as_json, remarks=[result.panels[0].note])
+    again = shlex.join(["tatonne", *sys.argv[1:], *(() if out else ("--out", str(sitting.folder)))])
+    try:
+        with sitting:
+            if sitting.links:
+                lines = [*_invitation(sitting), f"If the server stops, this resumes it: {again}"]
+                print(*lines, sep="\n", file=sys.stderr if as_json else sys.stdout, flush=True)
+            result = sitting.wait()
+    except KeyboardInterrupt:
+        print(f"Stopped. Every move is saved in {sitting.folder}. To resume: {again}", file=sys.stderr)
+        raise
+    account = result.panels[0].note
+    conclude(result, sitting.folder / "report.html", as_json, remarks=[account])
 
 
 def _invitation(sitting: "Sitting") -> list[str]:

@@ -91,7 +91,7 @@ const SCREENS = {
     const comment = el("textarea", { id: "comment", rows: 3, maxLength: screen.comment_limit });
     return card("The game is over", totals(), pay(),
       el("label", { htmlFor: "comment" }, "How did you decide? This is optional. Please leave out anything personal."),
-      comment, button("Finish", () => send({ type: "finish", comment: comment.value.toWellFormed() }), ".primary"));
+      comment, button("Finish", () => send({ type: "finish", comment: comment.value }), ".primary"));
   },
   closed: () => card("Thank you", totals(), screen.totals && pay(), el("p", "The sitting is over for you. You may close this page.")),
 };
