@@ -23,3 +23,5 @@ subprocess.run([sys.executable, "-m", "benchmarks.doors"], check=True)
 for name in WITH_PEERS:
     print(f"\n| `{name}` | Figure | Target |\n|---|---|---|", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", "peers"], check=True)
+print("\n| `play` | Figure | Target |\n|---|---|---|", flush=True)
+subprocess.run([sys.executable, "-m", "benchmarks.play"], check=True)

@@ -24,7 +24,6 @@ from benchmarks.timing import ROOT, run_parts, show
 GROUPS, STEPS, STEP_SECONDS = 50, 300, 0.1
 ANSWERS = {"welcome": "join", "briefing": "ready", "finished": "finish"}
 ECONOMY = """
-steps = 300
 world = { kind = "gather-trade-build", training = { pretraining = 10, retraining = 2 } }
 agents = [{ kind = "us-federal" }]
 """

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tatonne.core.plan import Plan, named
+from tatonne.core.spec import explained
 from tatonne.learners.contract import Learner
 from tatonne.learners.trained import Policy
 from tatonne.training import trained
@@ -30,7 +31,9 @@ class Policies:
             for number, group in enumerate(plan.agents, start=1)
             if isinstance(group.agent, Learner)
         }
-        plan = trained(with_agents(plan, {name: Policy(file=file) for name, file in files.items() if file.exists()}))
+        with explained():
+            kept = {name: Policy(file=file) for name, file in files.items() if file.exists()}
+        plan = trained(with_agents(plan, kept))
         for group in plan.agents:
             if group.name in files and not files[group.name].exists():
                 group.agent.save(files[group.name])

@@ -9,8 +9,11 @@ import numpy as np
 
 from tatonne.core.errors import InputError
 from tatonne.core.loops import to_its_end
+from tatonne.play.connection import MESSAGES_A_SECOND
 
 Strategy = Callable[[Mapping[str, Any]], Any]
+_PAUSE_SECONDS = 1 / MESSAGES_A_SECOND
+"""After each message, to stay within the server's limit."""
 
 
 def scripted_players(links: Iterable[str], strategy: Strategy) -> list[float]:
@@ -61,5 +64,6 @@ def _answer(screen: Mapping[str, Any], message: Mapping[str, Any], strategy: Str
         return {"type": "move", "part": screen["part"], "step": message["step"], "action": numbers}
     if message is not screen:
         return None
-    ready = {"type": "ready", "part": screen.get("part")}
-    return {"welcome": {"type": "join"}, "briefing": ready, "finished": {"type": "finish"}}.get(screen["phase"])
+    if screen["phase"] == "briefing":
+        return {"type": "ready", "part": screen["part"]}
+    return {"welcome": {"type": "join"}, "finished": {"type": "finish"}}.get(screen["phase"])

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from itertools import count
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -52,10 +53,12 @@ def served(room: Room, journal: Journal, key: bytes, host: str, port: int, url: 
 
 
 async def _until_over(referee: Referee, journal: Journal, stop: Event) -> None:
-    while not (referee.over.done() or stop.is_set()):
-        for _ in range(_SYNC_EVERY):
-            if not stop.is_set():
-                await asyncio.wait([referee.over], timeout=_LOOK_SECONDS)
-        await asyncio.to_thread(journal.sync)
-    if referee.over.done():
-        referee.over.result()
+    for look in count(1):
+        await asyncio.wait([referee.over], timeout=_LOOK_SECONDS)
+        if referee.over.done():
+            referee.over.result()  # it raises if a move could not be saved
+        is_last = referee.over.done() or stop.is_set()
+        if is_last or look % _SYNC_EVERY == 0:
+            await asyncio.to_thread(journal.sync)
+        if is_last:
+            return

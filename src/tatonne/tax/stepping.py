@@ -130,8 +130,9 @@ class Society:
         advice = np.full(self.economy.workers, NOTHING)
         if self._crew:
             if episode.time % self.workers.interval == 0:
-                (team, state), seen = self._crew, self.workers.observe(episode)
-                intentions = np.asarray(team.act(key[None], state, {name: rows[0] for name, rows in seen.items()})[0])
+                team, state = self._crew
+                own = {name: rows[0] for name, rows in self.workers.observe(episode).items()}
+                intentions = np.asarray(team.act(key[None], state, own)[0])
             advice = episode.directed(intentions[None])[0] if self.workers.actions == "macro" else intentions
         seen, legal = episode.observe()
         observations = {
