@@ -164,6 +164,8 @@ def test_a_slow_role_is_asked_only_when_it_is_due(rig):
     sitting.advance(2)
     assert [step.actions for step in sitting.party.game.steps] == [[2, 0, 3], [1, 0, None]]
     assert sitting.party.game.earned_in_person["steward_0"] == 2 * 3 + 1 * 3
+    (line,) = sitting.room.players["P2"].send.__self__[-1]["history"]
+    assert (line["step"], line["action"], line["reward"]) == (1, 3, 9)
 
 
 def test_people_in_slow_roles_get_twenty_turns(rig):

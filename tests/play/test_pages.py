@@ -1,10 +1,14 @@
 """What the pages are given, against the worlds' own records."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from tatonne.engine.driven import Driven
 from tatonne.play.pages.tax import TaxPage
 from tatonne.scenario.reading import read
+from tatonne.tax.training import Rule
 from tatonne.tax.world import macro
 from tatonne.tax.world.batch import Episodes
 from tatonne.tax.world.economy import Economy
@@ -50,3 +54,16 @@ def test_each_planner_is_a_treatment_with_the_studys_checks():
         ("specialisation", "free-market", None, None),
         ("equality", "evolution", None, "free-market"),
     ]
+
+
+@pytest.mark.parametrize(("announces", "seen"), [(True, 0.37), (False, 0.5)])
+def test_the_frozen_schedule_is_announced_unless_someone_else_plans(announces, seen):
+    plan = read("gather-trade-build", {"agents": ["us-federal"], "world.economy.period": 10}).cases[0].plan
+    page = TaxPage(plan, 20, None)
+    world = replace(page.plan.world, rule=Rule(plan.agents[0].agent), announces=announces)
+    run = Driven(replace(page.plan, world=world))
+    for _ in range(10):
+        run.step({"planner_0": [0.5] * 7})
+    assert page.show(world.roles()[0], run.observations["worker"], 0)["rates"][-1] == seen
+    run.step({})
+    assert page.show(world.roles()[1], run.observations["planner"], 0)["rates"][-1] == 0.37

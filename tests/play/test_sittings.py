@@ -85,7 +85,7 @@ def test_a_long_game_stays_within_the_rate_and_a_hidden_field_is_never_sent(tmp_
     scenario = pot(play={"people": "giver_0", "steps": 50, "roles": {"giver": {"observations": {"purse": ""}}}})
 
     def strategy(view):
-        fields.update(view["seen"], view.get("last", view)["seen"])
+        fields.update(view["seen"], *(line["seen"] for line in view["history"]))
         return np.int64(1)
 
     assert played(scenario, strategy, out=tmp_path)[0].tables["pay"]["own_moves"].to_list() == [50]

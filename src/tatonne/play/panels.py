@@ -90,12 +90,12 @@ def _with_role(result: Result, treatment: Treatment, role: Role, steps: pl.DataF
     stretches = steps.group_by(*_GAME, stretch.alias("stretch"), maintain_order=True)
     tables = {
         f"{table}_rewards": steps.group_by(_GAME, maintain_order=True).agg(pl.mean("reward")),
-        f"{table}_steps": stretches.agg(pl.max("step"), pl.mean("reward", "action")).drop("stretch"),
+        f"{table}_steps": stretches.agg(pl.max("step"), pl.last("total"), pl.mean("action")).drop("stretch"),
     }
     over_time = partial(Lines, table=f"{table}_steps", x="step", x_label="step", by="arm")
     shown: list[Panel] = [
         _bars(treatment, title=f"Reward in {whose}", table=f"{table}_rewards", y="reward", y_label="reward a step"),
-        over_time(title=f"Total reward in {whose}", y={"reward": "reward"}, y_label="reward so far", cumulative=True),
+        over_time(title=f"Total reward in {whose}", y={"total": "reward"}, y_label="reward so far"),
     ]
     title, actions = f"Moves in {whose}", role.actions
     if isinstance(actions, Continuous) and not actions.shape:
@@ -124,7 +124,7 @@ def _steps(game: Game, role: str) -> pl.DataFrame:
         "reward": np.array([step.rewards[number] for step in game.steps for number in numbers], float),
         "action": np.array([None if isinstance(action, list) else action for action in actions], float),
     }
-    return pl.DataFrame(columns).fill_nan(None)
+    return pl.DataFrame(columns).fill_nan(None).with_columns(total=pl.col("reward").cum_sum() / len(numbers))
 
 
 def framed(

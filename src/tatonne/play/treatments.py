@@ -58,7 +58,7 @@ class Treatment:
 
     def trained(self, policies: Policies) -> "Treatment":
         with located(self.name):
-            return replace(self, played=self.page.trained(policies))
+            return replace(self, played=self.page.trained(policies, taken=self.wordings))
 
 
 def settings_of(scenario: Scenario, case: Case | None = None, changes: Mapping[str, Any] = {}) -> Settings:

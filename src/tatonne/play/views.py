@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from tatonne.core.contracts import Discrete
-from tatonne.play.game import Game, Step
+from tatonne.play.game import Game
 from tatonne.play.moves import MOST_COMMENT_CHARACTERS, bounds_of
 from tatonne.play.room import Party, Player, Room
 from tatonne.play.treatments import Treatment
 
 _HISTORY = 200
-"""The steps that a page gets back after a reload."""
+"""The moves that a page gets back after a reload."""
 _IN_A_GAME = ("briefing", "waiting", "playing")
 
 
@@ -39,9 +39,8 @@ def show_all(room: Room, players: Iterable[Player], now: float) -> None:
 def show_step(player: Player, game: Game, now: float) -> None:
     """Send a player the step that was just played, and what they see after it."""
     if player.send and player.party:
-        player.send(
-            {"type": "step", "last": _line(game, player.seat, game.now), **_view(player.party, game, player.seat, now)}
-        )
+        view = _view(player.party, game, player.seat, now)
+        player.send({"type": "step", "history": _history(game, player.seat, 1), **view})
 
 
 def _screen(room: Room, player: Player, now: float) -> dict[str, Any]:
@@ -68,11 +67,7 @@ def _screen(room: Room, player: Player, now: float) -> dict[str, Any]:
     game = party.game
     screen |= {"part": party.part, "has_begun": party.has_begun, "rules": _rules(party, player.seat)}
     if phase == "playing":
-        numbers = range(max(game.now - _HISTORY, 0) + 1, game.now + 1)
-        screen |= {
-            "history": [_line(game, player.seat, number) for number in numbers],
-            **_view(party, game, player.seat, now),
-        }
+        screen |= {"history": _history(game, player.seat, _HISTORY), **_view(party, game, player.seat, now)}
     return screen
 
 
@@ -111,17 +106,22 @@ def _view(party: Party, game: Game, seat: str, now: float) -> dict[str, Any]:
     }
 
 
-def _line(game: Game, seat: str, number: int) -> dict[str, Any]:
-    """One row of a player's history. Steps are counted from 1."""
-    step: Step = game.steps[number - 1]
-    role, place, _ = game.treatment.seats[seat]
-    return {
-        "step": number,
-        "action": step.actions[game.numbers[seat]],
-        "made_by": step.choices[seat].made_by if seat in step.choices else None,
-        "reward": step.rewards[game.numbers[seat]],
-        "seen": {name: rows[place] for name, rows in game.visible(role, step.noted[role.name]).items()},
-    }
+def _history(game: Game, seat: str, moves: int) -> list[dict[str, Any]]:
+    """A seat's latest moves, each with all that it earned while it held. Steps are counted from 1."""
+    (role, place, _), number = game.treatment.seats[seat], game.numbers[seat]
+    first_due = -game.treatment.page.head_start % role.every
+    return [
+        {
+            "step": index + 1,
+            "action": game.steps[index].actions[number],
+            "made_by": game.steps[index].choices[seat].made_by,
+            "reward": sum(step.rewards[number] for step in game.steps[index : index + role.every]),
+            "seen": {
+                name: rows[place] for name, rows in game.visible(role, game.steps[index].noted[role.name]).items()
+            },
+        }
+        for index in range(first_due, game.now, role.every)[-moves:]
+    ]
 
 
 def overview(room: Room) -> dict[str, Any]:

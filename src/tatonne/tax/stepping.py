@@ -82,6 +82,8 @@ class Society:
     Attributes:
         policy: The workers', for one seed. Without it they are advised to do nothing.
         rule: Without it, the advice is no tax.
+        announces: Whether workers see the rule's rates before a period's first step, as they did in training. Turn it
+            off if someone else may set other rates.
     """
 
     economy: Economy
@@ -89,6 +91,7 @@ class Society:
     workers: Workers
     policy: Policy | None = None
     rule: Rule | None = None
+    announces: bool = True
 
     takes_any_action = True  # an illegal one does nothing, as in training
     double = False  # the policy's precision. The economy's own records are float64.
@@ -123,10 +126,12 @@ class Society:
         )
 
     def _day(self, key: np.ndarray, episode: Episodes, intentions: np.ndarray) -> Day:
+        rates = episode.rates.copy()
         if self.rule and episode.time % self.economy.period == 0 and episode.time < self.steps:
-            # Workers see a period's rates before its first step, as they did in training.
             now = Round(number=0, progress=1.0, cap=1.0, random=np.random.default_rng(key))
-            episode.set_rates(self.rule.planner.rates(self.rule.state, episode, now))
+            rates[:] = self.rule.planner.rates(self.rule.state, episode, now)
+            if self.announces:
+                episode.set_rates(rates)
         advice = np.full(self.economy.workers, NOTHING)
         if self._crew:
             if episode.time % self.workers.interval == 0:
@@ -137,7 +142,7 @@ class Society:
         seen, legal = episode.observe()
         observations = {
             "worker": {"seen": seen[0], "mask": legal[0], "advice": advice},
-            "planner": {"seen": episode.observe_planner()[0], "advice": episode.rates.copy()},
+            "planner": {"seen": episode.observe_planner()[0], "advice": rates},
         }
         return Day(episode, intentions, observations, episode.utility[0], episode.welfare)
 

@@ -1,5 +1,6 @@
 """A finite game's page: the payoff table, or the board, and what was played so far."""
 
+from collections.abc import Collection
 from itertools import product
 from math import prod
 from string import ascii_uppercase
@@ -50,7 +51,7 @@ class GamePage(Page):
         letters, stage = list(ascii_uppercase[: len(self._players)]), self._game.stage
         self._titles = letters if stage is None or stage.players == ("Row", "Column") else list(stage.players)
 
-    def trained(self, policies: Policies) -> Plan:
+    def trained(self, policies: Policies, taken: Collection[str]) -> Plan:
         return meeting_of(self._whole, self.plan.steps, self._rounds_first)
 
     def script(self, role: Role) -> str:

@@ -1,6 +1,6 @@
 """The page that any world gets, from its roles, actions and observations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -57,8 +57,8 @@ class Page:
         """What checks could name in a simulation, where that is known without running it."""
         return metric_names(self._whole)
 
-    def trained(self, policies: Policies) -> Plan:
-        """What a game plays. Learners train on runs of the scenario's own length, as they do for a simulation."""
+    def trained(self, policies: Policies, taken: Collection[str]) -> Plan:
+        """What a game plays, if people sit in the `taken` roles. Learners train as they do for a simulation."""
         return replace(policies.frozen(self._whole), steps=self.plan.steps)
 
     def script(self, role: Role) -> str:

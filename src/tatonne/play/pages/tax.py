@@ -1,6 +1,6 @@
 """Gather-Trade-Build's page. All that it shows is read back out of the flat observation that a trained worker gets."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -77,8 +77,9 @@ class TaxPage(Page):
     def simulated_metrics(self) -> list[str]:
         return list(MEANINGS)
 
-    def trained(self, policies: Policies) -> Plan:
-        return replace(society_of(self._whole, self.plan.world.steps, policies.folder), steps=self.plan.steps)
+    def trained(self, policies: Policies, taken: Collection[str]) -> Plan:
+        plan = society_of(self._whole, self.plan.world.steps, policies.folder)
+        return replace(plan, world=replace(plan.world, announces="planner" not in taken), steps=self.plan.steps)
 
     def kind_of(self, agents: Group) -> str:
         return "a trained worker" if agents.role == "worker" else f"{agents.name}, frozen"
@@ -94,7 +95,11 @@ class TaxPage(Page):
                 action="Marginal rates",
                 parts=tuple(bracket_labels(economy.brackets)),
                 reward="Welfare",
-                observations={"incomes": "Last period's incomes", "rates": "Rates now", "tax_in": "Steps to tax day"},
+                observations={
+                    "incomes": "Last period's incomes",
+                    "rates": "The latest rates",
+                    "tax_in": "Steps to tax day",
+                },
             )
         labour = {"move": rules.MOVE_LABOUR, "gather": rules.GATHER_LABOUR, "build": rules.BUILD_LABOUR}
         cost = np.mean(economy.labour_cost)

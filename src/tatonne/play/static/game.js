@@ -67,7 +67,8 @@ export class Game {
 
   receive(message) {
     if (message.type === "step") {
-      this.history = [...this.history.slice(1 - KEPT), message.last];
+      const earlier = this.history.filter((line) => line.step !== message.history[0]?.step); // a slow role's move earns on
+      this.history = [...earlier, ...message.history].slice(-KEPT);
       this.view = message;
       return this.#show();
     }

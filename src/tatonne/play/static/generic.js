@@ -25,7 +25,7 @@ export function mount(game) {
     seenCard.hidden = !seen.length;
     fill(scalars, figures(single.map(([name, value]) => [labelOf(name), number(value)])));
     fill(arrays, several.map(([name, value]) => [el("h3", labelOf(name)), grid(value)]));
-    const varies = (name) => game.history.some((line) => line.seen[name] !== game.view.seen[name]);
+    const varies = (name) => game.history.some((line) => name in line.seen && line.seen[name] !== game.view.seen[name]);
     const columns = single.map(([name]) => name).filter(varies).slice(0, MOST_IN_HISTORY);
     const rows = rounds(game).slice(0, real_time ? ROUNDS_IN_REAL_TIME : undefined).map((line) =>
       [roundName(line), moveName(line.action), number(line.reward), ...columns.map((name) => number(line.seen[name]))]);

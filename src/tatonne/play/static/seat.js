@@ -58,11 +58,12 @@ function terms() {
 }
 
 function rules(page) {
-  const { wording, steps, real_time, step_seconds, other_people, agents, pay_rate, scale } = screen.rules;
+  const { wording, steps, every, real_time, step_seconds, other_people, agents, pay_rate, scale } = screen.rules;
   const others = [other_people && count(other_people, "other person", "other people"), agents && count(agents, "computer agent")];
   const length = real_time
     ? `The game runs in real time, for ${number(steps * step_seconds)} seconds.`
-    : `There ${steps === 1 ? "is" : "are"} ${count(steps, "round")}, with ${number(step_seconds)} seconds for each move.`;
+    : `There ${steps === 1 ? "is" : "are"} ${count(steps, "round")}, with ${number(step_seconds)} seconds for each move.` +
+      (every > 1 ? ` You move once in ${every} rounds, and your move holds until the next.` : "");
   const points = pay_rate ? 10 ** Math.max(Math.ceil(-Math.log10(pay_rate / scale) - 2), 0) : 0; // enough to pay a cent
   return [
     el("p", "Your role: ", el("b", wording.title), ". ", others.some(Boolean) && `You play with ${others.filter(Boolean).join(" and ")}. `, length),
