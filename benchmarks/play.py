@@ -125,6 +125,10 @@ def economy():
     load("Gather-Trade-Build in real time", ECONOMY, "worker", any_legal, is_real_time=True)
 
 
+def twice_the_load():
+    load("Gather-Trade-Build in real time", ECONOMY, "worker", any_legal, is_real_time=True, groups=2 * GROUPS)
+
+
 def market():
     load("The query market in real time", MARKET, "person", any_price, is_real_time=True)
 
@@ -134,4 +138,4 @@ def turns():
 
 
 if __name__ == "__main__":
-    run_parts(economy, market, turns)
+    run_parts(economy, market, turns, twice_the_load)

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 
 from tatonne.engine.driven import Driven
 from tatonne.play.pages.tax import TaxPage
+from tatonne.play.treatments import treatments_of
 from tatonne.scenario.reading import read
 from tatonne.tax.training import Rule
 from tatonne.tax.world import macro
@@ -67,3 +69,14 @@ def test_the_frozen_schedule_is_announced_unless_someone_else_plans(announces, s
     assert page.show(world.roles()[0], run.observations["worker"], 0)["rates"][-1] == seen
     run.step({})
     assert page.show(world.roles()[1], run.observations["planner"], 0)["rates"][-1] == 0.37
+
+
+@pytest.mark.parametrize("name", ["fee-governor", "treasury-control", "pandemic"])
+def test_bundled_worlds_on_the_generic_page_have_words_that_fit_their_roles(name):
+    changes = {"play.people": "all"}
+    treatment = treatments_of(read(name, changes), changes)[0]
+    world = treatment.plan.world
+    observations = jax.eval_shape(lambda: world.observe(world.init(np.zeros(2, np.uint32))))
+    for role, wording in treatment.wordings.items():
+        fields = getattr(observations[role], "_fields", observations[role])
+        assert wording.instructions and set(wording.observations) <= set(fields)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -166,3 +167,11 @@ def test_a_journal_that_does_not_fit_is_refused_and_left_as_it_is(released, old,
 def test_bad_input_gets_one_message_and_leaves_nothing(cli, arguments, words):
     assert cli("play", *arguments.split()).refused(words)
     assert not list(Path().iterdir())
+
+
+def test_a_port_in_use_or_a_folder_with_a_run_is_refused_before_any_work(cli):
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        assert cli("play", "teaching", "--port", ours.getsockname()[1]).refused("cannot listen", "--port")
+    assert not list(Path().iterdir())
+    shutil.copytree(FORMATS / "run-2", "earlier")
+    assert cli("play", "teaching", "--out", "earlier").refused("holds a run already")

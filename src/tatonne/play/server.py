@@ -8,6 +8,9 @@ from itertools import count
 from threading import Event
 from typing import Any, NamedTuple
 
+from aiohttp.web import Application
+
+from tatonne.core.loops import to_its_end
 from tatonne.core.serving import listening
 from tatonne.play.journal import Journal
 from tatonne.play.referee import Referee
@@ -23,6 +26,16 @@ class Served(NamedTuple):
     port: int
     ended: "Future[bool]"
     """True once the sitting is over, and False if the server was stopped before that."""
+
+
+def require_address(host: str, port: int) -> None:
+    """Refuse one that cannot be listened on. Call this before long work."""
+
+    async def attempt() -> None:
+        async with listening(Application(), host, port, "--port or --host"):
+            pass
+
+    to_its_end(attempt())
 
 
 @contextmanager

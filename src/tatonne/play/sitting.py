@@ -26,7 +26,7 @@ from tatonne.play.pages import page_for
 from tatonne.play.policies import Policies
 from tatonne.play.rehearsing import rehearsal, sort_checks
 from tatonne.play.room import Party, Room
-from tatonne.play.server import served
+from tatonne.play.server import require_address, served
 from tatonne.play.treatments import Treatment, settings_of, treatments_of
 from tatonne.scenario.reading import read
 
@@ -88,6 +88,8 @@ class Sitting:
         changes = {path: value for path, value in given.items() if value is not None} | dict(set or {})
         self._began = perf_counter()
         self.is_resumed = out is not None and storage.holds_sitting(Path(out))
+        if not self.is_resumed:
+            require_address(host, port or 0)
         self.links: dict[str, str] = {}
         self.host_link = ""
         self._ended: Future[bool] | None = None

@@ -1,7 +1,9 @@
 """The page that any world gets, from its roles, actions and observations."""
 
+import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from importlib.resources import files
 from typing import Any, ClassVar
 
 import numpy as np
@@ -73,7 +75,8 @@ class Page:
         """The words that a scenario may then change. A world gives its own from a method `wording`, by role."""
         world = self.seated.world
         with explained("wording", role.name):
-            return Wording.model_validate(world.wording().get(role.name, {}) if hasattr(world, "wording") else {})
+            by_role = world.wording() if hasattr(world, "wording") else _bundled_wording(type(world))
+            return Wording.model_validate(by_role.get(role.name, {}))
 
     def setup(self, role: Role, place: int) -> dict[str, Any]:
         """What the script needs to know once, for the person in this place of a role."""
@@ -86,3 +89,9 @@ class Page:
     def noted(self, role: Role, fields: Fields) -> dict[str, list[Any]]:
         """The observations to keep beside each move: those that are one number for each seat."""
         return {name: rows.tolist() for name, rows in fields.items() if rows.ndim == 1}
+
+
+def _bundled_wording(world: type) -> dict[str, Any]:
+    """By role. A user's own class gets none, since it may have changed the rules."""
+    wordings = tomllib.loads(files("tatonne.play.pages").joinpath("wordings.toml").read_text("utf-8"))
+    return wordings.get(world.__name__, {}) if world.__module__.startswith("tatonne.") else {}
