@@ -105,6 +105,9 @@ def test_a_users_world_survives_a_reload_a_killed_server_and_a_drop_out(tmp_path
         press("Join", *players)
         press("Ready", *players)
         expect(phone.get_by_role("button", name="three")).to_be_disabled()
+        press("Pause", host)
+        expect(phone.get_by_role("alert")).to_contain_text("paused")
+        press("Resume", host)
         press("two", *players)
         at_step(1, *players)
 
@@ -154,7 +157,8 @@ def test_a_users_world_survives_a_reload_a_killed_server_and_a_drop_out(tmp_path
 
 def test_one_seller_opens_the_link_and_plays_at_once(tmp_path, visit):
     changes = {"agents.learner": {"kind": "fixed-price", "price": 1.2e-6}}
-    with Sitting("noisy-rivals", set=changes, steps=2, out=tmp_path) as sitting:
+    clock = {"turns": {}, "live": {"play.real_time": True, "play.step_seconds": 0.05}}
+    with Sitting("noisy-rivals", set=changes | {"compare.clock": clock}, steps=2, out=tmp_path) as sitting:
         page = visit(sitting.links["P1"], PHONE)
         press("Ready", page)
         for unclear in ("cheap", "-1", "1,000"):
@@ -165,8 +169,10 @@ def test_one_seller_opens_the_link_and_plays_at_once(tmp_path, visit):
         sold, profit = (figure(page, label).inner_text().replace(",", "") for label in ("Queries sold", "Profit"))
         press("10% higher", page)
         press("Post", page)
+        press("Ready", page)  # the next game ends by the server's clock alone
         press("Finish", page)
-        moves = sitting.wait().tables["moves"].filter(seat="seller_0")
+        moves, live = sitting.wait().tables["moves"].filter(seat="seller_0").partition_by("part")
+    assert live["made_by"].to_list() == ["stand-in"] * 2
     assert moves["action"].to_list() == pytest.approx([0.5e-6, 0.55e-6])
     assert [float(sold), float(profit)] == pytest.approx([moves["seen.queries"][1], 1e6 * moves["reward"][0]], rel=1e-3)
 

@@ -132,9 +132,9 @@ def test_a_lost_connection_is_waited_for_once_and_an_empty_game_stands_still(rig
     sitting.move("P1", 1)
     sitting.advance(6.1)
     sitting.drop("P1", at=7)
-    assert sitting.advance(1000) == inf and sitting.makers("giver_1") == ["stand-in"] * 2
+    assert sitting.advance(16.1) == sitting.advance(1000) == inf and sitting.makers("giver_1") == ["stand-in"] * 2
     sitting.room.players["P1"].send = [].append
-    assert sitting.advance(2000) == 2060  # a whole turn again
+    assert sitting.advance(2000) == pytest.approx(2050)  # the clock goes on from where it stood
 
 
 @pytest.mark.parametrize(("roles", "held"), [({}, 2), ({"giver": {"idle": 1}}, 1)])

@@ -133,7 +133,22 @@ def test_a_link_opens_one_seat_and_nothing_else(tmp_path):
     assert not any(word in (tmp_path / "journal.jsonl").read_text() for word in (mine, hosts, "127.0.0.1", "aiohttp"))
 
 
-def test_the_host_starts_pauses_and_ends_and_a_broken_game_stops_alone(tmp_path):
+def test_the_host_starts_a_group_that_is_short(tmp_path):
+    sitting = Sitting(pot(), out=tmp_path)
+
+    async def trial(session):
+        link = await session.ws_connect(f"{sitting.links['P2']}/socket")
+        await link.send_json({"type": "join"})
+        assert [(await link.receive_json())["phase"] for _ in range(2)] == ["welcome", "lobby"]
+        await session.post(f"{sitting.host_link}/start")
+        rules = (await link.receive_json())["rules"]
+        assert (rules["other_people"], rules["agents"]) == (0, 1)
+
+    assert on(sitting, trial)["pay"]["group"].to_list() == [None, 1]
+    assert "has not ended" in sitting.close().panels[0].note
+
+
+def test_the_host_pauses_and_ends_and_a_broken_game_stops_alone(tmp_path):
     sitting = Sitting(pot(play={"groups": 2, "people": "giver_0"}), set={"world.breaks_on": 2}, out=tmp_path)
 
     async def trial(session):

@@ -41,15 +41,16 @@ def accept(room: Room, player: Player, move: Move, now: float) -> None:
 def advance(room: Room, party: Party, now: float) -> float:
     """Do what is due in a group, at most one step, and return when to look again.
 
-    A game stands still while none of its people is there, so a reload or a restart of the server loses no one a turn.
+    A game stands still while none of its people is there, so a reload neither loses a turn nor buys more time.
     """
     is_attended = any(player.is_ready and player.send for player in party.members.values())
     if party.is_done or room.is_paused or room.was_ended or not is_attended:
-        party.woke_at = None
+        if party.woke_at is not None:
+            party.woke_at, party.seconds_spent = None, max(now - party.opened_at, 0.0)
         return inf
     if party.woke_at is None:
         party.woke_at = now
-        _start_clock(room, party, now)
+        _start_clock(room, party, now - party.seconds_spent)
     if now < (due_at := _due_at(room, party, now)):
         return due_at
     if party.has_begun:

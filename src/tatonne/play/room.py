@@ -72,6 +72,8 @@ class Party:
     """Since when someone has been there to play; None while no one is."""
     opened_at: float = -inf
     """When the clock began on this step."""
+    seconds_spent: float = 0.0
+    """On this step, before the game last stood still."""
 
     @property
     def is_done(self) -> bool:
@@ -87,6 +89,7 @@ class Party:
         self.pending = {seat: move for seat, move in self.pending.items() if seat not in choices}
         if self.game.is_over:
             self.part, self.has_begun, self.pending, self.woke_at = self.part + 1, False, {}, None
+            self.seconds_spent = 0.0
             for player in self.members.values():
                 player.answered, player.missed = -1, 0
 

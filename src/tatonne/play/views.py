@@ -95,7 +95,7 @@ def _rules(party: Party, seat: str) -> dict[str, Any]:
 
 
 def _view(party: Party, game: Game, seat: str, now: float) -> dict[str, Any]:
-    taken = 0.0 if party.woke_at is None else now - party.opened_at
+    taken = party.seconds_spent if party.woke_at is None else now - party.opened_at
     return {
         "step": game.now,
         "seen": game.shown(seat),
