@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import tatonne
 from tatonne import InputError
 from tatonne.play import Sitting, scripted_players
-from tests.play.worlds import pot
+from tests.play.worlds import Pot, pot
 
 FORMATS = Path(__file__).parents[1] / "formats"
 GENEROUS = {"name": "generous", "metric": "given", "at_least": 1}
@@ -105,6 +105,33 @@ def test_a_full_disk_stops_the_sitting_and_it_resumes(tmp_path):
         scripted_players(sitting.links.values(), fill_the_disk)
     result, _ = played(pot(), lambda view: 2, out=tmp_path)
     assert result.tables["moves"]["action"].to_list() == [1] * 4 + [2] * 4
+
+
+def test_a_world_built_in_python_gives_its_agents_a_head_start(tmp_path):
+    class Counter:
+        def init(self, key, role):
+            return 0
+
+        def act(self, key, steps, seen):
+            return steps % 3, None
+
+        def learn(self, key, steps, experience):
+            return steps + 1
+
+    options = {"agents": [Counter(), Counter()], "checks": [tatonne.Check(**GENEROUS)], "set": {"play.head_start": 2}}
+    result, _ = played(Pot(), lambda view: 1, steps=3, out=tmp_path, **options)
+    assert result.tables["moves"].filter(made_by="agent")["action"].to_list() == [2, 0, 1]
+    assert result.checks[0].value == 1
+
+
+def test_a_game_that_could_not_be_played_again_is_refused(tmp_path):
+    class Drifting(Pot):
+        def step(self, key, purses, actions):
+            self.tip += 1
+            return super().step(key, purses, actions)
+
+    with pytest.raises(InputError, match="two games of one seed differ"):
+        Sitting(Drifting(), ["fixed", "fixed"], out=tmp_path)
 
 
 @pytest.fixture

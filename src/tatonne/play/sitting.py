@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from tatonne.core.checks import Check
 from tatonne.core.compiling import dispatch_inline, use_disk_cache
 from tatonne.core.errors import InputError, brief, located
 from tatonne.core.files import reserve
@@ -24,7 +25,7 @@ from tatonne.play.journal import Journal
 from tatonne.play.orders import balanced_orders
 from tatonne.play.pages import page_for
 from tatonne.play.policies import Policies
-from tatonne.play.rehearsing import rehearsal, sort_checks
+from tatonne.play.rehearsing import require_repeatable, sort_checks
 from tatonne.play.room import Party, Room
 from tatonne.play.server import require_address, served
 from tatonne.play.treatments import Treatment, settings_of, treatments_of
@@ -47,6 +48,7 @@ class Sitting:
         treatments: The compared cases to play. By default, all.
         steps: The length of one game.
         seed: The first group's seed. It also draws the order of the treatments.
+        checks: In place of the scenario's.
         set: Changes by path, as in `{"play.pay_rate": 0.05}`.
         out: The run folder. If it holds this sitting already, the sitting resumes. By default, a new one under `runs`.
         host: The address to listen on.
@@ -75,6 +77,7 @@ class Sitting:
         treatments: str | Sequence[str] | None = None,
         steps: int | None = None,
         seed: int | None = None,
+        checks: Sequence[Check] | None = None,
         set: Mapping[str, Any] | None = None,
         out: str | Path | None = None,
         host: str = LOOPBACK,
@@ -84,7 +87,7 @@ class Sitting:
         if url is not None and not url.startswith(("http://", "https://")):
             raise InputError(f"url = {brief(url)}: it should begin with http:// or https://.")
         own = {"play.people": people, "play.groups": groups, "play.treatments": treatments, "play.steps": steps}
-        given = {"agents": agents, "seed": seed, **own}
+        given = {"agents": agents, "seed": seed, "checks": checks, **own}
         changes = {path: value for path, value in given.items() if value is not None} | dict(set or {})
         self._began = perf_counter()
         self.is_resumed = out is not None and storage.holds_sitting(Path(out))
@@ -184,7 +187,7 @@ class Sitting:
 def _parties(treatments: Sequence[Treatment], orders: Sequence[Sequence[int]], first_seed: int) -> list[Party]:
     """Every game is set up now, so that no group's start holds up the others' clocks."""
     for treatment in treatments:
-        rehearsal(treatment)
+        require_repeatable(treatment)
     parties = []
     with progress("setting up", len(orders)) as advance:
         for number, order in enumerate(orders):

@@ -87,9 +87,9 @@ def treatments_of(scenario: Scenario, changes: Mapping[str, Any]) -> list[Treatm
                     f"people take {', '.join(treatments[-1].people)} here, but {', '.join(treatments[0].people)} in "
                     f"{treatments[0].name}. Name seats that every treatment has, such as {treatments[0].people[0]}."
                 )
-    moves = shared.groups * sum(each.plan.steps * len(each.seats) for each in treatments)
+    moves = shared.groups * sum((each.page.head_start + each.plan.steps) * len(each.seats) for each in treatments)
     _require_at_most("players", shared.groups * len(treatments[0].people), _MOST_PLAYERS, "play.groups")
-    _require_at_most("moves", moves, _MOST_MOVES, "play.steps, play.groups or play.treatments")
+    _require_at_most("moves", moves, _MOST_MOVES, "play.steps, play.head_start, play.groups or play.treatments")
     return treatments
 
 

@@ -73,7 +73,7 @@ export class Game {
       return this.#show();
     }
     this.#isSending = false;
-    if (message.type === "refused") this.say(message.why, true);
+    if (message.type === "refused") this.say(this.isOver ? "" : message.why, true);
     else {
       this.view.saved = message.action;
       if (!this.rules.real_time) this.say(SAVED);
