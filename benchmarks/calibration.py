@@ -77,6 +77,23 @@ CASES = {
         {"relative": 0.25},
     ),
     "Chain binomial, plain Python": (known.ChainBinomial, EPIDEMIC, SIR, 80, {}),
+    # The method was never adjusted to these.
+    "Unseen: hidden regimes": (known.Regimes, {"rise": 0.1, "fall": 0.25}, {"rise": (0, 1), "fall": (0, 1)}, 300, {}),
+    "Unseen: predators": (
+        known.Predators,
+        {"births": 0.15, "deaths": 0.1, "shocks": 0.02},
+        {"births": (0.02, 0.5), "deaths": (0.02, 0.5), "shocks": (0, 0.1)},
+        150,
+        {},
+    ),
+    "Unseen: queue": (known.Queue, {"arrivals": 3, "leaving": 0.1}, {"arrivals": (0, 10), "leaving": (0, 1)}, 120, {}),
+    "Unseen: growth, 25 points": (
+        known.Growth,
+        {"rate": 0.4, "capacity": 2},
+        {"rate": (0, 8), "capacity": (0.5, 9)},
+        25,
+        {"relative": 0.1},
+    ),
 }
 
 

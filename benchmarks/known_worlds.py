@@ -128,6 +128,57 @@ class Growth(World):
         return {"size": state}
 
 
+class Regimes(World):
+    """A Markov chain that is seen through noise."""
+
+    rise: float = 0.5
+    fall: float = 0.5
+
+    def init(self, key):
+        return 0.0
+
+    def step(self, key, state, actions):
+        switch, noise = jax.random.split(key)
+        moves = jax.random.uniform(switch) < jnp.where(state > 0, self.fall, self.rise)
+        state = jnp.where(moves, 1 - state, state)
+        return state, Outcome({}, {"demand": state + 0.2 * jax.random.normal(noise)})
+
+
+class Predators(World):
+    """Lotka and Volterra's cycle, with random shocks to the prey."""
+
+    births: float = 0.2
+    deaths: float = 0.2
+    shocks: float = 0.05
+
+    def init(self, key):
+        return 1.5, 1.0
+
+    def step(self, key, state, actions):
+        prey = state[0] * jnp.exp(self.births * (1 - state[1]) + self.shocks * jax.random.normal(key))
+        return (prey, state[1] * jnp.exp(self.deaths * (prey - 1))), Outcome()
+
+    def describe(self, state):
+        return {"prey": state[0], "predators": state[1]}
+
+
+class Queue(World):
+    """Whole customers, who arrive and leave by chance."""
+
+    arrivals: float = 5.0
+    leaving: float = 0.5
+
+    def init(self, key):
+        return 0.0
+
+    def step(self, key, state, actions):
+        come, go = jax.random.split(key)
+        return state + jax.random.poisson(come, self.arrivals) - jax.random.binomial(go, state, self.leaving), Outcome()
+
+    def describe(self, state):
+        return {"waiting": state}
+
+
 def observed(world, steps, seed=1_000_000, signals=None):
     """One run, as a table for `calibrate`."""
     result = tatonne.run(world, steps=steps, seeds=1, seed=seed, record=tatonne.Record(points=steps))

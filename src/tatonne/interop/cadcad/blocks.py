@@ -108,7 +108,10 @@ class Run:
         self._params, self._keeps_history, self._processes = params, keeps_history, model.env_processes
         self._blocks: list[Any] = list(map(tuple, blocks))  # Python unpacks a plain tuple faster than a named one
         self._combine, *self._finishing = model.policy_ops
-        self._copy = _copied if copies == "block" else dict.copy
+        # While the state holds only numbers and text, a shallow copy is as good as a deep one.
+        self._thorough_copy = _copied if copies == "block" else dict.copy
+        is_flat = _IMMUTABLE.issuperset(map(type, first.values())) and not model.env_processes
+        self._copy = dict.copy if is_flat else self._thorough_copy
 
     def step(self) -> Row:
         """Play every block once, and return the last one's row."""
@@ -129,6 +132,8 @@ class Run:
                 written.append(update(params, substep, history, row, signals))
             for name, value in written:
                 row[name] = value
+                if type(value) not in _IMMUTABLE:
+                    self._copy = self._thorough_copy
             if self._processes:
                 row.update(self._environment(row))
             row["substep"], row["timestep"] = substep, timestep

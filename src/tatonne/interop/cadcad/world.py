@@ -220,7 +220,7 @@ class CadcadWorld(World):
             if name in _BOOKKEEPING:
                 continue
             if isinstance(last, _NUMBERS) or last is None:
-                series[f"{name}_" if name in _TAKEN else str(name)] = _as_numbers([row.get(name) for row in rows])
+                series[f"{name}_" if name in _TAKEN else str(name)] = _column(rows, name)
             elif isinstance(last, Sized) and not isinstance(last, str) and getattr(last, "shape", None) != ():
                 counts = [len(value) if isinstance(value := row.get(name), Sized) else None for row in rows]
                 series[f"{name}_count"] = _as_numbers(counts)
@@ -250,11 +250,15 @@ def _require_known(names: Iterable[str], known: Collection[str]) -> None:
             raise InputError(f"the model has no {brief(name)}. {suggest(name, known)}")
 
 
-def _as_numbers(values: list[Any]) -> list[float]:
+def _column(rows: list[Row], name: str) -> list[float]:
     try:
-        return list(map(float, values))
-    except (TypeError, ValueError):
-        return [float(value) if isinstance(value, _NUMBERS) else np.nan for value in values]
+        return [float(row[name]) for row in rows]
+    except (KeyError, TypeError, ValueError):
+        return _as_numbers([row.get(name) for row in rows])
+
+
+def _as_numbers(values: list[Any]) -> list[float]:
+    return [float(value) if isinstance(value, _NUMBERS) else np.nan for value in values]
 
 
 def _blame(error: Exception, row: Row) -> NoReturn:
