@@ -1,6 +1,5 @@
 """Calibration and sensitivity: evaluations beside black-it and SALib, and how often intervals hold the truth."""
 
-import os
 import time
 
 import numpy as np
@@ -13,8 +12,7 @@ from benchmarks.timing import ask_peer, run_parts, show
 from tatonne.core.statistics import proportion
 
 SIR = {"beta": (0.001, 1), "gamma": (0.001, 1)}
-REPEATS = int(os.environ.get("REPEATS", 100))
-FIRST = int(os.environ.get("FIRST", 0))
+REPEATS, PLAIN_REPEATS = 100, 40
 
 
 def fit(world, table, ranges, **options):
@@ -77,6 +75,7 @@ CASES = {
         {"relative": 0.25},
     ),
     "Chain binomial, plain Python": (known.ChainBinomial, EPIDEMIC, SIR, 80, {}),
+    "Queue": (known.Queue, {"arrivals": 3, "leaving": 0.1}, {"arrivals": (0, 10), "leaving": (0, 1)}, 120, {}),
     # The method was never adjusted to these.
     "Unseen: hidden regimes": (known.Regimes, {"rise": 0.1, "fall": 0.25}, {"rise": (0, 1), "fall": (0, 1)}, 300, {}),
     "Unseen: predators": (
@@ -86,7 +85,6 @@ CASES = {
         150,
         {},
     ),
-    "Unseen: queue": (known.Queue, {"arrivals": 3, "leaving": 0.1}, {"arrivals": (0, 10), "leaving": (0, 1)}, 120, {}),
     "Unseen: growth, 25 points": (
         known.Growth,
         {"rate": 0.4, "capacity": 2},
@@ -97,12 +95,12 @@ CASES = {
 }
 
 
-def coverage():
-    for label, (world, truth, ranges, steps, errors) in CASES.items():
-        if os.environ.get("ONLY", "") not in label:
-            continue
+def coverage(labels=CASES):
+    for label in labels:
+        world, truth, ranges, steps, errors = CASES[label]
+        repeats = REPEATS if world.compiled else PLAIN_REPEATS
         began, hits, widths, counts = time.process_time(), [], [], []
-        for repeat in range(FIRST, FIRST + REPEATS):
+        for repeat in range(repeats):
             table = noisy(observed(world(**truth), steps, 10**6 + repeat), np.random.default_rng(repeat), **errors)
             found = fit(world(), table, ranges, seed=1000 * repeat).metrics
             intervals = {name: found[f"world.{name}"] for name in truth}
@@ -111,8 +109,8 @@ def coverage():
             counts.append(found["evaluations"].value)
         each = zip(truth, np.mean(hits, axis=0), np.median(widths, axis=0), strict=True)
         figures = "; ".join(f"{name} {share:.0%} (±{width:.1%})" for name, share, width in each)
-        worst = proportion(np.mean(hits, axis=0).min(), REPEATS)
-        cost = f"{np.median(counts):.0f} evaluations, {(time.process_time() - began) / REPEATS:.1f} CPU-s a fit"
+        worst = proportion(np.mean(hits, axis=0).min(), repeats)
+        cost = f"{np.median(counts):.0f} evaluations, {(time.process_time() - began) / repeats:.1f} CPU-s a fit"
         show(label, f"{figures}; the worst is {worst.low:.0%} to {worst.high:.0%}; {cost}", "90%")
 
 

@@ -27,6 +27,8 @@ class Fit(NamedTuple):
     point: np.ndarray
     method: Method
     spread: Spread
+    reaches: np.ndarray
+    """Of the intervals, below and above, by field."""
     draws: np.ndarray
     is_exact: bool
 
@@ -56,8 +58,9 @@ def fit(
             if not exact and len(fitted.signals) > 1:
                 point = descend(criterion, point, method)
         spread = uncertainty.of_certain_world(criterion, point, method)
+    reaches = uncertainty.tested_reaches(replace(criterion, seeds=_later_seeds(seeds, 1)), point, spread)
     draws = uncertainty.draws(criterion, point, spread, method)
-    return Fit(criterion, point, method, spread, draws[:, : criterion.fields], exact)
+    return Fit(criterion, point, method, spread, reaches, draws[:, : criterion.fields], exact)
 
 
 def _is_random(simulator: Simulator, first: np.ndarray, seeds: range) -> bool:
@@ -71,12 +74,15 @@ def _is_random(simulator: Simulator, first: np.ndarray, seeds: range) -> bool:
     return False
 
 
+def _later_seeds(seeds: range, block: int) -> range:
+    return range(seeds.stop + block * _SPREAD_SEEDS, seeds.stop + (block + 1) * _SPREAD_SEEDS)
+
+
 def _refined(
     criterion: Criterion, point: np.ndarray, method: Method, is_rough: bool = False
 ) -> tuple[Criterion, np.ndarray, Method, Spread]:
     """Iterated GMM: weigh the moments by their covariance at the fit, and fit again."""
-    after = criterion.seeds.stop
-    for_weights, for_spread = (range(after + n * _SPREAD_SEEDS, after + (n + 1) * _SPREAD_SEEDS) for n in (0, 1))
+    for_weights, for_spread = (_later_seeds(criterion.seeds, block) for block in (0, 1))
     steps = np.full(len(point), WIDEST_STEP)
     if is_rough:
         point = descend(criterion, point, method)

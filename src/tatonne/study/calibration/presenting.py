@@ -33,10 +33,10 @@ _COUNTS = {
 
 def present(fit: Fit) -> Result:
     simulator, count = fit.criterion.simulator, fit.criterion.fields
-    paths, place, reach = list(simulator.axes), fit.point[:count], fit.spread.reach[:count]
+    paths, place = list(simulator.axes), fit.point[:count]
     # Refitted draws can show a ridge that reaches further than its tangent does.
-    low = np.minimum(place - reach, np.quantile(fit.draws, 0.025, axis=0)).clip(0, 1)
-    high = np.maximum(place + reach, np.quantile(fit.draws, 0.975, axis=0)).clip(0, 1)
+    low = np.minimum(place - fit.reaches[0], np.quantile(fit.draws, 0.025, axis=0)).clip(0, 1)
+    high = np.maximum(place + fit.reaches[1], np.quantile(fit.draws, 0.975, axis=0)).clip(0, 1)
     values, lows, highs = (list(simulator.setting(each).values()) for each in (place, low, high))
     sizes = [
         np.inf if a.log else abs(v) / (a.high - a.low) for a, v in zip(simulator.axes.values(), values, strict=True)

@@ -5,6 +5,7 @@ seeds show what e can be. In a world without chance, the residuals do.
 """
 
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ _DRAWS, _REFITS = 256, 32
 _QUANTILE = (1 + CONFIDENCE) / 2
 _ROUGH_STEPS = np.geomspace(2e-3, 2 * WIDEST_STEP, 7)
 _ALLOWANCE = 1.1
-"""A random world's noise is measured at the fit, and may be greater at the truth. Intervals are widened by this."""
+"""A random world's intervals are widened by this, since its Jacobian and its weights are estimates too."""
+_WIDENINGS, _MOST_WIDENING = 2, 2.0
 _BLIND = 1e-5
 """A direction is unseen if the errors change less than this along it, beside the fields' own effects."""
 _CLEAR_OF_NOISE = 2.5
@@ -48,7 +50,9 @@ class Spread(NamedTuple):
     covariance: np.ndarray
     """Along an unseen direction, it is wider than the cube."""
     reach: np.ndarray
-    """Half of each interval."""
+    """Half of each interval, if the world were linear."""
+    inverse: np.ndarray
+    """J⁺, by coordinate and feature."""
     shifts: np.ndarray
     """Standardised errors that the observations might as well have had, by draw and feature."""
     is_misfit: bool
@@ -89,10 +93,35 @@ def of_random_world(criterion: Criterion, point: np.ndarray, seeds: range, steps
     observed = criterion.standardised(criterion.target - features.mean(axis=0))
     as_far = float(np.mean(unexplained(shifts) >= unexplained(observed)))
     if as_far >= _MISFIT:
-        return Spread(covariance, reach, shifts, False)
+        return Spread(covariance, reach, inverse, shifts, False)
     # The intervals are widened as if chance were as large as the misfit.
     excess = max(unexplained(observed) / max(unexplained(shifts).mean(), 1), 1)
-    return Spread(excess * covariance, np.sqrt(excess) * reach, shifts, True)
+    return Spread(excess * covariance, np.sqrt(excess) * reach, inverse, shifts, True)
+
+
+def tested_reaches(criterion: Criterion, point: np.ndarray, spread: Spread) -> np.ndarray:
+    """How far each field's interval reaches below and above the fit, by side and field.
+
+    A random world's noise and slopes change with its fields. So each end is run, and is moved out until data from there
+    would seldom give a fit as far off as this one.
+    """
+    count = criterion.fields
+    reaches = np.tile(spread.reach[:count], (2, 1))
+    if spread.is_misfit or not criterion.is_random:
+        return reaches
+    for (side, sign), field in product(enumerate((-1, 1)), np.flatnonzero(spread.covariance.diagonal()[:count])):
+        along = spread.covariance[field] / spread.covariance[field, field]  # the others follow as they must
+        for _ in range(_WIDENINGS):
+            end = point + sign * reaches[side, field] * along
+            if not 0 < end[field] < 1:
+                break
+            (features,) = criterion.features([end.clip(0, 1)])
+            offsets = sign * criterion.standardised(features - criterion.target) @ spread.inverse[field]
+            needed = _ALLOWANCE * ndtri(_QUANTILE) * offsets.std()
+            if not needed > offsets.mean():
+                break
+            reaches[side, field] *= needed / max(offsets.mean(), needed / _MOST_WIDENING)
+    return reaches
 
 
 def steps_for(spread: Spread) -> np.ndarray:
@@ -144,7 +173,7 @@ def of_certain_world(criterion: Criterion, point: np.ndarray, method: Method) ->
     reach = np.hypot(reach, grain)
     signs = np.random.default_rng(0).choice([-1, 1], (_REFITS, len(criterion.seen)))
     is_misfit = persistence > _SYSTEMATIC and not is_exact(criterion, point)
-    return Spread(covariance, reach, signs[:, rows] * errors * np.sqrt(inflation), is_misfit)
+    return Spread(covariance, reach, inverse, signs[:, rows] * errors * np.sqrt(inflation), is_misfit)
 
 
 def _persistence(criterion: Criterion, errors: np.ndarray) -> float:
