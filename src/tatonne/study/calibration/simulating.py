@@ -20,7 +20,7 @@ from tatonne.study.ranges import Range, Setting
 Paths = np.ndarray
 """By seed, observed row and signal. NaN where a run failed."""
 _MOST_ROWS_AT_ONCE = 2_000_000
-_MOST_REMEMBERED = 64
+_MOST_REMEMBERED, _MOST_BYTES_REMEMBERED = 64, 100_000_000
 
 
 def signals_of(plan: Plan) -> list[str]:
@@ -77,7 +77,9 @@ class Simulator:
         new = {key: place for key, place in zip(keys, places, strict=True) if key not in found}
         self.tried |= {values for values, _ in new}
         found |= dict(zip(new, self._run(list(new.values()), seeds), strict=True))
-        self._remembered = dict([*self._remembered.items(), *found.items()][-_MOST_REMEMBERED:])
+        latest = [*self._remembered.items(), *found.items()][::-1][:_MOST_REMEMBERED]
+        fit_in = np.cumsum([paths.nbytes for _, paths in latest]) <= _MOST_BYTES_REMEMBERED
+        self._remembered = dict(latest[: fit_in.sum()][::-1])
         return [found[key] for key in keys]
 
     def slopes(self, place: np.ndarray, seeds: range) -> np.ndarray | None:
