@@ -98,7 +98,8 @@ def search(criterion: Criterion, first: np.ndarray, starts: int, may_use_gradien
         costs = np.nan_to_num((rough.errors(list(probes)) ** 2).sum(axis=1), nan=np.inf)
         chosen = [best] if np.isfinite(cost_of(criterion, best)) else []
         for probe in probes[np.argsort(costs)[: np.isfinite(costs).sum()]]:
-            if len(chosen) <= starts and all(abs(probe - other).max() > _START_SPACING for other in chosen):
+            is_new = len(chosen) <= starts and all(abs(probe - other).max() > _START_SPACING for other in chosen)
+            if is_new and np.isfinite(cost_of(criterion, probe)):  # it may blow up on other seeds
                 chosen.append(probe)
         if not chosen:
             cause = next(iter(criterion.simulator.failures.values())).rstrip(".")
@@ -111,9 +112,8 @@ def search(criterion: Criterion, first: np.ndarray, starts: int, may_use_gradien
             if is_exact(criterion, found[-1]):
                 break
         best = min(found, key=lambda point: cost_of(criterion, point))
-        if not (criterion.is_random or method.uses_gradients or is_exact(criterion, best)) and _is_rough(
-            criterion, best
-        ):
+        is_settled = criterion.is_random or method.uses_gradients or is_exact(criterion, best)
+        if not is_settled and _is_rough(criterion, best):
             best = _evolved(criterion, np.vstack([found, probes[np.argsort(costs)]]))
     return best, method
 
