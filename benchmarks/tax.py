@@ -4,12 +4,16 @@ import time
 
 import numpy as np
 
-from benchmarks.timing import ask_peer, measure, run_parts, show
+import tatonne
+from benchmarks.timing import ROOT, ask_peer, measure, run_parts, show
 from tatonne import tax
 from tatonne.core.compiling import dispatch_inline, use_disk_cache
+from tatonne.core.statistics import estimate
 from tatonne.tax.training import Rule
 from tatonne.tax.world.observations import WINDOW
 from tatonne.training.levels import Levels
+
+_CHECKPOINTS = ROOT / "runs" / "checkpoints"
 
 
 def full_speed(workers: int, count: int) -> float:
@@ -77,5 +81,48 @@ def parity() -> None:
     print(f"All {episodes.time} steps agree, through {episodes.worlds['trades'].sum()} trades.")
 
 
+def _welfare(schedules: dict[str, list[float]], seeds: range) -> dict[str, np.ndarray]:
+    """Each schedule's welfare in each seed, with workers retrained under it as in the full study."""
+    agents = [{"kind": "fixed-rates", "name": name, "schedule": rates} for name, rates in schedules.items()]
+    changes = {"agents": agents, "checks": [], "world.checkpoints": _CHECKPOINTS, "world.training.deviation": 1}
+    result = tatonne.run("gather-trade-build-full", seed=seeds[0], seeds=len(seeds), set=changes)
+    return {name: result.samples(f"welfare_{name}") for name in schedules}
+
+
+def _best(schedules: dict[str, list[float]], seeds: range) -> list[str]:
+    """Their names, best first."""
+    found = {name: own.mean() for name, own in _welfare(schedules, seeds).items()}
+    for name in sorted(found, key=found.get, reverse=True):
+        show(f"{name}, on seeds {seeds[0]} to {seeds[-1]}", f"{found[name]:.1f}")
+    return sorted(found, key=found.get, reverse=True)
+
+
+def search() -> None:
+    """Is there a schedule that beats the best flat tax? It takes about 45 CPU-minutes, and resumes if it is stopped.
+
+    The first candidates have one rate below an income and another above. The second lie near the best of those, which
+    spares the first bracket. The best of the second meets the best flat tax on seeds that neither search has seen.
+    """
+    floors = np.array(tax.Economy().brackets)
+    flat = {f"flat {rate:.0%}": [rate] * len(floors) for rate in (0.2, 0.3, 0.4, 0.5)}
+    two_rates = {
+        f"{below:.0%} up to {cut:.0f}, then {above:.0%}": np.where(floors < cut, below, above).tolist()
+        for cut in floors[1:4]
+        for below, above in ((0, 0.3), (0, 0.5), (0.15, 0.4), (0.3, 0.55), (0.45, 0.2), (0.7, 0.3))
+    }
+    rival = next(name for name in _best(flat | two_rates, range(100, 102)) if name in flat)
+    spared = {
+        f"0% up to 10, {middle:.0%} up to 84, then {top:.0%}": [0, middle, middle, top, top, top, top]
+        for middle, top in ((0.3, 0.3), (0.25, 0.25), (0.35, 0.35), (0.35, 0.25), (0.3, 0.2))
+    }
+    best = _best(spared, range(6))[0]
+    judged = _welfare({rival: flat[rival], best: spared[best]}, range(10, 30))
+    lead = estimate((judged[best] - judged[rival]) / judged[rival].mean())
+    show(
+        f"{best} ({judged[best].mean():.1f}) over {rival} ({judged[rival].mean():.1f})",
+        f"{lead.value:+.1%} ({lead.low:+.1%} to {lead.high:+.1%})",
+    )
+
+
 if __name__ == "__main__":
-    run_parts(peers, parity)
+    run_parts(peers, parity, search)

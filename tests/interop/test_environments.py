@@ -1,13 +1,16 @@
+import pickle
 from importlib import invalidate_caches
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import tatonne
+from benchmarks.small_worlds import CartPole
 from tatonne import InputError
-from tatonne.interop import GymEnv, ParallelEnv
+from tatonne.interop import GymEnv, OutsideAgent, ParallelEnv
 from tatonne.pricing import Prop, QueryMarket
 
 WORLDS = ["fixed-rivals", "treasury-control", "soccer", "teaching", "pandemic", "gather-trade-build"]
@@ -43,3 +46,44 @@ def test_an_installed_package_adds_kinds_through_entry_points(tmp_path, monkeypa
     monkeypatch.syspath_prepend(tmp_path)
     invalidate_caches()
     assert QueryMarket(router="theirs").router == Prop()
+
+
+def test_spaces_are_bounded_and_environments_take_what_trainers_give():
+    environment = pickle.loads(pickle.dumps(ParallelEnv("fixed-rivals", steps=3, render_mode=None)))
+    space = environment.action_space("seller_0")
+    assert space.is_bounded() and space.high < 1e-5
+    seen = [environment.reset(seed=seed)[0]["seller_0"] for seed in (np.uint8(200), np.int32(200), np.uint64(2**63))]
+    assert len({own.shape for own in seen}) == 1
+    with pytest.raises(InputError, match="draw nothing"):
+        GymEnv("fixed-rivals", render_mode="human")
+
+
+def test_an_episodes_end_terminates_and_the_scenarios_steps_truncate():
+    environment = GymEnv(CartPole(), steps=100)
+    environment.reset(seed=0)
+    while not any((turn := environment.step(1))[2:4]):
+        pass
+    assert turn[2:4] == (True, False) and abs(turn[0][2]) > np.radians(12)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_a_forked_vector_environment_plays_as_this_process_does():
+    here = GymEnv("noisy-rivals", steps=8)
+    here.reset(seed=3)
+    forked = gymnasium.vector.AsyncVectorEnv([lambda: GymEnv("noisy-rivals", steps=8)], context="fork")
+    forked.reset_async(seed=3)
+    forked.reset_wait(timeout=120)
+    forked.step_async(np.array([[1e-6]]))
+    assert forked.step_wait(timeout=120)[1] == [here.step([1e-6])[1]]
+    forked.close(timeout=30)
+
+
+def test_an_outside_policy_sees_in_a_run_what_it_saw_in_the_environment():
+    def steer(seen):
+        return int(seen[2] + seen[3] > 0)
+
+    environment, steps = GymEnv(CartPole()), 0
+    turn = (environment.reset(seed=0)[0], 0, False)
+    while not turn[2]:
+        turn, steps = environment.step(steer(turn[0])), steps + 1
+    assert tatonne.run(CartPole(), [OutsideAgent(steer)], steps=steps, seeds=1).metrics["return"].value == steps

@@ -1,11 +1,12 @@
 """Spreading plain Python over cores. It holds the interpreter's lock, so it needs processes."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from multiprocessing import current_process
-from threading import Event, Lock
-from time import perf_counter
+from threading import Event, Lock, Thread
+from time import perf_counter, sleep
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -17,6 +18,7 @@ Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _SECONDS_WORTH_A_PROCESS = 3.0  # a new process takes about half of this to import JAX
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 @contextmanager
@@ -30,11 +32,22 @@ def _allowed_children() -> Iterator[None]:
         process.daemon = was_daemon
 
 
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot say so, and its helper would otherwise wait for ever."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            sleep(_SECONDS_BETWEEN_LOOKS)
+        os._exit(0)
+
+    Thread(target=watch, daemon=True).start()
+
+
 class OtherProcess:
     """A new interpreter that runs one call after another. It is not forked, since JAX's threads would not survive."""
 
     def __init__(self) -> None:
-        self._pool = ProcessPoolExecutor(1)
+        self._pool = ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
 
     def submit(self, function: Callable[..., Answer], *arguments: Any) -> "Future[Answer]":
         with _allowed_children():

@@ -61,6 +61,9 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
     def action_space(self, agent: str) -> gymnasium.Space:
         return self.action_spaces[agent]
 
+    def close(self) -> None:
+        self._seats.close()
+
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         self._seeds = self._seeds if seed is None else np.random.default_rng(seed)
         self.agents = list(self.possible_agents)
@@ -100,6 +103,9 @@ class GymEnv(gymnasium.Env, EzPickle):
         observation_spaces, action_spaces = self._seats.spaces()
         (self._seat,) = action_spaces
         self.observation_space, self.action_space = observation_spaces[self._seat], action_spaces[self._seat]
+
+    def close(self) -> None:
+        self._seats.close()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))

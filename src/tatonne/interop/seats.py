@@ -90,6 +90,11 @@ class OpenSeats:
             self._elsewhere.submit(_serve, *self._settings).result()
         return self._elsewhere.submit(_ask, method, *arguments).result()
 
+    def close(self) -> None:
+        if self._elsewhere is not None:
+            self._elsewhere.close()
+            self._elsewhere = None
+
     def spaces(self) -> tuple[dict[str, Space], dict[str, Space]]:
         """Each seat's observation space, and each one's action space."""
         return self._call("spaces")

@@ -1,9 +1,11 @@
 """Thompson sampling (1933) with normal rewards, and a memory that fades so that it can follow rivals."""
 
+from math import prod
 from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from tatonne.core.contracts import Continuous, Discrete, Key
@@ -50,7 +52,10 @@ class Bandit(OnGrid):
         return jnp.sqrt(variance / jnp.maximum(state.visits, _LEAST_VISITS))
 
     def explore(self, key: Key, state: State, seen: Seen, progress: Any) -> Array:
-        draws = jax.random.normal(key, (*seen.features.shape[:-1], *state.means.shape), jnp.float32)
+        # Each decision reads its own window of one row of draws. Drawing them all would cost far more than the world.
+        rows = seen.features.shape[:-1]
+        windows = np.add.outer(np.arange(prod(rows)), np.arange(state.means.size))
+        draws = jax.random.normal(key, (windows.max() + 1,), jnp.float32)[windows].reshape(*rows, *state.means.shape)
         # An option with no mean yet goes first, wherever the rewards lie.
         untried = jnp.abs(state.means).max() + self.reward_spread * (1e3 + draws)
         beliefs = jnp.where(state.visits > 0, state.means + self._errors(state) * draws, untried)

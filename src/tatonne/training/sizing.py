@@ -16,6 +16,7 @@ _WHOLE_RUN = 256  # steps, up to which a round is the scenario's whole run
 _SLOW_DECISIONS = 4  # that a slow role makes in a round
 _SEATS_TO_A_COPY = 4  # that share one policy, before fewer copies will do
 _FEWEST_COPIES, _MOST_COPIES = 16, 2048
+_USEFUL_SURPLUS = 2
 _PLAIN_SHARE = 0.5  # of the usual rounds, in plain Python
 _MOST_ROUND_BYTES = 2e9
 _BYTES_TO_A_NUMBER = 8 * 4  # observations are held before and after a decision, and again in standard units
@@ -30,7 +31,9 @@ def sized(
     wanted = max(
         team.agent.effort.decisions if team.role.every == 1 else _SLOW_DECISIONS * team.role.every for team in trainees
     )
-    length = settings.round_steps or (LONGEST_RUN if is_whole else steps if steps <= _WHOLE_RUN else wanted)
+    # Where the future counts, so does the end of a short run.
+    fits_a_round = steps <= _WHOLE_RUN and any(team.agent.gamma > 0 for team in trainees)
+    length = settings.round_steps or (LONGEST_RUN if is_whole else steps if fits_a_round else wanted)
     length, to_a_run = min(length, steps), 1
     if length < steps:
         period = lcm(*(team.role.every for team in trainees))
@@ -56,7 +59,14 @@ def sized(
             f"a round of training would hold {size / 1e9:.1f} GB; the limit is {_MOST_ROUND_BYTES / 1e9:.0f}. "
             "Lower training.copies or training.round_steps."
         )
-    usual = max(team.agent.effort.rounds for team in trainees)
+
+    def rounds_for(team: Trainee) -> int:
+        """Fewer, down to half, where each holds far more decisions than it asked for."""
+        effort = team.agent.effort
+        surplus = copies * length / team.role.every / (effort.copies * effort.decisions)
+        return int(effort.rounds * np.clip(_USEFUL_SURPLUS / surplus, 0.5, 1))
+
+    usual = max(map(rounds_for, trainees))
     count = settings.rounds or (usual if is_compiled else int(usual * _PLAIN_SHARE))
     ends_run = length == steps and all(survey.ended is None for survey in surveys)
     return Rounds(count, length, to_a_run, ends_run), Copies(copies, is_paired)
