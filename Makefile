@@ -24,7 +24,7 @@ bench: .venv/dev peers
 
 # The peers need other versions of NumPy, so each group has an environment of its own.
 peers: .peers/backtest/ready .peers/games/ready .peers/trees/ready .peers/treasury/ready .peers/tax/ready
-peers: .peers/calibration/ready .peers/token_models/ready
+peers: .peers/learning/ready .peers/trainers/ready .peers/calibration/ready .peers/token_models/ready
 
 .peers/%/ready: benchmarks/peers/%.txt
 	$(PYTHON) -m venv $(@D)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 WITH_PEERS = (
+    "learning",
     "market",
     "pricers",
     "backtest",

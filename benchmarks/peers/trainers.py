@@ -32,9 +32,14 @@ def seat():
 
     copies = VecNormalize(make_vec_env(environment, 4, seed=0), epsilon=1e-30, gamma=0)
     falling = {"learning_rate": lambda left: 3e-3 * left, "gamma": 0}
-    model, rescaled = PPO("MlpPolicy", copies, seed=0, **TUNED | falling | {"n_steps": 128}).learn(30_000), environment()
+    model, rescaled = (
+        PPO("MlpPolicy", copies, seed=0, **TUNED | falling | {"n_steps": 128}).learn(30_000),
+        environment(),
+    )
     agent = OutsideAgent(lambda seen: rescaled.action(model.predict(copies.normalize_obs(seen), deterministic=True)[0]))
-    result = tatonne.run("fixed-rivals", seeds=2, set={"agents.learner": tatonne.Group(agent, name="learner"), "checks": []})
+    result = tatonne.run(
+        "fixed-rivals", seeds=2, set={"agents.learner": tatonne.Group(agent, name="learner"), "checks": []}
+    )
     return result.metrics["revenue_share"].value
 
 

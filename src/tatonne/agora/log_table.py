@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sql
 from pydantic_core import from_json, to_json
 
-from tatonne.agora.logs import Entry
+from tatonne.agora.entries import Entry
 from tatonne.core.databases import connect, url_of
 from tatonne.core.errors import InputError
 

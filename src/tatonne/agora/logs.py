@@ -14,6 +14,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from tatonne.agora.entries import Entry
 from tatonne.core.errors import InputError
 
 MOST_LINE = 4_000_000
@@ -28,8 +29,6 @@ _STATUS = ("indexnode", "subgraphs")
 _FIELD = re.compile(r'"[^"]*" ?: ?(?:\S.*[^,\s]|\S)|[][{}]+(?=,?\s*$)|"[^"]*"(?=,?\s*$)')
 """A line of indented JSON: a field, brackets, or a string in a list."""
 
-Entry = tuple[str, str, str, float | None]
-"""Deployment, query, variables, and milliseconds if it was timed. A plain tuple, as there are millions."""
 Source = str | Path
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tatonne.core.errors import InputError, suggest
 from tatonne.games.extensive_form import ExtensiveForm, simultaneous
-from tatonne.games.library import Game, tabular
+from tatonne.games.forms import Game, tabular
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.commitment import stackelberg
 from tatonne.games.solvers.correlated import Objective, correlated_equilibrium

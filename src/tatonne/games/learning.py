@@ -15,10 +15,11 @@ from tatonne.core.plan import Experiment, Plan, members, named
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.games.extensive_form import ExtensiveForm, simultaneous
+from tatonne.games.forms import tabular
 from tatonne.games.judges import judge_of, judged
 from tatonne.games.learners.cfr import CFR
 from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable
-from tatonne.games.library import load, tabular
+from tatonne.games.library import load
 from tatonne.games.match import Lineup
 from tatonne.games.measures import MEANINGS, Measures, flattened
 from tatonne.games.moments import log_spaced

@@ -10,13 +10,13 @@ from tatonne.core.errors import InputError, brief, located, suggest
 from tatonne.core.files import read_text
 from tatonne.games import boards
 from tatonne.games.extensive_form import ExtensiveForm
+from tatonne.games.forms import Game
 from tatonne.games.gambit.efg import parse_efg
 from tatonne.games.gambit.nfg import parse_nfg
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.stochastic import StochasticGame
 from tatonne.games.trees.examples import kuhn_poker, leduc_poker
 
-Game = NormalForm | ExtensiveForm | StochasticGame
 _FILE_BYTES = 100_000_000
 _MOST_NODES = 2_500_000
 """A tree of this size takes about 2 GB to solve."""
@@ -93,8 +93,3 @@ def _from_table(table: Mapping[str, Any]) -> Game:
     except TypeError as error:
         raise InputError(f"{error}. Give payoffs, or else rewards, transitions and discount") from error
     return make(**table)
-
-
-def tabular(game: Game) -> NormalForm | StochasticGame:
-    """The game, with a tree replaced by its reduced normal form."""
-    return game.normal_form if isinstance(game, ExtensiveForm) else game

@@ -13,9 +13,9 @@ from tatonne.core.errors import InputError, located
 from tatonne.core.kernels import random_streams
 from tatonne.core.kinds import name_of
 from tatonne.games import loop
+from tatonne.games.forms import Game, tabular
 from tatonne.games.learners.cfr import CFR
 from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable, Seat
-from tatonne.games.library import Game, tabular
 from tatonne.games.normal_form import NormalForm, marginals
 from tatonne.games.pointers import ACT, LEARN, function_pointer
 from tatonne.games.stochastic import END, StochasticGame, repeated

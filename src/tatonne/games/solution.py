@@ -12,7 +12,8 @@ from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.spec import Positive
 from tatonne.games.answers import Method, solve
-from tatonne.games.library import Game, load
+from tatonne.games.forms import Game
+from tatonne.games.library import load
 from tatonne.games.settings import GameSource
 from tatonne.games.solution_panels import with_game
 from tatonne.games.solvers.correlated import Objective

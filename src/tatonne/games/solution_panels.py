@@ -9,7 +9,7 @@ import polars as pl
 from tatonne.core.panels import Table
 from tatonne.core.result import Result
 from tatonne.games.extensive_form import ExtensiveForm
-from tatonne.games.library import Game
+from tatonne.games.forms import Game
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.trees.picture import tree_picture
 from tatonne.games.wording import distinct_paths

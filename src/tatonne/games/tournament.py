@@ -19,9 +19,10 @@ from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.core.spec import Fraction
 from tatonne.games.criteria import CRITERIA, TOLERANCE
+from tatonne.games.forms import tabular
 from tatonne.games.judges import judge_of, judged
 from tatonne.games.learners.fixed import Adversary, Fixed
-from tatonne.games.library import load, tabular
+from tatonne.games.library import load
 from tatonne.games.match import Lineup
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.settings import GameSource

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tatonne.games.extensive_form import ExtensiveForm
-from tatonne.games.library import Game, tabular
+from tatonne.games.forms import Game, tabular
 from tatonne.games.stochastic import StochasticGame
 
 _MOST_PRINTED_SETS = 40

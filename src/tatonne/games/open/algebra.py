@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import tatonne.games.open as package
 from tatonne.core.errors import InputError, brief
 from tatonne.games.open.chances import Chances
 from tatonne.games.open.diagnostics import Diagnostic, Visit, pooled
@@ -51,9 +52,8 @@ class OpenGame(ABC):
 
     def closed(self, players: tuple[str, ...] = ()) -> "Game":
         """This game with nothing on its wires, as a model to check, solve or learn in."""
-        from tatonne.games.open.model import Game
-
-        return Game(lambda g, _: g.play(self), players=players)
+        # Models are built on this algebra, so the class is looked up only now.
+        return package.Game(lambda g, _: g.play(self), players=players)
 
     def __rshift__(self, later: "OpenGame") -> "OpenGame":
         parts = (game.parts if isinstance(game, Sequential) else (game,) for game in (self, later))

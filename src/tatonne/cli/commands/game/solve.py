@@ -46,7 +46,7 @@ def main(
 ) -> None:
     """Solve a game, and write a report (with --json, only if --out is given). Fractions in the answer are exact."""
     from tatonne import games
-    from tatonne.games.library import tabular
+    from tatonne.games.forms import tabular
     from tatonne.games.wording import in_words
 
     loaded, folder = games.load(game), None
