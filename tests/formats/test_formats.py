@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pytest
 
-from tatonne import Catalogue, InputError, Pricer, agora, load, pandemic, tax, treasury
+from tatonne import Catalogue, InputError, Policy, Pricer, agora, load, pandemic, tax, treasury
 from tatonne.learners import checkpoints, ppo
 from tatonne.learners.policies import Gaussian
 
@@ -102,3 +102,17 @@ def test_damage_gets_one_line(tmp_path, open_, text):
     (tmp_path / "stored").write_text(text)
     with pytest.raises(InputError, match=r"^.*stored: .{10,400}$"):
         open_(tmp_path / "stored")
+
+
+@pytest.mark.parametrize(
+    ("kind", "bids"),
+    {
+        "ppo": [0.10789, 0.41375],
+        "dqn": [0.0, 0.25],
+        "evolution": [0.1412, 0.50237],
+        "q-learning": [0.0, 0.25],
+        "bandit": [0.25, 0.25],
+    }.items(),
+)
+def test_a_trained_policy(kind, bids):
+    assert Policy(file=HERE / "policies-1" / f"{kind}.npz")([0.1, 0.9]) == pytest.approx(bids, abs=1e-4)

@@ -288,3 +288,19 @@ def test_units_do_not_matter(controller):
 )
 def test_every_bundled_check_can_fail(name, changes):
     assert {check.verdict for check in tatonne.run(name, set=changes).checks} == {"fail"}
+
+
+def test_a_scenario_swaps_in_its_own_treasury_and_a_common_learner(cli):
+    Path("taxed.py").write_text(
+        "from tatonne.treasury import Treasury\n"
+        "class Taxed(Treasury):\n"
+        "    levy: float = 0.0\n"
+        "    def move(self, books, control, terms):\n"
+        "        return super().move(books, control, terms._replace(income=terms.income - self.levy))\n"
+    )
+    agents = [{"kind": "pid", "proportional": 20}, "fixed"]
+    study = {"world": {"kind": "treasury-study", "treasury": {"kind": "taxed:Taxed"}}, "agents": agents, "steps": 3}
+    free, taxed = (tatonne.run(study, seeds=2, set={"world.treasury.levy": levy}).metrics for levy in (0, 0.1))
+    assert free["value_pid"].value - taxed["value_pid"].value == pytest.approx(0.3)
+    assert free["cost_fixed"].value > free["cost_pid"].value
+    assert cli("run", "treasury-control", "--set", "world.treasury.kind=auction").refused("a subclass of Treasury")

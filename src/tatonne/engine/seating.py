@@ -49,9 +49,14 @@ def _overrides(world: Any, name: str) -> bool:
     return getattr(type(world), name, getattr(World, name)) is not getattr(World, name)
 
 
+def seated_agent(agent: Any, world: Any, role: Role) -> Any:
+    """The agent set up for a role. A plain class needs no setting up."""
+    return agent.seated(world, role) if isinstance(agent, Agent) else agent
+
+
 def _in_role(world: Any, group: Group, role: Role) -> Group:
     with located(f"agents.{group.name}"):
-        return replace(group, agent=group.agent.seated(world, role)) if isinstance(group.agent, Agent) else group
+        return replace(group, agent=seated_agent(group.agent, world, role))
 
 
 def _require_methods(part: Any, *names: str) -> None:

@@ -28,6 +28,7 @@ class PandemicStudy(Experiment):
     """`steps` are the days with decisions, and each seed is one held-out fit."""
 
     regions: Source = Synthetic()
+    """The country, and the fits of its epidemic."""
     health_priority: Priority = 1.0
     """Multiplies every government's odds of health against output."""
     planner_priority: Priority = 1.0
@@ -35,11 +36,15 @@ class PandemicStudy(Experiment):
     frontier: Annotated[tuple[Priority, ...], Field(max_length=16)] = ()
     """Other health priorities to train."""
     cooldown: Period | None = None
+    """Days for which a region keeps a level; by default, the ensemble's."""
     aftermath: Annotated[int, Field(ge=0, le=365)] | None = None
-    """These two replace the ensemble's rules."""
+    """Days that are scored after the last decision; by default, the ensemble's."""
     training_fits: Annotated[int, Field(ge=1)] = 4
+    """How many fits to train on, up to half of them."""
     updates: Annotated[int, Field(ge=0, le=100_000)] = 300
+    """Gradient steps in each stage."""
     training_seed: Annotated[int, Field(ge=0)] = 0
+    """Of the random subsidies in pre-training."""
 
     def metric_names(self, plan: Plan) -> Sequence[str]:
         if plan.agents:

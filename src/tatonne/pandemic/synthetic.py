@@ -22,12 +22,15 @@ class Synthetic(Source):
     """Regions that close in spring, ease off and meet a winter wave. Fits after the first are errors about it."""
 
     count: Annotated[int, Field(ge=1, le=MOST_REGIONS)] = 8
+    """How many regions there are."""
     members: Annotated[int, Field(ge=1, le=256)] = 12
+    """How many fits there are."""
     error: Annotated[float, Field(ge=0, le=0.5)] = 0.05
     """How far the fits differ, as a fraction."""
     season: Annotated[float, Field(ge=0, le=1)] = 0.2
     """Winter's effect on log transmission."""
     seed: Annotated[int, Field(ge=0)] = 0
+    """From which the regions are invented."""
 
     def ensemble(self) -> Ensemble:
         rng, rules = np.random.default_rng(self.seed), Rules()

@@ -51,14 +51,21 @@ class OneStepEconomy(Experiment):
     """Utility is income - tax + transfer - labour_cost × hours^labour_exponent, for 0 to 100 hours."""
 
     workers: Annotated[int, Field(ge=2, le=_MOST_WORKERS)] = 100
+    """How many there are."""
     log_wage_mean: Annotated[float, Field(ge=-20, le=20)] = 2.5
+    """Of the logarithm of the hourly wage."""
     log_wage_spread: Annotated[float, Field(ge=0, le=5)] = 0.6
+    """Its standard deviation."""
     wages: Annotated[tuple[Positive, ...], Field(min_length=2, max_length=_MOST_WORKERS)] | None = None
     """Each worker's own, in place of the quantiles of a log-normal."""
     labour_cost: Positive = 0.0005
+    """Utility lost to the first hour."""
     labour_exponent: Annotated[float, Field(gt=1, le=20)] = 3.5
+    """The elasticity of income is 1 / (this - 1)."""
     brackets: Annotated[Brackets, Field(min_length=2)] = US_FLOORS
+    """Each bracket's lowest income, rising from 0."""
     generations: Annotated[int, Field(ge=1, le=10_000)] = 60
+    """Of the search for the best schedule."""
 
     @property
     def elasticity(self) -> float:

@@ -95,6 +95,7 @@ class FixedRates(Planner):
     """Your own marginal rates."""
 
     schedule: tuple[Fraction, ...]
+    """The marginal rate of each bracket."""
 
     def check(self, economy: Economy, episodes: int) -> None:
         if len(self.schedule) != len(economy.brackets):
@@ -142,6 +143,7 @@ class Saez(Planner):
     learns: ClassVar[bool] = True
 
     elasticity: Literal["estimated"] | Positive | Annotated[tuple[Positive, ...], Field(min_length=1)] = "estimated"
+    """Of income to 1 - rate: estimated by regression, given, or the best of several."""
 
     def check(self, economy: Economy, episodes: int) -> None:
         if len(economy.brackets) < 2:

@@ -29,6 +29,7 @@ class PpoPlanner(Planner):
     learns: ClassVar[bool] = True
 
     learning_rate: Positive = 3e-3
+    """Of Adam."""
     entropy_weight: NonNegative = 0.05
     """At first. It falls to a sixteenth."""
 

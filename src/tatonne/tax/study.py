@@ -33,8 +33,11 @@ class TaxStudy(Experiment):
     agent_family: ClassVar[str] = "tax-planner"
 
     economy: Economy = Economy()
+    """The map, the workers' traits and the planner's objective."""
     workers: Workers = Workers()
+    """How they act and learn."""
     training: Training = Training()
+    """The length of each stage."""
     checkpoints: Path | None = None
     """A folder in which to save training as it goes, and from which to resume it."""
 

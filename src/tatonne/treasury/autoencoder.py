@@ -28,6 +28,7 @@ class Autoencoder(Sampler):
     """
 
     windows: Numbers
+    """Decoded log returns, with a row for each window."""
     noise: Numbers
     """The residual's standard deviation, for each window."""
 

@@ -105,12 +105,17 @@ class Pid(Controller):
     """Leans against the price's error. Gains that are left out are 0; if all are left out, they are tuned."""
 
     proportional: float | None = None
+    """Dollars for each dollar of the price's error."""
     integral: float | None = None
+    """The same, for the leaky sum of errors."""
     derivative: float | None = None
+    """The same, for the error's last change."""
     leak: Fraction = 0.9
+    """The share of the sum of errors that a step keeps."""
     anti_windup: bool = False
     """Stop integrating while the buy-back is at its limit, or the output at the same size the other way."""
     paths: Paths = 128
+    """To tune the gains on."""
 
     @property
     def _gains(self) -> dict[str, Any]:
@@ -170,7 +175,9 @@ class Lqr(Controller):
     shapes: ClassVar[dict[str, tuple[int, ...]]] = {"gain": (3, 3)}
 
     dollar_weight: Positive = 0.01
+    """The cost of the dollar reserve's squared distance from its start."""
     gain: Numbers | None = None
+    """The feedback matrix. Fitting fills it in."""
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> "Lqr":
         with jax.enable_x64(True):
@@ -216,8 +223,11 @@ class LinearRule(Controller):
     shapes: ClassVar[dict[str, tuple[int, ...]]] = {"weights": (1 + len(signals.NAMES),)}
 
     paths: Paths = 256
+    """To tune the weights on."""
     rounds: Annotated[int, Field(ge=1, le=100_000)] = 80
+    """Generations of the search."""
     weights: Numbers | None = None
+    """A constant, and then one for each signal. Fitting fills them in."""
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> "LinearRule":
         def build(weights: Any) -> LinearRule:

@@ -27,9 +27,13 @@ class Forecast(Params):
     """level · (1 + growth)^t · (1 + season · sin(2πt / period)), or else `values`, whose last one is held."""
 
     level: Positive = 1.0
+    """At step 0."""
     growth: Annotated[float, Field(gt=-1, le=10)] = 0.0
+    """For each step, as a share."""
     season: Annotated[float, Field(gt=-1, lt=1)] = 0.0
+    """The height of the seasonal wave, as a share."""
     period: Positive = 12.0
+    """The wave's length, in steps."""
     values: Numbers | None = None
     """One for each step, or the path of a table of them."""
 
@@ -60,12 +64,17 @@ class Allocation(Params):
     """Locked tokens that join the circulating supply. What accrued before the cliff unlocks at the cliff."""
 
     name: str = ""
+    """Whose tokens they are."""
     tokens: Positive
+    """How many are locked."""
     schedule: Literal["cliff", "linear", "stepped"] = "linear"
+    """All at the cliff, evenly, or in tranches."""
     start: float = 0.0
     """The step from which `cliff` and `duration` count. What unlocked by step 0 is part of the opening supply."""
     cliff: NonNegative = 0.0
+    """Steps before any unlock."""
     duration: Positive | None = None
+    """Steps until all have."""
     every: Positive = 3.0
     """Steps between the tranches of a stepped schedule."""
     sold: Fraction = 1.0
@@ -95,6 +104,7 @@ class Pool(Params):
     dollars: Positive
     """Its dollar side, at the opening price."""
     fee: Annotated[float, Field(ge=0, lt=1)] = 0.003
+    """The share of each trade that it keeps."""
 
     def tokens_for(self, spent: Any, price: Any, opening_price: Any) -> Any:
         depth = self.dollars * jnp.sqrt(price / opening_price)

@@ -20,10 +20,13 @@ class Garch(Sampler):
     """variance ← (1 - reaction - memory) · volatility² + reaction · surprise² + memory · variance."""
 
     location: float = 0.0
+    """The mean log return."""
     volatility: Positive
     """In the long run."""
     reaction: Fraction = 0.1
+    """GARCH's α: the weight of the last squared surprise."""
     memory: Fraction = 0.85
+    """GARCH's β: the weight of the last variance."""
 
     @model_validator(mode="after")
     def _is_stationary(self) -> Self:

@@ -59,6 +59,7 @@ def _explore(world: Treasury, steps: int, episodes: int, seed: int) -> Experienc
 
 class _Learnt(Controller):
     discount: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    """Of later costs, for each step."""
 
     @abstractmethod
     def tilt(self, seen: Any) -> Any: ...
@@ -71,6 +72,7 @@ class _Tabular(_Learnt):
     shapes: ClassVar[dict[str, tuple[int, ...]]] = {"table": (len(_NEEDS), len(_TRENDS))}
 
     table: Numbers | None = None
+    """The tilt in each cell. Fitting fills it in."""
 
     def _with_choices(self, choices: np.ndarray, is_known: np.ndarray) -> Controller:
         """A cell that training never reached closes half the shortfall."""
@@ -94,6 +96,7 @@ class ValueIteration(_Tabular):
     solver: ClassVar[Any] = staticmethod(value_iteration)
 
     episodes: Effort = 4000
+    """Of random play, from which the process is estimated."""
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         seen = _explore(world, steps, self.episodes, seed)
@@ -117,6 +120,7 @@ class PolicyIteration(ValueIteration):
 
 class QLearning(_Tabular):
     rounds: Effort = 600
+    """Of training."""
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         task = signals.task(world, steps, TILTS)
@@ -130,7 +134,9 @@ class FittedValues(_Learnt):
     shapes: ClassVar[dict[str, tuple[int, ...]]] = {"form": (len(signals.NAMES) + 2,) * 2}
 
     episodes: Effort = 500
+    """Of random play, to fit the values to."""
     form: Numbers | None = None
+    """The quadratic form of the values. Fitting fills it in."""
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         seen = _explore(world, steps, self.episodes, seed)
@@ -150,7 +156,9 @@ class FittedValues(_Learnt):
 
 class _Network(_Learnt):
     rounds: Effort = 200
+    """Of training."""
     layers: tuple[Numbers, ...] = ()
+    """The network's matrices and biases. Fitting fills them in."""
     outputs: ClassVar[int]
 
     @model_validator(mode="after")

@@ -19,9 +19,13 @@ class NormalInverseGaussian(Sampler):
     """location + scale · (b V + √V Z), with Z normal and V inverse Gaussian of mean 1 / √(a² - b²) and shape 1."""
 
     a: Positive
+    """The larger it is, the lighter the tails."""
     b: float = 0.0
+    """The skew, smaller in size than `a`."""
     location: float = 0.0
+    """A shift of every log return."""
     scale: Positive
+    """A factor on them."""
 
     @model_validator(mode="after")
     def _is_proper(self) -> Self:

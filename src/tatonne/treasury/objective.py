@@ -23,9 +23,13 @@ class Units(NamedTuple):
 
 class Weights(Params):
     price: NonNegative | None = None
+    """Of the price's squared miss. Those left out are scaled to the treasury's size."""
     buy_back: Positive | None = None
+    """Of the buy-back's squared distance from income."""
     payout: Positive | None = None
+    """Of the payout's squared distance from income, in tokens."""
     premium: Positive | None = None
+    """Of the squared premium."""
     wealth: NonNegative = 0.0
     """Tuned controllers also value the certainty equivalent of the closing reserves, by this much a dollar."""
 
@@ -36,9 +40,13 @@ class Weights(Params):
 
 class Limits(Params):
     buy_back: Positive | None = None
+    """The most dollars in a step. Those left out are scaled to the treasury's size."""
     payout: Positive | None = None
+    """The most tokens in a step."""
     premium: NonNegative | None = None
+    """The highest, in dollars a token."""
     least_supply: Positive | None = None
+    """Buy-backs leave at least so many tokens in circulation."""
     least_price: Positive | None = None
     """For planners. Demand alone can take the price lower."""
 

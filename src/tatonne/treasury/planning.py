@@ -59,7 +59,9 @@ class Mpc(Controller):
     is_solver: ClassVar[bool] = True
 
     horizon: Horizon = 20
+    """Steps ahead."""
     scenarios: Numbers = Field(default_factory=lambda: np.ones(1))
+    """Multiples of the forecast demand."""
     model: Treasury | None = None
     """What it believes; by default the world that it is fitted to."""
 
@@ -112,6 +114,7 @@ class Ilqr(Controller):
     """Plans the whole run once and never looks again. Without shocks, no controller costs less."""
 
     controls: Numbers | None = None
+    """The buy-back, payout and premium of each step. Fitting fills them in."""
 
     @property
     def is_fitted(self) -> bool:

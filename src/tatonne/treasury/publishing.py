@@ -32,6 +32,7 @@ class Published(Controller):
     """A policy that `tatonne publish` wrote."""
 
     file: DataPath
+    """Its `policy.json`."""
 
     @property
     def is_fitted(self) -> bool:

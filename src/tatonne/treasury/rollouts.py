@@ -8,7 +8,7 @@ import polars as pl
 from tatonne.core.contracts import Totals
 from tatonne.core.errors import InputError
 from tatonne.engine.schedule import Cast
-from tatonne.engine.seating import team_of
+from tatonne.engine.seating import seated_agent, team_of
 from tatonne.engine.totals import totals
 from tatonne.treasury.world import Treasury
 
@@ -16,7 +16,8 @@ _MOST_PATHS = 10**7
 
 
 def cast_of(world: Treasury, agent: Any) -> Cast:
-    return Cast(world, (team_of(agent, world.roles()[0], 0, 1),))
+    (role,) = world.roles()
+    return Cast(world, (team_of(seated_agent(agent, world, role), role, 0, 1),))
 
 
 def monte_carlo(world: Treasury, controller: Any, steps: int, paths: int, seed: int = 0) -> pl.DataFrame:

@@ -72,7 +72,9 @@ def standard_laplace(key: Key) -> Any:
 
 class Normal(Sampler):
     location: float = 0.0
+    """The mean log return."""
     scale: NonNegative = 0.02
+    """Its standard deviation."""
 
     @classmethod
     def fit(cls, returns: np.ndarray) -> Self:
@@ -87,6 +89,7 @@ class Normal(Sampler):
 
 class Laplace(Sampler):
     location: float = 0.0
+    """The median log return."""
     scale: Annotated[float, Field(gt=0, lt=1)] = 0.02
     """From 1 up, the price would have no mean."""
 

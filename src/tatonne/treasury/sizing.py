@@ -36,7 +36,9 @@ class TreasurySizing(Experiment):
     agent_family: ClassVar[str] = "controller"
 
     treasury: Treasury = Treasury()
+    """The one to size."""
     odds: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """The highest acceptable odds that a reserve runs out within the scenario's steps."""
 
     def metric_names(self, plan: Plan) -> Sequence[str]:
         groups = entrants(plan)

@@ -48,6 +48,7 @@ class TreasuryGame(Experiment):
     """The horizon is the scenario's `steps`. Up to 8, every pattern of selling and holding is tried."""
 
     treasury: Treasury = Treasury()
+    """The leader. It must have no shocks."""
     discount: Annotated[float, Field(gt=0, le=1)] = 0.99
     """The holders', a step."""
 

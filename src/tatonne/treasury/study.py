@@ -37,11 +37,13 @@ class TreasuryStudy(Experiment):
     takes_any_agent: ClassVar[bool] = True
 
     treasury: Treasury = Treasury()
+    """The one that the controllers run."""
     stake: Annotated[float, Field(ge=0, lt=0.5)] = 0.05
     """The share of the opening supply that strategic holders can trade. 0 leaves them out."""
     chosen: str | None = None
     """The controller to show in full and to publish. By default, the one that does best."""
     training_seed: Annotated[int, Field(ge=0, le=2 * 10**9)] = 0
+    """Of the paths that the controllers are fitted to."""
 
     def stepped(self, steps: int) -> Treasury:
         return self.treasury

@@ -80,23 +80,33 @@ class Treasury(World):
     agent_family: ClassVar[str] = "controller"
 
     supply: Positive = 100.0
+    """Tokens in circulation at the start."""
     dollars: NonNegative = 5.0
+    """The opening dollar reserve."""
     tokens: NonNegative = 60.0
+    """The opening token reserve."""
     demand: Forecast = Forecast(level=100, growth=0.02, season=0.08)
     """Dollar turnover a step."""
     holding_time: Positive = 1.0
     """Steps for which a token is held: the Cambridge k."""
     income_share: NonNegative = 0.02
+    """The share of demand that the treasury earns."""
     target: Forecast = Forecast(growth=0.01)
+    """The price to keep to, in dollars."""
     shocks: Sampler | None = None
     """Log returns of demand about its forecast."""
     draws_per_step: Annotated[int, Field(ge=1, le=100_000)] = 1
     """30 for shocks fitted to daily prices, when a step is a month."""
     vesting: Annotated[tuple[Allocation, ...], Field(max_length=100)] = ()
+    """Locked tokens that will reach the market."""
     pool: Pool | None = None
+    """If given, buy-backs slip along its curve."""
     weights: Weights = Weights()
+    """What misses and effort cost."""
     limits: Limits = Limits()
+    """The most that it may do in a step."""
     preference: Preference = Crra(aversion=2)
+    """Its attitude to risk in the closing reserves."""
 
     @field_validator("demand", "target", mode="before")
     @classmethod

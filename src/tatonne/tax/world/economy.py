@@ -31,7 +31,9 @@ class Economy(Spec):
     """Gather-Trade-Build. The defaults are the AI Economist's four-worker Open-Quadrant."""
 
     workers: Annotated[int, Field(ge=2, le=2000)] = 4
+    """How many there are."""
     map: Map = Quadrant()
+    """Where the sources and the water lie."""
     payments: tuple[Annotated[float, Field(ge=0, le=1e6)], ...] | None = None
     """What a house pays each worker. By default, from 10 to 30 with a Pareto tail."""
     regrowth: Annotated[float, Field(gt=0, le=1)] = 0.01
@@ -39,6 +41,7 @@ class Economy(Spec):
     period: Annotated[int, Field(ge=1, le=100_000)] = 100
     """Steps from one tax day to the next."""
     brackets: Brackets = US_FLOORS
+    """Each bracket's lowest income in a period, rising from 0."""
     risk_aversion: Aversion | tuple[Aversion, ...] = 0.23
     """η in the utility of coin. This and the next two take one number, or one for each worker, in the order of
     `payments` or else from the least skilled."""
@@ -47,6 +50,7 @@ class Economy(Spec):
     gathering_bonus: Fraction | tuple[Fraction, ...] | None = None
     """The chance of gathering a second unit. By default it is drawn for each worker in each episode."""
     objective: Literal["equality-times-productivity", "weighted-utility"] = "equality-times-productivity"
+    """The planner's measure of welfare."""
 
     @model_validator(mode="after")
     def _fits_the_workers(self) -> Self:

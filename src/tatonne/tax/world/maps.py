@@ -70,6 +70,7 @@ class Split(Map):
     """Split-World, with Open-Quadrant's sources. Only trade crosses the water, and there is no wood below it."""
 
     size: Side = 25
+    """Cells a side."""
     starts: Literal["random"] = "random"
     above: tuple[Annotated[int, Field(ge=1)], ...] = (1, 2)
     """The skill ranks that start above the water. 1 is the least skilled."""
@@ -99,7 +100,9 @@ class Drawn(Map):
     """Your own map, as `rows` or in a `file`: W for wood, S for stone, @ or ~ for water, and . or a space for land."""
 
     rows: str | None = None
+    """The map as text, a line for each row."""
     file: DataPath | None = None
+    """A text file that holds it."""
 
     @model_validator(mode="after")
     def _is_readable(self) -> Self:
