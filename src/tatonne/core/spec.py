@@ -18,6 +18,11 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 DataPath = Annotated[Path, AfterValidator(kinds.locate)]
 
 
+def internal(default: Any = None) -> Any:
+    """A field that Tatonne fills in. It is no setting, so it is neither shown nor saved."""
+    return Field(default=default, exclude=True, repr=False)
+
+
 class Leftover:
     """A setting written for another kind. It is kept where the new kind has it, and otherwise dropped."""
 

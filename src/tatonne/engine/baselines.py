@@ -5,11 +5,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from pydantic import Field
 
 from tatonne.core.contracts import Agent, Continuous, Discrete, Key, Role, field_of
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
+from tatonne.core.spec import internal
 
 
 def usual_range(world: Any, role: Role) -> tuple[np.ndarray, np.ndarray]:
@@ -46,8 +46,8 @@ def random_action(key: Key, actions: Continuous | Discrete, ends: Any, observati
 class RandomAgent(Agent):
     """Draws any legal action, each as likely as the next."""
 
-    role: Role | None = Field(default=None, exclude=True, repr=False)
-    ends: np.ndarray | None = Field(default=None, exclude=True, repr=False)
+    role: Role | None = internal()
+    ends: np.ndarray | None = internal()
 
     def seated(self, world: Any, role: Role) -> "RandomAgent":
         is_discrete = isinstance(role.actions, Discrete)
@@ -63,7 +63,7 @@ class FixedAgent(Agent):
 
     action: Numbers | None = None
     """By default, the middle of a continuous range, or the first legal choice."""
-    choices: Discrete | None = Field(default=None, exclude=True, repr=False)
+    choices: Discrete | None = internal()
 
     def seated(self, world: Any, role: Role) -> "FixedAgent":
         actions, action = role.actions, self.action

@@ -17,7 +17,7 @@ from tatonne.core.contracts import Agent, Continuous, Discrete, Key, Role
 from tatonne.core.errors import InputError
 from tatonne.core.kinds import name_of
 from tatonne.core.params import LEAF, Numbers
-from tatonne.core.spec import Fraction
+from tatonne.core.spec import Fraction, internal
 from tatonne.engine.baselines import random_action, usual_range
 from tatonne.learners.actions import action_at, action_of, position_of
 from tatonne.learners.features import Scaler, Seen, heads_of
@@ -29,11 +29,6 @@ Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_l
 
 def _policy_in(value: Any) -> Any:
     return {"file": value} if isinstance(value, str | Path) else value
-
-
-def internal(default: Any = None) -> Any:
-    """A field that the trainer fills in. It is no setting, so it is neither shown nor saved."""
-    return Field(default=default, exclude=True, repr=False)
 
 
 class Effort(NamedTuple):

@@ -9,7 +9,8 @@ from jaxtyping import Array
 
 from tatonne.core.errors import InputError
 from tatonne.core.params import LEAF
-from tatonne.learners.contract import Batch, Learner, Survey, internal
+from tatonne.core.spec import internal
+from tatonne.learners.contract import Batch, Learner, Survey
 from tatonne.learners.features import Scaler, Seen, standardised
 from tatonne.learners.trained import Weights
 

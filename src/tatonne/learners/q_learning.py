@@ -11,9 +11,9 @@ from jaxtyping import Array
 from tatonne.core.contracts import Continuous, Discrete, Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import LEAF
-from tatonne.core.spec import Fraction, NonNegative
+from tatonne.core.spec import Fraction, NonNegative, internal
 from tatonne.learners.actions import ILLEGAL, epsilon_greedy, greedy, legal_only
-from tatonne.learners.contract import Batch, Effort, OnGrid, Survey, internal
+from tatonne.learners.contract import Batch, Effort, OnGrid, Survey
 from tatonne.learners.features import Seen
 from tatonne.learners.tabular import Grid, kept_share, tally
 from tatonne.learners.tasks import Task, train_alone

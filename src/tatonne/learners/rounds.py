@@ -1,23 +1,17 @@
 """Training as a pure function: a round plays copies of the world, and then each learner updates."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from tatonne.core.contracts import Experience, Key
 from tatonne.engine import rollout
 from tatonne.engine.schedule import Carry, Cast, Played
-from tatonne.engine.teams import Team
 from tatonne.engine.vetting import is_traced
-from tatonne.engine.wrapping import pytree, static
-from tatonne.learners.contract import Batch, Learner
-from tatonne.learners.features import seen_in
-from tatonne.learners.trained import Weights
+from tatonne.learners.trainees import is_learning, trainees_in, with_trainees
 
 FIRST_TRAINING_SEED = np.uint32(2**31)
 """It is above every scenario's seeds, so that no policy is judged on draws that it was trained on."""
@@ -34,127 +28,6 @@ class Rounds:
     """After so many rounds, every copy of the world starts afresh."""
     ends_run: bool = False
     """Whether a round is the whole run, so that nothing after it counts."""
-
-
-@pytree
-@dataclass(frozen=True)
-class Trainee(Team):
-    """A learner's seats in every copy of the world."""
-
-    role: Any = static()
-    first: int = static()
-    count: int = static()
-    copies: int = static()
-    state: Any = None
-    """With a leading axis of members, which is 1 if they share it."""
-    progress: Any = 0.0
-    """Through its schedules, from 0 to 1. One that starts above 0 takes smaller steps and explores less."""
-    learns: bool = static(default=True)
-    """If False, it goes on exploring, and is never updated."""
-
-    @classmethod
-    def of(cls, team: Team, copies: int) -> "Trainee":
-        return cls(team.agent, team.role, team.first, team.count, copies)
-
-    @property
-    def rows(self) -> tuple[int, ...]:
-        return self.count, self.copies
-
-    @property
-    def members(self) -> int:
-        return 1 if self.agent.shared else self.count
-
-    def progress_at(self, share: Any) -> Any:
-        """Its progress once this share of the rounds has been played."""
-        return self.progress + (1 - self.progress) * share
-
-    def _each_member(self, function: Any, key: Key, seats_axis: int, arrays: Any) -> Any:
-        """Call `function(key, state, arrays)` for each state, with the rows of the seats that share it."""
-        if self.members == 1:  # a batch of one would slow the products of matrices
-            return jax.tree.map(lambda leaf: leaf[None], function(key, _first(self.state), arrays))
-        alone = jax.tree.map(lambda rows: jnp.expand_dims(rows, seats_axis + 1), arrays)
-        return jax.vmap(function, (0, 0, seats_axis))(jax.random.split(key, self.count), self.state, alone)
-
-    def begun(self, key: Key, steps: int) -> "Trainee":
-        """With its first state, for rounds of so many steps."""
-        learner: Learner = self.agent
-        rows = -(-steps // self.role.every), self.count // self.members, self.copies
-        keys = jax.random.split(key, self.members)
-        if learner.start is None:
-            return replace(self, state=jax.vmap(lambda key: learner.begin(key, rows, None))(keys))
-        weights = jax.tree.map(lambda x: jnp.broadcast_to(x[: self.members], (self.members, *x.shape[1:])), self._start)
-        return replace(self, state=jax.vmap(lambda key, own: learner.begin(key, rows, own))(keys, weights))
-
-    @property
-    def _start(self) -> Weights:
-        return self.agent.start.of_seats(self.count)
-
-    def init(self, keys: Any) -> tuple[()]:  # type: ignore[override]
-        return ()
-
-    @jax.jit
-    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
-        def explore(key: Key, state: Any, seen: Any) -> Array:
-            return self.agent.explore(key, state, seen, self.progress)
-
-        choice = self._each_member(explore, keys[0], 0, seen_in(observations, self.role.actions, self.rows))
-        choice = choice.reshape(*self.rows, -1)
-        return self.agent.action_for(choice), choice
-
-    def learn(self, keys: Any, states: Any, experience: Experience) -> Any:  # type: ignore[override]
-        return states
-
-    @jax.jit
-    def updated(self, key: Key, experiences: Experience, last_seen: Any, ends_run: Any) -> Any:
-        """Its state after a round, given the experience of each step, and what it saw after the last."""
-        steps, every, actions = len(experiences.reward), self.role.every, self.role.actions
-        if every > 1:
-            experiences = jax.tree.map(lambda rows: rows[closing_steps(steps, every)], experiences)
-        rows = experiences.reward.shape
-        continues = 1 - jnp.broadcast_to(experiences.ended.reshape(rows[0], 1, -1), rows).astype(jnp.float32)
-        continues *= 1 - ends_run * (np.arange(rows[0]) == rows[0] - 1)[:, None, None].astype(np.float32)
-        if self.agent.one_step:
-            following = seen_in(experiences.next_observation, actions, rows)
-        else:
-            following = jax.tree.map(lambda leaf: leaf[None], seen_in(last_seen, actions, rows[1:]))
-        seen = seen_in(experiences.observation, actions, rows)
-        batch = Batch(seen, experiences.memo, experiences.reward, continues, following)
-
-        def update(key: Key, state: Any, batch: Batch) -> Any:
-            after = self.agent.update(key, state, batch, self.progress)
-            return jax.tree.map(lambda old, new: jnp.asarray(new, old.dtype), state, after)
-
-        return self._each_member(update, key, 1, batch)
-
-    @jax.jit
-    def weights(self) -> Weights:
-        """Each member's, with the range of actions."""
-        low, high = (jnp.broadcast_to(end, (self.members, *end.shape)) for end in self.agent.ends)
-        return {**jax.vmap(self.agent.weights)(self.state), "low": low, "high": high}
-
-
-def closing_steps(steps: int, every: int) -> np.ndarray:
-    """The last step of each of a role's periods, of which the last may be cut short."""
-    return np.minimum(np.arange(every, steps + every, every), steps) - 1
-
-
-def _first(tree: Any) -> Any:
-    return jax.tree.map(lambda rows: rows[0], tree)
-
-
-def _learns(team: Team) -> bool:
-    return isinstance(team, Trainee) and team.learns
-
-
-def trainees_in(cast: Cast) -> list[Trainee]:
-    """Those that learn."""
-    return [team for team in cast.teams if _learns(team)]  # type: ignore[misc]
-
-
-def with_trainees(cast: Cast, trainees: Sequence[Trainee]) -> Cast:
-    """The cast with these in place of its own, in order."""
-    waiting = iter(trainees)
-    return cast._replace(teams=tuple(next(waiting) if _learns(team) else team for team in cast.teams))
 
 
 class Learning(NamedTuple):
@@ -204,7 +77,7 @@ def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number:
         carry = learning.carry
 
     def keep(carry: Carry, played: Played) -> list[Experience]:
-        lessons = ((team, own) for team, own in zip(cast.teams, played.experiences, strict=True) if _learns(team))
+        lessons = ((team, own) for team, own in zip(cast.teams, played.experiences, strict=True) if is_learning(team))
         return [
             own._replace(action=None, step=None, next_observation=own.next_observation if team.agent.one_step else None)
             for team, own in lessons

@@ -16,6 +16,7 @@ from tatonne.engine.teams import Team
 from tatonne.engine.wrapping import pytree, static
 from tatonne.learners import rounds as training
 from tatonne.learners.contract import Learner
+from tatonne.learners.trainees import Trainee
 
 _ROLE = "learner"
 
@@ -84,7 +85,7 @@ def train_alone(
     """A learner's state after training on a task, and each round's mean return. Its actions are its own positions."""
     learner = learner.as_it_is(Role(_ROLE, 1, actions), task.inputs)
     cast = _cast(task, learner, actions, Copies(episodes, learner.mirrors))
-    cast = cast._replace(teams=(training.Trainee.of(cast.teams[0], episodes),))
+    cast = cast._replace(teams=(Trainee.of(cast.teams[0], episodes),))
     shape = training.Rounds(rounds, task.steps, ends_run=True)
 
     @jax.jit

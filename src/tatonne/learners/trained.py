@@ -18,7 +18,7 @@ from tatonne.core.compiling import call_compiled
 from tatonne.core.contracts import Agent, Continuous, Discrete, Key, Role
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.params import LEAF
-from tatonne.core.spec import DataPath
+from tatonne.core.spec import DataPath, internal
 from tatonne.core.stored import if_damaged, require_format
 from tatonne.learners import checkpoints
 from tatonne.learners.actions import action_at, action_of
@@ -30,10 +30,6 @@ TABLE = "weights"
 Weights = Mapping[str, Any]
 """Arrays by name."""
 Kind = Literal["bandit", "q-learning", "dqn", "ppo", "evolution"]
-
-
-def _internal(default: Any = None) -> Any:
-    return Field(default=default, exclude=True, repr=False)
 
 
 class Policy(Agent):
@@ -59,13 +55,13 @@ class Policy(Agent):
     member: Annotated[int, Field(ge=0)] = 0
     """Whose policy the first seat takes, where members learnt alone. The other seats take the next ones."""
 
-    weights: dict[str, np.ndarray] = _internal({})
+    weights: dict[str, np.ndarray] = internal({})
     """Each has the leading axes (seeds, members)."""
-    learner: Kind = _internal("ppo")
-    actions: Continuous | Discrete = _internal(Continuous())
-    inputs: int = _internal(0)
+    learner: Kind = internal("ppo")
+    actions: Continuous | Discrete = internal(Continuous())
+    inputs: int = internal(0)
     """The numbers in an observation."""
-    first_seed: Annotated[int, LEAF] = _internal(0)
+    first_seed: Annotated[int, LEAF] = internal(0)
 
     @model_validator(mode="after")
     def _has_weights(self) -> Self:

@@ -13,7 +13,9 @@ from tatonne.core.progress import Tick
 from tatonne.core.spec import Spec
 from tatonne.engine import rollout
 from tatonne.engine.schedule import Cast
-from tatonne.learners.rounds import Learning, Rounds, Trainee, key_of, play_round, trainees_in, with_trainees
+from tatonne.learners.ppo import TrainState
+from tatonne.learners.rounds import Learning, Rounds, key_of, play_round
+from tatonne.learners.trainees import Trainee, trainees_in, with_trainees
 from tatonne.tax.planners import Periods, Planner, RandomRates, Round
 from tatonne.tax.workers import ROLE, Economies, Workers, Workforce
 from tatonne.tax.world.batch import Episodes
@@ -27,6 +29,7 @@ _STAGES = ("pretraining", "design", "retraining", "deviation", "evaluation")
 # Where each stage begins and ends in the workers' schedules, whose end would stop their learning altogether.
 _SPANS = {"pretraining": (0, 0.9), "design": (0, 0.45), "retraining": (0, 0.9), "deviation": (0.45, 0.9)}
 _UNTAXED_SHARE = 0.3  # of pre-training, in which the cost of labour is phased in
+_PHASING = 5 / _UNTAXED_SHARE  # so that 99% of that cost is felt by then
 _OUTLOOK_MEMORY = 0.8  # a round
 
 
@@ -100,6 +103,15 @@ class Trainer:
         seats = deviant_seats(world.episodes, now).argmax(axis=1)
         return Cast(Deviated(world, ROLE, seats), (replace(usual, learns=False), deviant))
 
+    def _learnt(self, cast: Cast, stage: str, now: Round) -> TrainState:
+        """The networks of the cast's trainee, after one round."""
+        (trainee,) = trainees_in(cast)
+        cast = with_trainees(cast, [replace(trainee, progress=np.interp(now.progress, (0, 1), _SPANS[stage]))])
+        whole_episodes = Rounds(1, self.steps // self.workers.interval, ends_run=True)
+        key = key_of(self.seed, _STAGES.index(stage), now.number)
+        (state,) = play_round(cast, whole_episodes, Learning((trainee.state,)), key, 0)[0].states
+        return jax.tree.map(lambda members: np.asarray(members)[0], state.networks)
+
     def play(
         self,
         number: int,
@@ -124,32 +136,23 @@ class Trainer:
         """One stage. In `deviation`, one worker of each episode learns alone, and the result's workers are those."""
         rule, rounds, designs = levels.leader, getattr(self.training, stage), stage == "design"
         if designs:
-            rule = Rule(
-                rule.planner, rule.planner.start(self.economy, self.lanes, np.random.default_rng([self.seed, 1]))
-            )
+            random = np.random.default_rng([self.seed, 1])
+            rule = rule._replace(state=rule.planner.start(self.economy, self.lanes, random))
             if not rule.planner.learns:
                 return Levels(levels.followers, rule)
 
         def one_round(state: Progress, number: int) -> Progress:
             episodes, now = self.begin(stage, number)
             rates = _rates(Rule(rule.planner, state.planner) if designs else rule, episodes, now, explores=designs)
-            labour_share = 1 - np.exp(-5 * now.progress / _UNTAXED_SHARE) if stage == "pretraining" else 1.0
+            labour_share = 1 - np.exp(-_PHASING * now.progress) if stage == "pretraining" else 1.0
             world = Economies(episodes, self.workers, state.workforce.outlook, rates, labour_share)
             seated = (levels.followers, state.workforce) if stage == "deviation" else (state.workforce, None)
-            cast = self._cast(world, now, *seated)
-            (trainee,) = trainees_in(cast)
-            cast = with_trainees(cast, [replace(trainee, progress=np.interp(now.progress, (0, 1), _SPANS[stage]))])
-            shape = Rounds(1, self.steps // self.workers.interval, ends_run=True)
-            key = key_of(self.seed, _STAGES.index(stage), number)
-            (learnt,) = play_round(cast, shape, Learning((trainee.state,)), key, 0)[0].states
+            learner = self._learnt(self._cast(world, now, *seated), stage, now)
+
             state.welfare[number], coin = episodes.welfare.mean(), episodes.by_rank(episodes.coin).mean(axis=0)
             outlook = _OUTLOOK_MEMORY * state.workforce.outlook + (1 - _OUTLOOK_MEMORY) * coin
             planner = rule.planner.learn(state.planner, self.economy, Periods.of(world.periods), now) if designs else ()
-            return Progress(
-                Workforce(jax.tree.map(lambda rows: np.asarray(rows)[0], learnt.networks), outlook),
-                planner,
-                state.welfare,
-            )
+            return Progress(Workforce(learner, outlook), planner, state.welfare)
 
         # A checkpoint is named for all that its stage depends on, so other runs reuse it exactly when they may.
         earlier = {name: getattr(self.training, name) for name in _STAGES[: _STAGES.index(stage) + 1]}

@@ -12,8 +12,8 @@ from tatonne.core.contracts import Discrete, Key, Outcome, Role
 from tatonne.core.spec import NonNegative, Positive, Spec
 from tatonne.learners import ppo
 from tatonne.learners.contract import Widths
-from tatonne.learners.rounds import Trainee
 from tatonne.learners.trained import Policy
+from tatonne.learners.trainees import Trainee
 from tatonne.tax.world import macro, observations
 from tatonne.tax.world.batch import Episodes
 from tatonne.tax.world.economy import Economy

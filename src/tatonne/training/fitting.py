@@ -16,8 +16,9 @@ from tatonne.core.processes import share_out
 from tatonne.engine.schedule import Cast
 from tatonne.engine.teams import is_double
 from tatonne.learners import rounds as pure
-from tatonne.learners.rounds import Learning, Rounds, Score, Trainee, trainees_in, with_trainees
+from tatonne.learners.rounds import Learning, Rounds, Score
 from tatonne.learners.trained import Weights
+from tatonne.learners.trainees import Trainee, trainees_in, with_trainees
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")

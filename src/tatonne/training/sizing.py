@@ -9,7 +9,8 @@ from tatonne.core.errors import InputError
 from tatonne.core.plan import Training
 from tatonne.engine.copies import Copies
 from tatonne.learners.contract import Survey
-from tatonne.learners.rounds import Rounds, Trainee
+from tatonne.learners.rounds import Rounds
+from tatonne.learners.trainees import Trainee
 from tatonne.training.surveying import LONGEST_RUN
 
 _WHOLE_RUN = 256  # steps, up to which a round is the scenario's whole run

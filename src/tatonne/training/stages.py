@@ -14,13 +14,14 @@ from tatonne.core.cores import core_count
 from tatonne.core.plan import Plan
 from tatonne.core.progress import progress
 from tatonne.engine.baselines import RandomAgent
-from tatonne.engine.copies import Copies, copied
+from tatonne.engine.copies import Copies, copied, copied_team
 from tatonne.engine.schedule import Cast
 from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
-from tatonne.engine.teams import is_compiled, is_double
+from tatonne.engine.teams import Team, is_compiled, is_double
 from tatonne.learners.contract import Learner, Survey
-from tatonne.learners.rounds import Rounds, Trainee, key_of, trainees_in, with_trainees
+from tatonne.learners.rounds import Rounds, key_of
 from tatonne.learners.trained import Policy
+from tatonne.learners.trainees import Trainee, trainees_in, with_trainees
 from tatonne.training import surveying
 from tatonne.training.curriculum import eased
 from tatonne.training.fitting import Fitted, fit, on_all_cores
@@ -30,7 +31,8 @@ from tatonne.training.sizing import sized
 Policies = dict[str, Policy]
 """By group."""
 _OPENINGS = {"design": 0.5, "retraining": 0.5}  # followers go on from the middle of their schedules
-_FULL_VECTOR = 32  # lanes times copies. With fewer copies, seeds train abreast.
+_FEW_COPIES = 4  # with no more than these, seeds train abreast
+_FULL_VECTOR = 32  # seeds times copies, that keep a core busy
 
 
 def with_agents(plan: Plan, agents: Mapping[str, Any]) -> Plan:
@@ -45,12 +47,13 @@ def single_cast(seated: Plan) -> Cast:
 
 def cast_of_copies(cast: Cast, layout: Copies, seed: int) -> Cast:
     """Copies in which each learner is a trainee, and each trained agent is the one of this seed."""
-    many = copied(cast._replace(teams=tuple(team.of_seed(seed) for team in cast.teams)), layout)
-    pairs = zip(cast.teams, many.teams, strict=True)
-    teams = (
-        Trainee.of(one.of_seed(seed), layout.count) if isinstance(one.agent, Learner) else all for one, all in pairs
-    )
-    return many._replace(teams=tuple(teams))
+    teams = [team.of_seed(seed) for team in cast.teams]
+    many = copied(Cast(cast.world, ()), layout).world
+    return Cast(many, tuple(in_copies(team, layout) for team in teams))
+
+
+def in_copies(team: Team, layout: Copies) -> Any:
+    return Trainee.of(team, layout.count) if isinstance(team.agent, Learner) else copied_team(team, layout)
 
 
 def differs_by_seed(seated: Plan) -> bool:
@@ -97,8 +100,10 @@ class PlanCourse:
         for name, learner in self._learners.items():
             if name not in self._leaders:
                 agents[name] = learner.model_copy(update={"start": levels.followers.get(name, learner.start)})
+            elif stage == "retraining":
+                agents[name] = levels.leader[name]
             else:
-                agents[name] = {"pretraining": RandomAgent(), "design": learner}.get(stage) or levels.leader[name]
+                agents[name] = learner if stage == "design" else RandomAgent()
         found = self._stage(stage, agents)
         leader = {name: found.pop(name) for name in self._leaders if name in found}
         return Levels(found, leader or levels.leader)
@@ -115,9 +120,9 @@ class PlanCourse:
         openings = tuple(0.0 if name in self._leaders else _OPENINGS.get(stage, 0.0) for name in names)
 
         seeds = range(plan.seed, plan.seed + plan.seeds)
-        is_alike = not differs_by_seed(seated)
-        width = max(_FULL_VECTOR // layout.count, 1) if is_alike and all_compiled(plan) and layout.count < 8 else 1
-        width = min(width, ceil(len(seeds) / (self.workers or core_count())))
+        goes_abreast = layout.count <= _FEW_COPIES and all_compiled(plan) and not differs_by_seed(seated)
+        to_a_core = ceil(len(seeds) / (self.workers or core_count()))
+        width = min(_FULL_VECTOR // layout.count, to_a_core) if goes_abreast else 1
         jobs = [seeds[first : first + width] for first in range(0, len(seeds), width)]
         work = partial(_fit_seeds, plan, stage, rounds, layout, openings, width)
         with progress(stage, len(seeds)) as advance:

@@ -21,7 +21,8 @@ from tatonne.engine.schedule import Cast
 from tatonne.engine.wrapping import pytree, static
 from tatonne.learners.contract import Survey
 from tatonne.learners.features import names_in, seen_in
-from tatonne.learners.rounds import FIRST_TRAINING_SEED, Trainee, closing_steps, trainees_in, with_trainees
+from tatonne.learners.rounds import FIRST_TRAINING_SEED
+from tatonne.learners.trainees import Trainee, closing_steps, trainees_in, with_trainees
 
 LONGEST_RUN = 1000
 _DECISIONS = 16_384

@@ -126,7 +126,7 @@ def _require_fractions(subject: Subject, axes: Mapping[str, Range]) -> None:
     """A range's ends and middle may be whole numbers by luck."""
     for path, axis in axes.items():
         try:
-            subject.read({path: axis.exactly_at(1 / np.e)})
+            subject.read({path: axis.exactly_at(float(np.exp(-1)))})
         except InputError as error:
             if "integer" in str(error):
                 raise InputError(f"{path} takes whole numbers. Write its range as LOW:HIGH:whole.") from error
