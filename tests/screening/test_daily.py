@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -175,6 +176,51 @@ def test_a_stray_date_does_not_move_today(run, stray):
 def test_results_at_long_intervals_are_not_strays(run):
     results = "date,country,tests,positives\n" + "".join(f"2020-0{month}-01,FR,200,1\n" for month in range(3, 8))
     assert run(results=results).returncode == 0
+
+
+@pytest.mark.parametrize("arguments", [(), ("--today=2020-08-26",)])
+@pytest.mark.parametrize("stray", ["2019-08-21", "2002-08-21"])
+def test_a_result_mistyped_into_an_earlier_year_is_refused(run, stray, arguments):
+    finished = run(*arguments, results=FILES["results"] + f"{stray},NA,200,30\n")
+    assert finished.refused("results.csv", "row 5", stray, "Correct the date")
+
+
+def test_so_is_a_public_figure(run):
+    public = "date,country,cases\n2020-08-20,FR,5\n2002-08-21,FR,90\n2020-08-22,FR,7\n"
+    assert run(public=public).refused("public.csv", "row 3", "2002-08-21")
+
+
+def after_results_from(days_ago):
+    days = [date(2020, 9, 1) - timedelta(ago) for ago in days_ago]
+    manifest, budgets = (pl.read_csv(FILES[name].encode()) for name in ("manifest", "budgets"))
+    results = pl.DataFrame({"date": days, "country": "FR", "tests": 200, "positives": 1})
+    return allocate(manifest, budgets, results, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("days_ago", "slips"),
+    [
+        (range(900, 0, -1), {890: 365}),
+        (range(900, 0, -1), {899: 365}),
+        (range(1, 900), {5: 365, 6: 365}),
+        ([*range(1, 60), *range(730, 790)] * 2, {3: 365}),
+        ([*range(1, 15)] * 20, {2: 365, 3: 365, 4: 365, 5: 365, 6: 6575}),
+    ],
+    ids=["within years of results", "in the last row", "newest first", "between seasons", "many"],
+)
+def test_a_mistyped_year_is_found_in_a_long_history(days_ago, slips):
+    after_results_from(days_ago)
+    with pytest.raises(InputError, match=f"row {min(slips) + 2}, date.*too old to count"):
+        after_results_from([ago + slips.get(place, 0) for place, ago in enumerate(days_ago)])
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [range(900, 14, -1), range(400, 340, -1), range(1500, 100, -182), [731, 730, 729, 366, 365, 364]],
+    ids=["daily", "last season", "twice a year", "short campaigns"],
+)
+def test_a_long_history_is_not_a_slip(earlier):
+    assert after_results_from([*earlier, *range(14, 0, -1)]).chosen.height == 3
 
 
 def test_lists_that_match_nobody_are_not_ignored(run):

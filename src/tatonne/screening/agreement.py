@@ -2,10 +2,12 @@
 
 from datetime import date
 
+import numpy as np
 import polars as pl
 
 from tatonne.core.errors import InputError, brief
 from tatonne.screening.day import Day
+from tatonne.screening.forecast import MEMORY_DAYS
 from tatonne.screening.summary import WINDOW_DAYS
 from tatonne.tables import refuse_rows
 
@@ -19,7 +21,7 @@ _MANY_COUNTRIES = 5
 _LONGEST_CODE = 3
 
 
-def refuse_stray_dates(results: pl.DataFrame) -> None:
+def refuse_late_strays(results: pl.DataFrame) -> None:
     """Today is read from the newest result, so one mistyped year would make all the others too old to count."""
     days = results["date"].unique().sort()
     gaps = days.diff().dt.total_days()
@@ -32,6 +34,54 @@ def refuse_stray_dates(results: pl.DataFrame) -> None:
                 "Correct the date or, if it is right, give today"
             )
             refuse_rows(results, is_later, why, "date")
+
+
+def refuse_early_strays(table: pl.DataFrame, today: date) -> None:
+    """A row whose year is mistyped into the past would be too old to count, and nothing would show it."""
+    days = table["date"].to_physical().to_numpy()
+    distinct = np.unique(days)
+    if len(distinct) < 2:
+        return
+    usual_gap = np.quantile(np.diff(distinct), 0.5, method="lower") if len(distinct) > 2 else _UNKNOWN_GAP
+    long_gap = max(MEMORY_DAYS, _USUAL_GAPS * usual_gap)
+    is_too_old = ((today - table["date"]).dt.total_days() > MEMORY_DAYS).to_numpy()
+    for is_stray, others in (
+        (_are_alone(days, long_gap), "other rows"),
+        (_are_behind(days, long_gap), "rows beside it"),
+    ):
+        if _are_few(days, is_stray := is_stray & is_too_old):
+            why = (
+                f"this is over {long_gap:,.0f} days before the {others}, and too old to count. "
+                "Correct the date or, if it is right, remove the row"
+            )
+            refuse_rows(table, pl.Series(is_stray), why, "date")
+
+
+def _are_few(days: np.ndarray, is_among: np.ndarray) -> bool:
+    """Whether these rows are too few to be a history of their own: a few dates, or less than one usual date's rows."""
+    rows, usual_rows = is_among.sum(), np.median(np.unique(days, return_counts=True)[1])
+    return rows * 2 <= len(days) and (len(np.unique(days[is_among])) <= _MOST_STRAY_DATES or rows < usual_rows)
+
+
+def _are_alone(days: np.ndarray, long_gap: float) -> np.ndarray:
+    """Long gaps divide a history into seasons. These are the rows of each slight one before the last."""
+    distinct = np.unique(days)
+    starts = distinct[1:][np.diff(distinct) > long_gap]
+    season = np.searchsorted(starts, days, "right")
+    return np.isin(season, [earlier for earlier in range(len(starts)) if _are_few(days, season == earlier)])
+
+
+def _are_behind(days: np.ndarray, long_gap: float) -> np.ndarray:
+    """Rows far older than their place suggests, in a table that is otherwise in order of date, either way up.
+
+    Within a history of over a year, nothing else shows a mistyped year.
+    """
+    for way_up in (slice(None), slice(None, None, -1)):
+        in_turn = days[way_up]
+        is_behind = np.maximum.accumulate(in_turn) - in_turn > long_gap
+        if (np.diff(in_turn[~is_behind]) >= 0).all() and _are_few(in_turn, is_behind):
+            return is_behind[way_up]
+    return np.zeros(len(days), bool)
 
 
 def notes_on(day: Day) -> tuple[str, ...]:

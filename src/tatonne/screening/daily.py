@@ -12,7 +12,7 @@ from pydantic import Field
 from tatonne.core.errors import InputError
 from tatonne.core.result import Result
 from tatonne.core.spec import Spec, as_data, explained
-from tatonne.screening.agreement import notes_on, refuse_stray_dates
+from tatonne.screening.agreement import notes_on, refuse_early_strays, refuse_late_strays
 from tatonne.screening.beliefs import BLACK, LISTS, Watch
 from tatonne.screening.day import NO_RESULTS, Day, day_after
 from tatonne.screening.filling import in_proportion
@@ -123,11 +123,16 @@ def read_day(
     past = NO_RESULTS if results is None else reader.results(results, sites)
     with located_in(past if results is None else results, "results"):
         if today is None:
-            refuse_stray_dates(past)
+            refuse_late_strays(past)
             today = day_after(past)
         refuse_rows(past, pl.col("date") > today, f"this is after the day to allocate, {today}", "date")
+        refuse_early_strays(past, today)
     spells = None if lists is None else reader.lists(lists)
-    figures = None if public is None else reader.public(public)
+    figures = None
+    if public is not None:
+        figures = reader.public(public)
+        with located_in(public, "public"):
+            refuse_early_strays(figures, today)
     travellers = reader.manifest(manifest, sites)
     return Day(today, travellers, sites, past, spells, figures)
 
