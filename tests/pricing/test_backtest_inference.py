@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import tatonne
+from tatonne.pricing.estimation.fitting.curves import falling
 from tatonne.pricing.estimation.fitting.panel import fit_panel
 from tatonne.pricing.estimation.fitting.regression import Counts, fit_counts
 from tatonne.pricing.estimation.fitting.sample import Sample
@@ -151,10 +152,53 @@ def test_the_advice_never_earns_less_than_the_current_price_on_its_own_curve(rat
         result.metrics["current_price"],
         result.tables["demand"],
     )
+    assert never_rises(curve)
     prices = np.array([advised.value, current.value])
     profits = np.interp(prices, curve["price"], curve["rate"]) * (prices - cost * lowest)
     assert profits[0] > 0 and profits[0] >= profits[1] - 1e-6 * profits[0]
     assert advised.low < advised.high and advised.low <= advised.value <= advised.high
+
+
+def never_rises(demand):
+    return all((np.diff(demand[line]) <= 1e-9 * demand[line].max()).all() for line in ("rate", "low", "high"))
+
+
+def test_a_rise_is_pooled_by_weight_and_prices_never_tried_have_no_say():
+    curves, weights = np.array([[1.0, 5, 3, 0, 90], [4, 3, 2, 1, 0]]), np.array([1.0, 3, 1, 1, 0])
+    assert falling(curves, weights) == pytest.approx(np.array([[4, 4, 3, 0, 0], [4, 3, 2, 1, 0]]), abs=1e-5)
+
+
+def sold_along(rates, current, seed=0):
+    """Demand passes through these rates at prices of 4, 6, 8 and 10."""
+    random = np.random.default_rng(seed)
+    prices = np.append(random.uniform(4, 10, 299).round(2), current)
+    units = random.poisson(np.interp(prices, [4, 6, 8, 10], rates))
+    return pl.DataFrame({"date": times(300, 86_400), "price": prices, "units": units, "sku": f"item {seed}"})
+
+
+@pytest.mark.parametrize("others", [0, 3])
+def test_no_gain_is_claimed_from_sales_that_rise_with_price(others):
+    """Up to 6.5 the rows sell 128 on average, and about that at 6.5. So the gain is only the higher price's: 62%."""
+    table = pl.concat(sold_along([100, 150, 60, 20], current=4, seed=seed) for seed in range(1 + others))
+    result = tatonne.backtest(table)
+    products, gain = result.tables["products"], result.metrics["gain_over_current"]
+    assert never_rises(result.tables["demand"])
+    assert products["recommended_price"].is_between(6.2, 6.8).all()
+    assert (products["gain_over_current"] <= products["recommended_price"] / 4 - 1 + 1e-9).all()
+    assert 0.5 < gain.value <= gain.high <= products["recommended_price"].max() / 4 - 1 + 1e-9
+
+
+@pytest.mark.parametrize(("rates", "current"), [([100, 150, 60, 20], 4.2), ([300, 120, 50, 90], 9.5)])
+def test_a_pricers_prior_is_not_sure_of_a_stretch_that_was_held_flat(rates, current):
+    result = tatonne.backtest(sold_along(rates, current))
+    assert -0.5 < result.tables["products"]["current_elasticity"].item() <= 0
+    assert result.tables["products"]["current_elasticity_error"].item() > 0.7
+
+
+def test_the_advice_for_orange_juice_does_not_sit_on_a_bump(shared_data):
+    result = tatonne.backtest(shared_data / "sales" / "oj.csv", product="minute.maid")
+    assert never_rises(result.tables["demand"])
+    assert result.metrics["gain_over_current"].value < 1.25
 
 
 def test_thin_products_borrow_from_each_other():

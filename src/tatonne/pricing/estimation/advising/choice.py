@@ -88,12 +88,22 @@ class Market:
         return self.profit_curves @ self._past
 
     def elasticity_at(self, price: float, step: float = 1.05) -> Slope:
-        """The elasticity near a price, over a step to either side of it."""
+        """The elasticity near a price, over a step to either side of it.
+
+        Where sales seemed to rise, every draw is held flat, and their agreement is no evidence. So the error is the
+        distance to the draws as they were before.
+        """
         ends = self.curve.prices[[0, -1]]
         low, high = np.clip(np.clip(price, *ends) * np.array([1 / step, step]), *ends)
-        below, above = np.log(self.rates(np.array([low, high])) + 1e-300).T
-        slopes = (above - below) / np.log(high / low)
-        return Slope(float(slopes[0]), float(slopes[1:].std()))
+        below, above, towards = self._neighbours(np.array([low, high]))
+
+        def slopes(log_sales: np.ndarray) -> np.ndarray:
+            at_ends = log_sales[:, below] + (log_sales[:, above] - log_sales[:, below]) * towards
+            return (at_ends[:, 1] - at_ends[:, 0]) / np.log(high / low)
+
+        value = float(slopes(self.curve.log_sales[:1])[0])
+        draws = self.curve.log_sales[1:] if self.curve.free_draws is None else self.curve.free_draws
+        return Slope(value, float(np.sqrt(np.mean((slopes(draws) - value) ** 2))))
 
 
 class Choice(NamedTuple):
@@ -158,7 +168,7 @@ def _best_beyond(market: Market, draws: np.ndarray, end: int, inner: int, reach:
     """For curves whose profit still rises at an end of the grid, the best price if each went on in a usual shape."""
     grid = market.curve.prices
     rates = market.rates(grid)[1 + draws[:, None], [end, inner]] + 1e-300
-    elasticity = np.minimum(np.log(rates[:, :1] / rates[:, 1:]) / np.log(grid[end] / grid[inner]), 0)
+    elasticity = np.log(rates[:, :1] / rates[:, 1:]) / np.log(grid[end] / grid[inner])
     distance = np.log(reach) * np.linspace(0, 1, 32) ** 2
     # A constant elasticity has a best price only where there is a cost.
     curvature = np.maximum(_CURVATURES[draws], 1e-9 if market.cost else 0.7)

@@ -9,9 +9,13 @@ import polars as pl
 _FIGURES = 3
 """Of prices that are finer than any coin, such as a price for one query."""
 _STEPS_IN_CENTS = (100_000, 10_000, 5000, 1000, 500, 100, 50, 10)
+"""The round steps that sellers keep to, as with 4.99 and 5.99. The coarsest that fits is taken."""
 _WORTH_OF_DECIMALS = 0.01
+"""Of profit. A table of whole prices may have no smaller coin, so decimals are added only for a clear gain."""
 _WORTH_OF_AN_ENDING = 0.002
+"""Of profit. An ending such as .99 is only a habit, so it is kept only where it costs next to nothing."""
 _MOST_OPTIONS = 1000
+"""Prices compared. Over a tenfold range they are 0.2% apart, and profit is flat near its peak."""
 
 
 class Precision(NamedTuple):

@@ -13,10 +13,15 @@ from tatonne.pricing.estimation.fitting.sample import Sample
 from tatonne.pricing.estimation.sales.reading import Sales
 
 _MOST_IN_DEPTH = 30
+"""Staircases and forecasts double a product's time, so only those with most revenue get them."""
 _MOST_RIVALS = 12
+"""Pairs grow as the square of a group's size, and so do the effects that chance suggests."""
 _MOST_POOLED_ROWS = 100_000
+"""One common slope is known well enough from this many."""
 _LEAST_FREE_SHARE = 0.3
+"""Of a lone product's variation in price. With less left by the controls, its curve gives the elasticity."""
 _FEWEST_TO_SHRINK = 3
+"""Two products cannot show both a common mean and the spread about it."""
 _SPREADS = np.linspace(0.05, 4, 80)
 """Values tried for the standard deviation of products' true elasticities. Its prior is half-normal, of scale 1."""
 

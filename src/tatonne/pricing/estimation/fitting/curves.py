@@ -17,24 +17,33 @@ from tatonne.pricing.estimation.fitting.regression import solve
 from tatonne.pricing.estimation.fitting.sample import Sample
 
 DRAWS = 400
+"""Plausible curves. Ten then lie beyond each end of a 95% interval."""
 _KNOTS = 8
+"""Enough to follow a kink, and few enough for a catalogue's thousands of fits to be quick."""
 _BINS = 48
+"""Of log price, for placing the knots: about five to each stretch between them."""
 _DEEPEST_FALL = 3000
+"""Once sales have fallen by this factor, falling further draws no more knots: there is nothing left to earn."""
 _FALL_AS_LONG_AS_THE_RANGE = 3.0
-"""In log sales."""
+"""In log sales. A twentyfold fall draws as many knots as the whole range of prices does."""
 _GRID = 128
+"""Prices on a curve. Over a threefold range they are under 1% apart."""
 _BENDS = np.geomspace(0.3, 1000, 9)
 """Prior standard deviations of the jump in curvature at a knot. Linear demand has about 1, and a kink 50."""
 _LOG_PRIOR_OF_BENDS = -1.0 * np.arange(len(_BENDS))
+"""Each size is e times less likely than the one before, so the rows must earn a sharp bend."""
 _VAGUE_ELASTICITY = 30.0
+"""The prior standard deviation of the slope. It is far beyond any real one, so the rows decide."""
 _SHARP_TURNS = (1.5, 3.5)
 """Curvatures, over that of linear demand, at which a turn may be, and is likely to be, a smoothed kink."""
 _STEEPEST = 20.0
-"""The most that the slope at a knot counts for, over that at the middle."""
+"""The most that the slope at a knot counts for, over that at the middle. Where sales end, it has no bound."""
+_WEIGHT_UNTRIED = 1e-9
+"""Of all the weight. Where no price was tried, or nothing sold, a spline may run wild, and must not move the rest."""
 
 
 class Curve(NamedTuple):
-    """Log sales, up to a constant, at rising prices that span those tried."""
+    """Log sales, up to a constant, at rising prices that span those tried. No row of them ever rises."""
 
     prices: np.ndarray
     log_sales: np.ndarray
@@ -42,6 +51,8 @@ class Curve(NamedTuple):
     is_staircase: bool = False
     blur: np.ndarray | None = None
     """At each price, how far in log price the curve may have moved a kink that is sharper than it can follow."""
+    free_draws: np.ndarray | None = None
+    """A smooth curve's draws before they were held to fall."""
 
 
 class Spline(NamedTuple):
@@ -106,6 +117,10 @@ class Likelihood:
     averaging: np.ndarray
     """The weights on θ that give that elasticity."""
     bend_scales: np.ndarray
+    log_prices: np.ndarray
+    """Evenly spaced over those tried."""
+    weights: np.ndarray
+    """The regression's weights, summed over the rows nearest to each of those."""
 
     @classmethod
     def of(cls, model: Model, spline: Spline) -> "Likelihood":
@@ -119,10 +134,13 @@ class Likelihood:
         unit_variance = model.averaging @ fit.inverse[own, own] @ model.averaging
         scale = max(model.elasticity.error**2 / unit_variance, model.dispersion)
         bend_scales = spline.bend_scales(fit.coefficients[own], model.sample.log_price)
-        return cls(spline, information / scale, pull / scale, model.elasticity, model.averaging, bend_scales)
+        log_prices = np.linspace(model.sample.log_price.min(), model.sample.log_price.max(), _GRID)
+        weights = _summed(fit.weights, model.sample.log_price, onto=log_prices)
+        precision, pull = information / scale, pull / scale
+        return cls(spline, precision, pull, model.elasticity, model.averaging, bend_scales, log_prices, weights)
 
     def curve(self, low: float, high: float, prior: Slope | None, correction: Slope) -> Curve:
-        """The posterior.
+        """The posterior, with the best fit and every draw held to fall with price.
 
         Args:
             low: The lowest price tried.
@@ -144,11 +162,30 @@ class Likelihood:
         coefficients[:, 0] += correction.value + correction.error * np.append(0, normal[:, -1])
 
         prices = np.geomspace(low, high, _GRID)
-        log_sales = self.spline.columns(np.log(prices)).T @ coefficients.T
-        # Where nothing sold, the rows say only that demand is low, and a spline could turn up again.
-        middle = np.searchsorted(np.log(prices), self.spline.middle)
-        np.minimum.accumulate(log_sales[middle:], out=log_sales[middle:])
-        return Curve(prices, log_sales.T, blur=self.spline.blur(coefficients[0], np.log(prices)))
+        log_prices = np.log(prices)
+        free = coefficients @ self.spline.columns(log_prices)
+        log_sales = falling(free, _summed(self.weights, self.log_prices, onto=log_prices))
+        return Curve(prices, log_sales, blur=self.spline.blur(coefficients[0], log_prices), free_draws=free[1:])
+
+
+def falling(log_sales: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, the nearest that never rises, by weighted least squares (isotonic regression).
+
+    A rise is pooled with its neighbours into one flat stretch, at the level that their rows show together. Cutting a
+    bump off, or filling the dip beside it, would trust one side of it and ignore the other.
+    """
+    from scipy.optimize import isotonic_regression  # It is slow to import, and only a table that is advised needs it.
+
+    held, weights = log_sales.copy(), weights / weights.sum() + _WEIGHT_UNTRIED
+    for row in np.flatnonzero((np.diff(log_sales) > 0).any(axis=1)):
+        held[row] = isotonic_regression(log_sales[row], weights=weights, increasing=False).x
+    return held
+
+
+def _summed(weights: np.ndarray, log_prices: np.ndarray, onto: np.ndarray) -> np.ndarray:
+    """Weights, each moved to the nearest price of a grid."""
+    nearest = np.rint(np.interp(log_prices, onto, np.arange(len(onto)))).astype(int)
+    return np.bincount(nearest, weights, len(onto))
 
 
 def shrunk(own: Slope, prior: Slope | None) -> Slope:

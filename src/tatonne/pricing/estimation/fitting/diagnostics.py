@@ -10,14 +10,15 @@ from tatonne.pricing.estimation.fitting.model import Model, Slope
 from tatonne.pricing.estimation.fitting.sample import Sample
 
 _FEWEST_MOMENTS = 10
+"""With fewer distinct times, past and coming prices cannot be told from the trend."""
 _SHORTEST_MEMORY = 0.4
 """In rows. It is little more than the price of the row before."""
 _MEMORY_RATIO = 3.0
-"""Between the memories that are tried."""
+"""Between the memories that are tried. Closer ones would fit almost alike."""
 _MEMORIES_A_TABLE = 8
 """A table must be this many memories long to show one."""
 _HORIZONS = 2
-"""How many of the shortest memories are also turned round, to look ahead."""
+"""How many of the shortest memories are also turned round, to look ahead. The nearest prices show most."""
 
 
 class Diagnostics(NamedTuple):

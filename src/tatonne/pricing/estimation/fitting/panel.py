@@ -15,11 +15,15 @@ from tatonne.pricing.estimation.fitting.regression import Counts, clustered_vari
 from tatonne.pricing.estimation.fitting.sample import Sample
 
 _FEWEST_PRODUCTS = 10
+"""Errors are clustered by product, and each period's effect comes from the others. Both need this many."""
 _FEWEST_ROWS_A_PERIOD = 5
+"""On average. With fewer, a period's effect would be mostly its rows' own luck."""
 _LEAST_FREE_SHARE = 0.25
 """Where period effects would leave less of the variation in prices than this, products change price together."""
 _MOST_SWEEPS = 200
+"""A full panel needs a few. This bounds the time where products and periods hardly overlap."""
 _TOLERANCE = 1e-5
+"""Relative. What is left then is far below any standard error."""
 _PRIOR_SALES = 3.0
 """Pulls a thin period's effect towards none."""
 

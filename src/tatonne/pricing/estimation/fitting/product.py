@@ -13,10 +13,15 @@ from tatonne.pricing.estimation.fitting.staircases import staircase
 from tatonne.pricing.estimation.fitting.validation import Forecast, forecast
 
 LEAST_PRICE_RANGE = 1.05
+"""The highest price over the lowest. A smaller change moves sales by less than everyday noise does."""
 FEWEST_SALES = 30
+"""With fewer, chance alone leaves even the level of demand in doubt by over a third."""
 FEWEST_ROWS = 6
+"""A level, a slope and a curvature then leave three rows to measure the noise."""
 _MOST_ROWS = 100_000
+"""Of one product. More would cost time and memory, and hardly narrow the interval."""
 _PRICE_BINS = 160
+"""For summing the rows by price. They are finer than the curve's own prices, so little is lost."""
 _CLEAR_RIVAL = 3.3
 """A cross-price effect is borne out beyond this many standard errors. Many pairs are tried."""
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 _MOST_ITERATIONS = 40
+"""A fit needs a handful. This stops one that chases rows with no sales towards a mean of 0."""
 _LONGEST_STEP = 3.0
 """In log units, for one row in one iteration. Newton's method overshoots from a mean that is far too low."""
 _JITTER = 1e-9

@@ -12,8 +12,11 @@ from tatonne.pricing.estimation.sales.reading import Sales
 from tatonne.pricing.estimation.sales.rows import stretches
 
 _TIME_CLUSTERS = 20
+"""Few enough for each to outlast a shock, and enough to estimate a variance."""
 _FEWEST_CLUSTERS = 10
+"""Of series. An error clustered on fewer is itself too noisy."""
 _RARE_SHARE = 0.005
+"""Of the rows, at each end of the prices. A table of under 200 rows loses none."""
 _PER_ROW = (
     "units",
     "price",

@@ -17,6 +17,7 @@ _COST_OF_A_COLUMN = 3.0
 _COST_OF_A_SLOPE = 8.0
 """For another price's effect, or a promotion's on this price's. Each changes the advice, so it must be clear."""
 _MOST_PERSISTENCE = 0.9
+"""Caps the cost of a column at 19 times Schwarz's, so that a control can still be kept for a sticky price."""
 _SALES, _PRICE = 0, 1
 """Places in the Gram matrix. The price's other columns follow, and then the terms'."""
 

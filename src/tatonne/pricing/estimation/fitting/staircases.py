@@ -9,11 +9,15 @@ from tatonne.pricing.estimation.fitting.curves import DRAWS, Curve
 from tatonne.pricing.estimation.fitting.model import Model
 
 _MOST_PRICES = 160
+"""Beyond this, prices are grouped, which bounds the time that each resample takes."""
 _MOST_FALLS = 6
 """A staircase of more is only tracing a slope."""
 _RESAMPLES = 100
+"""Each is a fit of its own, so there are fewer than `DRAWS`, and they are repeated."""
 _STRETCHES = 48
+"""Of time. Each is reweighted whole, since luck lasts from row to row."""
 _TINY = 1e-9
+"""Keeps the logarithm finite where nothing sold, and the rate where nothing was offered."""
 _MARGIN = 10.0
 """In deviance. A staircase must win by this much, since it says nothing of the prices between those tried."""
 _MARGIN_A_ROW = 0.1
@@ -25,7 +29,7 @@ def staircase(model: Model) -> Curve | None:
 
     Traffic is as the smooth model found it. Plausible staircases come from reweighting stretches of the table.
     """
-    from scipy.optimize import isotonic_regression  # It is slow to import, and large catalogues never come here.
+    from scipy.optimize import isotonic_regression  # It is slow to import, and only a table that is fitted needs it.
 
     sample, fit, traffic = model.sample, model.fit, model.traffic
     prices, level = _levels(sample.price)

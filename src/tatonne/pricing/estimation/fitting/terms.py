@@ -11,14 +11,19 @@ from tatonne.pricing.estimation.fitting.sample import Sample
 from tatonne.pricing.estimation.sales.names import YEAR
 
 _ROWS_A_COLUMN = 4
+"""A calendar term gets a column for this many distinct times at most, so that it cannot fit the noise."""
 _FEWEST_CYCLES = 1.4
 """A cycle that has not come round again cannot be told from a trend."""
 _FEWEST_CYCLES_TO_GUARD = 1.9
 """Before then, any slow movement of the price looks like part of the cycle."""
 _FEW_CHANGES = 3
+"""Of price. A cubic could mimic so few steps, so a drift could as well pass for them."""
 CUBIC = 3
+"""The trend's first columns. They follow growth and one rise and fall, but no quick change of price."""
 _MOST_WAVES = 64
+"""Enough to follow a year's traffic week by week. A fit's time grows as the square of its columns."""
 _MOST_WAVES_IN_PANEL = 8
+"""Period effects have taken the shared movements already, and there are many products to fit."""
 
 
 class Term(NamedTuple):

@@ -8,7 +8,9 @@ from tatonne.pricing.estimation.fitting.model import Model
 from tatonne.pricing.estimation.fitting.regression import fit_counts
 
 HELD_OUT = 0.2
+"""The share of the time that is predicted. It leaves most of the table to fit."""
 _FEWEST_MOMENTS = 15
+"""Three distinct times are then held out. An error over fewer would be mostly luck."""
 
 
 class Forecast(NamedTuple):
