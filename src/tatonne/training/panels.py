@@ -1,6 +1,7 @@
 """What a report shows of training: how each group's reward rose, and what its policy came to."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -54,7 +55,8 @@ def with_training(
                 y_label="reward for an episode" if column == "return" else "reward for a step",
             )
         )
-    return result.with_panels(*panels, **tables)
+    # They come first, since the series of frozen policies are mostly level.
+    return replace(result, panels=(*panels, *result.panels), tables={**result.tables, **tables})
 
 
 def _responses(policy: Policy, survey: Survey) -> tuple[pl.DataFrame, str] | None:
