@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from tatonne.core import traces
+from tatonne.engine.rollout import signals
 from tatonne.pricing import QueryMarket
 from tatonne.treasury import Pid, Treasury
-from tatonne.treasury.rollouts import training_paths
+from tatonne.treasury.rollouts import cast_of
 
 RUN = """
 import sys, tatonne
@@ -52,7 +53,8 @@ def test_an_edit_to_a_users_own_agent_takes_effect(tmp_path):
 
 def test_a_place_depends_on_every_value_that_a_function_closes_over_and_on_precision():
     def place(steps=3, seed=0, **settings):
-        return traces.place_of(jax.vmap(training_paths(Treasury(shocks="normal", **settings), steps, 4, seed)))
+        world = Treasury(shocks="normal", **settings)
+        return traces.place_of(jax.vmap(partial(signals, cast_of(world, Pid(proportional=1)), seed, steps)))
 
     with jax.enable_x64(True):
         double = place()

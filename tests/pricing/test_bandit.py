@@ -48,7 +48,8 @@ def agrees(result, metric, mean, deviation):
     ],
 )
 def test_one_learner_earns_what_autoagora_did(name, pull, revenue, deviation, last_200, dropped):
-    result = tatonne.run(name, set={"agents.learner.pull": pull})
+    # One seed in a hundred locks itself out, so it takes many to see the spread.
+    result = tatonne.run(name, seeds=256, set={"agents.learner.pull": pull})
     assert agrees(result, "revenue_share", revenue, deviation)
     assert agrees(result, "revenue_share_end", last_200, 0)
     assert agrees(result, "dropped", dropped, 0)

@@ -63,7 +63,9 @@ def test_a_bandit_finds_a_price_whatever_the_size_of_the_rewards():
 def test_q_learning_forgoes_quick_rewards_and_tells_one_hot_places_apart():
     assert score(Corridor(), "q-learning") == 1
     assert score(Corridor(), {"kind": "q-learning", "discount": 0.1}) < 0.3
-    assert tatonne.run(Maze(), ["q-learning"], seeds=1, steps=1200).metrics["return"].value == -12
+    maze = tatonne.run(Maze(), ["q-learning"], seeds=1, steps=1200)
+    assert maze.metrics["return"].value == -12
+    assert -14 < maze.tables["training"]["return"][-1] <= maze.tables["training"]["return"].max() <= -12
 
 
 def test_ppo_mixes_against_a_rival():
@@ -139,11 +141,11 @@ def test_what_was_learnt_can_be_inspected_saved_seated_and_trained_further(cli, 
     assert one.samples("revenue") == pytest.approx(first.samples("revenue")[1:])
 
     brief = {"training.rounds": 100, "agents.learning_rate": 1e-9}
-    fresh, warm = (tatonne.run("first.toml", set=brief | start) for start in ({}, {"agents.start": "first"}))
+    warm = tatonne.run("first.toml", set=brief | {"agents.start": "first"})
     assert warm.policies["bidders"](VALUES, seed=1) == pytest.approx(policy(VALUES, seed=1), abs=0.005)
-    rivals = [Group(policy, name="trained"), Group(fresh.policies["bidders"], name="untrained")]
+    rivals = [Group(policy, name="first"), Group(warm.policies["bidders"], name="second")]
     played = tatonne.run(Auction(), rivals, seeds=2, steps=5000).metrics
-    assert played["reward.trained"].value > played["reward.untrained"].value + 0.05
+    assert [played[f"reward.{name}"].value for name in ("first", "second")] == pytest.approx([1 / 6] * 2, abs=0.02)
 
     for changes, cause in (
         ({"agents": [{"kind": "policy", "file": "first", "group": "bidder", "count": 2}]}, "Did you mean 'bidders'"),

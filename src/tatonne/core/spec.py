@@ -53,10 +53,7 @@ class Spec(BaseModel):
         if isinstance(value, cls):
             return value
         if "family" in vars(cls) or cls._is_replaced_by(value):
-            part = build(cls.family, cls.shorthand(value))
-            if not isinstance(part, cls):
-                raise InputError(f"{type(part).__name__} must be a subclass of {cls.__name__}")
-            return part
+            return build(cls.family, cls.shorthand(value), within=cls)
         return handler(cls._screen(value) if isinstance(value, Mapping) else value)
 
     @classmethod
@@ -105,14 +102,17 @@ def _known(table: Mapping[str, Any], keys: set[str], siblings: Collection[str] =
     return {k: v.value if isinstance(v, Leftover) else v for k, v in table.items() if k in keys}
 
 
-def build(family: str, table: Any, siblings: Collection[str] = ()) -> Any:
+def build(family: str, table: Any, siblings: Collection[str] = (), within: type = object) -> Any:
     """Make the object that a table with a `kind` describes. The class may be a plain Python one.
 
-    `siblings` are keys that the caller has taken out of the table, for suggestions.
+    `siblings` are keys that the caller has taken out of the table, for suggestions. The class must be `within`,
+    or a subclass of it.
     """
     if not isinstance(table, Mapping) or "kind" not in table:
         raise InputError(f'{brief(table)} does not say which {family} to use. Give kind = "..."')
     cls = kinds.find(family, table["kind"])
+    if not issubclass(cls, within):
+        raise InputError(f"{cls.__name__} must be a subclass of {within.__name__}")
     settings = {key: value for key, value in table.items() if key != "kind"}
     if issubclass(cls, Spec):
         return cls.model_validate(_known(settings, set(cls.model_fields), siblings))

@@ -20,8 +20,8 @@ from tatonne.learners.tasks import Task, train_alone
 from tatonne.learners.trained import Weights
 
 _REMEMBERED_DECISIONS = 32_768
-_TARGET_STEP = 0.03  # the share of the way that the target network moves at each update
-_EXPLORING_SHARE = 0.5  # of the training, over which exploration falls to its last level
+_TARGET_STEP = 0.06  # the share of the way that the target network moves at each update
+_EXPLORING_SHARE = 0.3  # of the training, over which exploration falls to its last level
 _adam = optax.scale_by_adam()
 
 
@@ -59,7 +59,7 @@ def _picked(values: Array, options: Array) -> Array:
 class DQN(Normalising, OnGrid):
     """A network that values each option. Frozen, it takes the best one, so it never mixes."""
 
-    effort: ClassVar[Effort] = Effort(copies=16, decisions=32, rounds=300)
+    effort: ClassVar[Effort] = Effort(copies=16, decisions=32, rounds=500)
     usual_discount: ClassVar[float] = 0.98
     one_step: ClassVar[bool] = True
 

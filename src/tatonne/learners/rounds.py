@@ -44,6 +44,8 @@ class Score(NamedTuple):
 
     rewards: Any
     """By seat."""
+    returns: Any
+    """The same, of the episodes that ended in those rounds."""
     episodes: Any
 
 
@@ -89,7 +91,8 @@ def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number:
         team.updated(updating + np.uint32(index), experiences, team.mine(last_seen), rounds.ends_run)
         for index, (team, experiences) in enumerate(zip(trainees, kept, strict=True))
     )
-    score = Score(sums["reward"].sum(axis=1), sums["episodes"].sum() if "episodes" in sums else 0.0)
+    returns, episodes = sums.get("return", 0 * sums["reward"]), sums.get("episodes", np.zeros(()))
+    score = Score(sums["reward"].sum(axis=1), returns.sum(axis=1), episodes.sum())
     return Learning(states, carry if rounds.to_a_run > 1 else None), score
 
 
@@ -110,7 +113,8 @@ def play_rounds(
         learning, score = play_round(cast, rounds, loop[0], key, number)
         return learning, jax.tree.map(lambda total, more: total + more, loop[1], score)
 
-    loop = learning, Score(np.zeros(sum(team.count for team in cast.teams)), np.zeros(()))
+    nothing = np.zeros(sum(team.count for team in cast.teams))
+    loop = learning, Score(nothing, nothing, np.zeros(()))
     if cast.compiled:
         return jax.lax.fori_loop(first, last, one, loop)
     for number in range(first, last):

@@ -112,9 +112,10 @@ def fit(cast_at: Callable[[float], Cast], rounds: Rounds, keys: np.ndarray) -> F
             end_if_stopped()
             learning, score, weights = play(cast_from(first), learning, keys, np.array([first, last]))
             scores.append(jax.device_get(score))
-    rewards, episodes = (np.stack(part, axis=1) for part in zip(*scores, strict=True))
+    rewards, returns, episodes = (np.stack(part, axis=1) for part in zip(*scores, strict=True))
     if not np.isfinite(rewards).all():
         raise InputError("in training, the rewards stopped being finite. Keep them finite for every legal action.")
     steps = np.diff(edges) * rounds.steps * trainees[0].copies
-    counts = np.where(episodes > 0, episodes, np.nan) if episodes.any() else steps[None]
-    return Fitted(jax.device_get(weights), edges[1:], rewards / counts[..., None], bool(episodes.any()))
+    by_episode = returns / np.where(episodes > 0, episodes, np.nan)[..., None]
+    means = by_episode if episodes.any() else rewards / steps[:, None]
+    return Fitted(jax.device_get(weights), edges[1:], means, bool(episodes.any()))

@@ -17,6 +17,7 @@ from tatonne.core.compiling import compile_kernel
 from tatonne.core.contracts import Key, Outcome
 from tatonne.core.errors import InputError
 from tatonne.engine.rollout import signals
+from tatonne.engine.seating import seated_agent
 from tatonne.engine.wrapping import Wrapper, pytree
 from tatonne.treasury.rollouts import cast_of
 from tatonne.treasury.world import State, Treasury
@@ -39,7 +40,7 @@ def extraction(world: Treasury, controller: Any, steps: int, stake: float) -> At
     if not 0 < stake < world.supply / 2:
         raise InputError(f"stake = {stake:g}: it must be above 0 and below half the supply of {world.supply:g}.")
     with jax.enable_x64(True):
-        parts = jax.device_put((world.replace(shocks=None), controller))
+        parts = jax.device_put((world.replace(shocks=None), seated_agent(controller, world, world.roles()[0])))
         program = compile_kernel(_floats, *parts, np.zeros(steps + 1))
         calm, caps = map(np.asarray, program(*parts, np.zeros(steps + 1)))
 

@@ -16,8 +16,7 @@ _MOST_PATHS = 10**7
 
 
 def cast_of(world: Treasury, agent: Any) -> Cast:
-    (role,) = world.roles()
-    return Cast(world, (team_of(seated_agent(agent, world, role), role, 0, 1),))
+    return Cast(world, (team_of(agent, world.roles()[0], 0, 1),))
 
 
 def monte_carlo(world: Treasury, controller: Any, steps: int, paths: int, seed: int = 0) -> pl.DataFrame:
@@ -26,5 +25,6 @@ def monte_carlo(world: Treasury, controller: Any, steps: int, paths: int, seed: 
         raise InputError(f"paths must be from 1 to {_MOST_PATHS:,} and steps at least 1, not {paths:,} and {steps:,}.")
     if not getattr(controller, "is_fitted", True):
         controller = controller.fitted(world, steps)
+    controller = seated_agent(controller, world, world.roles()[0])
     whole, end, final = totals(cast_of(world, controller), range(seed, seed + paths), steps)
     return pl.DataFrame({"seed": seed + np.arange(paths), **world.summarise(Totals(steps, whole, 0, end, final, {}))})
