@@ -43,6 +43,7 @@ _BRIEF_TRAINING = "world.training={pretraining=4,design=2,retraining=2,deviation
 FEATURES = (
     scenario("Query market", 100, "seeds", "fair-gateway", "seeds={n}", "steps=2000", "agents.count=5"),
     scenario("Demand trackers", 400, "steps", "rival-trackers", "steps={n}", "agents.count=2", "seeds=6"),
+    scenario("Learners: PPO", 2, "seeds", "first-price", "seeds={n}", "world.bidders=3", "agents.count=3", "checks=[]"),
     scenario("Today's gateway", 4, "seeds", "todays-gateway", "seeds={n}", "steps=900"),
     Feature(
         "`sweep`",

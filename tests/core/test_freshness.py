@@ -86,7 +86,8 @@ def test_a_resumed_sweep_keeps_no_row_from_before_an_edit(tmp_path):
 
 def test_the_scenario_that_design_writes_finds_the_users_modules(cli, tmp_path):
     scenario = project(tmp_path / "project", 0.1)
-    cli("design", scenario, "--vary", "agents.scale=1:5", "--maximise", "take", "--candidates", 4, "--out", "found")
+    search = "--vary", "agents.scale=1:5", "--maximise", "take", "--candidates", 4
+    cli("design", scenario, *search, "--set", "training.exploitability=false", "--out", "found")
     project(tmp_path / "other", 0.9)
     tatonne.run("other/mine.toml")
     assert 0.1 < tatonne.run(Path("found/scenario.toml")).metrics["take"].value <= 0.5001

@@ -117,9 +117,8 @@ class DQN(Normalising, OnGrid):
 
             def loss(layers: Layers) -> Array:
                 # Squares, since a robust loss would rank a rare prize by its median and not by its mean.
-                return optax.l2_loss(
-                    _picked(_by_head(layers, scales.inputs(drawn.seen), self.heads), drawn.choice), targets
-                ).mean()
+                values = _picked(_by_head(layers, scales.inputs(drawn.seen), self.heads), drawn.choice)
+                return optax.l2_loss(values, targets).mean()
 
             steps, optimiser = _adam.update(jax.grad(loss)(networks.layers), networks.optimiser)
             layers = jax.tree.map(lambda layer, step: layer - rate * step, networks.layers, steps)

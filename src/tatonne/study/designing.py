@@ -15,6 +15,7 @@ from tatonne.core.panels import Lines, Panel, Table
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result, combine
 from tatonne.core.spec import Spec, explained
+from tatonne.core.statistics import estimate
 from tatonne.scenario.running import run_scenario, validate
 from tatonne.study.evaluating import Row, batch_size, check_axes, prepare
 from tatonne.study.ranges import axes_of
@@ -23,6 +24,7 @@ from tatonne.study.tabulating import column_of, table_of
 from tatonne.study.workers import runner
 
 _BRIEF_DEVIATION = 60  # rounds
+_FEW_SEEDS = 4
 
 
 class Goal(Spec):
@@ -81,13 +83,14 @@ def design(
         settings, rows = search(run, axes, rank, candidates or goal.candidates, batch_size(base))
 
     # The search flatters whatever it picks, so only new seeds can confirm it.
-    fresh = fresh_seeds(base) | {"record.points": base.document.record.points} | _for_exploitability(base.cases[0].plan)
+    fresh = fresh_seeds(base) | {"record.points": base.document.record.points}
     attempts = [settings[i] for i in _shortlist(rows, rank)]
     for tries, winner in enumerate(attempts, 1):  # noqa: B007
         if (confirmed := run_scenario(designed := subject.read(winner | fresh), workers)).passed:
             break
     original = subject.read(fresh)
-    result = combine({"designed": confirmed, "as written": run_scenario(original, workers)})
+    cases = {"designed": (designed, confirmed), "as written": (original, run_scenario(original, workers))}
+    result = combine({name: _with_exploitability(s.cases[0].plan, r, workers) for name, (s, r) in cases.items()})
     bound: dict[str, Any] = {"at_least" if sign > 0 else "at_most": 0}
     gain = Check(name="it does better than the scenario as written", metric=objective, minus_case="as written", **bound)
     result = replace(result, checks=()).checked([*(check.replace(case="designed") for check in checks), gain])
@@ -114,13 +117,23 @@ def _shortlist(rows: Sequence[Row], rank: Any) -> list[int]:
     return sorted({int(share * passing) for share in (0, 0.15, 0.5)})
 
 
-def _for_exploitability(plan: Plan) -> dict[str, Any]:
-    """Changes that measure it on the last runs, in a world that names a responder. They have many seeds."""
+def _with_exploitability(plan: Plan, result: Result, workers: int | None) -> Result:
+    """In a world that names a responder, it is given unasked: as the mean of a few seeds, since each is costly."""
     if isinstance(plan.world, Experiment) or not plan.agents or plan.training.exploitability is not None:
-        return {}
+        return result
     if not hasattr(plan.world, "responder") or plan.world.responder(plan.agents[0]) is None:
-        return {}
-    return {"training.exploitability": True, "training.deviation": plan.training.deviation or _BRIEF_DEVIATION}
+        return result
+    # Imported here, since its learners take a noticeable time to load.
+    from tatonne.training.exploitability import MEANINGS, exploitability
+    from tatonne.training.running import trained
+
+    brief = plan.training.replace(deviation=plan.training.deviation or _BRIEF_DEVIATION)
+    few = trained(replace(plan, seeds=min(plan.seeds, _FEW_SEEDS), training=brief), workers)
+    found = {name: estimate(by_seed) for name, by_seed in exploitability(few, workers)[0].items()}
+    metrics = result.tables["metrics"].with_columns(**{name: own.value for name, own in found.items()})
+    intervals = pl.DataFrame([{"metric": name, "low": own.low, "high": own.high} for name, own in found.items()])
+    tables = {**result.tables, "metrics": metrics, "intervals": intervals}
+    return replace(result, tables=tables, meanings={**result.meanings, **MEANINGS})
 
 
 def _frontiers(table: pl.DataFrame, objective: str, checked: Sequence[str]) -> list[Panel]:
