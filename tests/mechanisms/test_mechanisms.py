@@ -1,5 +1,6 @@
 """The two tutorial worlds, against theory."""
 
+import tomllib
 from pathlib import Path
 
 import jax
@@ -92,3 +93,14 @@ def test_the_auctions_checks_fail_for_bidders_who_do_not_learn(name, changes):
 def test_each_world_is_under_a_hundred_lines():
     folder = Path(mechanisms.__file__).parent
     assert all(len((folder / name).read_text().splitlines()) < 100 for name in ("auctions.py", "fee_market.py"))
+
+
+def test_each_check_of_the_collusion_and_of_the_governor_can_fail(tmp_path):
+    def verdicts(bid):
+        result = tatonne.run("colluding-bidders", [{"kind": "fixed", "action": bid, "count": 2}], seeds=2)
+        return [check.verdict for check in result.checks]
+
+    assert (verdicts(18), verdicts(0)) == (["fail", "pass", "pass"], ["pass", "fail", "fail"])
+    scenario = tomllib.loads(tatonne.init("fee-governor", tmp_path / "governor.toml").read_text())
+    scenario["compare"]["governor"]["learnt"] = {"agents.action": 0.5}
+    assert [check.verdict for check in tatonne.run(scenario).checks] == ["fail"]
