@@ -190,6 +190,14 @@ def test_long_plain_work_is_shared_with_another_process_and_a_failure_there_is_r
     answers = processes.share_out(work, range(1000), lambda job, _: done.append(job), workers=2)
     assert [job for job, _ in answers] == sorted(done) == list(range(1000))
     assert len({process for _, process in answers}) == 2
+
+    def refuse_the_helpers(job, answer):
+        if answer[1] != here:
+            raise InputError("the disk is full")
+
+    (tmp_path / "helped").unlink()
+    with pytest.raises(InputError, match="the disk is full"):
+        processes.share_out(work, range(1000), refuse_the_helpers, workers=2)
     failing = 2
     with pytest.raises(InputError, match="it failed"):
         processes.share_out(work, range(5), lambda job, _: done.append(job), workers=2)

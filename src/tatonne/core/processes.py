@@ -90,11 +90,16 @@ def share_out(
                     break
             return future.result(timeout=0)
 
-        with suppress(Exception):
-            answer_of()  # it takes no job until it has started
-            while (index := take()) is not None:
-                (answers[index],) = answer_of(jobs[index])
-                finished(jobs[index], answers[index])
+        def jobs_done() -> Iterator[int]:
+            with suppress(Exception):
+                answer_of()  # it takes no job until it has started
+                while (index := take()) is not None:
+                    (answers[index],) = answer_of(jobs[index])
+                    yield index
+
+        # Outside the generator, so that a failure to take an answer in is raised, and not passed over.
+        for index in jobs_done():
+            finished(jobs[index], answers[index])
 
     def lend_a_hand(other: OtherProcess | None, stop: Event) -> None:
         if other is not None:
