@@ -29,7 +29,7 @@ USUAL_WIDTH = 32
 _USUAL_LANES = range(4, 2049)  # with more, the work between batches adds up
 _NARROWNESS = 0.1  # the share of speed that the usual width loses to the widest
 _CHEAPER_THAN_COMPILING = 2e8  # lane-steps times a lane's bytes: half a second or so
-_BATCH_BYTES = 400_000  # a batch's state should stay in the core's own cache
+BATCH_BYTES = 400_000  # a batch's state should stay in the core's own cache
 _LANE_BYTES = 2_000_000_000
 
 
@@ -89,7 +89,7 @@ def batch_width(shape: Shape, lanes: int, workers: int) -> int:
         raise InputError(f"one seed needs {lane_bytes / 1e9:.0f} GB of state; the limit is 2. Use fewer agents.")
     if jax.default_backend() != "cpu":
         return min(lanes, _LANE_BYTES // lane_bytes)
-    widest = min(_WIDEST_BATCH, max(1, _BATCH_BYTES // lane_bytes))
+    widest = min(_WIDEST_BATCH, max(1, BATCH_BYTES // lane_bytes))
     width = ceil(lanes / (workers * ceil(lanes / (widest * workers))))
     return width if width < 8 else 8 * ceil(width / 8)
 
@@ -97,7 +97,7 @@ def batch_width(shape: Shape, lanes: int, workers: int) -> int:
 def suits_usual_width(shape: Shape, lanes: int, steps: int, workers: int) -> bool:
     """Each width is a program of its own. Short runs all take one, so that another number of seeds compiles nothing."""
     lane_bytes, share = preview(shape).lane_bytes, ceil(lanes / workers)
-    if jax.default_backend() != "cpu" or lanes not in _USUAL_LANES or lane_bytes * USUAL_WIDTH > _BATCH_BYTES:
+    if jax.default_backend() != "cpu" or lanes not in _USUAL_LANES or lane_bytes * USUAL_WIDTH > BATCH_BYTES:
         return False
     wasted_lanes = -share % USUAL_WIDTH + _NARROWNESS * share
     return wasted_lanes * steps * lane_bytes < _CHEAPER_THAN_COMPILING

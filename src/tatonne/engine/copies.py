@@ -16,7 +16,7 @@ import numpy as np
 from tatonne.core.contracts import Experience, Key, Outcome
 from tatonne.engine.schedule import Cast, has_ended, restarted
 from tatonne.engine.teams import Team, is_compiled
-from tatonne.engine.wrapping import Wrapper, pytree, static
+from tatonne.engine.wrapping import Wrapper, static
 
 _SALT = np.uint32(0x9E3779B9)  # odd, so that its multiples differ
 
@@ -53,7 +53,7 @@ class ManyWorlds(Wrapper):
         return True
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _CompiledWorlds(ManyWorlds):
     @jax.jit
@@ -148,7 +148,7 @@ class ManyTeams:
         return self.team.count, self.layout.count
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _CompiledTeams(ManyTeams):
     @jax.jit

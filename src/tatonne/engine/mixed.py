@@ -8,6 +8,7 @@ import numpy as np
 from tatonne.core.contracts import Agent, Key
 from tatonne.engine import schedule
 from tatonne.engine.keys import keys_at
+from tatonne.engine.rollout import add_flows
 from tatonne.engine.schedule import Carry, Cast
 from tatonne.engine.stepper import Stepper
 from tatonne.engine.teams import PlainTeam, Team
@@ -69,8 +70,7 @@ class MixedRun:
         """Play these steps, and sum each flow over them."""
         sums: dict[str, Any] = {}
         for now in range(first, last):
-            for name, flow in self.step(now).items():
-                sums[name] = sums.get(name, 0) + np.asarray(flow, float)
+            add_flows(sums, self.step(now))
         return sums
 
     def step(self, now: int) -> dict[str, Any]:

@@ -66,13 +66,18 @@ def rollout(cast: Cast, carry: Carry, first: Any, steps: Any, keep: Keep | None 
     return Rollout(carry, sums, None)
 
 
+def add_flows(sums: dict[str, Any], flows: dict[str, Any]) -> None:
+    """Add one step's flows to their sums, in a loop in Python."""
+    for name, flow in flows.items():
+        sums[name] = sums.get(name, 0) + np.asarray(flow, float)
+
+
 def _in_python(cast: Cast, carry: Carry, first: int, steps: int, keep: Keep | None) -> Rollout:
     sums: dict[str, Any] = {}
     kept = []
     for now in range(first, first + steps):
         carry, played = schedule.step(cast, carry, now)
-        for name, flow in played.flows.items():
-            sums[name] = sums.get(name, 0) + np.asarray(flow, float)
+        add_flows(sums, played.flows)
         if keep:
             kept.append(keep(carry, played))
     return Rollout(carry, sums, jax.tree.map(lambda *rows: np.array(rows), *kept) if kept else None)

@@ -14,14 +14,14 @@ from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.plan import Group, Plan, named
 from tatonne.core.spec import explained
 from tatonne.engine.schedule import Cast, has_ended
-from tatonne.engine.teams import JointTeam, PlainTeam, Team, is_compiled
+from tatonne.engine.teams import JointTeam, PlainTeam, Team, is_compiled, overrides
 
 
 def seat(plan: Plan) -> Plan:
     """The plan with its groups named, given their traits and put in role order, and its world set up."""
     _require_methods(plan.world, "init", "step")
     # A world that sets itself up for its agents may not know its roles until then.
-    sizes_its_roles = _overrides(plan.world, "seat") and _overrides(plan.world, "roles")
+    sizes_its_roles = overrides(plan.world, World, "seat") and overrides(plan.world, World, "roles")
     if not plan.agents and (sizes_its_roles or method(plan.world, "roles")()):
         raise InputError('agents: there are none. Add an [[agents]] block with a kind, such as "ppo" or "random".')
     if plan.agents:
@@ -43,10 +43,6 @@ def seat(plan: Plan) -> Plan:
             raise InputError(f"agents: the role {role.name!r} takes {role.count}, not {count}. Change a count.")
     groups = [_in_role(world, group, roles[group.role]) for group in groups]
     return replace(plan, world=world, agents=tuple(sorted(groups, key=lambda g: list(roles).index(g.role))))
-
-
-def _overrides(world: Any, name: str) -> bool:
-    return getattr(type(world), name, getattr(World, name)) is not getattr(World, name)
 
 
 def seated_agent(agent: Any, world: Any, role: Role) -> Any:

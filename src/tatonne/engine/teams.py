@@ -20,6 +20,12 @@ def is_compiled(part: Any) -> bool:
     return bool(getattr(part, "compiled", False))
 
 
+def overrides(part: Any, contract: type, method: str) -> bool:
+    """Whether a world or an agent has its own version of an optional method."""
+    default = getattr(contract, method)
+    return getattr(type(part), method, default) is not default
+
+
 @partial(jax.tree_util.register_dataclass, data_fields=["agent"], meta_fields=["role", "first", "count"])
 @dataclass(frozen=True)
 class Team:
@@ -41,7 +47,7 @@ class Team:
 
     def of_seed(self, seed: Any) -> "Team":
         """The team that starts this seed."""
-        is_trained = getattr(type(self.agent), "of_seed", Agent.of_seed) is not Agent.of_seed
+        is_trained = overrides(self.agent, Agent, "of_seed")
         return replace(self, agent=self.agent.of_seed(seed)) if is_trained else self
 
     def mine(self, by_role: Mapping[str, Any]) -> Any:

@@ -12,14 +12,13 @@ import numpy as np
 from tatonne.core.compiling import compiled_once
 from tatonne.core.cores import spread
 from tatonne.engine import schedule
-from tatonne.engine.compiled import Shape, preview
+from tatonne.engine.compiled import BATCH_BYTES, Shape, preview
 from tatonne.engine.ledger import Signals
 from tatonne.engine.rollout import rollout, start
 from tatonne.engine.schedule import Cast
 from tatonne.engine.vetting import Foul
 
 _WIDEST = 256
-_BATCH_BYTES = 400_000  # a batch's state should stay in the core's own cache
 _VECTOR = 8  # lanes that the CPU works on at once
 
 
@@ -44,7 +43,7 @@ def totals(
     """Play a compiled cast on each of these seeds. `advance` hears of the steps done."""
     shape = Shape.of(cast)
     lane_bytes, flows, levels = preview(shape)
-    width = min(_WIDEST, max(1, _BATCH_BYTES // lane_bytes), _VECTOR * -(-len(seeds) // _VECTOR))
+    width = min(_WIDEST, max(1, BATCH_BYTES // lane_bytes), _VECTOR * -(-len(seeds) // _VECTOR))
     # Solvers take different numbers of iterations in each seed, so they gain nothing from running abreast.
     width = 1 if any(getattr(team.agent, "is_solver", False) for team in cast.teams) else width
     edges = np.array([0, max(steps - end_steps, 0), steps], np.int32)

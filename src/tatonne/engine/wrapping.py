@@ -1,28 +1,18 @@
 """Worlds that are another world with one thing changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
-
-import jax
+from dataclasses import dataclass, field
+from typing import Any
 
 from tatonne.core.contracts import Key, Outcome
 from tatonne.engine.schedule import has_ended
+from tatonne.engine.teams import is_compiled, is_double
 from tatonne.engine.vetting import copies_of
-
-Tree = TypeVar("Tree", bound=type)
 
 
 def static(**options: Any) -> Any:
-    """Mark a field of a `pytree` that decides a shape or a Python branch."""
+    """Mark a field of a registered dataclass that decides a shape or a Python branch."""
     return field(metadata={"static": True}, **options)
-
-
-def pytree(cls: Tree) -> Tree:
-    """Let JAX trace a dataclass's fields, other than the `static` ones."""
-    fixed = [part.name for part in fields(cls) if part.metadata.get("static")]
-    traced = [part.name for part in fields(cls) if part.name not in fixed]
-    return jax.tree_util.register_dataclass(cls, data_fields=traced, meta_fields=fixed)
 
 
 @dataclass(frozen=True)
@@ -38,11 +28,11 @@ class Wrapper:
 
     @property
     def compiled(self) -> bool:
-        return bool(getattr(self.world, "compiled", False))
+        return is_compiled(self.world)
 
     @property
     def double(self) -> bool:
-        return bool(getattr(self.world, "double", True))
+        return is_double(self.world)
 
     @property
     def takes_any_action(self) -> bool:

@@ -13,7 +13,7 @@ from tatonne.engine import rollout
 from tatonne.engine.copies import Copies, copied
 from tatonne.engine.schedule import Cast
 from tatonne.engine.teams import Team
-from tatonne.engine.wrapping import pytree, static
+from tatonne.engine.wrapping import static
 from tatonne.learners import rounds as training
 from tatonne.learners.contract import Learner
 from tatonne.learners.trainees import Trainee
@@ -58,7 +58,7 @@ class Task:
         return cls(world.init, lambda state: encode(observation(state)), step, steps)
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _TaskWorld:
     compiled: ClassVar[bool] = True

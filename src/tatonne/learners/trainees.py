@@ -12,13 +12,13 @@ from jaxtyping import Array
 from tatonne.core.contracts import Experience, Key
 from tatonne.engine.schedule import Cast
 from tatonne.engine.teams import Team
-from tatonne.engine.wrapping import pytree, static
+from tatonne.engine.wrapping import static
 from tatonne.learners.contract import Batch, Learner
 from tatonne.learners.features import seen_in
 from tatonne.learners.trained import Weights
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Trainee(Team):
     """A learner's seats in every copy of the world."""

@@ -17,7 +17,7 @@ from tatonne.core.contracts import Key, Outcome
 from tatonne.core.errors import InputError
 from tatonne.engine.rollout import begin, rollout
 from tatonne.engine.schedule import Carry, Cast
-from tatonne.engine.wrapping import Wrapper, pytree
+from tatonne.engine.wrapping import Wrapper
 from tatonne.pandemic.model import LEVELS
 from tatonne.pandemic.world import Pandemic, Score, State, row
 
@@ -45,7 +45,7 @@ class Episode(NamedTuple):
     days: Days
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _Steered(Wrapper):
     """The pandemic under one function that makes every choice. Its state also holds the scores so far."""

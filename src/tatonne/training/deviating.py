@@ -11,7 +11,7 @@ import numpy as np
 from tatonne.core.contracts import Key, Outcome, Role
 from tatonne.engine.schedule import restarted
 from tatonne.engine.vetting import is_traced
-from tatonne.engine.wrapping import Wrapper, pytree, static
+from tatonne.engine.wrapping import Wrapper, static
 
 DEVIANT = "deviant"
 
@@ -20,7 +20,7 @@ def deviant_role(role: Role) -> Role:
     return replace(role, name=DEVIANT, count=1)
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Deviated(Wrapper):
     """Copies of a world with one more role. Its agent sees, acts and earns in place of one seat of `role`.

@@ -11,10 +11,10 @@ from tatonne.core.contracts import Experience
 from tatonne.engine import rollout
 from tatonne.engine.schedule import Cast
 from tatonne.engine.teams import Team, is_compiled
-from tatonne.engine.wrapping import pytree, static
+from tatonne.engine.wrapping import static
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class FrozenTeam(Team):
     """A team that starts in a given state, and stays in it."""

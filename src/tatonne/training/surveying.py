@@ -18,7 +18,7 @@ from tatonne.core.errors import InputError
 from tatonne.engine import rollout
 from tatonne.engine.copies import Copies
 from tatonne.engine.schedule import Cast
-from tatonne.engine.wrapping import pytree, static
+from tatonne.engine.wrapping import static
 from tatonne.learners.contract import Survey
 from tatonne.learners.features import names_in, seen_in
 from tatonne.learners.rounds import FIRST_TRAINING_SEED
@@ -36,7 +36,7 @@ def layout_for(steps: int, learners: int, seats: int) -> Copies:
     return Copies(2 * int(np.clip(pairs, _PAIRS_FOR_EACH * learners, max(1024, learners))), paired=True)
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _Scout(Trainee):
     """Plays at random. In the pairs of copies that are its own, it makes the second differ half of the time."""

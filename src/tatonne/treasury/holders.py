@@ -18,7 +18,7 @@ from tatonne.core.contracts import Key, Outcome
 from tatonne.core.errors import InputError
 from tatonne.engine.rollout import signals
 from tatonne.engine.seating import seated_agent
-from tatonne.engine.wrapping import Wrapper, pytree
+from tatonne.engine.wrapping import Wrapper
 from tatonne.treasury.rollouts import cast_of
 from tatonne.treasury.world import State, Treasury
 
@@ -84,7 +84,7 @@ def _proceeds(sold: np.ndarray, supply: np.ndarray, caps: np.ndarray) -> float:
         return float((caps * np.log((supply + sold) / (supply + np.append(0, sold[:-1])))).sum())
 
 
-@pytree
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _Traded(Wrapper):
     """The treasury, where holders trade just before each of its decisions."""
