@@ -12,7 +12,7 @@ import tatonne
 from tatonne.core.checks import Check
 from tatonne.core.panels import Bars, Figure, HeatMap, Lines, Metric, Table, Text
 from tatonne.core.result import Result
-from tatonne.report.numbers import show_finding
+from tatonne.report.findings import finding
 from tatonne.report.page import render
 
 TAGS = "<b>%{x}&lt;</b>"
@@ -135,4 +135,4 @@ def test_a_series_does_not_take_the_unit_of_the_metric_that_sums_it_up():
 )
 def test_a_finding_can_be_read_against_its_claim(bounds, unit, expected):
     verdict = Check(name="", metric="take", **bounds).judge(Result(METRICS))
-    assert show_finding(verdict, Metric(meaning="", unit=unit)) == expected
+    assert finding(verdict, {"take": Metric(meaning="", unit=unit)})[2:] == expected

@@ -39,6 +39,8 @@ class Verdict:
     case: str
     seeds_needed: int | None = None
     """To settle an inconclusive check, if more seeds are like these. None if no number of them would."""
+    flaw: bool = False
+    """Whether the claim is bad news if it holds."""
 
 
 class Check(Spec):
@@ -60,6 +62,8 @@ class Check(Spec):
     """A metric to subtract, seed by seed."""
     minus_case: str | None = None
     """A case whose value to subtract, seed by seed."""
+    flaw: bool = False
+    """Set this if the claim is bad news, such as a race to the bottom. A pass is then shown as a flaw found."""
 
     @model_validator(mode="after")
     def _has_room(self) -> Self:
@@ -112,8 +116,22 @@ class Check(Spec):
         if not result.exact and verdict == "inconclusive" and np.isfinite(found.value):
             needed = self._seeds_needed(interval_with, count)
         worst = None if result.exact else int(result.samples("seed", case)[self.margin(samples).argmin()])
-        claim = self._claim(result.exact)
-        return Verdict(self.name, verdict, self.metric, claim, found.value, found.low, found.high, worst, case, needed)
+        is_difference = self.minus or self.minus_case
+        possible = found if is_difference else result.within_reach(self.metric, case, found)
+        shown = possible if self._outcome(possible) == self._outcome(found) else found
+        return Verdict(
+            name=self.name,
+            verdict=verdict,
+            metric=self.metric,
+            claim=self._claim(result.exact),
+            value=shown.value,
+            low=shown.low,
+            high=shown.high,
+            worst_seed=worst,
+            case=case,
+            seeds_needed=needed,
+            flaw=self.flaw,
+        )
 
     def _intervals(self, result: "Result", case: str, samples: np.ndarray) -> Callable[[int], Estimate]:
         """The interval that any number of seeds would give, if they were like these."""

@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, cast
 
 import numpy as np
 from jaxtyping import Array, UInt32
+from typing_extensions import TypeVar
 
 from tatonne.core.params import Params
 
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 
 Key = UInt32[Array, "2"]
 """A raw JAX key. Plain Python code can pass it to `numpy.random.default_rng`."""
+
+# Each is a pytree of arrays that a world or an agent chooses for itself. A class that names none takes any.
+State = TypeVar("State", default=Any)
+Observation = TypeVar("Observation", default=Any)
+Memo = TypeVar("Memo", default=Any)
 
 
 @dataclass(frozen=True)
@@ -54,14 +60,14 @@ class Outcome(NamedTuple):
     """Flows to sum over time: each a scalar, or one value for each agent of the first role."""
 
 
-class Experience(NamedTuple):
+class Experience(NamedTuple, Generic[Observation, Memo]):
     """One decision and what came of it."""
 
-    observation: Any
+    observation: Observation
     action: Any
-    memo: Any
+    memo: Memo
     reward: Any
-    next_observation: Any
+    next_observation: Observation
     step: Any
     """Decisions before this one. It is the same in every seed, so `lax.cond` on it really skips work."""
     ended: Any = False
@@ -116,7 +122,7 @@ def _without_blank_seats(values: np.ndarray) -> np.ndarray:
     return rows[:, has_value] if has_value.any() else rows
 
 
-class Agent(Params):
+class Agent(Params, Generic[State, Observation, Memo]):
     """A fixed rule, a learner or a controller."""
 
     compiled: ClassVar[bool] = True
@@ -137,24 +143,24 @@ class Agent(Params):
         """The agent that starts this seed. One that was trained on several seeds picks its policy here."""
         return self
 
-    def init(self, key: Key, role: Role) -> Any:
+    def init(self, key: Key, role: Role) -> State:
         """The state before any experience."""
-        return ()
+        return cast(State, ())
 
     @abstractmethod
-    def act(self, key: Key, state: Any, observation: Any) -> tuple[Any, Any]:
+    def act(self, key: Key, state: State, observation: Observation) -> tuple[Any, Memo]:
         """An action, and a memo that comes back in the experience."""
 
-    def learn(self, key: Key, state: Any, experience: Experience) -> Any:
+    def learn(self, key: Key, state: State, experience: Experience[Observation, Memo]) -> State:
         """The state after one more experience."""
         return state
 
-    def describe(self, state: Any) -> Mapping[str, Any]:
+    def describe(self, state: State) -> Mapping[str, Any]:
         """Scalars worth plotting, read only at the recorded moments."""
         return {}
 
 
-class World(Params):
+class World(Params, Generic[State]):
     """Immutable rules. Observations, actions and rewards are keyed by role, with a leading agent axis."""
 
     compiled: ClassVar[bool] = True
@@ -191,22 +197,22 @@ class World(Params):
         return None
 
     @abstractmethod
-    def init(self, key: Key) -> Any:
+    def init(self, key: Key) -> State:
         """The state before the first step."""
 
-    def observe(self, state: Any) -> Mapping[str, Any]:
+    def observe(self, state: State) -> Mapping[str, Any]:
         """What each role sees."""
         return {}
 
     @abstractmethod
-    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+    def step(self, key: Key, state: State, actions: Mapping[str, Any]) -> tuple[State, Outcome]:
         """The next state and what the step produced."""
 
-    def ended(self, state: Any) -> Any:
+    def ended(self, state: State) -> Any:
         """Whether an episode ends in this state, so that the next step starts from `init`. None: they never end."""
         return None
 
-    def describe(self, state: Any) -> Mapping[str, Any]:
+    def describe(self, state: State) -> Mapping[str, Any]:
         """Levels worth plotting, read only at the recorded moments. Shaped like `Outcome.metrics`."""
         return {}
 

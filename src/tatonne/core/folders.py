@@ -21,7 +21,7 @@ from tatonne.core.result import Result
 from tatonne.core.spec import Spec, explained
 from tatonne.core.stored import if_damaged, versioned
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, SUMMARY, REPORT = "manifest.json", "summary.json", "report.html"
 _MANIFEST_BYTES = 200_000_000
 
@@ -40,6 +40,8 @@ class Manifest(Spec):
     seconds: dict[str, float]
     files: dict[Annotated[str, Field(pattern=r"^\w[^/\\]*$")], str] = Field(default_factory=dict)
     """The SHA-256 of each table and further file that was written, by name. Format 1 has none."""
+    answer: str = ""
+    """Formats 1 and 2 have none."""
 
 
 class Occupied(InputError):
@@ -110,6 +112,7 @@ def write(result: Result, folder: Path, files: Mapping[str, str], overwrite: boo
         meanings=dict(result.meanings),
         panels=result.panels,
         seconds=dict(result.seconds),
+        answer=result.answer,
     )
 
     def place(draft: Path, target: Path) -> None:
@@ -142,7 +145,7 @@ def load(folder: str | Path) -> Result:
         manifest = Manifest.model_validate(versioned(stored, FORMAT))
         checks = tuple(map(_verdict, json.loads(summary)["checks"]))
         tables = {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in manifest.tables}
-    kept = ("title", "description", "panels", "meanings", "scenario", "seconds")
+    kept = ("title", "description", "panels", "meanings", "scenario", "seconds", "answer")
     return Result(tables, checks=checks, **{name: getattr(manifest, name) for name in kept})
 
 

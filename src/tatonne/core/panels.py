@@ -8,12 +8,38 @@ from tatonne.core.spec import Spec
 
 
 class Metric(Spec):
-    """What a metric means. The unit "fraction" is shown as a percentage."""
+    """What a metric means, so that a report can speak of it in words.
+
+    Example:
+        >>> from tatonne.panels import Metric
+        >>> take = Metric(meaning="Revenue over budget", label="sellers' share", unit="fraction", better="higher")
+    """
 
     meaning: str
+    """Its definition, in a sentence."""
     unit: str = ""
+    """Such as "dollars". A "fraction" is shown as a percentage."""
     yes_or_no: bool = False
     """Whether each seed gives 0 or 1, so that seeds which all agree still leave room for a rare event."""
+    label: str = ""
+    """What to call it in a sentence or on an axis: a few words in lower case, with no article."""
+    better: Literal["higher", "lower"] | None = None
+    """Which way is better, if either is. A comparison then says which case is the best."""
+    for_whom: str = ""
+    """Who gains when it is better, such as "sellers"."""
+
+
+def name_in_words(name: str, metric: Metric | None = None) -> str:
+    """A metric's label, or else its name as words: `best_payoff.1` is "best payoff: 1".
+
+    The path of a setting stays as it is typed.
+    """
+    if metric is not None and metric.label:
+        return metric.label
+    stem, _, part = name.partition(".")
+    if stem in ("world", "agents", "record", "training") or " " in name:
+        return name
+    return stem.replace("_", " ") + (f": {part}" if part else "")
 
 
 class _Titled(Spec):

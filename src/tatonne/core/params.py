@@ -1,6 +1,6 @@
 """Settings that JAX can trace: numbers are leaves, so changing one does not compile again."""
 
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, get_args
 
 import jax
 import numpy as np
@@ -29,6 +29,10 @@ Numbers = Annotated[np.ndarray, BeforeValidator(_finite_array)]
 
 class Params(Spec):
     """A `Spec` that is also a pytree. Floats, arrays and nested `Params` are leaves; the rest is static."""
+
+    def __class_getitem__(cls, _: object) -> type[Self]:
+        """`World[State]` informs a type checker alone. Pydantic would make a new class of it."""
+        return cls
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:

@@ -13,8 +13,9 @@ import polars as pl
 from tatonne.core import kinds
 from tatonne.core.checks import Check, Verdict
 from tatonne.core.errors import InputError, brief, located, suggest
+from tatonne.core.numbers import is_fraction, spoken
 from tatonne.core.panels import Lines, Metric, Panel
-from tatonne.core.statistics import Estimate, estimate, proportion
+from tatonne.core.statistics import Estimate, estimate, of_share, proportion
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -42,6 +43,8 @@ class Result:
     scenario: Mapping[str, Any] = field(default_factory=dict)
     """The settings that produced it, with defaults filled in."""
     seconds: Mapping[str, float] = field(default_factory=dict)
+    answer: str = ""
+    """What was found, in a few sentences. The report opens with it."""
 
     @cached_property
     def _by_case(self) -> dict[str, pl.DataFrame]:
@@ -72,18 +75,55 @@ class Result:
     def metrics_of(self, case: str) -> dict[str, Estimate]:
         """Each metric's mean and 95% interval in one case."""
         given = [name for name in self.metric_names if self._rows(case)[name].count()]
-        found = {name: self._mean(name, case) for name in given}
-        for row in self.tables.get("intervals", pl.DataFrame()).iter_rows(named=True):
-            if row.get("case", "") == case:
-                found[row["metric"]] = replace(found[row["metric"]], low=row["low"], high=row["high"])
-        return found
+        return {name: self._estimate(name, case) for name in given}
+
+    @cached_property
+    def _given_intervals(self) -> dict[tuple[str, str], dict[str, float]]:
+        rows = self.tables["intervals"].iter_rows(named=True) if "intervals" in self.tables else ()
+        return {(row["metric"], row.get("case", "")): {"low": row["low"], "high": row["high"]} for row in rows}
+
+    def _estimate(self, metric: str, case: str) -> Estimate:
+        return replace(self._mean(metric, case), **self._given_intervals.get((metric, case), {}))
 
     def _mean(self, metric: str, case: str) -> Estimate:
         samples = self.samples(metric, case)
         if self.is_yes_or_no(metric, case):
             return proportion(samples.mean(), len(samples))
         # A solver's one answer has no sampling error; one seed of a simulation has an unknown one.
-        return estimate(samples, "every" if self.exact else "mean")
+        return self.within_reach(metric, case, estimate(samples, "every" if self.exact else "mean"))
+
+    def within_reach(self, metric: str, case: str, found: Estimate) -> Estimate:
+        """An estimate of a metric, without the part of its interval that a share cannot reach."""
+        return of_share(found, self.samples(metric, case)) if is_fraction(self.meanings.get(metric)) else found
+
+    def quote(self, metric: str, case: str | None = None, *, interval: bool = False) -> str:
+        """A metric's mean as it would be said in a sentence, such as "96.2%" or "27.5 million dollars".
+
+        Args:
+            metric: Its name.
+            case: By default, the first.
+            interval: Whether to add the 95% interval in brackets, where there is one.
+
+        Returns:
+            The words, or "undefined" if the metric has no value.
+        """
+        case = self.cases[0] if case is None else case
+        found, meaning = self._estimate(metric, case), self.meanings.get(metric)
+        words = spoken(found.value, meaning)
+        low, high = (spoken(end, meaning, unit=False) for end in (found.low, found.high))
+        has_interval = math.isfinite(found.high - found.low) and low != high
+        return f"{words} (95% interval {low} to {high})" if interval and has_interval else words
+
+    def answered(self, answer: str) -> "Result":
+        """This result with the sentences that its report opens with.
+
+        Args:
+            answer: What the run found, with its figures, as its reader would say it. `quote` gives the figures.
+
+        Returns:
+            A copy that has this `answer`.
+        """
+        return replace(self, answer=answer)
 
     def is_yes_or_no(self, metric: str, case: str) -> bool:
         """Whether every seed gave 0 or 1, other than by a known quantity's happening to stay at one of them."""
@@ -186,7 +226,12 @@ class Result:
             }
 
         cases = {case: {"metrics": metrics(case)} for case in self.cases}
-        summary = {**cases[self.cases[0]], "checks": list(map(asdict, self.checks)), "seconds": dict(self.seconds)}
+        summary = {
+            "answer": self.answer,
+            **cases[self.cases[0]],
+            "checks": list(map(asdict, self.checks)),
+            "seconds": dict(self.seconds),
+        }
         return _finite(summary | ({"cases": cases} if self.cases != [""] else {}))
 
     def figures(self) -> dict[str, "Figure"]:

@@ -38,6 +38,13 @@ def estimate(samples: np.ndarray, statistic: Statistic = "mean") -> Estimate:
     return Estimate(mean, float(mean - half), float(mean + half))
 
 
+def of_share(found: Estimate, samples: np.ndarray) -> Estimate:
+    """The interval of a share, cut to between 0 and 1 if every sample lies there. With few seeds it overshoots."""
+    if not (np.isfinite(found.high - found.low) and ((samples >= 0) & (samples <= 1)).all()):
+        return found
+    return Estimate(found.value, max(found.low, 0.0), min(found.high, 1.0))
+
+
 def proportion(share: float, count: int) -> Estimate:
     """The exact binomial interval (Clopper and Pearson, 1934) for odds, when this share of so many trials said yes."""
     yes, no = share * count, (1 - share) * count

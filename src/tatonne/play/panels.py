@@ -10,12 +10,12 @@ import polars as pl
 
 from tatonne.core.checks import Verdict
 from tatonne.core.contracts import Continuous, Discrete, Role
+from tatonne.core.numbers import show
 from tatonne.core.panels import Bars, Lines, Metric, Panel, Table, Text
 from tatonne.core.result import Result
 from tatonne.play.game import Game
 from tatonne.play.room import Room
 from tatonne.play.treatments import Treatment
-from tatonne.report.numbers import show
 
 OWN_MOVES = Metric(meaning="Moves in people's seats that they made themselves, and not a stand-in", unit="fraction")
 _MOST_HEADLINES = 4

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil, isfinite, log10
 from typing import Any
 
-from tatonne.report.numbers import DUST
+from tatonne.core.numbers import DUST
 
 PERCENT = ".4~p"
 _MOST_DECADE_TICKS = 5

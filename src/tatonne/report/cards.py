@@ -9,7 +9,10 @@ import polars as pl
 from tatonne.core.panels import Animation, Bars, Figure, HeatMap, Lines, Panel, Table, Text
 from tatonne.core.result import Result
 from tatonne.report import charts
+from tatonne.report.colours import Colours
 from tatonne.report.labels import labelled
+from tatonne.report.lines import lines
+from tatonne.report.plotting import Chart
 from tatonne.report.tables import Cells, cells
 
 
@@ -54,7 +57,7 @@ class Drawn(NamedTuple):
     arms: list[Arm]
     sections: list[tuple[str, list[Card]]]
     """Each with its heading."""
-    figures: list[charts.Chart]
+    figures: list[Chart]
 
 
 def draw(results: Sequence[Result]) -> Drawn:
@@ -67,16 +70,27 @@ def draw(results: Sequence[Result]) -> Drawn:
         for run in runs
         for case in run.result.cases
     ]
-    figures: list[charts.Chart] = []
-    sections = [(run.label if len(runs) > 1 else "Overview", run) for run in runs if run.result.cases != [""]]
-    drawn = [(heading, [_draw(panel, arm, figures) for panel in arm.panels]) for heading, arm in sections]
-    drawn.append(("Side by side", list(_overlays(arms, figures))))
-    drawn += [(arm.label, [_draw(panel, arm, figures) for panel in arm.panels]) for arm in arms]
+    figures: list[Chart] = []
+    # In the sections that set cases side by side, colours stand for cases.
+    of_cases = Colours()
+    overlays = list(_overlays(arms, figures, of_cases))
+    overviews = [(run.label if len(runs) > 1 else "Overview", run) for run in runs if run.result.cases != [""]]
+    drawn = [(heading, _cards(run, figures, of_cases)) for heading, run in overviews]
+    drawn.append(("Side by side", overlays))
+    drawn += [(arm.label, _cards(arm, figures, Colours(arm.panels))) for arm in arms]
 
     return Drawn(runs, arms, [(heading, cards) for heading, cards in drawn if cards], figures)
 
 
-def _draw(panel: Panel, arm: Arm, figures: list[charts.Chart]) -> Card:
+def _cards(arm: Arm, figures: list[Chart], colours: Colours) -> list[Card]:
+    panels = arm.panels
+    # Single bars take their colours from the curves, and so are drawn after them.
+    in_turn = sorted(range(len(panels)), key=lambda index: isinstance(panels[index], Bars))
+    cards = {index: _draw(panels[index], arm, figures, colours) for index in in_turn}
+    return [cards[index] for index in range(len(panels))]
+
+
+def _draw(panel: Panel, arm: Arm, figures: list[Chart], colours: Colours) -> Card:
     beside = []
     match panel:
         case Lines() | Bars() | HeatMap() | Animation() | Table() if panel.table not in arm.result.tables:
@@ -88,20 +102,20 @@ def _draw(panel: Panel, arm: Arm, figures: list[charts.Chart]) -> Card:
         case Lines() | Bars() | HeatMap() | Animation() if arm.table(panel.table).is_empty():
             return Card(panel)
         case Lines():
-            chart = charts.lines(panel, {"": arm.table(panel.table)})
+            chart = lines(panel, {"": arm.table(panel.table)}, colours)
         case Bars():
-            chart = charts.bars(panel, arm.table(panel.table))
+            chart = charts.bars(panel, arm.table(panel.table), colours)
         case HeatMap():
             chart = charts.heat_map(panel, arm.table(panel.table))
         case Figure():
-            chart = charts.figure(panel)
+            chart = charts.figure(panel, colours)
         case Animation():
-            beside = [_draw(lines, arm, figures) for lines in panel.beside]
+            beside = [_draw(small, arm, figures, colours) for small in panel.beside]
             chart = charts.animation(panel, arm.table(panel.table))
     return _card(panel, chart, figures, beside)
 
 
-def _card(panel: Panel, chart: charts.Chart, figures: list[charts.Chart], beside: Sequence[Card] = ()) -> Card:
+def _card(panel: Panel, chart: Chart, figures: list[Chart], beside: Sequence[Card] = ()) -> Card:
     if not chart["traces"]:
         return Card(panel)
     if isinstance(panel, Lines) and not any(y for trace in chart["traces"] for y in trace["y"]):
@@ -110,7 +124,7 @@ def _card(panel: Panel, chart: charts.Chart, figures: list[charts.Chart], beside
     return Card(panel, chart=len(figures) - 1, beside=beside)
 
 
-def _overlays(arms: Sequence[Arm], figures: list[charts.Chart]) -> Iterator[Card]:
+def _overlays(arms: Sequence[Arm], figures: list[Chart], colours: Colours) -> Iterator[Card]:
     """Each single-line chart that several arms have, drawn once with a line for each."""
     alike: dict[str, tuple[Lines, dict[str, pl.DataFrame]]] = {}
     for arm in arms:
@@ -120,4 +134,4 @@ def _overlays(arms: Sequence[Arm], figures: list[charts.Chart]) -> Iterator[Card
     for panel, tables in alike.values():
         if len(tables) > 1:
             tables = {arm.label: tables.get(arm.label, pl.DataFrame()) for arm in arms}
-            yield _card(panel, charts.lines(panel, tables), figures)
+            yield _card(panel, lines(panel, tables, colours), figures)

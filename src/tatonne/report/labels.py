@@ -1,22 +1,15 @@
 """Plain words where a panel has only a column's name."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from tatonne.core.panels import Bars, HeatMap, Lines, Metric, Panel
-
-
-def in_words(column: str) -> str:
-    """`best_payoff.1` is "best payoff: 1". The path of a setting stays as it is typed."""
-    name, _, part = column.partition(".")
-    if name in ("world", "agents", "record") or " " in column:
-        return column
-    return name.replace("_", " ") + (f": {part}" if part else "")
+from tatonne.core.numbers import capitalised, is_fraction
+from tatonne.core.panels import Bars, HeatMap, Lines, Metric, Panel, name_in_words
 
 
 def with_unit(column: str, metric: Metric | None) -> str:
-    """A fraction needs no unit, since its numbers are percentages."""
-    return in_words(column) + (f" ({metric.unit})" if metric and metric.unit not in ("", "fraction") else "")
+    """A column's name in words, with its unit. A fraction needs none, since its numbers are percentages."""
+    has_unit = metric is not None and metric.unit and not is_fraction(metric)
+    return name_in_words(column, metric) + (f" ({metric.unit})" if metric and has_unit else "")
 
 
 def labelled(panel: Panel, meanings: Mapping[str, Metric]) -> Panel:
@@ -30,18 +23,18 @@ def labelled(panel: Panel, meanings: Mapping[str, Metric]) -> Panel:
             columns = {"z": panel.z}
         case _:
             return panel
-    changes: dict[str, Any] = {}
+    # A signal may share its name with the metric that sums it up, and not its unit.
+    known = {} if panel.table.endswith("series") else meanings
+    changes: dict[str, object] = {}
     for axis, column in columns.items():
         label = getattr(panel, f"{axis}_label")
         if label == column:
-            # A signal may share its name with the metric that sums it up, and not its unit.
-            metric = None if panel.table.endswith("series") else meanings.get(column)
-            changes[f"{axis}_label"] = with_unit(column, metric)
-            if metric and metric.unit == "fraction":
+            changes[f"{axis}_label"] = with_unit(column, known.get(column))
+            if is_fraction(known.get(column)):
                 changes["percent_x" if axis == "x" else "percent"] = True
         elif label.startswith(f"{column} ("):
-            changes[f"{axis}_label"] = in_words(column) + label.removeprefix(column)
-    if panel.title in (names := [*columns.values()]) or panel.title == " against ".join(reversed(names)):
-        words = " against ".join(map(in_words, panel.title.split(" against ")))
-        changes["title"] = words[:1].upper() + words[1:]
+            changes[f"{axis}_label"] = name_in_words(column, known.get(column)) + label.removeprefix(column)
+    named = panel.title.split(" against ")
+    if set(named) <= set(columns.values()):
+        changes["title"] = capitalised(" against ".join(name_in_words(name, known.get(name)) for name in named))
     return panel.replace(**changes) if changes else panel

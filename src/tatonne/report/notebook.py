@@ -11,8 +11,8 @@ from tatonne.core.errors import InputError, brief, suggest
 from tatonne.core.panels import Text
 from tatonne.core.result import Result
 from tatonne.report.cards import Card, Drawn, draw
-from tatonne.report.charts import Chart
-from tatonne.report.page import metrics_table, render, templates
+from tatonne.report.page import answer_of, metrics_table, render, templates
+from tatonne.report.plotting import Chart
 
 _MOST_SHOWN = 16
 """Panels under one cell. A comparison of many cases can have hundreds."""
@@ -51,7 +51,10 @@ def display(result: Result) -> None:
 
     drawn = draw([result])
     parts: Any = templates().get_template("notebook.html").module
-    show({"text/html": parts.summary(result, metrics_table(drawn.arms)), "text/plain": repr(result)}, raw=True)
+    show(
+        {"text/html": parts.summary(result, answer_of(drawn), metrics_table(drawn.arms)), "text/plain": repr(result)},
+        raw=True,
+    )
     cards = [(title, card) for title, card in _titled(drawn) if card.chart is not None or card.is_words]
     if rest := cards[_MOST_SHOWN:]:
         note = "`result.figures()` has every chart, and `tatonne.write_report` writes the whole report."

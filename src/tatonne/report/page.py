@@ -10,12 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 from pydantic_core import to_json
 
-from tatonne.core import folders
+from tatonne.core import answers, folders
 from tatonne.core.files import write_text
+from tatonne.core.numbers import capitalised, show, show_interval
 from tatonne.core.result import Result
-from tatonne.report.cards import Arm, draw
+from tatonne.report.cards import Arm, Drawn, draw
 from tatonne.report.differences import differences, settings_of
-from tatonne.report.numbers import show, show_finding, show_interval
+from tatonne.report.findings import finding, tally
 
 _MOST_ARMS_ACROSS = 6
 
@@ -29,7 +30,8 @@ def write_report(runs: Sequence[Result | str | Path], path: str | Path, *, overw
 
 def render(results: Sequence[Result]) -> str:
     """The whole page, needing no network."""
-    runs, arms, sections, figures = draw(results)
+    drawn = draw(results)
+    runs, arms, sections, figures = drawn
     # With many cases in one run, their names say what differs.
     compared = arms if len(runs) > 1 or len(arms) <= _MOST_ARMS_ACROSS else []
     return (
@@ -37,6 +39,7 @@ def render(results: Sequence[Result]) -> str:
         .get_template("page.html")
         .render(
             title=" vs ".join(run.label for run in runs),
+            answer=answer_of(drawn),
             runs=runs,
             sections=sections,
             metrics=metrics_table(arms),
@@ -50,6 +53,21 @@ def render(results: Sequence[Result]) -> str:
     )
 
 
+def answer_of(drawn: Drawn) -> str:
+    """What a report opens with: its run's answer, or which of several runs is better."""
+    results = [run.result for run in drawn.runs]
+    if len(results) == 1:
+        return results[0].answer or answers.of_result(results[0])
+    meanings = {name: meaning for result in results for name, meaning in result.meanings.items()}
+    is_exact = all(result.exact for result in results)
+    sentences = []
+    for name in dict.fromkeys(name for result in results for name in answers.headline_of(result)):
+        measured = [arm for arm in drawn.arms if name in arm.result.metric_names]
+        samples = {arm.label: arm.result.samples(name, arm.case) for arm in measured}
+        sentences.append(answers.comparison(name, meanings.get(name), samples, is_exact))
+    return " ".join(list(filter(None, sentences))[: answers.MOST_METRICS])
+
+
 def _without_nulls(value: Any) -> Any:
     """TOML has none, but a list in a user's settings may."""
     if isinstance(value, Mapping):
@@ -59,9 +77,10 @@ def _without_nulls(value: Any) -> Any:
 
 @cache
 def templates() -> Environment:
-    """They escape all text."""
+    """The HTML templates, which escape all text that they are given."""
     environment = Environment(loader=PackageLoader("tatonne.report"), autoescape=True, undefined=StrictUndefined)
-    environment.globals |= {"show": show, "show_finding": show_finding, "show_interval": show_interval}
+    helpers = (capitalised, finding, show, show_interval, tally)
+    environment.globals |= {helper.__name__: helper for helper in helpers}
     return environment
 
 

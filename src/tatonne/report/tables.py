@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from tatonne.core.numbers import show
 from tatonne.core.panels import Metric, Table
 from tatonne.report.labels import with_unit
-from tatonne.report.numbers import show
 
 _MOST_ROWS = 300
 

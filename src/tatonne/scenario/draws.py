@@ -69,4 +69,5 @@ def joined(plan: Plan, results: Sequence[Result]) -> Result:
                 parts.setdefault(name, []).append(table)
     tables = {name: pl.concat(found, how="diagonal_relaxed") for name, found in parts.items()}
     seconds = {phase: sum(result.seconds.get(phase, 0) for result in results) for phase in results[0].seconds}
-    return replace(results[0], tables=tables, seconds=seconds)
+    # The world's own answer has the figures of one seed alone.
+    return replace(results[0], tables=tables, seconds=seconds, answer="")

@@ -47,8 +47,10 @@ class Document(Spec):
     """How learners are trained before the run."""
     checks: list[Check] = Field(default_factory=list)
     """The properties that should hold."""
+    headline: Annotated[list[str], Field(max_length=8)] = Field(default_factory=list)
+    """The metrics that the report's opening answer and its overview charts speak of. By default, those checked."""
     compare: dict[str, Annotated[dict[str, dict[str, Any]], Field(min_length=1)]] = Field(default_factory=dict)
-    """Axes, each with named sets of changes. Every combination is a case."""
+    """Axes, each with named sets of changes. Every combination is a case. The answer ranks the first axis."""
     vary: dict[str, Any] = Field(default_factory=dict)
     """The fields and ranges of `sweep`, `design`, `sensitivity` and `calibrate`. A plain run ignores it."""
     design: dict[str, Any] = Field(default_factory=dict)

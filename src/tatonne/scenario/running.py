@@ -1,20 +1,17 @@
 """Running a scenario's cases and judging its checks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
 
-import polars as pl
-
+from tatonne.core import answers
 from tatonne.core.cores import limited_to
-from tatonne.core.errors import located
-from tatonne.core.panels import Bars, HeatMap, Panel
+from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.plan import Experiment, Plan, require_within_limits
 from tatonne.core.result import Result, combine
 from tatonne.scenario import draws
+from tatonne.scenario.comparing import compared
 from tatonne.scenario.reading import Scenario
-
-_MOST_CASES_IN_DETAIL = 6
 
 
 def run_scenario(scenario: Scenario, workers: int | None = None) -> Result:
@@ -25,7 +22,15 @@ def run_scenario(scenario: Scenario, workers: int | None = None) -> Result:
         validate(scenario)
         tracing = perf_counter() - began
         results = run_plans([case.plan for case in cases], workers)
-        result = _compare(scenario, results) if document.compare else results[0]
+        names = [case.name for case in cases]
+        result = combine(dict(zip(names, results, strict=True))) if document.compare else results[0]
+        result = result.checked(document.checks)
+        _require_headline(document.headline, result.metric_names)
+        headline = document.headline or answers.headline_of(result)
+        if document.compare:
+            result = compared(scenario, result, headline, [one.answer for one in results])
+        elif document.headline or not result.answer:
+            result = result.answered(answers.of_figures(result, headline))
         seconds = {"compile": 0.0, "run": 0.0, **result.seconds}
         seconds["compile"] += tracing
         return replace(
@@ -34,7 +39,7 @@ def run_scenario(scenario: Scenario, workers: int | None = None) -> Result:
             description=document.description.strip() or result.description,
             scenario=scenario.resolved(),
             seconds=seconds,
-        ).checked(document.checks)
+        )
 
 
 def run_plans(plans: Sequence[Plan], workers: int | None = None) -> list[Result]:
@@ -78,33 +83,13 @@ def validate(scenario: Scenario) -> dict[str, Sequence[str] | None]:
         for name in check.cases_among(names):
             if (metrics := names[name]) is not None:
                 check.require_metrics(metrics)
+    known = [metrics for metrics in names.values() if metrics is not None]
+    if len(known) == len(names):
+        _require_headline(scenario.document.headline, {name for metrics in known for name in metrics})
     return names
 
 
-def _compare(scenario: Scenario, results: list[Result]) -> Result:
-    cases, axes = scenario.cases, list(scenario.document.compare)
-    result = combine({case.name: result for case, result in zip(cases, results, strict=True)})
-    checked = (check.metric for check in scenario.document.checks if check.metric in result.metric_names)
-    headline = list(dict.fromkeys(checked))[:4] or result.metric_names[:1]
-    labels = pl.DataFrame(
-        {
-            "case": [case.name for case in cases],
-            "first": [case.choices[axes[0]] for case in cases],
-            "rest": ["/".join(case.choices[axis] for axis in axes[1:]) for case in cases],
-        }
-    )
-    table = labels.join(result.tables["metrics"].select("case", *headline), on="case", maintain_order="left")
-    overview = tuple(_overview(result, metric, axes) for metric in headline)
-    details = result.panels if len(cases) <= _MOST_CASES_IN_DETAIL else ()
-    return replace(result, panels=(*overview, *details), tables={**result.tables, "comparison": table})
-
-
-def _overview(result: Result, metric: str, axes: list[str]) -> Panel:
-    known = result.meanings.get(metric)
-    percent = known is not None and known.unit == "fraction"
-    label = f"{metric} ({known.unit})" if known and known.unit and not percent else metric
-    shared = {"title": metric, "note": known.meaning if known else "", "table": "comparison", "percent": percent}
-    if len(axes) == 1:
-        return Bars.model_validate(shared | {"x": "first", "y": metric, "x_label": axes[0], "y_label": label})
-    labels = {"x_label": axes[0], "y_label": " / ".join(axes[1:]), "z_label": label}
-    return HeatMap.model_validate(shared | labels | {"x": "first", "y": "rest", "z": metric})
+def _require_headline(headline: Sequence[str], metrics: Collection[str]) -> None:
+    for name in headline:
+        if name not in metrics:
+            raise InputError(f"headline: unknown metric {name!r}. {suggest(name, metrics)}")

@@ -12,7 +12,17 @@ function swatch({ type, mode = "lines", line = {}, marker = {}, fillcolor }) {
   return mark;
 }
 
-// A click hides a curve, or brings it back.
+// Hides a curve or brings it back, with the others of its group: in its own chart, and in those linked to it.
+function setVisible(chart, trace, visible) {
+  for (const linked of chart.closest(".player")?.querySelectorAll(".chart") ?? [chart]) {
+    const { traces } = figures[linked.dataset.figure];
+    const group = traces.filter((other) => other === trace || other.legendgroup === (trace.legendgroup ?? NaN));
+    for (const other of group) other.visible = visible;
+    const isDrawn = Boolean(linked.data);
+    if (isDrawn && group.length) Plotly.restyle(linked, { visible }, group.map((other) => traces.indexOf(other)));
+  }
+}
+
 function addLegend(chart, { traces, layout }) {
   const named = traces.filter((trace) => trace.name && trace.showlegend !== false);
   if (!(layout.showlegend ?? named.length > 1)) return;
@@ -22,10 +32,8 @@ function addLegend(chart, { traces, layout }) {
     button.append(swatch(trace), Object.assign(document.createElement("span"), { textContent: trace.name }));
     button.addEventListener("click", () => {
       const visible = trace.visible === false;
-      const group = traces.filter((other) => other === trace || other.legendgroup === (trace.legendgroup ?? NaN));
-      for (const other of group) other.visible = visible;
-      button.ariaPressed = visible;
-      Plotly.restyle(chart, { visible }, group.map((other) => traces.indexOf(other)));
+      setVisible(chart, trace, visible);
+      for (const [index, other] of named.entries()) legend.children[index].ariaPressed = other.visible !== false;
     });
   }
   chart.parentElement.before(legend);

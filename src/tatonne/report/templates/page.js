@@ -13,6 +13,8 @@ const template = {
     yaxis: axis,
   },
 };
+// Under a finger, a swipe must scroll the page, and not zoom the chart.
+const dragmode = matchMedia("(any-pointer: coarse)").matches ? false : "zoom";
 const charts = [...document.querySelectorAll(".chart")];
 const players = new Map();
 
@@ -21,7 +23,7 @@ function draw(chart) {
   const height = isSmall ? 180 : chart.closest(".player") ? Math.min(480, innerWidth) : 280;
   const { traces, layout } = literal(fitted(figures[chart.dataset.figure], chart.parentElement.clientWidth, height));
   chart.style.height = `${layout.height}px`;
-  return Plotly.react(chart, traces, { ...layout, template }, { displayModeBar: false, showTips: false });
+  return Plotly.react(chart, traces, { ...layout, template, dragmode }, { displayModeBar: false, showTips: false });
 }
 
 // From the top, a chart at a time, so that a long report can be read while it is drawn.

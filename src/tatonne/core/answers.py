@@ -1,0 +1,99 @@
+"""The sentences that open a report, where its world gives none: a run's main figures, or which case is better."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tatonne.core.numbers import capitalised, listed, spoken
+from tatonne.core.panels import Metric, name_in_words
+from tatonne.core.result import Result
+from tatonne.core.statistics import estimate
+
+MOST_METRICS = 3
+"""In one answer. A reader does not take in more."""
+_SAME = 1e-9
+"""Solved values that differ by less than this share are equal but for rounding."""
+
+
+def headline_of(result: Result) -> list[str]:
+    """The metrics that a result is chiefly about: those that it checks, or else its first."""
+    checked = dict.fromkeys(check.metric for check in result.checks if check.metric in result.metric_names)
+    return (list(checked) or result.metric_names)[:MOST_METRICS]
+
+
+def of_figures(result: Result, metrics: Sequence[str]) -> str:
+    """A sentence for each of these metrics, with its value and its interval."""
+    return " ".join(
+        f"{capitalised(name_in_words(name, result.meanings.get(name)))} is {result.quote(name, interval=True)}."
+        for name in metrics
+        if name in result.metrics
+    )
+
+
+def of_result(result: Result) -> str:
+    """An answer from nothing but a result's tables and checks."""
+    if len(result.cases) == 1:
+        return of_figures(result, headline_of(result))
+    return of_cases(result, headline_of(result), {case: [case] for case in result.cases})
+
+
+def of_cases(result: Result, metrics: Sequence[str], choices: Mapping[str, Sequence[str]]) -> str:
+    """Which choice does best on each metric. A choice stands for the mean of its cases, seed by seed."""
+    sentences = []
+    for name in metrics:
+        samples = {
+            choice: _mean_by_seed([result.samples(name, case) for case in cases]) for choice, cases in choices.items()
+        }
+        sentences.append(comparison(name, result.meanings.get(name), samples, exact=result.exact))
+    return " ".join(filter(None, sentences))
+
+
+def _mean_by_seed(cases: Sequence[np.ndarray]) -> np.ndarray:
+    shared_seeds = min(map(len, cases))
+    return np.mean([samples[:shared_seeds] for samples in cases], axis=0) if len(cases) > 1 else cases[0]
+
+
+def comparison(name: str, metric: Metric | None, samples: Mapping[str, np.ndarray], exact: bool = False) -> str:
+    """One sentence that ranks some choices by a metric, or nothing if fewer than two have a value.
+
+    Args:
+        name: The metric's name.
+        metric: Its meaning, which says whether more is better, and for whom.
+        samples: Each choice's value in every seed.
+        exact: Whether the values were solved for, and so have no sampling error.
+    """
+    means = {choice: float(values.mean()) for choice, values in samples.items() if np.isfinite(values).all()}
+    if len(means) < 2:
+        return ""
+    better = metric.better if metric else None
+    ranked = sorted(means, key=means.__getitem__, reverse=better != "lower")
+    first, last = ranked[0], ranked[-1]
+    level = [choice for choice in ranked if choice == first or not _differ(samples[first], samples[choice], exact)]
+    what = name_in_words(name, metric)
+
+    def value(choice: str) -> str:
+        return spoken(means[choice], metric)
+
+    if len(level) == len(ranked):
+        everyone = listed([f"“{choice}”" for choice in ranked]) if len(ranked) == 2 else f"the {len(ranked)} cases"
+        span = value(first) if value(first) == value(last) else f"{value(first)} against {value(last)}"
+        return f"{capitalised(what)} does not clearly differ between {everyone}: it is {span}."
+    if better is None:
+        return f"{capitalised(what)} is {value(first)} with “{first}” and {value(last)} with “{last}”" + (
+            f", the highest and lowest of {len(ranked)}." if len(ranked) > 2 else "."
+        )
+    behind = next(choice for choice in ranked if choice not in level)
+    verdict = f"“{first}” is better" if len(ranked) == 2 else f"“{first}” is the best of {len(ranked)}"
+    if rivals := level[1:]:
+        close = listed([f"“{choice}”" for choice in rivals]) if len(rivals) <= 2 else f"{len(rivals)} others"
+        verdict += f", though not clearly ahead of {close}"
+    party = f"For {metric.for_whom}, " if metric and metric.for_whom else ""
+    return f"{party}{verdict}: {what} is {value(first)}, against {value(behind)} with “{behind}”."
+
+
+def _differ(one: np.ndarray, other: np.ndarray, exact: bool) -> bool:
+    """Whether the 95% interval of their difference leaves out zero. Seeds are paired, as far as both go."""
+    seeds = min(len(one), len(other))
+    gap = estimate(one[:seeds] - other[:seeds], "every" if exact else "mean")
+    rounding = _SAME * max(abs(one.mean()), abs(other.mean()))
+    return gap.low > rounding or gap.high < -rounding
