@@ -42,7 +42,7 @@ def test_a_daily_cycle_in_traffic_is_not_taken_for_an_effect_of_price():
 
 
 def test_it_says_when_the_best_price_is_at_the_edge_of_what_was_tried():
-    assert "may be higher" in tatonne.backtest(log_of(lambda y: 1 / (1 + y**3), SPREAD / 20)).description
+    assert "may be higher" in tatonne.backtest(log_of(lambda y: 1 / (1 + y**3), SPREAD / 20)).answer
 
 
 def test_the_command_writes_a_scenario_of_that_market_and_a_report(cli, open_report):
@@ -55,7 +55,7 @@ def test_the_command_writes_a_scenario_of_that_market_and_a_report(cli, open_rep
     world = read("runs/backtest/scenario.toml").cases[0].plan.world
     fitted = (world.budget.level, world.demand.steepness, world.traffic.level * world.seconds)
     assert fitted == pytest.approx((1e-5, 3, 600), rel=0.1)
-    assert "Ask 7." in open_report("runs/backtest/report.html").inner_text(".lead")
+    assert "Ask 7." in open_report("runs/backtest/report.html").inner_text("#answer")
 
 
 def test_a_log_at_one_price_gets_no_recommendation(cli):
@@ -90,7 +90,7 @@ def test_a_catalogue_is_ranked_by_what_is_at_stake(cli, open_report):
     assert written.select("product", "cannot_tell").row(13) == ("flat", "too little price variation")
     assert "'=<b>1" in written["product"]
     page = open_report("runs/backtest/report.html")
-    assert f"Most is at stake in {finished.json['products'][0]['product']}" in page.inner_text(".lead")
+    assert f"Most is at stake in {finished.json['products'][0]['product']}" in page.inner_text("#answer")
     assert all(words in page.inner_text("body") for words in ("=<b>1", "promo", "Later sales", "each period"))
 
     one = cli("backtest", "sales.csv", "--product", "ITEM 5", "--json").json["metrics"]["recommended_price"]["mean"]

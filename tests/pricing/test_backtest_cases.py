@@ -38,7 +38,7 @@ def test_the_advice_is_right(name, cost, price, within, gain):
     ("name", "words"), [("price-ending", "Ask 19.99 "), ("promotion", "Ask 3.00 "), ("two-shops", "Ask 5 ")]
 )
 def test_prices_are_written_as_the_table_writes_them(name, words):
-    assert tatonne.backtest(CASES / f"{name}.csv").description.startswith(words)
+    assert tatonne.backtest(CASES / f"{name}.csv").answer.startswith(words)
 
 
 def test_twelve_noisy_months_cannot_tell(cli):

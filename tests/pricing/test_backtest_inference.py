@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import tatonne
-from tatonne.pricing.estimation.fitting.curves import falling
+from tatonne.pricing.estimation.fitting.curves import non_increasing
 from tatonne.pricing.estimation.fitting.panel import fit_panel
 from tatonne.pricing.estimation.fitting.regression import Counts, fit_counts
 from tatonne.pricing.estimation.fitting.sample import Sample
@@ -93,7 +93,7 @@ def test_what_cannot_be_is_named(kind, cause):
 
 def test_slow_buyers_get_an_experiment_with_long_turns():
     result = tatonne.backtest(CONFOUNDED["buyers 30 rows slow"](500).table)
-    assert "5 days at a time" in result.description
+    assert "5 days at a time" in result.answer
 
 
 @pytest.mark.parametrize(
@@ -115,13 +115,13 @@ def test_other_causes_are_named(sell, cause, words):
     table, _, options = sell(Shop(0, 150))
     result = tatonne.backtest(table, **options)
     assert (result.passed, result.tables["products"]["cannot_tell"].item()) == (False, cause)
-    assert words in result.description
+    assert words in result.answer
     assert "recommended_price" not in result.metrics
 
 
 def test_the_proposed_experiment_settles_it():
     shop = Shop(0, 150)
-    words = tatonne.backtest(shop.sell(0 * shop.place).table).description.split("ask ")[1].replace(",", "").split()
+    words = tatonne.backtest(shop.sell(0 * shop.place).table).answer.split("ask ")[1].replace(",", "").split()
     assert words[-1] in ("days.", "weeks.", "months.")
     days = int(words[-2]) * {"d": 1, "w": 7, "m": 30}[words[-1][0]]
     trial = Shop(0, days)
@@ -145,7 +145,7 @@ def test_the_advice_never_earns_less_than_the_current_price_on_its_own_curve(rat
     table = pl.DataFrame({"date": times(rows, 86_400), "price": lowest * (1 + level / 5), "units": units})
     result = tatonne.backtest(table, cost=cost * lowest)
     if not result.passed:
-        assert "cannot tell" in result.description
+        assert "cannot tell" in result.answer
         return
     advised, current, curve = (
         result.metrics["recommended_price"],
@@ -165,7 +165,7 @@ def never_rises(demand):
 
 def test_a_rise_is_pooled_by_weight_and_prices_never_tried_have_no_say():
     curves, weights = np.array([[1.0, 5, 3, 0, 90], [4, 3, 2, 1, 0]]), np.array([1.0, 3, 1, 1, 0])
-    assert falling(curves, weights) == pytest.approx(np.array([[4, 4, 3, 0, 0], [4, 3, 2, 1, 0]]), abs=1e-5)
+    assert non_increasing(curves, weights) == pytest.approx(np.array([[4, 4, 3, 0, 0], [4, 3, 2, 1, 0]]), abs=1e-5)
 
 
 def sold_along(rates, current, seed=0):
@@ -222,7 +222,7 @@ def test_a_fault_too_faint_for_one_product_shows_in_many():
 
     products = list(map(product, range(40)))
     assert sum(tatonne.backtest(table).passed for table in products[:5]) >= 3
-    assert "prices follow demand (40)" in tatonne.backtest(pl.concat(products)).description
+    assert "prices follow demand (40)" in tatonne.backtest(pl.concat(products)).answer
 
 
 def test_a_substitute_raises_the_best_price():
@@ -243,3 +243,13 @@ def test_later_weeks_are_predicted_better_than_by_their_average():
     table, _, options = CONFOUNDED["promotions"](0)
     found = tatonne.backtest(table, **options).metrics
     assert 0.05 < found["forecast_error"].value < 0.15 < found["naive_forecast_error"].value
+
+
+@pytest.mark.parametrize(("seed", "is_suspect"), [(0, True), (3, False)])
+def test_the_answer_says_why_an_interval_is_wider_than_usual(seed, is_suspect):
+    draw, days = np.random.default_rng(seed), pl.date_range(pl.date(2025, 1, 1), pl.date(2025, 6, 30), eager=True)
+    prices = np.append(draw.choice(np.arange(3, 6.5, 0.5), len(days))[:-1], 3.5)
+    units = draw.poisson(np.where(days.dt.weekday() >= 6, 1.5, 1.0) * 25 * (8 - prices))
+    result = tatonne.backtest(pl.DataFrame({"date": days, "price": prices, "units": units}), cost=1.5)
+    assert result.tables["tests"]["finding"].str.starts_with("perhaps").any() == is_suspect
+    assert ("wider than usual" in result.answer) == is_suspect

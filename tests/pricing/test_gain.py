@@ -7,7 +7,7 @@ import pytest
 
 from tatonne import Pricer
 from tatonne.pricing import FixedLogNormal
-from tatonne.pricing.service.proof import Controls, HeldOut, Trial
+from tatonne.pricing.service.proof import ControlTest, HoldoutTest, WindowSales
 from tests.pricing.markets import DAY, HOUR, Market, daily_traffic, ever_misses, logit
 
 
@@ -22,17 +22,17 @@ def misses(design, draw):
     """A fixed new price, 30% up, that sells 15% less."""
     proof, profit, kept = design(), 0.0, 0.0
     for visitors in spiky(draw):
-        if design is Controls:
+        if design is ControlTest:
             share = proof.share(math.inf)
             is_control = draw.random() < share
             sales = draw.poisson(visitors * (1 if is_control else 0.85))
             earned = sales * (1 if is_control else 1.3)
-            proof.add(Trial(sales, earned, 60, 1.0), share, is_control, sales > 0)
+            proof.add(WindowSales(sales, earned, 60, 1.0), share, is_control, sales > 0)
             if not share:
                 continue
         else:
             sales, held = draw.poisson([visitors * 0.9 * 0.85, visitors * 0.1])
-            proof.add(Trial(sales, 1.3 * sales, 60, 1.0), held, 0.1)
+            proof.add(WindowSales(sales, 1.3 * sales, 60, 1.0), held, 0.1)
             earned = 1.3 * sales + held
         profit, kept, gain = profit + earned, kept + visitors, proof.gain(math.inf)
         if not gain.low <= profit / kept - 1 <= gain.high:
@@ -40,11 +40,11 @@ def misses(design, draw):
     return False, gain
 
 
-@pytest.mark.parametrize("design", [Controls, HeldOut])
+@pytest.mark.parametrize("design", [ControlTest, HoldoutTest])
 def test_the_interval_holds_at_every_reading_on_spiky_traffic(design):
     missed, gains = zip(*(misses(design, np.random.default_rng(seed)) for seed in range(100)), strict=True)
     assert sum(missed) <= 5
-    assert np.median([gain.low for gain in gains]) > (-0.5 if design is Controls else 0)
+    assert np.median([gain.low for gain in gains]) > (-0.5 if design is ControlTest else 0)
 
 
 def test_controls_prove_a_gain_and_then_become_rare():

@@ -5,15 +5,16 @@ The live pricers and the estimates from past sales share these definitions. Each
 """
 
 from types import ModuleType
-from typing import Any
 
 import numpy as np
+
+from tatonne.pricing.arrays import Values
 
 DAY = 86_400.0
 WEEK = 7 * DAY
 
 
-def harmonics(time: Any, period: float, count: int, seconds: Any = 0.0, xp: ModuleType = np) -> Any:
+def harmonics(time: Values, period: float, count: int, seconds: Values | float = 0.0, xp: ModuleType = np) -> Values:
     """Fourier terms of a cycle, averaged over a window.
 
     Averaging is what lets windows of any length share one model: a window of a whole day sees no daily cycle.
@@ -34,7 +35,13 @@ def harmonics(time: Any, period: float, count: int, seconds: Any = 0.0, xp: Modu
     return xp.concatenate([visible * xp.cos(angle), visible * xp.sin(angle)], axis=-1)
 
 
-def remember(remembered: Any, price: Any, seconds: Any, memory: Any, xp: ModuleType = np) -> tuple[Any, Any]:
+def remember(
+    remembered: Values | float,
+    price: Values | float,
+    seconds: Values | float,
+    memory: Values | float,
+    xp: ModuleType = np,
+) -> tuple[Values, Values]:
     """Move a remembered price towards the one in force, as dh/dt = (price − h) / memory.
 
     Args:

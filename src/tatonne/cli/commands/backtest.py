@@ -1,3 +1,5 @@
+"""`tatonne backtest`: from a table of past sales to a recommended price."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +15,9 @@ def main(
     history: Annotated[
         str, Argument(metavar="FILE", help="A table of past sales, by order or by period; or the state of `serve`.")
     ],
-    cost: Annotated[float | None, Option(help="Of one unit. By default the table's column of costs, or 0.")] = None,
+    cost: Annotated[
+        float | None, Option(help="The cost of one unit. By default the table's column of costs, or 0.")
+    ] = None,
     product: Annotated[
         str | None, Option("--product", "--deployment", metavar="NAME", help="Report on this one alone.")
     ] = None,
@@ -64,7 +68,7 @@ def main(
         time_zone=time_zone,
     )
     columns, products = result.tables["columns"].rows(), result.tables["products"]
-    remarks = ["Columns: " + ", ".join(f"{role} = {brief(header)}" for role, header in columns), result.description]
+    remarks = ["Columns: " + ", ".join(f"{role} = {brief(header)}" for role, header in columns)]
     files = {"products.csv": as_csv(products)}
     if len(products) > 1:
         for name, now, ask, interval, *_, remark in result.tables["ranking"].head(_MOST_PRINTED).rows():
@@ -76,7 +80,7 @@ def main(
         remarks.append(f"Compare pricers on this market: tatonne run {folder / 'scenario.toml'}")
     notes = result.tables["notes"]["note"].to_list()
     extra = {
-        "advice": result.description,
+        "advice": result.answer,
         "columns": [{"role": role, "column": header} for role, header in columns],
         "notes": notes,
         "products": products.to_dicts(),

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
+from tatonne.core.contracts import Agent
 from tatonne.core.errors import InputError
 from tatonne.engine.teams import is_compiled
 from tatonne.live.journal import observations_in
@@ -24,7 +25,7 @@ from tatonne.scenario.reading import read
 
 _START_PRICE = 2.5e-6
 """GRT, for a deployment with no price: AutoAgora's start. The gateway ranks it as it ranks 0."""
-_AGENTS = {"people": DemandModel(), "machines": DemandTracker()}
+_AGENTS: dict[str, Agent] = {"people": DemandModel(), "machines": DemandTracker()}
 
 
 class Opener:

@@ -38,7 +38,7 @@ def backtest(
 
     Args:
         history: A file or a Polars frame, with a row for each order or for each period.
-        cost: Of one unit, for every product. By default the table's column of unit costs, or else 0.
+        cost: The cost of one unit, for every product. By default the table's column of unit costs, or else 0.
         product: Report on this one alone. It still learns from the others.
         columns: Headers by role, as in `{"price": "Net", "promotion": None}`, where the usual names are not enough.
         controls: Headers of more columns that move sales.
@@ -47,12 +47,12 @@ def backtest(
         calendar: Whether to control for trend, cycles and periods. Without, only named controls count.
         dates: How to read 01/02/2024, where the table does not show it.
         decimal: The decimal mark, likewise.
-        encoding: Of a text file that is not UTF-8.
+        encoding: The encoding of a text file that is not UTF-8.
         time_zone: Where the times were written, as in "Europe/Berlin".
         deployment: An indexer's word for `product`.
 
     Returns:
-        A Result whose `description` is the advice, and which has `passed` if a price is given. Its `metrics` include
+        A Result whose `answer` is the advice, and which has `passed` if a price is given. Its `metrics` include
         `recommended_price`, `gain` and `elasticity`, and its table `products` has a row for each product. For one
         product, its `scenario` is the fitted market, ready to run.
 
@@ -60,6 +60,8 @@ def backtest(
         InputError: If the table cannot be read. One that cannot tell the best price is not an error.
 
     Example:
+        >>> import polars as pl
+        >>> from tatonne import backtest
         >>> table = pl.DataFrame({"price": [4, 5, 6, 7] * 6, "units": [120, 100, 80, 60] * 6})
         >>> backtest(table).metrics["recommended_price"].value
         5.0
@@ -68,7 +70,8 @@ def backtest(
         raise InputError(f"cost = {cost}: it should be a finite number from 0 up.")
     named = {"control": controls, "instrument": instruments}
     choices = {**(columns or {}), **{role: headers for role, headers in named.items() if headers}}
-    choices |= {} if cost is None else {"cost": None}
+    if cost is not None:
+        choices["cost"] = None  # so that no column is taken for it
     sales = read_sales(history, choices, Spelling(dates, decimal, encoding, time_zone), join)
     with located_in(history):
         wanted = product if product is not None else deployment

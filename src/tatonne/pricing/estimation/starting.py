@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _LEAST_ERROR = 0.1
 """Markets move on, so however long the table, live sales must be able to overrule it."""
 _MOST_ELASTIC = 100.0
+"""The largest size of elasticity, and of its error, that a pricer accepts."""
 
 
 def pricer_from(run: Result | str | Path, product: str | None = None, **settings: Any) -> "Pricer":
@@ -24,8 +25,15 @@ def pricer_from(run: Result | str | Path, product: str | None = None, **settings
         product: Which one, if the backtest covers several.
         settings: Any of `Pricer`'s. They replace the backtest's.
 
+    Returns:
+        The pricer, before its first window.
+
     Example:
-        >>> pricer = pricer_from("runs/backtest", ending=0.99)
+        >>> import polars as pl
+        >>> from tatonne import backtest, pricer_from
+        >>> found = backtest(pl.DataFrame({"price": [4, 5, 6, 7] * 6, "units": [120, 100, 80, 60] * 6}))
+        >>> pricer_from(found).propose()
+        5.0
     """
     from tatonne.pricing.service.pricer import Pricer
 
@@ -49,8 +57,8 @@ def catalogue_from(run: Result | str | Path, **settings: Any) -> "Catalogue":
         run: A backtest's Result, or its run folder.
         settings: Any of `Catalogue`'s, for all products. They replace the backtest's.
 
-    Example:
-        >>> catalogue_from("runs/backtest", tick=0.05).propose()
+    Returns:
+        The catalogue, before its first window.
     """
     from tatonne.pricing.service.catalogue import Catalogue
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import erfc
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
-Scalar = Float[Array, ""]
-Flag = Bool[Array, ""]
+from tatonne.pricing.arrays import Flag, Scalar
+
 ByMember = Float[Array, " members"]
 ByTerm = Float[Array, "terms members"]
 
@@ -22,8 +22,19 @@ _OUTLIER = 4.5
 _LARGEST_COUNT = 1e4
 """Larger counts are scaled down to this. No market is steady to within their Poisson noise, and float32 would round."""
 _LEAST_VARIANCE = 1e-4
+"""No forecast of a log-mean is taken as surer than to within 1%."""
 _ROUNDING = 1e-6
 """Each variance grows by this part a window, which outweighs float32's errors and so keeps the covariance positive."""
+LARGEST_EXPONENT = 30
+"""Log-counts are cut to this before they are exponentiated, to stay within float32."""
+_LEAST_MEDIAN = 1e-3
+"""A smaller forecast counts as this, since its Poisson variance in logs would have no bound."""
+_LARGEST_SHOCK = 10
+"""The most variance of log-traffic that one outlier may add."""
+_LARGEST_Z = 5
+"""A sold-out window counts as at most this many standard deviations out, where float32 can still divide the tails."""
+_LEAST_CENSORED = 0.5
+"""A window that sold out at no sales is taken to have had demand for at least this many."""
 
 
 class Bank(NamedTuple):
@@ -34,6 +45,7 @@ class Bank(NamedTuple):
 
     @classmethod
     def empty(cls, terms: int, members: int) -> "Bank":
+        """A bank of the given size whose means and covariances are all 0."""
         return cls(jnp.zeros((terms, members)), jnp.zeros((terms, terms, members)))
 
     def elapse(self, kept: ByTerm, added: ByTerm) -> "Bank":
@@ -90,15 +102,15 @@ def observe(bank: Bank, features: ByTerm, count: Count, shock: Float[Array, " te
     shrink = jnp.minimum(1, _LARGEST_COUNT / jnp.maximum(count.sales, 1))
     sales = count.sales * shrink
     log_median = (features * bank.mean).sum(axis=0) + count.log_exposure + jnp.log(shrink)
-    median = jnp.exp(jnp.clip(log_median, -30, 30))
+    median = jnp.exp(jnp.clip(log_median, -LARGEST_EXPONENT, LARGEST_EXPONENT))
     covariance = bank.covariance_with(features)
     variance = jnp.maximum((features * covariance).sum(axis=0), 0) + _LEAST_VARIANCE
 
     deviance, normaliser = _negative_binomial(sales, median, variance)
-    total_variance = variance + 1 / jnp.maximum(median, 1e-3)
+    total_variance = variance + 1 / jnp.maximum(median, _LEAST_MEDIAN)
     excess = jnp.where(count.is_full | ~count.is_known, 0, jnp.maximum(deviance / _OUTLIER - 1, 0))
-    jolt = jnp.minimum(excess * (variance + 1 / (1 + jnp.maximum(sales, median))), 10)
-    covariance, widened = covariance + jolt * shock[:, None], variance + jolt
+    shock_variance = jnp.minimum(excess * (variance + 1 / (1 + jnp.maximum(sales, median))), _LARGEST_SHOCK)
+    covariance, widened = covariance + shock_variance * shock[:, None], variance + shock_variance
 
     score = (jnp.log1p(sales * widened) - jnp.log1p(median * widened)) / widened
     information = sales / (1 + sales * widened)
@@ -111,7 +123,7 @@ def observe(bank: Bank, features: ByTerm, count: Count, shock: Float[Array, " te
         for full, exact in zip(if_full, (score, information, log_likelihood), strict=True)
     )
     root = covariance * jnp.sqrt(information)
-    shocked = np.eye(len(shock), dtype=np.float32)[..., None] * shock[:, None] * jolt
+    shocked = np.eye(len(shock), dtype=np.float32)[..., None] * shock[:, None] * shock_variance
     learnt = Bank(bank.mean + covariance * score, bank.covariance + shocked - root[:, None] * root)
     return learnt, Evidence(log_likelihood, residual, total_variance)
 
@@ -127,9 +139,9 @@ def _negative_binomial(sales: Scalar, median: ByMember, variance: ByMember) -> t
 
 def _at_least(sales: Scalar, median: ByMember, variance: ByMember) -> tuple[ByMember, ByMember, ByMember]:
     """The score, information and log-probability of a demand of at least `sales`, as in a Tobit model."""
-    floor = jnp.maximum(sales, 0.5)
+    floor = jnp.maximum(sales, _LEAST_CENSORED)
     spread = jnp.sqrt(variance + 1 / floor)
-    room = jnp.clip(jnp.log(median / floor) / spread, -5, 5)
-    probability = erfc(-room / np.sqrt(2)) / 2
-    hazard = jnp.exp(-(room**2) / 2) / np.sqrt(2 * np.pi) / probability
-    return hazard / spread, hazard * (hazard + room) / spread**2, jnp.log(probability)
+    z = jnp.clip(jnp.log(median / floor) / spread, -_LARGEST_Z, _LARGEST_Z)
+    probability = erfc(-z / np.sqrt(2)) / 2
+    hazard = jnp.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / probability
+    return hazard / spread, hazard * (hazard + z) / spread**2, jnp.log(probability)

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from tatonne.pricing.arrays import Flag, Scalar
 from tatonne.pricing.forecast import counts, traffic
-from tatonne.pricing.forecast.counts import Bank, ByMember, ByTerm, Count, Flag, Scalar
+from tatonne.pricing.forecast.counts import Bank, ByMember, ByTerm, Count
 from tatonne.pricing.forecast.traffic import Clock, Volatility, WeeklyProfile
 
 _SURPRISING_SILENCE = -7.0
@@ -15,7 +16,7 @@ _SURPRISING_SILENCE = -7.0
 
 
 class Forecaster(NamedTuple):
-    """The bank's first terms are the traffic's. Any after them belong to whoever uses it."""
+    """A bank of Kalman filters whose first terms model the traffic. A pricer may add terms of its own after them."""
 
     bank: Bank
     volatility: Volatility
@@ -28,6 +29,7 @@ class Forecaster(NamedTuple):
 
     @classmethod
     def blank(cls, terms: int, members: int) -> "Forecaster":
+        """Before any window."""
         parts = Bank.empty(terms, members), Volatility.unknown(), WeeklyProfile.blank(), Clock.start()
         return cls(*parts, log_unit=jnp.zeros(()), has_sold=jnp.asarray(False))
 
@@ -58,7 +60,7 @@ class Forecaster(NamedTuple):
         """Whether so many sales are due that an empty window can only mean that no one came."""
         log_median = (weight * features * self.bank.mean).sum() + self.log_unit + jnp.log(seconds)
         shape = 2 / (self.volatility.noise + self.volatility.burst)
-        log_odds_of_none = -shape * jnp.log1p(jnp.exp(jnp.minimum(log_median, 30)) / shape)
+        log_odds_of_none = -shape * jnp.log1p(jnp.exp(jnp.minimum(log_median, counts.LARGEST_EXPONENT)) / shape)
         return self.has_sold & (log_odds_of_none < _SURPRISING_SILENCE)
 
     def observe(self, features: ByTerm, weight: ByMember, count: Count) -> tuple["Forecaster", ByMember]:

@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from tatonne.pricing.arrays import Flag, Scalar
 from tatonne.pricing.cycles import DAY, WEEK, harmonics
-from tatonne.pricing.forecast.counts import ByTerm, Flag, Scalar
+from tatonne.pricing.forecast.counts import ByTerm
 
-LEVEL, TREND, BURST, NOISE, HABIT = range(5)
+LEVEL, TREND, BURST, NOISE, PROFILE = range(5)
 _DAILY, _WEEKLY = 4, 3
 """Harmonics of each cycle."""
-CYCLES = slice(5, 5 + 2 * (_DAILY + _WEEKLY))
+CYCLES = slice(PROFILE + 1, PROFILE + 1 + 2 * (_DAILY + _WEEKLY))
 TERMS = CYCLES.stop
 DAILY_COSINE, DAILY_SINE = CYCLES.start, CYCLES.start + _DAILY
 
@@ -25,6 +26,7 @@ _CYCLE_SPREAD = np.array([*[0.5, 0.25, 0.12, 0.08] * 2, *[0.12, 0.07, 0.04] * 2]
 _CYCLE_LIFE = 400 * DAY
 """The time in which the cycles change their shape altogether."""
 _TREND_LIFE = 60 * DAY
+"""The time in which a trend fades by a factor of e."""
 _TREND_PER_DRIFT = 0.11
 """The standard deviation of the trend a day, over that of the level's drift in a day."""
 _BURST_LIFE, _BURST_WINDOWS = 2 * 3600.0, 4.5
@@ -35,19 +37,28 @@ _SHOCK_IN_BURST = 0.5
 _FIRST_NOISE, _FIRST_BURST = 0.03, 0.01
 """The variances of log-traffic that are assumed at first."""
 _VARIANCE_RANGE = (1e-5, 4.0)
+"""Each learnt variance stays within these, so that it can always recover."""
 _NOISE_MEMORY = 500.0
 """Windows over which the two variances are averaged."""
 _LARGEST_RESIDUAL = 3.0
+"""In standard deviations. A larger error is an outlier, and must not inflate the variances."""
 
 _SLOTS = 336
+"""The half-hours in a week."""
 _PROFILE_WEEKS = 6.0
 """The weeks over which the profile is averaged."""
 _PROFILE_PRIOR = 0.3
 """The weeks' worth of belief that the harmonics miss nothing."""
-_HABIT_SPREAD = 0.7
+_PROFILE_SPREAD = 0.7
 """The prior standard deviation of the profile's weight."""
 
 _MILLISECONDS = 1000
+_LARGEST_LOG_STEP = 0.5
+"""The most that one window may change the log of a learnt variance."""
+_NOISE_LIFE, _FOR_EVER = 1e-9, 1e15
+"""Seconds so few that the noise is forgotten at once, and so many that every term has returned to its prior."""
+_FIRST_LEVEL_VARIANCE = 1.0
+"""The prior variance of the log-level about the first window's sales."""
 
 
 class Clock(NamedTuple):
@@ -57,14 +68,17 @@ class Clock(NamedTuple):
 
     @classmethod
     def start(cls) -> "Clock":
+        """The time of the first window."""
         return cls(jnp.int32(0))
 
     def after(self, seconds: Scalar) -> "Clock":
+        """The clock so many seconds later."""
         step = jnp.round(seconds % WEEK * _MILLISECONDS).astype(jnp.int32)
         return Clock((self.milliseconds + step) % int(WEEK * _MILLISECONDS))
 
     @property
     def seconds(self) -> Scalar:
+        """Seconds into the week."""
         return self.milliseconds / _MILLISECONDS
 
 
@@ -84,6 +98,7 @@ class WeeklyProfile(NamedTuple):
 
     @classmethod
     def blank(cls) -> "WeeklyProfile":
+        """Before any window."""
         return cls(jnp.zeros(_SLOTS), jnp.zeros(_SLOTS), jnp.int32(0), jnp.zeros(()), jnp.zeros(()))
 
     def move_to(self, time: Scalar) -> "WeeklyProfile":
@@ -97,11 +112,12 @@ class WeeklyProfile(NamedTuple):
 
     @property
     def now(self) -> Scalar:
+        """What the harmonics have usually missed in the present half-hour."""
         return self.missed[self.slot]
 
     def record(self, terms: Float[Array, " terms"], is_known: Flag) -> "WeeklyProfile":
         """Note what the harmonics missed in a window, given the terms as estimated after it."""
-        missed = terms[BURST] + terms[NOISE] + terms[HABIT] * self.now
+        missed = terms[BURST] + terms[NOISE] + terms[PROFILE] * self.now
         return self._replace(total=self.total + is_known * missed, windows=self.windows + is_known)
 
 
@@ -118,6 +134,7 @@ class Volatility(NamedTuple):
 
     @classmethod
     def unknown(cls) -> "Volatility":
+        """Before any window."""
         return cls(jnp.asarray(_FIRST_NOISE), jnp.asarray(_FIRST_BURST), jnp.ones(2), jnp.zeros(()))
 
     def learn(self, residual: Scalar, variance: Scalar, is_known: Flag) -> "Volatility":
@@ -129,7 +146,9 @@ class Volatility(NamedTuple):
         score = jnp.stack([noise_share * (size - gain * persistence), gain * (size / 2 + persistence)]) / (2 - gain)
         information = self.information + jnp.stack([noise_share**2 / 2, gain / 8])
         information += is_known * (1 - information) / _NOISE_MEMORY
-        scaled = jnp.stack([self.noise, self.burst]) * jnp.exp(jnp.clip(score / information, -0.5, 0.5))
+        scaled = jnp.stack([self.noise, self.burst]) * jnp.exp(
+            jnp.clip(score / information, -_LARGEST_LOG_STEP, _LARGEST_LOG_STEP)
+        )
         noise, burst = jnp.clip(scaled, *_VARIANCE_RANGE)
         return Volatility(noise, burst, information, is_known * (1 - gain) * (self.run + residual))
 
@@ -167,12 +186,12 @@ def drift(
         seconds: This window's length.
         is_first: Whether nothing has been seen yet. The variance gained is then the prior's.
     """
-    lives = jnp.stack([jnp.inf, _TREND_LIFE, burst_life(seconds), 1e-9, *[_CYCLE_LIFE] * (TERMS - HABIT)])
-    age = jnp.where(is_first, 1e15, jnp.maximum(elapsed, 1e-3)) / lives[:, None]
+    lives = jnp.stack([jnp.inf, _TREND_LIFE, burst_life(seconds), _NOISE_LIFE, *[_CYCLE_LIFE] * (TERMS - PROFILE)])
+    age = jnp.where(is_first, _FOR_EVER, jnp.maximum(elapsed, 1 / _MILLISECONDS)) / lives[:, None]
     ones = jnp.ones_like(daily_drift)
     bursts = volatility.unforeseen(seconds) - volatility.noise
     fast = jnp.stack([0 * ones, (_TREND_PER_DRIFT * daily_drift) ** 2, bursts * ones, volatility.noise * ones])
-    in_the_long_run = jnp.concatenate([fast, np.append(_HABIT_SPREAD, _CYCLE_SPREAD)[:, None] ** 2 * ones])
-    wandering = jnp.where(is_first, 1.0, daily_drift**2 * elapsed / DAY)
+    in_the_long_run = jnp.concatenate([fast, np.append(_PROFILE_SPREAD, _CYCLE_SPREAD)[:, None] ** 2 * ones])
+    wandering = jnp.where(is_first, _FIRST_LEVEL_VARIANCE, daily_drift**2 * elapsed / DAY)
     is_level = np.arange(TERMS)[:, None] == LEVEL
     return jnp.exp(-age) * ones, jnp.where(is_level, wandering, in_the_long_run * -jnp.expm1(-2 * age))

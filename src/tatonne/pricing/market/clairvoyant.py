@@ -1,12 +1,11 @@
-"""The yardstick: what the learning sellers would earn by posting the best common price at every step.
+"""The benchmark: what the learning sellers would earn by posting the best common price at every step.
 
 The clairvoyant knows the budget, the traffic, the rules and each fixed rival's distribution, but not the
 rival's draws. It foresees how a rival who follows will answer, and where buyers' memories will settle.
- Its earnings are tabulated once over the budgets and traffic that can occur.
+Its earnings are tabulated once over the budgets and traffic that can occur.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,24 +16,36 @@ from scipy.special import ndtri
 
 from tatonne.core.params import Numbers, Params
 from tatonne.core.plan import Group
-from tatonne.pricing.market.schedules import Constant, Schedule
+from tatonne.pricing.arrays import BySeller, Index, Scalar
+from tatonne.pricing.market.schedules import Constant, Schedule, Span
 from tatonne.pricing.sellers.fixed import FixedLogNormal, FixedPrice
 from tatonne.pricing.sellers.follower import Follower
 from tatonne.pricing.trade import UNLIMITED
 
 _GRID = np.geomspace(1e-3, 1e2, 60)
-_ZOOMS, _ZOOM = 6, np.linspace(-1, 1, 8)
+"""The asks that are tried first, in units of the budget."""
 _KNOTS = 49
-_DRAWS = 512
+"""Levels of the budget, and of the traffic, between which the best earnings are interpolated."""
+_DRAWS, _FEWEST_DRAWS, _MOST_RIVAL_ASKS = 512, 16, 8192
+"""Draws of random rivals' asks. A large market gets fewer, to bound the asks in all."""
 
-Earnings = Callable[[Float[Array, " sellers"], Any, Any], Float[Array, "2 sellers"]]
+Earnings = Callable[[BySeller, Scalar, Scalar], Float[Array, "2 sellers"]]
 """Asks, budget and traffic to each seller's revenue and profit for each query offered."""
+_ZOOMS, _ZOOM, _NARROWING = 6, np.linspace(-1, 1, 8), 0.25
+"""The search then looks about the best ask so many times, at these offsets, each time over this part of the range."""
+_JUST_UNDER = 1 - 1e-6
+"""A little further under a cliff than float32 can round."""
+_WIDEST_SPAN = 1000
+"""A level that can fall to 0 is tabulated down to its highest over this."""
 
 
 class Clairvoyant(Params):
-    """It stands in for the subjects: the sellers who learn or, if none does, the first group."""
+    """A seller who knows the market. It stands in for the subjects: the learners or, if none, the first group."""
 
     is_subject: Numbers
+    """For each seller, 1 if it is a subject."""
+    is_subject_group: Numbers
+    """The same for each group."""
     rival_asks: Numbers
     """Stratified draws of every seller's ask, shaped (draws, sellers)."""
     rival_medians: Numbers
@@ -45,10 +56,11 @@ class Clairvoyant(Params):
     objectives: int
     """2 when profit differs from revenue."""
     knots: tuple[int, int]
-    """Over budgets and over traffic; 1 where earnings simply scale."""
+    """How many budgets and traffics are tabulated; 1 where earnings simply scale."""
 
     @classmethod
     def facing(cls, groups: Sequence[Group], budget: Schedule, traffic: Schedule, unit: np.ndarray) -> "Clairvoyant":
+        """The clairvoyant for these groups of sellers."""
         is_rival = np.array([isinstance(group.agent, FixedPrice | FixedLogNormal | Follower) for group in groups])
         is_rival[0] &= not is_rival.all()
         agents = [group.agent if rival else None for group, rival in zip(groups, is_rival, strict=True)]
@@ -57,7 +69,8 @@ class Clairvoyant(Params):
         )
         medians = np.where(ratios > 0, np.maximum(floors, [group.traits.cost for group in groups]), medians)
         counts = [group.count for group in groups]
-        draws = max(_DRAWS * 16 // max(sum(counts), 16), 16) if spreads.any() else 1
+        affordable = _MOST_RIVAL_ASKS // sum(counts)
+        draws = min(max(affordable, _FEWEST_DRAWS), _DRAWS) if spreads.any() else 1
         strata = np.tile(ndtri((np.arange(draws) + 0.5) / draws)[:, None], sum(counts))
         normals = np.random.default_rng(0).permuted(strata, axis=0)
         has_cost = any(group.traits.cost for group in groups)
@@ -65,6 +78,7 @@ class Clairvoyant(Params):
         by_traffic = any(group.traits.capacity < UNLIMITED for group in groups) and not isinstance(traffic, Constant)
         return cls(
             is_subject=np.repeat(~is_rival, counts),
+            is_subject_group=~is_rival,
             rival_asks=np.repeat(medians, counts) * np.exp(np.repeat(spreads, counts) * normals),
             rival_medians=medians[is_rival],
             rival_ratios=np.repeat(ratios, counts),
@@ -73,28 +87,29 @@ class Clairvoyant(Params):
             knots=(_KNOTS if by_budget else 1, _KNOTS if by_traffic else 1),
         )
 
-    def tabulate(self, earnings: Earnings, cliffs: Sequence[Any], *spans: tuple[Any, Any]) -> Float[Array, "..."]:
+    def tabulate(self, earnings: Earnings, cliffs: Sequence[Array | float], *spans: Span) -> Float[Array, "..."]:
         """The best revenue and profit a query, in units of the budget, shaped (objective, budget, traffic)."""
 
-        def best(knot: Any) -> Any:
+        def best(knot: Sequence[Scalar]) -> Scalar:
             objective, budget, traffic = knot
 
-            def value(ask: Any) -> Any:
+            def value(ask: Scalar) -> Scalar:
                 own = ask * budget * self.unit
                 asks = jnp.where(self.is_subject > 0, own, jnp.maximum(self.rival_asks, self.rival_ratios * own))
                 earned = jax.vmap(earnings, (0, None, None))(asks, budget, traffic)
                 return (earned[:, objective] * self.is_subject).sum() / (len(asks) * budget)
 
-            just_under = jnp.concatenate(
-                [jnp.concatenate([jnp.ravel(cliff) for cliff in (*cliffs, 1.0)]), self.rival_medians / budget]
-            ) * (1 - 1e-6)
+            edges = [jnp.ravel(edge) for edge in (*cliffs, 1.0, self.rival_medians / budget)]
+            just_under = jnp.concatenate(edges) * _JUST_UNDER
             return _maximise(value, jnp.concatenate([_GRID, just_under, jnp.zeros(1)]))
 
         levels = [jnp.geomspace(*_positive(span)[::-1], knots) for span, knots in zip(spans, self.knots, strict=True)]
         grid = jnp.meshgrid(jnp.arange(self.objectives), *levels, indexing="ij")
         return jax.lax.map(best, [axis.ravel() for axis in grid]).reshape(grid[0].shape)
 
-    def look_up(self, table: Any, levels: Sequence[Any], *spans: tuple[Any, Any]) -> tuple[Any, Any]:
+    def look_up(
+        self, table: Float[Array, "objectives budgets traffics"], levels: Sequence[Scalar], *spans: Span
+    ) -> tuple[Scalar, Scalar]:
         """The best revenue and profit at a budget and a traffic."""
         if self.knots == (1, 1):
             return table[0, 0, 0], table[-1, 0, 0]
@@ -106,21 +121,22 @@ class Clairvoyant(Params):
         return revenue, profit
 
 
-def _positive(span: tuple[Any, Any]) -> tuple[Any, Any]:
-    high = jnp.maximum(span[1], 1e-20)
-    return jnp.where(span[0] > 0, span[0], high / 1000), high
+def _positive(span: Span) -> tuple[Scalar, Scalar]:
+    low, high = span[0], jnp.maximum(span[1], 1e-20)
+    return jnp.where(low > 0, low, high / _WIDEST_SPAN), high
 
 
-def _maximise(value: Callable[[Any], Any], candidates: Float[Array, " asks"]) -> Any:
+def _maximise(value: Callable[[Scalar], Scalar], candidates: Float[Array, " asks"]) -> Scalar:
     """Take the best candidate, then look ever closer around the best so far."""
 
-    def attempt(index: Any, search: Any) -> Any:
+    def attempt(index: Index, search: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
         best, best_ask, centre = search
         zoom, place = jnp.divmod(index - len(candidates), len(_ZOOM))
         centre = jnp.where(place == 0, best_ask, centre)
-        nearby = centre * jnp.exp(np.log(_GRID[1] / _GRID[0]) * 0.25**zoom * jnp.asarray(_ZOOM)[place])
+        nearby = centre * jnp.exp(np.log(_GRID[1] / _GRID[0]) * _NARROWING**zoom * jnp.asarray(_ZOOM)[place])
         ask = jnp.where(zoom < 0, candidates[index], nearby)
         found = value(ask)
         return jnp.maximum(found, best), jnp.where(found > best, ask, best_ask), centre
 
-    return jax.lax.fori_loop(0, len(candidates) + _ZOOMS * len(_ZOOM), attempt, tuple(jnp.zeros(3)))[0]
+    best, _, _ = jax.lax.fori_loop(0, len(candidates) + _ZOOMS * len(_ZOOM), attempt, tuple(jnp.zeros(3)))
+    return best

@@ -1,7 +1,7 @@
 """From the queries that sellers can expect to the counts that they see."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,17 +10,29 @@ from pydantic import Field
 
 from tatonne.core.contracts import Key
 from tatonne.core.params import Params
+from tatonne.pricing.arrays import Scalar
 
 # Above this mean, float32 rejection sampling drifts and the normal approximation is good.
 _NORMAL_ABOVE = 10_000.0
 
 
 class Noise(Params):
+    """How the counts that sellers see differ from those that they can expect."""
+
     family: ClassVar[str] = "noise"
 
     @abstractmethod
-    def draw(self, key: Key, memory: Any, expected: Float[Array, "..."]) -> tuple[Any, Float[Array, "..."]]:
-        """A scalar to carry to the next window, which starts at 0, and the counts."""
+    def draw(self, key: Key, memory: Scalar, expected: Float[Array, "..."]) -> tuple[Scalar, Float[Array, "..."]]:
+        """Draw one step's counts.
+
+        Args:
+            key: A random key.
+            memory: A scalar that the last step passed on. It starts at 0.
+            expected: Each seller's expected count.
+
+        Returns:
+            The scalar to pass on, and the counts.
+        """
 
 
 class Gaussian(Noise):
@@ -29,14 +41,14 @@ class Gaussian(Noise):
     spread: Annotated[float, Field(ge=0, le=10)] = 0.05
     """The standard deviation, as a share of the count."""
 
-    def draw(self, key: Key, memory: Any, expected: Float[Array, "..."]) -> tuple[Any, Float[Array, "..."]]:
+    def draw(self, key: Key, memory: Scalar, expected: Float[Array, "..."]) -> tuple[Scalar, Float[Array, "..."]]:
         return memory, expected * jnp.maximum(1 + self.spread * jax.random.normal(key), 0)
 
 
 class Poisson(Noise):
     """Queries arrive independently."""
 
-    def draw(self, key: Key, memory: Any, expected: Float[Array, "..."]) -> tuple[Any, Float[Array, "..."]]:
+    def draw(self, key: Key, memory: Scalar, expected: Float[Array, "..."]) -> tuple[Scalar, Float[Array, "..."]]:
         return memory, _poisson(key, expected)
 
 
@@ -46,9 +58,9 @@ class Bursty(Noise):
     persistence: Annotated[float, Field(ge=0, lt=1)] = 0.8
     """How much of a burst is left a step later."""
     spread: Annotated[float, Field(ge=0, le=3)] = 0.3
-    """Of each step's shock, in logs."""
+    """The standard deviation of each step's shock, in logs."""
 
-    def draw(self, key: Key, memory: Any, expected: Float[Array, "..."]) -> tuple[Any, Float[Array, "..."]]:
+    def draw(self, key: Key, memory: Scalar, expected: Float[Array, "..."]) -> tuple[Scalar, Float[Array, "..."]]:
         burst_key, count_key = jax.random.split(key)
         burst = self.persistence * memory + self.spread * jax.random.normal(burst_key)
         variance = self.spread**2 / (1 - self.persistence**2)

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any, Self
+from pathlib import Path
+from typing import Annotated, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError, located
 from tatonne.core.params import LEAF, Numbers
 from tatonne.core.spec import DataPath, Positive
-from tatonne.pricing.market.schedules import Schedule
+from tatonne.pricing.market.schedules import Schedule, Span
 from tatonne.tables import Column, read_table, refuse_rows
 from tatonne.tables.cells import DateOrder, DecimalMark
 
@@ -29,7 +30,7 @@ class Listed(Schedule):
     """One of `levels` for each step, starting again when they run out."""
 
     levels: Numbers
-    """In order of step."""
+    """The level at each step, in order."""
     random_start: Annotated[bool, LEAF] = False
     """Whether each seed starts at a step of its own."""
 
@@ -43,15 +44,14 @@ class Listed(Schedule):
         first = self.random_start * jax.random.randint(key, (), 0, len(self.levels))
         return jnp.asarray(self.levels)[(first + step) % len(self.levels)]
 
-    def span(self) -> tuple[Any, Any]:
+    def span(self) -> Span:
         return self.levels.min(), self.levels.max()
 
 
 class Table(Schedule):
     """Traffic from a table of counts, resampled to the market's steps, and starting again when it runs out.
 
-    Example:
-        `traffic = { kind = "table", path = "requests.csv", mean = 2.5 }`
+    In a scenario, write `traffic = { kind = "table", path = "requests.csv", mean = 2.5 }`.
     """
 
     path: DataPath
@@ -109,11 +109,11 @@ class Table(Schedule):
     def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
         raise InputError("a table has no level until the length of a step is known. Call `on_steps` first.")
 
-    def span(self) -> tuple[Any, Any]:
+    def span(self) -> Span:
         raise InputError("a table gives counts, so it can only be the traffic")
 
 
-def _bare_counts(path: Any) -> np.ndarray:
+def _bare_counts(path: Path) -> np.ndarray:
     try:
         counts = np.loadtxt(path, ndmin=1, encoding="utf-8-sig")
     except ValueError as error:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,36 +13,68 @@ from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import LEAF, Params
 from tatonne.core.spec import Fraction
+from tatonne.pricing.arrays import Scalar
 from tatonne.pricing.trade import Amount
 
 Step = Annotated[int, Field(ge=0, le=10**9)]
 Period = Annotated[int, Field(ge=1, le=10**9)]
+Span = tuple[Scalar | float, Scalar | float]
+"""The lowest and the highest level."""
 
 
 class Schedule(Params):
-    """A bare number stands for a constant."""
+    """How the budget or the traffic moves from step to step. In a scenario, a bare number stands for a constant.
+
+    Example:
+        >>> from tatonne.pricing import Stepped
+        >>> Stepped(levels=(2e-6, 1e-6), starts=(0, 500)).span()
+        (1e-06, 2e-06)
+    """
 
     family: ClassVar[str] = "schedule"
 
     @classmethod
-    def shorthand(cls, value: Any) -> Any:
+    def shorthand(cls, value: object) -> object:
         is_table = isinstance(value, dict) or (isinstance(value, str) and value[:1].isalpha())
         return super().shorthand(value) if is_table else {"kind": "constant", "level": value}
 
     @abstractmethod
     def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
-        """The level at a step. The key is the same throughout a run."""
+        """The level at a step.
+
+        Args:
+            key: A random key, which is the same throughout a run.
+            step: The step, counted from 0.
+
+        Returns:
+            The level.
+        """
 
     @abstractmethod
-    def span(self) -> tuple[Any, Any]:
-        """The lowest and highest levels."""
+    def span(self) -> Span:
+        """The range that the level moves in.
+
+        Returns:
+            The lowest and the highest level.
+        """
 
     def on_steps(self, seconds: float) -> "Schedule":
-        """The schedule for steps of this length. Only one that is read from a table depends on it."""
+        """Fit the schedule to the market's steps. Only one that is read from a table depends on them.
+
+        Args:
+            seconds: The length of a step.
+
+        Returns:
+            The schedule for steps of that length.
+        """
         return self
 
     def last_jump(self) -> int | None:
-        """The last step at which the level jumps, if that is known beforehand."""
+        """When recovery should be timed from.
+
+        Returns:
+            The last step at which the level jumps; None if it never does, or that is not known beforehand.
+        """
         return None
 
 
@@ -50,12 +82,12 @@ class Constant(Schedule):
     """One level throughout. A bare number stands for this."""
 
     level: Amount
-    """At every step."""
+    """The level at every step."""
 
     def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
         return jnp.asarray(self.level)
 
-    def span(self) -> tuple[Any, Any]:
+    def span(self) -> Span:
         return self.level, self.level
 
 
@@ -63,7 +95,7 @@ class Stepped(Schedule):
     """`levels[i]` from step `starts[i]` on. With a `period`, the pattern repeats."""
 
     levels: Annotated[tuple[Amount, ...], Field(min_length=1, max_length=500)]
-    """In order."""
+    """The levels, in order."""
     starts: Annotated[tuple[Step, ...], LEAF]
     """The step at which each level begins."""
     period: Annotated[Period | None, LEAF] = None
@@ -79,16 +111,14 @@ class Stepped(Schedule):
         step = step if self.period is None else step % self.period
         return jnp.array(self.levels)[(jnp.array(self.starts) <= step).sum() - 1]
 
-    def span(self) -> tuple[Any, Any]:
-        return _extreme(jnp.min, min, self.levels), _extreme(jnp.max, max, self.levels)
+    def span(self) -> Span:
+        # Validation reads the span too, and must not compile anything.
+        if isinstance(self.levels[0], float):
+            return min(self.levels), max(self.levels)
+        return jnp.array(self.levels).min(), jnp.array(self.levels).max()
 
     def last_jump(self) -> int | None:
         return self.starts[-1] or None
-
-
-def _extreme(traced: Any, plain: Any, levels: tuple[Any, ...]) -> Any:
-    # Validation reads the span too, and must not compile anything.
-    return plain(levels) if isinstance(levels[0], float) else traced(jnp.array(levels))
 
 
 class Cyclic(Schedule):
@@ -99,13 +129,13 @@ class Cyclic(Schedule):
     swing: Annotated[float, Field(ge=1, le=1e6)] = 2.0
     """The peak over the trough."""
     period: Annotated[Period, LEAF] = 720
-    """In steps."""
+    """The length of the cycle, in steps."""
 
     def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
         phase = 2 * jnp.pi * (step % self.period) / self.period
         return self.level.at(key, step) * self.swing ** (0.5 * jnp.sin(phase))
 
-    def span(self) -> tuple[Any, Any]:
+    def span(self) -> Span:
         low, high = self.level.span()
         return low / self.swing**0.5, high * self.swing**0.5
 
@@ -122,7 +152,7 @@ class Random(Schedule):
     low: Amount
     """The least draw."""
     high: Amount
-    """The greatest."""
+    """The greatest draw."""
     period: Annotated[Period, LEAF] = 200
     """Steps between draws."""
     absent: Fraction = 0.0
@@ -138,7 +168,7 @@ class Random(Schedule):
         where, whether = jax.random.uniform(jax.random.fold_in(key, step // self.period), (2,))
         return (self.low + where * (self.high - self.low)) * (whether >= self.absent)
 
-    def span(self) -> tuple[Any, Any]:
+    def span(self) -> Span:
         return self.low * (self.absent == 0), self.high
 
 
@@ -146,7 +176,7 @@ class Absent(Schedule):
     """Zero from step `start` until just before `stop`, and otherwise `level`."""
 
     level: Amount = 1.0
-    """Outside the absence."""
+    """The level outside the absence."""
     start: Annotated[Step, LEAF] = 0
     """The first step of the absence."""
     stop: Annotated[Step, LEAF] = 10**9
@@ -161,7 +191,7 @@ class Absent(Schedule):
     def at(self, key: Key, step: Int[Array, ""]) -> Float[Array, ""]:
         return jnp.where((self.start <= step) & (step < self.stop), 0.0, self.level)
 
-    def span(self) -> tuple[Any, Any]:
+    def span(self) -> Span:
         return 0.0, self.level
 
     def last_jump(self) -> int | None:

@@ -1,7 +1,7 @@
 """Who wants what. Traffic splits into segments, one for each product and buyer, and each is routed alone."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +13,14 @@ from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.params import Numbers, Params
 from tatonne.core.plan import Group
 from tatonne.core.spec import NonNegative, Positive, Spec
+from tatonne.pricing.arrays import BySeller, Scalar
 from tatonne.pricing.demand import Cliff, Demand, Tiers
-from tatonne.pricing.routers.splitting import BySeller, Offers, Router, Routing
+from tatonne.pricing.routers.splitting import Offers, Router, RouterState, Routing
 from tatonne.pricing.trade import Seller
 
 Multiple = Annotated[float, Field(ge=1e-3, le=1e3)]
 NO_BID = 1e15
+"""The ask of a seller who offers nothing."""
 _MOST_PAIRS = 1_000_000
 
 
@@ -26,13 +28,13 @@ class Product(Spec):
     """A subgraph, or a shape of query."""
 
     name: str
-    """By which a seller's `product` refers to it."""
+    """The name by which a seller's `product` refers to it."""
     weight: Positive = 1.0
     """Its part of the traffic, against the other products' weights."""
     budget: Multiple = 1.0
-    """Times the market's."""
+    """What buyers will pay for it, as a multiple of the market's budget."""
     cost: NonNegative = 1.0
-    """Times a seller's own cost. It takes as much of the seller's capacity."""
+    """What it costs to serve, as a multiple of a seller's own cost. It takes as much of the seller's capacity."""
     query: str = ""
     """An example in GraphQL, for sellers who bid with an Agora model."""
 
@@ -45,9 +47,9 @@ class Buyers(Spec):
     weight: Positive = 1.0
     """The group's part of the traffic, against the other groups' weights."""
     budget: Multiple = 1.0
-    """Times the market's."""
+    """The most that they pay, as a multiple of the market's budget."""
     value: Multiple | None = None
-    """Of a perfect answer, times the market's budget. By default its own budget."""
+    """What a perfect answer is worth to them, as a multiple of the market's budget. By default, their own budget."""
     taste: Annotated[float, Field(ge=0, le=1000)] = 1.0
     """How much a seller's quality matters to them."""
     spread: Annotated[float, Field(ge=0, le=3)] = 0.0
@@ -69,27 +71,30 @@ class Segments(Params):
 
     @classmethod
     def of(cls, products: Sequence[Product], buyers: Sequence[Buyers], groups: Sequence[Group]) -> "Segments":
+        """The segments for these products, buyers and groups of sellers."""
         products, counts = products or [Product(name="")], [group.count for group in groups]
         people = np.concatenate([_members(group) for group in buyers or [Buyers(taste=0)]])
-        if (pairs := len(products) * len(people) * sum(counts)) > _MOST_PAIRS:
+        pairs = len(products) * len(people) * sum(counts)
+        if pairs > _MOST_PAIRS:
             raise InputError(f"products × buyers × sellers = {pairs:,}; the limit is {_MOST_PAIRS:,}.")
         goods = np.array([(product.weight, product.budget, product.cost) for product in products])
+        goods_weight, goods_budget, goods_cost = goods.T
         bids = np.repeat([_bids(group, products) for group in groups], counts, axis=0).T
         quality = np.repeat([group.traits.quality for group in groups], counts)
         good, person = (index.ravel() for index in np.indices((len(goods), len(people))))
         weight, budget, value, taste = people[person].T
-        share = goods[good, 0] * weight
+        share = goods_weight[good] * weight
         return cls(
             share=share / share.sum(),
-            budget=goods[good, 1] * budget,
-            load=goods[good, 2],
+            budget=goods_budget[good] * budget,
+            load=goods_cost[good],
             bid=np.nan_to_num(bids[good]),
             listed=np.isfinite(bids[good]),
             worth=(value / budget)[:, None] * quality ** taste[:, None],
             picky=bool(buyers),
         )
 
-    def mean(self, values: Any) -> Any:
+    def mean(self, values: np.ndarray) -> np.ndarray:
         """Each seller's mean over the traffic that it lists for."""
         weights = self.share[:, None] * self.listed
         return (weights * values).sum(axis=0) / (weights.sum(axis=0) + 1e-30)
@@ -103,22 +108,23 @@ class Segments(Params):
 
     def route(
         self,
-        router: Router,
-        memory: Any,
+        router: Router[RouterState],
+        memory: RouterState,
         prices: BySeller,
-        budget: Any,
+        budget: Scalar,
         sellers: Seller,
         demand: Demand,
-        traffic: Any,
-        seconds: Any,
-    ) -> tuple[Any, Routing]:
+        traffic: Scalar,
+        seconds: Scalar | float,
+    ) -> tuple[RouterState, Routing]:
         """Route every segment. Quantities are for each query offered to the market, and money is in price units."""
 
-        def one(segment: Any, memory: Any) -> tuple[Any, Routing]:
+        def one(segment: Segments, memory: RouterState) -> tuple[RouterState, Routing]:
             limit = budget * segment.budget
-            ask, listed = jnp.minimum(prices * segment.bid / limit, NO_BID), (segment.listed > 0) & (prices < NO_BID)
-            acceptable = listed & (demand.share(ask) > 0) & ((ask < segment.worth) | (not self.picky))
-            offers = Offers(ask, sellers, demand, listed, segment.worth, traffic * segment.share, seconds, acceptable)
+            ask = jnp.minimum(prices * segment.bid / limit, NO_BID)
+            listed, worth = (prices < NO_BID) & (segment.listed > 0), jnp.asarray(segment.worth)
+            acceptable = listed & (demand.share(ask) > 0) & ((ask < worth) | (not self.picky))
+            offers = Offers(ask, sellers, demand, listed, worth, traffic * segment.share, seconds, acceptable)
             memory, routing = router.route(memory, offers)
             routing = routing._replace(fees=routing.fees * limit, surplus=routing.surplus * limit)
             return memory, jax.tree.map(lambda part: part * segment.share, routing)

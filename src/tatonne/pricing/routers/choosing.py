@@ -1,6 +1,6 @@
 """Markets with no gateway, in which people choose between sellers or between a seller's products."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +10,12 @@ from scipy.special import ndtri
 
 from tatonne.core.errors import InputError
 from tatonne.core.params import STATIC
+from tatonne.pricing.arrays import BySeller
 from tatonne.pricing.routers.splitting import Offers, Router, Routing
 from tatonne.pricing.trade import Seller
 
 
-class Choice(Router):
+class Choice(Router[BySeller]):
     """Each buyer takes the seller who suits it best, or nobody: a multinomial logit. It needs no demand curve.
 
     Seller i's share is in proportion to exp((appeal[i] − ask) / width), against 1 for buying nothing.
@@ -27,12 +28,12 @@ class Choice(Router):
     learning_seconds: Annotated[float, Field(ge=0, le=1e10)] = 0.0
     """Buyers learn which seller to use: their habits close the gap to those shares by a factor of e in this time."""
 
-    def init(self, sellers: Seller) -> Any:
+    def init(self, sellers: Seller) -> BySeller:
         if self.appeal and len(self.appeal) != jnp.size(sellers.quality):
             raise InputError(f"router.appeal has {len(self.appeal)} numbers. Give one for each seller.")
         return jnp.full(jnp.shape(sellers.quality), jnp.nan)
 
-    def route(self, habits: Any, offers: Offers) -> tuple[Any, Routing]:
+    def route(self, habits: BySeller, offers: Offers) -> tuple[BySeller, Routing]:
         appeal = jnp.array(self.appeal) if self.appeal else 1.0
         utility = jnp.where(offers.listed, (appeal * offers.worth - offers.ask) / self.width, -jnp.inf)
         inclusive = jax.nn.logsumexp(jnp.append(utility, 0))
@@ -45,7 +46,7 @@ class Choice(Router):
         return habits, Routing(queries, queries, queries * offers.ask, surplus, jnp.zeros_like(queries))
 
 
-class Separate(Router):
+class Separate(Router[tuple[()]]):
     """Each seller has an equal share of the buyers to itself, as unrelated products do."""
 
     spread: Annotated[float, Field(ge=0, le=3), STATIC] = 0.0
@@ -54,7 +55,7 @@ class Separate(Router):
     def budgets(self, sellers: int) -> np.ndarray:
         return np.exp(self.spread * ndtri((np.arange(sellers) + 0.5) / sellers))
 
-    def route(self, memory: Any, offers: Offers) -> tuple[Any, Routing]:
+    def route(self, memory: tuple[()], offers: Offers) -> tuple[tuple[()], Routing]:
         budgets = self.budgets(len(offers.ask))
         reached = offers.listed * offers.sellers.quality / jnp.maximum(offers.listed.sum(), 1)
         queries = reached * offers.demand.share(offers.ask / budgets)

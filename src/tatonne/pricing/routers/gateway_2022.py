@@ -1,23 +1,38 @@
 """The Graph gateway's selection rule of 2022 (edgeandnode/gateway at 19b78cbf), as expected shares."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 from pydantic import Field
 
 from tatonne.core.spec import Fraction, NonNegative
-from tatonne.pricing.routers.splitting import BySeller, Offers, SplitRouter
+from tatonne.pricing.arrays import BySeller, Scalar
+from tatonne.pricing.routers.splitting import Offers, SplitRouter
 from tatonne.pricing.trade import Seller
 
 _GOLDEN = (5**0.5 - 1) / 2
 _SECONDS_PER_BLOCK = 12
 _SORT_ABOVE = 24
+"""With more sellers than this, a sort is quicker than comparing all pairs."""
+_LARGEST_EXPONENT = 60
+"""Keeps an exponential within float32."""
+_LATENCY_MIDPOINT, _LATENCY_SCALE, _LATENCY_POWER = 400, 300, 1.1
+"""These and the numbers below are the gateway's own. Its latency score is a logistic curve in milliseconds."""
+_RAISED_FEE = 0.75
+"""An ask under the threshold is paid this part of the sum of the two."""
+_SECURITY_PER_USD = 0.0008
+"""The security score is 1 − exp(−this × the dollars that can be slashed)."""
+_BLOCKS_TOLERATED, _FRESHNESS_WEIGHT, _REPUTATION_WEIGHT = 5, 3, 2
+"""The freshness score falls once a seller is about so many blocks behind. The weights are exponents."""
+_FREE_STAKE, _STAKE_UNIT = 1000, 100
+"""A seller's tickets in the draw are log(1 + (stake + the first) / the second), with stake in GRT."""
 
 
-def latency_score(milliseconds: Any) -> Any:
-    """s(0) / s(x), with s(x) = 1 + exp((x − 400) / 300)."""
-    return (1 + jnp.exp(-400 / 300)) / (1 + jnp.exp(jnp.minimum((milliseconds - 400) / 300, 60)))
+def latency_score(milliseconds: Array) -> Array:
+    """The gateway's score for a latency x, from 1 down to 0: s(0) / s(x), with s(x) = 1 + exp((x − 400) / 300)."""
+    exponent = jnp.minimum((milliseconds - _LATENCY_MIDPOINT) / _LATENCY_SCALE, _LARGEST_EXPONENT)
+    return (1 + jnp.exp(-_LATENCY_MIDPOINT / _LATENCY_SCALE)) / (1 + jnp.exp(exponent))
 
 
 class Gateway2022(SplitRouter):
@@ -32,24 +47,25 @@ class Gateway2022(SplitRouter):
     slashable_usd_per_grt: NonNegative = 0.0025
     """The dollars that a seller can lose for each GRT of stake."""
 
-    def _threshold(self) -> Any:
+    def _threshold(self) -> Scalar:
         weight = self.price_weight
         root = jnp.sqrt(4 * _GOLDEN**2 * weight + (weight - 1) ** 2)
         return self.fee_floor * (root - 2 * _GOLDEN**2 - weight + 1) / (2 * _GOLDEN)
 
-    def cliffs(self) -> tuple[Any, ...]:
+    def cliffs(self) -> tuple[Scalar | float, ...]:
         return 1.0, self._threshold()
 
     def fee(self, ask: BySeller) -> BySeller:
-        return jnp.where(ask < self._threshold(), 0.75 * (self._threshold() + ask), ask)
+        return jnp.where(ask < self._threshold(), _RAISED_FEE * (self._threshold() + ask), ask)
 
     def _merit(self, sellers: Seller) -> BySeller:
         """Security × freshness × performance × reputation. A failure counts at twice the latency."""
-        security = -jnp.expm1(-0.0008 * self.slashable_usd_per_grt * sellers.stake)
-        freshness = (-jnp.expm1(-5 * _SECONDS_PER_BLOCK / jnp.maximum(sellers.seconds_behind, 1e-3))) ** 3
-        answered, failed = (latency_score((times * sellers.latency_ms) ** 1.1) for times in (1, 2))
+        security = -jnp.expm1(-_SECURITY_PER_USD * self.slashable_usd_per_grt * sellers.stake)
+        behind = jnp.maximum(sellers.seconds_behind, 1e-3)
+        freshness = (-jnp.expm1(-_BLOCKS_TOLERATED * _SECONDS_PER_BLOCK / behind)) ** _FRESHNESS_WEIGHT
+        answered, failed = (latency_score((times * sellers.latency_ms) ** _LATENCY_POWER) for times in (1, 2))
         performance = sellers.quality * answered + (1 - sellers.quality) * failed
-        return security * freshness * performance * sellers.quality**2
+        return security * freshness * performance * sellers.quality**_REPUTATION_WEIGHT
 
     def weights(self, offers: Offers) -> BySeller:
         eligible = (offers.ask <= 1) & offers.acceptable
@@ -58,10 +74,11 @@ class Gateway2022(SplitRouter):
         # The draw u at which each seller enters. Between entries, those inside share by tickets.
         entry = jnp.maximum(1 - utility / jnp.maximum(utility.max(), 1e-30), 0) ** (1 / self.choosiness)
         entry = jnp.where(utility == utility.max(), 0, entry)
-        tickets = eligible * jnp.log1p((offers.sellers.stake + 1000) / 100)
+        tickets = eligible * jnp.log1p((offers.sellers.stake + _FREE_STAKE) / _STAKE_UNIT)
         order, rank = _ranking(entry)
         per_ticket = jnp.diff(entry[order], append=1.0) / jnp.maximum(jnp.cumsum(tickets[order]), 1e-30)
-        return tickets * jnp.cumsum(per_ticket[::-1])[::-1][rank]
+        from_each_entry = jnp.cumsum(per_ticket[::-1])[::-1]
+        return tickets * from_each_entry[rank]
 
 
 def _ranking(values: BySeller) -> tuple[Int[Array, " sellers"], Int[Array, " sellers"]]:

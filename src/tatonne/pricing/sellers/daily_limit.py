@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from tatonne.pricing.arrays import Scalar
 from tatonne.pricing.cycles import DAY, WEEK
-from tatonne.pricing.forecast.counts import Scalar
 from tatonne.pricing.forecast.traffic import Clock
 from tatonne.pricing.trade import Window
 
@@ -15,6 +15,7 @@ _SLOTS = 56
 _SLOT_MILLISECONDS = 1_800_000
 """Prices are kept by half-hour, for 28 hours: a whole number of such rounds makes a week."""
 _NONE = 1e9
+"""Marks an empty slot: a lowest log-price that any real one replaces."""
 _SLACK = 1e-5
 """Kept in hand, so that rounding cannot carry a price past the limit."""
 
@@ -30,6 +31,7 @@ class RecentPrices(NamedTuple):
 
     @classmethod
     def none(cls) -> "RecentPrices":
+        """Before any price."""
         return cls(jnp.full(_SLOTS, _NONE), jnp.full(_SLOTS, -_NONE), jnp.zeros(_SLOTS, jnp.int32), jnp.zeros(()))
 
     def after(self, log_price: Scalar, clock: Clock, window: Window) -> "RecentPrices":

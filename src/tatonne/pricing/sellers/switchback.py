@@ -1,29 +1,32 @@
 """A baseline: the price test that a careful seller would run by hand."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from pydantic import Field
 
-from tatonne.core.contracts import Experience, Key, Role
+from tatonne.core.contracts import Key, Role
 from tatonne.core.params import LEAF
+from tatonne.pricing.arrays import Index, Scalar
 from tatonne.pricing.sellers.bounded import BoundedSeller
-from tatonne.pricing.trade import Window
+from tatonne.pricing.trade import SellerExperience, Window
 
 
-class Test(NamedTuple):
-    centre: Any
+class PriceTest(NamedTuple):
+    """The progress of one test of two prices."""
+
+    centre: Scalar
     """A log-price, from the starting price."""
-    sign: Any
+    sign: Scalar
     """1 at the higher price, and −1 at the lower."""
-    lead: Any
+    lead: Scalar
     """The higher price's profit in this test, less the lower's."""
-    windows: Any
-    seconds: Any
+    windows: Index
+    seconds: Scalar
 
 
-class Switchback(BoundedSeller):
+class Switchback(BoundedSeller[PriceTest]):
     """Alternates two prices in randomly ordered pairs of windows, and after each test moves towards the better.
 
     With the defaults, prices in any 24 hours differ by at most 20%, as the demand model's do.
@@ -40,15 +43,15 @@ class Switchback(BoundedSeller):
     least_windows: Annotated[int, Field(ge=2, le=10**9), LEAF] = 8
     """A test lasts at least so many seconds and so many windows."""
 
-    def init(self, key: Key, role: Role) -> Test:
+    def init(self, key: Key, role: Role) -> PriceTest:
         zero = jnp.zeros(())
-        return Test(zero, jax.random.rademacher(key, (), float), zero, jnp.int32(0), zero)
+        return PriceTest(zero, jax.random.rademacher(key, (), float), zero, jnp.int32(0), zero)
 
-    def act(self, key: Key, test: Test, observation: Window) -> tuple[Any, Any]:
+    def act(self, key: Key, test: PriceTest, observation: Window) -> tuple[Scalar, tuple[()]]:
         price = self.start_price * jnp.exp(test.centre + self.spread * test.sign)
         return jnp.clip(price, *self.bounds(observation.cost)), ()
 
-    def learn(self, key: Key, test: Test, experience: Experience) -> Test:
+    def learn(self, key: Key, test: PriceTest, experience: SellerExperience) -> PriceTest:
         window = experience.next_observation
         profit = jnp.nan_to_num((experience.action - window.cost) * window.queries) / self.start_price
         lead, windows, seconds = test.lead + test.sign * profit, test.windows + 1, test.seconds + window.seconds
@@ -57,7 +60,7 @@ class Switchback(BoundedSeller):
         low, high = (jnp.log(bound / self.start_price) for bound in self.bounds(window.cost))
         centre = jnp.clip(test.centre + is_over * self.step * jnp.sign(lead), low, high)
         sign = jnp.where(ends_pair, jax.random.rademacher(key, (), float), -test.sign)
-        return Test(centre, sign, ~is_over * lead, ~is_over * windows, ~is_over * seconds)
+        return PriceTest(centre, sign, ~is_over * lead, ~is_over * windows, ~is_over * seconds)
 
-    def describe(self, test: Test) -> dict[str, Any]:
+    def describe(self, test: PriceTest) -> dict[str, Scalar | float]:
         return {"policy_price": self.start_price * jnp.exp(test.centre), "policy_spread": self.spread}

@@ -8,7 +8,7 @@ from typing import Any
 
 from tatonne.pricing.cycles import DAY
 from tatonne.pricing.service.product import Product
-from tatonne.pricing.service.proof import Controls, Estimate, Gain, HeldOut, Trial
+from tatonne.pricing.service.proof import ControlTest, Estimate, Gain, HoldoutTest, WindowSales
 
 _log = logging.getLogger("tatonne")
 _LEARNING_WINDOWS, _LEARNING_SECONDS = 200, 14 * DAY
@@ -32,32 +32,32 @@ class Account:
     def restart(self) -> None:
         """Count the gain afresh."""
         self.estimate = Estimate()
-        self.controls = Controls() if self._has_controls else None
-        self.holdout = HeldOut() if self.holdout_share else None
+        self.controls = ControlTest() if self._has_controls else None
+        self.holdout = HoldoutTest() if self.holdout_share else None
         self.is_control, self.control_share = False, 0.0
         """Whether the coming window is a control, and the probability with which it was drawn as one."""
         self.loss = ""
         """What was proved, once a loss has been."""
 
-    def enter(self, trial: Trial, held: float, effect: float) -> None:
+    def enter(self, window: WindowSales, held: float, effect: float) -> None:
         """Enter a measured window, with the holdout's sales and the model's estimate of the price's effect, or NaN."""
-        self.estimate.add(trial, math.nan if self.is_control else effect)
-        self.units_sold += trial.sales
-        self.silence = 0.0 if trial.sales else self.silence + trial.seconds
+        self.estimate.add(window, math.nan if self.is_control else effect)
+        self.units_sold += window.sales
+        self.silence = 0.0 if window.sales else self.silence + window.seconds
         if self.holdout and not math.isnan(held):
             self.units_sold += held
-            self.holdout.add(trial, held, self.holdout_share)
+            self.holdout.add(window, held, self.holdout_share)
 
-    def enter_draw(self, trial: Trial, is_dearer: bool, carryover: float | None) -> None:
+    def enter_draw(self, window: WindowSales, is_dearer: bool, carryover: float | None) -> None:
         """Enter, for the controls, a window that ran at the price that was drawn for it.
 
         Args:
-            trial: The window.
+            window: The window.
             is_dearer: Whether that price was at least the starting price.
             carryover: How far earlier prices may move a control's sales, in logs; None if this window cannot tell.
         """
         if self.controls and not self.loss:
-            self.controls.add(trial, self.control_share, self.is_control, is_dearer and trial.sales > 0)
+            self.controls.add(window, self.control_share, self.is_control, is_dearer and window.sales > 0)
             if carryover is not None:
                 self.controls.carried = carryover
 
@@ -87,6 +87,7 @@ class Account:
 
     @property
     def gain(self) -> Gain:
+        """The gain so far, by the best evidence that there is."""
         if self.holdout:
             return self.holdout.gain(self._most())
         # Controls say nothing about the starting price while they still feel the prices before them.
@@ -96,6 +97,7 @@ class Account:
 
     @property
     def notice(self) -> str:
+        """What the seller should know, in a sentence; empty if all is as usual."""
         if self.loss:
             return f"A loss was proved, so the pricer has returned to the starting price. {self.loss}"
         if self.controls and self.controls.is_dead:
@@ -104,7 +106,8 @@ class Account:
             return "Prices seem to take effect late, so controls prove nothing. Use longer windows, or a holdout."
         return ""
 
-    def to_header(self) -> dict[str, Any]:
+    def to_header(self) -> dict[str, object]:
+        """What a saved pricer keeps of the account, ready for JSON."""
         parts = {name: asdict(part) for name in _SAVED_PARTS if (part := getattr(self, name))}
         return parts | {name: getattr(self, name) for name in _SAVED_VALUES}
 

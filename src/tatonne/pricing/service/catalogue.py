@@ -18,7 +18,7 @@ from tatonne.pricing.sellers.model.agent import DemandModel
 from tatonne.pricing.sellers.model.catalogue import CatalogueModel
 from tatonne.pricing.service import saving
 from tatonne.pricing.service.price_list import PriceList
-from tatonne.pricing.service.product import Product, Timeline, amount, checked_seed
+from tatonne.pricing.service.product import NOMINAL_WINDOW, SHORTEST_WINDOW, Product, Timeline, amount, checked_seed
 from tatonne.pricing.service.stepping import Learner
 from tatonne.pricing.trade import UNLIMITED, Supply, Window
 
@@ -32,7 +32,7 @@ class Catalogue:
 
     Args:
         products: Each product's starting price, or its own settings, by name.
-        seed: Of its random draws.
+        seed: The seed of its random draws.
         shared: Settings for every product that does not give its own. They are those of `Pricer`: `cost`, `floor`,
             `ceiling`, `max_daily_change`, `capacity`, `stock`, `deadline`, `tick`, `ending`, `prices`, `elasticity`
             and `elasticity_error`.
@@ -41,13 +41,16 @@ class Catalogue:
     between windows.
 
     Example:
+        >>> from tatonne import Catalogue
         >>> catalogue = Catalogue({"basic": 10, "pro": {"start_price": 30, "cost": 4}}, tick=0.5)
         >>> catalogue.propose()
         {'basic': 10.0, 'pro': 30.0}
         >>> catalogue.observe({"basic": 412, "pro": 97}, seconds=3600)
     """
 
-    def __init__(self, products: Mapping[str, float | Mapping[str, Any]], *, seed: int = 0, **shared: Any) -> None:
+    def __init__(
+        self, products: Mapping[str, float | Mapping[str, object]], *, seed: int = 0, **shared: object
+    ) -> None:
         if not isinstance(products, Mapping) or not 0 < len(products) <= _MOST_PRODUCTS:
             raise InputError(
                 f'give from 1 to {_MOST_PRODUCTS:,} products by name, as in {{"basic": 0.01, "pro": 0.03}}.'
@@ -58,10 +61,11 @@ class Catalogue:
             if not isinstance(name, str):
                 raise InputError(f"the product {brief(name)} should be named by a string.")
             with located(name), explained():
-                self._add(name, shared | (dict(given) if isinstance(given, Mapping) else {"start_price": given}))
+                own = dict(given) if isinstance(given, Mapping) else {"start_price": given}
+                self._add(name, shared | own)
         self._timeline, nothing = Timeline(), np.full(len(products), np.nan)
-        self._learner = Learner(_stacked(self._models), checked_seed(seed), self._window(nothing, 60.0, 0.0))
-        self._prices = [p.listed(p.start_price, 0, math.inf, 0.5, p.start_price) for p in self.products.values()]
+        self._learner = Learner(_stacked(self._models), checked_seed(seed), self._window(nothing, NOMINAL_WINDOW, 0.0))
+        self._prices = [each.nearest(each.start_price, otherwise=each.start_price) for each in self.products.values()]
 
     def _add(self, name: str, settings: dict[str, Any]) -> None:
         price_list = PriceList(**{key: settings.pop(key, None) for key in PriceList.model_fields})
@@ -76,11 +80,15 @@ class Catalogue:
 
     @property
     def windows(self) -> int:
-        """How many have been observed."""
+        """How many windows have been observed."""
         return self._learner.windows
 
     def propose(self) -> dict[str, float]:
-        """Each product's price for the coming window. They stay the same until `observe` is called."""
+        """The prices for the coming window.
+
+        Returns:
+            Each product's price, by name. They stay the same until `observe` is called.
+        """
         pairs = zip(self.products.items(), self._prices, strict=True)
         return {name: product.within_bounds(price) for (name, product), price in pairs}
 
@@ -88,7 +96,7 @@ class Catalogue:
     def best_prices(self) -> dict[str, float]:
         """The prices to leave in place when learning stops."""
         best = zip(self.products.items(), self._learner.describe()["policy_price"].tolist(), self._prices, strict=True)
-        return {name: product.listed(price, 0, math.inf, 0.5, now) for (name, product), price, now in best}
+        return {name: product.nearest(price, otherwise=now) for (name, product), price, now in best}
 
     def observe(
         self,
@@ -110,7 +118,7 @@ class Catalogue:
         in_force = self._by_product("prices", prices or {}, self.propose())
         if np.isnan(in_force).any():
             raise InputError("prices: each should be a number. Leave out a product that had its proposed price.")
-        seconds = amount("seconds", seconds, least=1e-6)
+        seconds = amount("seconds", seconds, least=SHORTEST_WINDOW)
         gap, timeline = self._timeline.gap_before(at, seconds)
         before = self._window(self._learner.last.queries, seconds, 0.0)
 
@@ -119,7 +127,8 @@ class Catalogue:
             product.sell(units)
         self._learner.advance(in_force, before, self._window(counts, seconds, gap))
         draws = np.random.default_rng([self._learner.seed, self.windows]).random(len(counts))
-        choices = np.transpose([*self._learner.answer[:3], draws, in_force]).tolist()
+        answer = self._learner.answer
+        choices = np.array([answer.price, answer.lowest, answer.highest, draws, in_force]).T.tolist()
         self._prices = [
             product.listed(*choice) for product, choice in zip(self.products.values(), choices, strict=True)
         ]
@@ -132,7 +141,7 @@ class Catalogue:
         values = {**otherwise, **given}
         return np.array([math.nan if n is None else amount(f"{what}[{name!r}]", n) for name, n in values.items()])
 
-    def _window(self, sales: np.ndarray, seconds: float, gap: float) -> Window:
+    def _window(self, sales: np.ndarray, seconds: float, gap: float) -> Window[np.ndarray]:
         products, ones = self.products.values(), np.ones(len(sales))
         supplies = [product.supply(self._timeline.elapsed) for product in products]
         supply = Supply(*np.transpose([each or _NO_LIMITS for each in supplies])) if any(supplies) else None
@@ -140,7 +149,11 @@ class Catalogue:
         return Window(sales, np.nan * ones, seconds * ones, costs, supply=supply, gap=gap * ones)
 
     def to_bytes(self) -> bytes:
-        """The whole state, as NumPy arrays and JSON."""
+        """The whole state, to keep in a database or a cache.
+
+        Returns:
+            An archive of NumPy arrays and JSON, which `from_bytes` reads.
+        """
         products = {
             name: dict(model) | dict(product.price_list) | {key: getattr(product, key) for key in ("cost", *_SUPPLY)}
             for (name, product), model in zip(self.products.items(), self._models, strict=True)
@@ -150,7 +163,17 @@ class Catalogue:
 
     @classmethod
     def from_bytes(cls, saved: bytes) -> "Catalogue":
-        """Carry on exactly where `to_bytes` left off."""
+        """Carry on exactly where `to_bytes` left off.
+
+        Args:
+            saved: What `to_bytes` gave.
+
+        Returns:
+            A catalogue that proposes what the saved one would have.
+
+        Raises:
+            InputError: If the bytes are not a saved catalogue, or are damaged.
+        """
         with if_damaged("this is not a saved catalogue, or it is damaged", AttributeError):
             header, state = saving.read(saved)
             catalogue = cls(header["products"], seed=header["seed"])
@@ -159,13 +182,27 @@ class Catalogue:
         return catalogue
 
     def save(self, path: str | Path) -> None:
-        """Write the state to a file, whole or not at all."""
+        """Write the state to a file, whole or not at all.
+
+        Args:
+            path: The file, by convention ending in `.npz`. One that exists is replaced.
+        """
         with draft_of(Path(path)) as draft:
             draft.write_bytes(self.to_bytes())
 
     @classmethod
     def load(cls, path: str | Path) -> "Catalogue":
-        """Open a file that `save` wrote."""
+        """Open a file that `save` wrote.
+
+        Args:
+            path: The file.
+
+        Returns:
+            A catalogue that carries on exactly where the saved one left off.
+
+        Raises:
+            InputError: If the file is missing, is damaged, or is not a saved catalogue.
+        """
         with located(path):
             return cls.from_bytes(saving.content_of(path))
 

@@ -12,13 +12,16 @@ from tatonne.core.spec import Spec
 from tatonne.pricing.trade import Price
 
 _DIGITS = 7
-"""Learners work in float32, and further digits would be noise."""
+"""Significant digits of a price. Learners work in float32, and further digits would be noise."""
+ROUND_TO_NEAREST, ROUND_DOWN = 0.5, 1.0
+"""The draws with which `PriceList.choose` takes the nearer neighbour, and always the lower."""
 
 
 class PriceList(Spec):
-    """With no settings, any price may be asked.
+    """The prices that may be shown. With no settings, any price may be asked.
 
     Example:
+        >>> from tatonne.pricing.service.price_list import PriceList
         >>> PriceList(ending=0.99).around(20.4)
         (19.99, 20.99)
     """
@@ -50,14 +53,15 @@ class PriceList(Spec):
         """The nearest listed prices at or below and at or above this one. They are 0 and infinity if there is none."""
         if self.prices:
             below, above = bisect_right(self.prices, price), bisect_left(self.prices, price)
-            return self.prices[below - 1] if below else 0.0, self.prices[above] if above < len(
-                self.prices
-            ) else math.inf
+            lower = self.prices[below - 1] if below else 0.0
+            higher = self.prices[above] if above < len(self.prices) else math.inf
+            return lower, higher
         if self.is_free:
             return price, price
         # In decimals, so that 19.99 comes out as 19.99.
         ending = Decimal(str(self.ending or 0))
-        tick = Decimal(str(self.tick)) if self.tick else Decimal(10) ** (ending.adjusted() + 1 if ending else 0)
+        next_power_of_ten = Decimal(10) ** (ending.adjusted() + 1 if ending else 0)
+        tick = Decimal(str(self.tick)) if self.tick else next_power_of_ten
         ticks = (Decimal(str(price)) - ending) / tick
         return max(float(math.floor(ticks) * tick + ending), 0.0), float(math.ceil(ticks) * tick + ending)
 
@@ -72,7 +76,8 @@ class PriceList(Spec):
                 0.5 rounds to the nearest, and a random draw is right on average.
             otherwise: The answer if no listed price is in range.
         """
-        below, above = self.around(min(max(float(f"{wanted:.{_DIGITS}g}"), lowest), highest))
+        rounded = float(f"{wanted:.{_DIGITS}g}")
+        below, above = self.around(min(max(rounded, lowest), highest))
         in_range = [price for price in (below, above) if lowest <= price <= highest and 0 < price < math.inf]
         if len(in_range) < 2:
             return in_range[0] if in_range else otherwise

@@ -1,6 +1,7 @@
 """A learning price for any Python service. It calls the very `act` and `learn` that the simulator calls."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -19,20 +20,37 @@ from tatonne.pricing.sellers.model.agent import DemandModel
 from tatonne.pricing.sellers.tracker.agent import DemandTracker
 from tatonne.pricing.service import saving
 from tatonne.pricing.service.account import Account
-from tatonne.pricing.service.price_list import PriceList
-from tatonne.pricing.service.product import Product, Timeline, amount, checked_seed, draws
-from tatonne.pricing.service.proof import Gain, Trial
+from tatonne.pricing.service.price_list import ROUND_DOWN, ROUND_TO_NEAREST, PriceList
+from tatonne.pricing.service.product import (
+    NOMINAL_WINDOW,
+    SHORTEST_WINDOW,
+    Product,
+    Timeline,
+    amount,
+    checked_seed,
+    draws,
+)
+from tatonne.pricing.service.proof import Gain, WindowSales
 from tatonne.pricing.service.stepping import Learner
 from tatonne.pricing.trade import Holdout, Window
 
 _AGENTS: dict[str, type[GuardedSeller]] = {"people": DemandModel, "machines": DemandTracker}
 _SAME_PRICE = 1e-4
 """A price in force that is within this part of the proposal is the proposal, rounded on its way."""
+_LARGEST_HOLDOUT = 0.9
+"""Some customers must see the pricer's prices, or it would have nothing to learn from."""
 
 
-def _of_product(name: str) -> Any:
+def _of_product(name: str, meaning: str) -> Any:
     """An attribute that lives in the pricer's `Product`."""
-    return property(lambda self: getattr(self._product, name), lambda self, value: setattr(self._product, name, value))
+
+    def read(pricer: "Pricer") -> float | None:
+        return getattr(pricer._product, name)
+
+    def write(pricer: "Pricer", value: float | None) -> None:
+        setattr(pricer._product, name, value)
+
+    return property(read, write, doc=meaning)
 
 
 class Pricer:
@@ -44,26 +62,33 @@ class Pricer:
     Args:
         buyers: "people", whose demand is smooth and may answer late; or "machines", such as a gateway, which answer
             at once and have hard budgets.
-        cost: Of one sale. It never asks less, unless the ceiling does.
+        cost: The cost of one sale. The pricer never asks less, unless the ceiling does.
         capacity: The most sales a second that can be served.
-        stock: Units to sell by the `deadline`, which is in seconds from the first window.
+        stock: Units to sell by the deadline.
+        deadline: The seconds, from the first window, in which to sell the stock.
         controls: Whether to ask the starting price in random windows, to prove the gain.
         holdout_share: The share of customers who keep the starting price, to prove the gain.
-        tick: Prices are multiples of this, plus any `ending`, such as 0.99. Or give a list of `prices`.
-        seed: Of its random draws. Give rivals different ones.
+        tick: Prices are multiples of this.
+        ending: Added to those multiples, as 0.99 is in 19.99.
+        prices: The only prices that may be asked, in place of a tick and an ending.
+        seed: The seed of its random draws. Give rivals different ones.
         agent: Any compiled seller, in place of the one that `buyers` chooses.
         settings: The agent's: `start_price`, `floor`, `ceiling`, `max_daily_change`, `max_step`, and so on.
 
     `cost`, `capacity`, `stock` and `deadline` are attributes too, and may be changed between windows.
 
     Example:
+        >>> from tatonne import Pricer
         >>> pricer = Pricer(start_price=20, cost=8, ending=0.99)
         >>> pricer.propose()
         19.99
         >>> pricer.observe(412, seconds=3600)
     """
 
-    cost, capacity, stock, deadline = map(_of_product, ("cost", "capacity", "stock", "deadline"))
+    cost = _of_product("cost", "The cost of one sale.")
+    capacity = _of_product("capacity", "The most sales a second that can be served; None for no limit.")
+    stock = _of_product("stock", "The units left to sell; None for no limit. It counts down as sales are observed.")
+    deadline = _of_product("deadline", "The seconds, from the first window, in which to sell the stock.")
 
     def __init__(
         self,
@@ -77,23 +102,23 @@ class Pricer:
         holdout_share: float = 0.0,
         tick: float | None = None,
         ending: float | None = None,
-        prices: Any = None,
+        prices: Sequence[float] | np.ndarray | None = None,
         seed: int = 0,
         agent: Agent | None = None,
         **settings: Any,
     ) -> None:
         with explained():
             self.agent = _agent_for(buyers, agent, settings)
-            price_list = PriceList(tick=tick, ending=ending, prices=prices)
+            price_list = PriceList.model_validate({"tick": tick, "ending": ending, "prices": prices})
         self._product = Product.of(self.agent, price_list, cost, capacity=capacity, stock=stock, deadline=deadline)
         holdout_share = _share(holdout_share, controls, self._product.start_price)
         self._account, self._timeline = Account(self._product, bool(controls), holdout_share), Timeline()
-        nothing_yet = self._window(math.nan, math.nan, 60.0)
+        nothing_yet = self._window(math.nan, math.nan, NOMINAL_WINDOW)
         self._learner = Learner(self.agent, checked_seed(seed), nothing_yet)
         self._price = self._product.start_price
         first = self._price if isinstance(self.agent, GuardedSeller) else self._learner.answer.price
         if first != self._price or not price_list.is_free:
-            self._price = self._product.listed(first, 0, math.inf, 0.5, self._price)
+            self._price = self._product.nearest(first, otherwise=self._price)
 
     @property
     def buyers(self) -> str | None:
@@ -102,15 +127,21 @@ class Pricer:
 
     @property
     def seed(self) -> int:
+        """The seed of its random draws."""
         return self._learner.seed
 
     @property
     def windows(self) -> int:
-        """How many have been observed."""
+        """How many windows have been observed."""
         return self._learner.windows
 
     def propose(self) -> float:
-        """The price for the coming window. It stays the same until `observe` is called, unless the cost passes it."""
+        """The price for the coming window.
+
+        Returns:
+            A price within the bounds and on the price list. It stays the same until `observe` is called, unless the
+            cost passes it.
+        """
         return self._product.within_bounds(self._price)
 
     def observe(
@@ -138,9 +169,10 @@ class Pricer:
             raise InputError(
                 "holdout was given, but not the share of customers in it. Make the pricer with holdout_share."
             )
-        seconds, proposal = amount("seconds", seconds, least=1e-6), self.propose()
+        seconds, proposal = amount("seconds", seconds, least=SHORTEST_WINDOW), self.propose()
         price = proposal if price is None else amount("price", price)
-        cost, (gap, timeline) = amount("cost", self.cost), self._timeline.gap_before(at, seconds)
+        cost = amount("cost", self.cost)
+        gap, timeline = self._timeline.gap_before(at, seconds)
         was_posted = math.isclose(price, proposal, rel_tol=_SAME_PRICE)
         # The limits may have been changed since the last window ended.
         last = self._learner.last
@@ -153,7 +185,7 @@ class Pricer:
         self._learner.advance(price, before, after)
         if queries is not None:
             profit = (price * sales if fees is None else paid) - cost * sales
-            self._enter(Trial(sales, profit, seconds, self._product.start_price - cost), price, held, was_posted)
+            self._enter(WindowSales(sales, profit, seconds, self._product.start_price - cost), price, held, was_posted)
         self._choose_next(price)
 
     def _window(
@@ -164,7 +196,7 @@ class Pricer:
         gap: float = 0,
         held: float = math.nan,
         is_control: bool = False,
-    ) -> Window:
+    ) -> Window[float]:
         share = self.holdout_share
         return Window(
             sales,
@@ -177,27 +209,29 @@ class Pricer:
             is_control=float(is_control) if self._account.controls else None,
         )
 
-    def _enter(self, trial: Trial, price: float, held: float, was_posted: bool) -> None:
+    def _enter(self, window: WindowSales, price: float, held: float, was_posted: bool) -> None:
         answer = self._learner.answer
-        self._account.enter(trial, held, answer.effect)
+        self._account.enter(window, held, answer.effect)
         if was_posted:
             # The demand model can tell what earlier prices carried over only in a window at the starting price.
             carryover = answer.carryover if self.is_control or self.buyers == "machines" else None
-            self._account.enter_draw(trial, price >= self._product.start_price * (1 - _SAME_PRICE), carryover)
+            self._account.enter_draw(window, price >= self._product.start_price * (1 - _SAME_PRICE), carryover)
         self._account.judge(self.windows, self._timeline.elapsed)
 
     def _choose_next(self, in_force: float) -> None:
-        product, (wanted, lowest, highest, *_) = self._product, self._learner.answer
+        product, answer = self._product, self._learner.answer
+        wanted, lowest, highest = answer.price, answer.lowest, answer.highest
         # Rounding at random keeps the model's small changes alive on a coarse list. On a cliff it would lose sales.
         rounds_at_random = self.buyers == "people" and not product.price_list.is_free and not self.has_lost
         needs_draws = rounds_at_random or self._account.controls
-        for_control, for_rounding = draws(self.seed, self.windows) if needs_draws else (1.0, 0.5)
+        for_control, for_rounding = draws(self.seed, self.windows) if needs_draws else (1.0, ROUND_TO_NEAREST)
         self._account.draw_control(for_control)
         if self.is_control or (self.has_lost and lowest <= product.start_price <= highest):
             self._price = product.start_price
         else:
             wanted = product.start_price if self.has_lost else wanted
-            self._price = product.listed(wanted, lowest, highest, for_rounding if rounds_at_random else 0.5, in_force)
+            rounding = for_rounding if rounds_at_random else ROUND_TO_NEAREST
+            self._price = product.listed(wanted, lowest, highest, rounding, in_force)
 
     @property
     def is_control(self) -> bool:
@@ -206,6 +240,7 @@ class Pricer:
 
     @property
     def holdout_share(self) -> float:
+        """The share of customers who keep the starting price."""
         return self._account.holdout_share
 
     @property
@@ -228,7 +263,12 @@ class Pricer:
         self._account.restart()
 
     def describe(self) -> dict[str, float]:
-        """`policy_price` is the best known price, without any probing; `policy_spread` is the doubt about its log."""
+        """What the pricer has learnt so far.
+
+        Returns:
+            `policy_price`, the best known price without any probing, and `policy_spread`, the standard deviation of its
+            log.
+        """
         return {name: float(value) for name, value in self._learner.describe().items()}
 
     @property
@@ -236,9 +276,10 @@ class Pricer:
         """The price to leave in place when learning stops."""
         best = self._product.start_price if self.has_lost else self.describe().get("policy_price", self._price)
         # A machine's best price may lie just under a cliff, so it is rounded down.
-        return self._product.listed(best, 0, math.inf, 1.0 if self.buyers == "machines" else 0.5, self._price)
+        rounding = ROUND_DOWN if self.buyers == "machines" else ROUND_TO_NEAREST
+        return self._product.listed(best, 0, math.inf, rounding, self._price)
 
-    def belief(self, prices: Any = None) -> pl.DataFrame:
+    def belief(self, prices: Sequence[float] | np.ndarray | None = None) -> pl.DataFrame:
         """The demand curve as the pricer believes it.
 
         Args:
@@ -254,7 +295,11 @@ class Pricer:
         return pl.DataFrame({"price": prices, "queries_per_second": median, "low": low, "high": high})
 
     def to_bytes(self) -> bytes:
-        """The whole state, as NumPy arrays and JSON."""
+        """The whole state, to keep in a database or a cache.
+
+        Returns:
+            An archive of NumPy arrays and JSON, which `from_bytes` reads.
+        """
         settings = {name: getattr(self, name) for name in ("cost", "capacity", "stock", "deadline", "holdout_share")}
         settings |= dict(self._product.price_list) | {"controls": bool(self._account.controls)}
         progress = {"timeline": asdict(self._timeline), "price": self._price, **self._account.to_header()}
@@ -269,6 +314,12 @@ class Pricer:
             agent: Replaces the saved one's settings. One of your own must be given this way, because loading imports
                 nothing that a file names.
             changes: Any of the constructor's keywords, such as new bounds.
+
+        Returns:
+            A pricer that proposes what the saved one would have.
+
+        Raises:
+            InputError: If the bytes are not a saved pricer, or are damaged.
         """
         with if_damaged("this is not a saved pricer, or it is damaged", AttributeError):
             header, state = saving.read(saved)
@@ -290,16 +341,32 @@ class Pricer:
         self._account.restore(header)
         self._timeline, self._price = Timeline(**header.get("timeline", {})), header["price"]
         if self._price != self._product.start_price:
-            self._price = self._product.listed(self._price, 0, math.inf, 0.5, self._price)
+            self._price = self._product.nearest(self._price, otherwise=self._price)
 
     def save(self, path: str | Path) -> None:
-        """Write the state to a file, whole or not at all."""
+        """Write the state to a file, whole or not at all.
+
+        Args:
+            path: The file, by convention ending in `.npz`. One that exists is replaced.
+        """
         with draft_of(Path(path)) as draft:
             draft.write_bytes(self.to_bytes())
 
     @classmethod
     def load(cls, path: str | Path, agent: Agent | None = None, **changes: Any) -> "Pricer":
-        """Open a file that `save` wrote. The other arguments are those of `from_bytes`."""
+        """Open a file that `save` wrote.
+
+        Args:
+            path: The file.
+            agent: Replaces the saved one's settings, as in `from_bytes`.
+            changes: Any of the constructor's keywords, such as new bounds.
+
+        Returns:
+            A pricer that carries on exactly where the saved one left off.
+
+        Raises:
+            InputError: If the file is missing, is damaged, or is not a saved pricer.
+        """
         with located(path):
             return cls.from_bytes(saving.content_of(path), agent, **changes)
 
@@ -308,7 +375,7 @@ def _measured(name: str, value: float | None) -> float:
     return math.nan if value is None else amount(name, value)
 
 
-def _agent_for(buyers: str | None, agent: Any, settings: dict[str, Any]) -> Any:
+def _agent_for(buyers: str | None, agent: Agent | None, settings: dict[str, Any]) -> Agent:
     if buyers not in (None, *_AGENTS):
         raise InputError(f'buyers = {brief(buyers)}: it should be "people" or "machines".')
     if agent is not None and buyers is not None and not isinstance(agent, _AGENTS[buyers]):
@@ -317,20 +384,23 @@ def _agent_for(buyers: str | None, agent: Any, settings: dict[str, Any]) -> Any:
         raise InputError('drop_target is for machines. Add buyers="machines".')
     if getattr(agent, "joint", False):
         raise InputError("that agent prices several products together. Use tatonne.Catalogue.")
-    agent = (
-        _AGENTS[buyers or "people"](**settings) if agent is None else agent.replace(**settings) if settings else agent
-    )
+    if agent is None:
+        agent = _AGENTS[buyers or "people"](**settings)
+    elif settings:
+        agent = agent.replace(**settings)
     start = settings.get("start_price")
     if start is not None and not settings.get("floor", 0) <= start <= (settings.get("ceiling") or start):
         raise InputError(f"start_price = {start} must lie between the floor and the ceiling.")
     return agent
 
 
-def _share(holdout_share: Any, controls: Any, start_price: float) -> float:
+def _share(holdout_share: float, controls: object, start_price: float) -> float:
     if not isinstance(controls, bool | np.bool_):
         raise InputError(f"controls = {brief(controls)}: it should be True or False.")
-    if amount("holdout_share", holdout_share) > 0.9:
-        raise InputError(f"holdout_share = {holdout_share}: it should be a share from 0 to 0.9, such as 0.1.")
+    if amount("holdout_share", holdout_share) > _LARGEST_HOLDOUT:
+        raise InputError(
+            f"holdout_share = {holdout_share}: it should be a share from 0 to {_LARGEST_HOLDOUT}, such as 0.1."
+        )
     if controls and holdout_share:
         raise InputError("controls and a holdout each prove the gain. Choose one: a holdout, if the buyers are people.")
     if (controls or holdout_share) and math.isnan(start_price):

@@ -4,29 +4,32 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from tatonne.core.errors import InputError, brief
-from tatonne.pricing.service.price_list import PriceList
+from tatonne.pricing.service.price_list import ROUND_TO_NEAREST, PriceList
 from tatonne.pricing.trade import UNLIMITED, Supply
 
 _MOST = 1e18
+"""The largest number that a user may give. Its square is within float32."""
 _LATEST_TIME = 1e11
 """The year 5138. A larger Unix time is in milliseconds."""
 _FLOAT32_ERROR = 2e-6
 """How far a limit that the learner worked out may be from the true one. Its own slack is larger."""
+SHORTEST_WINDOW, NOMINAL_WINDOW = 1e-6, 60.0
+"""The fewest seconds that a window may last, and the length that is assumed before the first."""
 
 
-def amount(name: str, value: Any, least: float = 0) -> float:
+def amount(name: str, value: object, least: float = 0) -> float:
     """A number that a user gave, or an error that names it."""
     if isinstance(value, bool) or not isinstance(value, float | int | Real) or not least <= float(value) <= _MOST:
         raise InputError(f"{name} = {brief(value)}: it should be a finite number from {least:g} up.")
     return float(value)
 
 
-def checked_seed(seed: Any) -> int:
+def checked_seed(seed: object) -> int:
+    """The seed as an integer, or an error that says what a seed may be."""
     if isinstance(seed, bool) or not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise InputError(f"seed = {brief(seed)}: it should be a whole number from 0 to 2³² − 1.")
     return int(seed)
@@ -63,7 +66,7 @@ class Timeline:
 
 @dataclass
 class Product:
-    """The learner's bounds and starting price are here too, as exact numbers."""
+    """One thing on sale: its bounds, price list, cost and supply, as exact numbers and not in the learner's float32."""
 
     start_price: float
     floor: float
@@ -75,25 +78,24 @@ class Product:
     deadline: float | None
 
     @classmethod
-    def of(cls, agent: Any, price_list: PriceList, cost: float, **supply: float | None) -> "Product":
+    def of(cls, agent: object, price_list: PriceList, cost: float, **supply: float | None) -> "Product":
         """Check that the agent's settings and the seller's fit together."""
         start = getattr(agent, "start_price", math.nan)
-        product = cls(
-            start, getattr(agent, "floor", 0.0), getattr(agent, "ceiling", None) or math.inf, price_list, cost, **supply
-        )
+        floor, ceiling = getattr(agent, "floor", 0.0), getattr(agent, "ceiling", None) or math.inf
+        product = cls(start, floor, ceiling, price_list, cost, **supply)
         product.supply(0.0)
         amount("cost", cost)
         if not price_list.is_free:
-            product._require_room(
-                min(getattr(agent, "max_step", math.inf), 1 + (getattr(agent, "max_daily_change", None) or math.inf))
-            )
+            daily_factor = 1 + (getattr(agent, "max_daily_change", None) or math.inf)
+            product._require_room(min(getattr(agent, "max_step", math.inf), daily_factor))
         return product
 
     def _require_room(self, largest_change: float) -> None:
-        first = self.listed(self.start_price, 0, math.inf, 0.5, math.nan)
+        first = self.nearest(self.start_price, otherwise=math.nan)
         if math.isnan(first):
             raise InputError("no listed price lies between the floor, or the cost, and the ceiling. Widen them.")
-        below, above = self.price_list.around(first * (1 - 1e-9))[0], self.price_list.around(first * (1 + 1e-9))[1]
+        below, _ = self.price_list.around(first * (1 - 1e-9))
+        _, above = self.price_list.around(first * (1 + 1e-9))
         nearest = min(first / below if below else math.inf, above / first)
         if largest_change * (1 - 1e-4) < nearest < math.inf:
             raise InputError(
@@ -101,7 +103,7 @@ class Product:
                 "Raise max_daily_change, or list prices that are closer together."
             )
 
-    def supply(self, elapsed: float) -> Supply | None:
+    def supply(self, elapsed: float) -> Supply[float] | None:
         """What there is to sell, this many seconds after the first window began."""
         if self.capacity is None and self.stock is None and self.deadline is None:
             return None
@@ -114,16 +116,21 @@ class Product:
         )
 
     def sell(self, units: float) -> None:
+        """Count sales against the stock, if there is one."""
         if self.stock is not None and not math.isnan(units):
             self.stock = max(self.stock - units, 0.0)
 
     def bounded(self, price: float) -> float:
-        """It never asks less than its cost, unless that is above the ceiling."""
+        """The price held within the floor, the cost and the ceiling. The ceiling wins over the cost."""
         return min(max(price, self.floor, self.cost), self.ceiling)
 
     def within_bounds(self, price: float) -> float:
         """The price itself or, if the cost has passed it since it was chosen, the nearest that covers the cost."""
-        return price if price == self.bounded(price) else self.listed(price, 0, math.inf, 0.5, price)
+        return price if price == self.bounded(price) else self.nearest(price, otherwise=price)
+
+    def nearest(self, wanted: float, otherwise: float) -> float:
+        """The nearest price that may be shown, whatever the limits on change."""
+        return self.listed(wanted, 0, math.inf, ROUND_TO_NEAREST, otherwise)
 
     def listed(self, wanted: float, lowest: float, highest: float, draw: float, otherwise: float) -> float:
         """A price that may be shown, near the one wanted and within a learner's range. See `PriceList.choose`."""
@@ -134,4 +141,4 @@ class Product:
         if chosen == self.bounded(chosen) or math.isnan(chosen):
             return chosen
         # The bounds come before the limits on change, and the cost may have risen past the last price.
-        return self.price_list.choose(chosen, self.bounded(0), self.ceiling, 0.5, self.bounded(chosen))
+        return self.price_list.choose(chosen, self.bounded(0), self.ceiling, ROUND_TO_NEAREST, self.bounded(chosen))

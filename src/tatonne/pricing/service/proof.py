@@ -16,15 +16,17 @@ from typing import Literal, NamedTuple
 Basis = Literal["holdout", "controls", "model"]
 
 _ALPHA = 0.05
+"""The chance that the interval ever misses."""
 _LEAST_CONTROLS, _LEAST_HOLDOUT_WINDOWS, _LEAST_SALES = 10, 30, 20
 """The evidence at the starting price without which a variance cannot be trusted."""
 _MOST_CONTROLS, _CONTROL_DECAY, _FEWEST_CONTROLS = 0.3, 1.5, 0.01
 """The share of control windows is the second over √windows, between the other two. A proved gain has the least."""
 _DEAD_CONTROLS, _DEAD_SALES = 3, 30.0
 """The starting price sells nothing if this many controls in a row were empty, when this many sales were due in all."""
-_PACES = (0.1, 0.4, 1.0)
-"""Three forecasts of sales move by these parts of each surprise. The one that has lately done best is used."""
+_SMOOTHING = (0.1, 0.4, 1.0)
+"""Three forecasts of sales move by these parts of each error. The one that has lately done best is used."""
 _ERROR_MEMORY = 0.98
+"""The part of a forecast's past errors that is kept after each window."""
 _RATIO_MEMORY = 0.9
 """The part of the evidence on the starting price's share of sales that is kept after each new piece."""
 _BATCH = 16
@@ -32,6 +34,7 @@ _BATCH = 16
 _IMBALANCE = 0.01
 """A holdout's customers are never exactly like the others. The interval allows them to buy this much more or less."""
 _LARGEST_EFFECT = 20.0
+"""In logs. It keeps an exponential finite."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,17 @@ class Gain:
     """Profit so far over what the starting price would have earned, less 1.
 
     Example:
+        >>> from tatonne.pricing import Gain
         >>> str(Gain(0.12, 0.04, 0.21, "holdout"))
         'Profit is +12.0% against the starting price (95% interval +4.0% to +21.0%), measured on a holdout.'
     """
 
     value: float
-    """NaN until there is something to compare."""
+    """The gain, as a fraction. It is NaN until there is something to compare."""
     low: float = -math.inf
+    """The lower end of a 95% interval that holds however often it is read; unbounded where nothing is proved."""
     high: float = math.inf
-    """A 95% interval that holds however often it is read. It is unbounded where nothing is proved."""
+    """The upper end of that interval."""
     basis: Basis = "model"
     """What it rests on. The model's estimate proves nothing."""
 
@@ -71,7 +76,7 @@ class Gain:
         return f"{claim} (95% interval {interval}), measured on {source}."
 
 
-class Trial(NamedTuple):
+class WindowSales(NamedTuple):
     """One measured window."""
 
     sales: float
@@ -94,10 +99,10 @@ class Estimate:
     profit: float = 0.0
     baseline: float = 0.0
 
-    def add(self, trial: Trial, effect: float) -> None:
+    def add(self, window: WindowSales, effect: float) -> None:
         if not math.isnan(effect):
-            self.profit += trial.profit
-            self.baseline += trial.old_margin * trial.sales * math.exp(min(-effect, _LARGEST_EFFECT))
+            self.profit += window.profit
+            self.baseline += window.old_margin * window.sales * math.exp(min(-effect, _LARGEST_EFFECT))
 
     def gain(self, most: float) -> Gain:
         return Gain(_gain(self.profit, min(self.baseline, most)))
@@ -127,7 +132,7 @@ class _Experiment:
 
 
 @dataclass
-class Controls(_Experiment):
+class ControlTest(_Experiment):
     """Windows drawn at random for the starting price, each of which stands for those that were not.
 
     Only the difference from a forecast is scaled up, which takes most of the traffic's swings out of the error.
@@ -135,9 +140,9 @@ class Controls(_Experiment):
 
     windows: int = 0
     controls: int = 0
-    rates: list[float] = field(default_factory=lambda: [0.0] * len(_PACES))
+    rates: list[float] = field(default_factory=lambda: [0.0] * len(_SMOOTHING))
     """The forecasts of sales a second at the pricer's own prices."""
-    errors: list[float] = field(default_factory=lambda: [0.0] * len(_PACES))
+    errors: list[float] = field(default_factory=lambda: [0.0] * len(_SMOOTHING))
     sold: float = 0.0
     due: float = 0.0
     """Fading sums over controls: their profit, and what the forecast would have earned at the old margin."""
@@ -166,44 +171,44 @@ class Controls(_Experiment):
             return _FEWEST_CONTROLS
         return min(max(_CONTROL_DECAY / math.sqrt(self.windows + 1), _FEWEST_CONTROLS), _MOST_CONTROLS)
 
-    def add(self, trial: Trial, share: float, is_control: bool, sells_dearer: bool) -> None:
+    def add(self, window: WindowSales, share: float, is_control: bool, sells_dearer: bool) -> None:
         """Enter a window that was a control with probability `share`.
 
         `sells_dearer` says that it sold at the starting price or above, which shows that the starting price sells.
         """
         if share:
-            self._compare(trial, share, is_control)
+            self._compare(window, share, is_control)
         elif self.is_dead:
-            self.profit += trial.profit
+            self.profit += window.profit
         if sells_dearer:
             self.empty_controls, self.missed_sales = 0, 0.0
         elif is_control:
             self.empty_controls += 1
-            self.missed_sales += self.rate * trial.seconds
+            self.missed_sales += self.rate * window.seconds
         if not is_control:
-            self._forecast(trial.sales / trial.seconds)
+            self._forecast(window.sales / window.seconds)
 
     def _forecast(self, seen: float) -> None:
-        rates = self.rates if any(self.rates) else [seen] * len(_PACES)
+        rates = self.rates if any(self.rates) else [seen] * len(_SMOOTHING)
         self.errors = [_ERROR_MEMORY * error + abs(seen - rate) for error, rate in zip(self.errors, rates, strict=True)]
-        self.rates = [rate + pace * (seen - rate) for rate, pace in zip(rates, _PACES, strict=True)]
+        self.rates = [rate + weight * (seen - rate) for rate, weight in zip(rates, _SMOOTHING, strict=True)]
 
-    def _compare(self, trial: Trial, share: float, is_control: bool) -> None:
-        expected = self.rate * trial.seconds
-        per_sale = self.sold / self.due if self.due else trial.old_margin
+    def _compare(self, window: WindowSales, share: float, is_control: bool) -> None:
+        expected = self.rate * window.seconds
+        per_sale = self.sold / self.due if self.due else window.old_margin
         forecast = per_sale * expected
         self.windows += 1
-        self.profit += trial.profit
+        self.profit += window.profit
         self.baseline += forecast
-        error = trial.profit - forecast if is_control else per_sale * (trial.sales - expected)
+        error = window.profit - forecast if is_control else per_sale * (window.sales - expected)
         self.implied_variance += (1 - share) / share * error**2
         if is_control:
             self.controls += 1
-            self.old_sales += trial.sales
+            self.old_sales += window.sales
             self.baseline += error / share
             self.seen_variance += (1 - share) * (error / share) ** 2
-            self.sold = _RATIO_MEMORY * self.sold + trial.profit
-            self.due = _RATIO_MEMORY * self.due + max(expected, trial.sales / 2)
+            self.sold = _RATIO_MEMORY * self.sold + window.profit
+            self.due = _RATIO_MEMORY * self.due + max(expected, window.sales / 2)
         has_evidence = self.controls >= _LEAST_CONTROLS and self.old_sales >= _LEAST_SALES
         if not self.first_variance and (has_evidence or self.is_dead):
             self.first_variance = self._variance()
@@ -219,7 +224,7 @@ class Controls(_Experiment):
 
 
 @dataclass
-class HeldOut(_Experiment):
+class HoldoutTest(_Experiment):
     """A fixed random share of customers who keep the starting price, and stand for all the others."""
 
     windows: int = 0
@@ -232,23 +237,24 @@ class HeldOut(_Experiment):
     """If sales were independent; from the errors of single windows; and from those of batches of windows."""
     batch: float = 0.0
 
-    def add(self, trial: Trial, held: float, share: float) -> None:
+    def add(self, window: WindowSales, held: float, share: float) -> None:
         """Enter a window in which the holdout, this share of all customers, bought `held`."""
-        worth = trial.old_margin / share
+        worth = window.old_margin / share
         self.windows += 1
         self.old_sales += held
-        self.profit += trial.profit + trial.old_margin * held
+        self.profit += window.profit + window.old_margin * held
         self.baseline += worth * held
         # Traffic moves both groups alike, so only the holdout's part of the sales is in doubt.
         usual_part = self.held / self.total if self.total else share
-        error = worth * (held - usual_part * (held + trial.sales)) / max(1 - usual_part, 1 - share) * (1 - share)
+        excess = held - usual_part * (held + window.sales)
+        error = worth * excess / max(1 - usual_part, 1 - share) * (1 - share)
         self.poisson_variance += worth**2 * held * (1 - share)
         self.seen_variance += error**2
         self.batch += error
         if self.windows % _BATCH == 0:
             self.batch_variance, self.batch = self.batch_variance + self.batch**2, 0.0
         kept = 1 - (1 - _RATIO_MEMORY) / _BATCH
-        self.held, self.total = kept * self.held + held, kept * self.total + held + trial.sales
+        self.held, self.total = kept * self.held + held, kept * self.total + held + window.sales
         if not self.first_variance and self.windows >= _LEAST_HOLDOUT_WINDOWS and self.old_sales >= _LEAST_SALES:
             self.first_variance = self._variance()
 

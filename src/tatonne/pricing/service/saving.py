@@ -13,7 +13,7 @@ from tatonne.core.errors import InputError
 from tatonne.core.stored import arrays_in, versioned
 from tatonne.pricing.sellers.tracker.agent import DemandTracker
 from tatonne.pricing.service.stepping import Answer, Field, Learner
-from tatonne.pricing.trade import Holdout, Supply, Window
+from tatonne.pricing.trade import Holdout, Number, Supply, Window
 
 FORMAT = 2
 
@@ -29,7 +29,7 @@ _TRACKER_IN_FORMAT_1 = (
 _MISFIT = "the saved state does not fit this agent's kind and sizes."
 
 
-def to_bytes(header: Mapping[str, Any], learner: Learner) -> bytes:
+def to_bytes(header: Mapping[str, object], learner: Learner[Number]) -> bytes:
     """The archive. Its `state` holds the fields one after another, as the header lists them, four bytes a number."""
     progress = {
         "seed": learner.seed,
@@ -39,7 +39,8 @@ def to_bytes(header: Mapping[str, Any], learner: Learner) -> bytes:
     }
     whole = {"format": FORMAT, **header, **progress, "fields": learner.fields}
     text = json.dumps(whole, default=np.ndarray.tolist)
-    np.savez(buffer := BytesIO(), header=np.frombuffer(text.encode(), np.uint8), state=learner.state)
+    buffer = BytesIO()
+    np.savez(buffer, header=np.frombuffer(text.encode(), np.uint8), state=learner.state)
     return buffer.getvalue()
 
 
@@ -50,12 +51,13 @@ def read(saved: bytes) -> tuple[dict[str, Any], np.ndarray]:
 
 
 def content_of(path: str | Path) -> bytes:
+    """A file's bytes, or an error if there is no such file."""
     if not Path(path).is_file():
         raise InputError("no such file.")
     return Path(path).read_bytes()
 
 
-def restore(learner: Learner, header: Mapping[str, Any], state: np.ndarray) -> None:
+def restore(learner: Learner[Number], header: Mapping[str, Any], state: np.ndarray) -> None:
     """Put a new learner where a saved one stood."""
     learner.windows = int(header["windows"])
     if header["format"] == 1:
@@ -73,7 +75,7 @@ def restore(learner: Learner, header: Mapping[str, Any], state: np.ndarray) -> N
     learner.last = Window(**{name: parts[name](*value) if name in parts else value for name, value in last.items()})
 
 
-def _restore_format_1(learner: Learner, header: Mapping[str, Any], state: np.ndarray) -> None:
+def _restore_format_1(learner: Learner[Number], header: Mapping[str, Any], state: np.ndarray) -> None:
     fields = {field.name: field for field in learner.fields}
     is_tracker = isinstance(learner.agent, DemandTracker)
     stored = _by_name([fields[name] for name in (_TRACKER_IN_FORMAT_1 if is_tracker else fields)], state)
@@ -93,7 +95,7 @@ def _by_name(fields: Sequence[Field], state: np.ndarray) -> dict[Field, np.ndarr
     return {field: state[start:end] for field, start, end in zip(fields, ends, ends[1:], strict=False)}
 
 
-def _fill(learner: Learner, stored: Mapping[Field, np.ndarray]) -> None:
+def _fill(learner: Learner[Number], stored: Mapping[Field, np.ndarray]) -> None:
     """Fields that were not stored keep their starting values."""
     fresh = np.asarray(learner.state)
     parts = _by_name(learner.fields, fresh) | dict(stored)

@@ -11,7 +11,7 @@ from tatonne.core.statistics import Estimate
 from tatonne.pricing.estimation.advising.precision import Precision
 from tatonne.pricing.estimation.fitting.curves import DRAWS, Curve
 from tatonne.pricing.estimation.fitting.model import Slope
-from tatonne.pricing.estimation.fitting.product import Tried
+from tatonne.pricing.estimation.fitting.product import SalesByPrice
 
 FARTHEST = 10.0
 """The interval for the best price reaches at most this factor beyond the prices tried."""
@@ -20,6 +20,13 @@ _TAILS = [round(0.025 * DRAWS) - 1, round(0.975 * DRAWS)]
 _STANDARD_NORMAL = np.append(0, np.random.default_rng(1).standard_normal(DRAWS))[:, None]
 _CURVATURES = np.random.default_rng(2).uniform(-0.3, 2.5, DRAWS)[:, None]
 """Beyond the prices tried, the elasticity grows as the price to one of these powers: 1 for exponential demand."""
+_LEAST_CURVATURE = 0.7
+"""With no cost, that power is at least this, so that revenue has a peak."""
+_END_PARTS = 5
+"""The elasticity at an end of the prices is measured over the outermost of so many parts of their range."""
+_STEPS_BEYOND = np.linspace(0, 1, 32) ** 2
+"""The parts of the way to the farthest price that are tried. They are densest near the end of the range."""
+_LARGEST_EXPONENT = 100
 
 
 class Spillover(NamedTuple):
@@ -35,7 +42,7 @@ class Market:
     """One product's fitted demand and its margins. Results have the best fit in row 0, and then a row for each draw."""
 
     curve: Curve
-    tried: Tried
+    tried: SalesByPrice
     sold_rate: float
     """Mean sales a second in the table."""
     cost: float
@@ -80,11 +87,11 @@ class Market:
 
     @cached_property
     def profit_curves(self) -> np.ndarray:
-        """At the curve's prices."""
+        """Profit a second at each of the curve's prices."""
         return self.profits(self.curve.prices)
 
     def past_profit(self) -> np.ndarray:
-        """At the table's own mix of prices."""
+        """Profit a second at the table's own mix of prices."""
         return self.profit_curves @ self._past
 
     def elasticity_at(self, price: float, step: float = 1.05) -> Slope:
@@ -143,7 +150,9 @@ def choose(market: Market, precision: Precision) -> Choice | None:
     low, high = precision.outward(min(low, price), max(high, price))
     is_highest, is_lowest = price >= options.max() and high > grid[-1], price <= options.min() and low < grid[0]
     advised, current = market.profits(np.array([price, market.current_price])).T
-    open_end: Literal["higher", "lower"] | None = "higher" if is_highest else "lower" if is_lowest else None
+    open_end: Literal["higher", "lower"] | None = None
+    if is_highest or is_lowest:
+        open_end = "higher" if is_highest else "lower"
     return Choice(Estimate(price, low, high), open_end, precision, advised, current, market.past_profit())
 
 
@@ -152,14 +161,13 @@ def _interval(market: Market) -> tuple[float, float]:
     grid = market.curve.prices
     best = market.profit_curves[1:].argmax(axis=1)
     lows, highs = grid[np.maximum(best - 1, 0)], grid[np.minimum(best + 1, len(grid) - 1)]
-    inward = max(len(grid) // 5, 1)
+    inward = max(len(grid) // _END_PARTS, 1)
     for end, inner, reach in ((0, inward, 1 / FARTHEST), (len(grid) - 1, len(grid) - 1 - inward, FARTHEST)):
-        if (is_at_end := best == end).any():
+        is_at_end = best == end
+        if is_at_end.any():
             beyond = _best_beyond(market, np.flatnonzero(is_at_end), end, inner, reach)
-            lows[is_at_end], highs[is_at_end] = (
-                np.minimum(lows[is_at_end], beyond),
-                np.maximum(highs[is_at_end], beyond),
-            )
+            lows[is_at_end] = np.minimum(lows[is_at_end], beyond)
+            highs[is_at_end] = np.maximum(highs[is_at_end], beyond)
     blur = 1.0 if market.curve.blur is None else np.exp(market.curve.blur[best].mean())
     return float(np.sort(lows)[_TAILS[0]] / blur), float(np.sort(highs)[_TAILS[1]] * blur)
 
@@ -169,12 +177,12 @@ def _best_beyond(market: Market, draws: np.ndarray, end: int, inner: int, reach:
     grid = market.curve.prices
     rates = market.rates(grid)[1 + draws[:, None], [end, inner]] + 1e-300
     elasticity = np.log(rates[:, :1] / rates[:, 1:]) / np.log(grid[end] / grid[inner])
-    distance = np.log(reach) * np.linspace(0, 1, 32) ** 2
+    distance = np.log(reach) * _STEPS_BEYOND
     # A constant elasticity has a best price only where there is a cost.
-    curvature = np.maximum(_CURVATURES[draws], 1e-9 if market.cost else 0.7)
+    curvature = np.maximum(_CURVATURES[draws], 1e-9 if market.cost else _LEAST_CURVATURE)
     prices = grid[end] * np.exp(distance)
     log_change = elasticity * np.expm1(curvature * distance) / curvature
-    profits = rates[:, :1] * np.exp(np.minimum(log_change, 100)) * (prices - market.cost)
+    profits = rates[:, :1] * np.exp(np.minimum(log_change, _LARGEST_EXPONENT)) * (prices - market.cost)
     for profit_rate, cross_elasticity in market.spillovers:
         profits += profit_rate * (prices / market.current_price) ** cross_elasticity.value
     return prices[np.minimum(profits.argmax(axis=1) + 1, len(prices) - 1)]

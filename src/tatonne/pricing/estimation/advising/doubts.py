@@ -32,9 +32,9 @@ SUSPECT = 2.0
 _RISING = 2.7
 """Standard errors by which an elasticity must be above 0. Demand that is merely flat passes 299 times in 300."""
 _MOST_GUESSED = 0.25
-"""Of the periods, those whose price no order shows."""
+"""The largest share of the periods whose price no order shows."""
 _MOST_PERSONAL = 0.2
-"""Of the variance of price, that between orders at one time. It flattens the slope by as much."""
+"""The largest share of the variance of price that lies between orders at one time. It flattens the slope by as much."""
 _WEAK_INSTRUMENT = 10.0
 """Staiger and Stock's rule for the first stage's F statistic."""
 _LEAST_FREE_SHARE = 0.005
@@ -42,14 +42,19 @@ _LITTLE_FREE_SHARE = 0.2
 """Below the least, only rounding tells price from controls. Below a little, they are why an estimate is vague."""
 _WIDEST_MARGIN = 1.5
 """An elasticity that is not known to within this, nor to within half of itself, says nothing of the best price."""
-_BIAS_OVER_FORESIGHT = 2.0
+_BIAS_OVER_LEAD = 2.0
 """Today's price follows today's demand more closely than tomorrow's does, so the test sees only part of the bias."""
 _USUAL_MEMORY_SHIFT = Slope(0.0, 1.0)
 """A prior. A long memory is measured so poorly that chance alone can suggest a shift of 5."""
 _BIAS_THAT_MATTERS = 0.15
-"""As a share of the elasticity, or of `_FLAT` if that is more."""
+"""A bias matters above this share of the elasticity, or of `_FLAT` if that is more."""
 _FLAT = 0.7
 _FEWEST_TO_POOL = 5
+"""With fewer products, the spread of their tests is too rough to give the pooled one an error."""
+_WIDEST_IF_RISING = _WIDEST_MARGIN / 3
+"""An estimate above 0 is taken as flat demand only if it is known to within this."""
+_PART_IF_SUSPECTED = 1 / 3
+"""The part of a memory's effect that is corrected for, where the memory is only suspected."""
 
 
 class Doubt(NamedTuple):
@@ -64,7 +69,7 @@ class Doubt(NamedTuple):
 def pooled(each: Sequence[Diagnostics]) -> Diagnostics:
     """One seller sets all the prices, so a fault too faint to see in one product may be plain in many."""
     return Diagnostics(
-        _mean_of([found.foresight for found in each if found.foresight]),
+        _mean_of([found.lead_effect for found in each if found.lead_effect]),
         _mean_of([found.memory_shift for found in each if found.memory_shift]),
         float(np.median([found.memory for found in each] or [0])),
     )
@@ -73,7 +78,7 @@ def pooled(each: Sequence[Diagnostics]) -> Diagnostics:
 def _mean_of(slopes: list[Slope]) -> Slope | None:
     if len(slopes) < _FEWEST_TO_POOL:
         return None
-    values, errors = np.array(slopes)[:, :2].T
+    values, errors, _ = np.array(slopes).T
     weights = 1 / (errors**2 + np.median(errors) ** 2)
     weights /= weights.sum()
     mean = float(weights @ values)
@@ -86,11 +91,11 @@ def doubt_in_record(product: Product) -> Doubt | None:
     if product.price_range < LEAST_PRICE_RANGE:
         where = " within any one store" if product.highest_price / product.lowest_price >= LEAST_PRICE_RANGE else ""
         why = f"There is too little price variation: prices differ by {product.price_range - 1:.1%}{where}"
-        return Doubt("too little price variation", f"{why}, and {LEAST_PRICE_RANGE - 1:.0%} is the least that shows.")
+        return Doubt("too little price variation", f"{why}, and at least {LEAST_PRICE_RANGE - 1:.0%} is needed.")
     if product.has_few_sales:
-        return Doubt("too few sales", f"There are {product.sold:g} sales, and {FEWEST_SALES} are the fewest that show.")
+        return Doubt("too few sales", f"There are {product.sold:g} sales, and at least {FEWEST_SALES} are needed.")
     if product.evidence is None:
-        return Doubt("too few rows", f"There are {product.rows} rows, and {FEWEST_ROWS} are the fewest that show.")
+        return Doubt("too few rows", f"There are {product.rows} rows, and at least {FEWEST_ROWS} are needed.")
     if product.personal_share > _MOST_PERSONAL:
         return Doubt(
             "prices differ by order",
@@ -130,7 +135,7 @@ def doubt_in_fit(evidence: Evidence, faults: Sequence[Diagnostics], prior: Slope
             f"Sales rise with price, at an elasticity of {elasticity.value:+.2f}. Something that the table does not "
             "show raises both. Give it as --control, or give an --instrument.",
         )
-    if is_vague or (elasticity.value > 0 and elasticity.margin > _WIDEST_MARGIN / 3):
+    if is_vague or (elasticity.value > 0 and elasticity.margin > _WIDEST_IF_RISING):
         low, high = elasticity.value - elasticity.margin, elasticity.value + elasticity.margin
         why = f"the elasticity could be anything from {low:.1f} to {high:.1f}"
         return Doubt("too noisy", f"Sales are too noisy for so few changes of price: {why}.")
@@ -138,8 +143,8 @@ def doubt_in_fit(evidence: Evidence, faults: Sequence[Diagnostics], prior: Slope
 
 
 def _doubt_in_timing(diagnostics: Diagnostics, elasticity: Slope) -> Doubt | None:
-    foresight, shift, memory = diagnostics
-    if foresight and diagnostics.following > CLEAR and _matters(_BIAS_OVER_FORESIGHT * foresight.value, elasticity):
+    lead_effect, shift, memory = diagnostics
+    if lead_effect and diagnostics.following > CLEAR and _matters(_BIAS_OVER_LEAD * lead_effect.value, elasticity):
         return Doubt(
             "prices follow demand",
             "Prices follow demand, as in surge pricing: sales foretell the next price, so they cannot show what a "
@@ -161,12 +166,13 @@ def correction(faults: Sequence[Diagnostics]) -> Slope:
     """What to add to an elasticity for faults that are small or only suspected, and the doubt that they add to it."""
     change = variance = 0.0
     for found in faults:
-        if (shift := found.memory_shift) and shift.significance > SUSPECT:
+        shift = found.memory_shift
+        if shift and shift.significance > SUSPECT:
             likely = shrunk(shift, _USUAL_MEMORY_SHIFT)
             is_shown = shift.significance > CLEAR
-            change = change or likely.value * (1 if is_shown else 1 / 3)
+            change = change or likely.value * (1 if is_shown else _PART_IF_SUSPECTED)
             # The less plain a memory is, the more its length is in doubt, and a longer one would shift more.
             variance = max(variance, (likely.value * CLEAR / shift.significance) ** 2 + likely.error**2)
-        if found.foresight and found.following > SUSPECT:
-            variance = max(variance, (_BIAS_OVER_FORESIGHT * found.foresight.value) ** 2)
+        if found.lead_effect and found.following > SUSPECT:
+            variance = max(variance, (_BIAS_OVER_LEAD * found.lead_effect.value) ** 2)
     return Slope(change, float(np.sqrt(variance)))

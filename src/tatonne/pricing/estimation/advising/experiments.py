@@ -10,15 +10,17 @@ from tatonne.pricing.estimation.fitting.product import Product
 from tatonne.pricing.estimation.sales.names import HOUR, YEAR
 
 _STEP = 1.2
-"""Between the three prices to try."""
+"""The ratio between neighbours among the three prices to try."""
 _WANTED_ERROR = 0.2
-"""In the elasticity."""
+"""The standard error that the experiment should leave in the elasticity."""
 _FEWEST_TURNS = 12
+"""Each price is asked at least four times."""
 _LONGEST = YEAR
-"""Or as long as the table, if that is longer."""
+"""The longest experiment, unless the table itself is longer."""
 _MEMORIES_A_TURN = 4
+"""A turn lasts this many of the buyers' memories, so that they have settled for its second half."""
 _USUAL_NOISE = 0.2
-"""Of one row's log sales beyond Poisson's, where no fit has measured it."""
+"""The standard deviation of one row's log sales beyond Poisson's, where no fit has measured it."""
 UNITS_OF_TIME = {
     "year": YEAR,
     "month": YEAR / 12,
@@ -28,6 +30,7 @@ UNITS_OF_TIME = {
     "minute": 60.0,
     "second": 1.0,
 }
+_NEARLY_WHOLE = 0.1
 
 
 def propose(product: Product, current: float, cost: float, precision: Precision, memory: float, has_clock: bool) -> str:
@@ -46,8 +49,9 @@ def propose(product: Product, current: float, cost: float, precision: Precision,
     rows_a_turn = max(ceil(_MEMORIES_A_TURN * memory / product.period), 1)
     # The first half of a long turn only lets buyers settle.
     turns_needed = rows_needed / ceil(rows_a_turn / 2)
-    turns_in_reach = max(_LONGEST / product.period if has_clock else 0, product.rows / product.stores) / rows_a_turn
-    turns = 3 * ceil(max(min(turns_needed, turns_in_reach - 1), _FEWEST_TURNS) / 3)
+    rows_in_reach = max(_LONGEST / product.period if has_clock else 0, product.rows / product.stores)
+    turns_wanted = max(min(turns_needed, rows_in_reach / rows_a_turn - 1), _FEWEST_TURNS)
+    turns = len(prices) * ceil(turns_wanted / len(prices))  # as many for each price
     each, whole = (
         _in_words(rows * product.period) if has_clock else f"{rows:,} period{'s' * (rows > 1)}"
         for rows in (rows_a_turn, turns * rows_a_turn)
@@ -64,6 +68,7 @@ def _in_words(seconds: float) -> str:
     """In the largest unit that it is a whole number of, or at least three of."""
     for unit, length in UNITS_OF_TIME.items():
         count = seconds / length
-        if count >= 3 or (count > 0.9 and abs(count - round(count)) < 0.1) or length == 1:
-            return f"{(whole := max(round(count), 1)):,} {unit}{'s' * (whole > 1)}"
+        whole = max(round(count), 1)
+        if count >= 3 or abs(count - whole) < _NEARLY_WHOLE or length == 1:
+            return f"{whole:,} {unit}{'s' * (whole > 1)}"
     raise AssertionError("the last unit always fits")

@@ -7,15 +7,17 @@ import numpy as np
 import polars as pl
 
 _FIGURES = 3
-"""Of prices that are finer than any coin, such as a price for one query."""
+"""Significant figures for prices that are finer than any coin, such as a price for one query."""
 _STEPS_IN_CENTS = (100_000, 10_000, 5000, 1000, 500, 100, 50, 10)
 """The round steps that sellers keep to, as with 4.99 and 5.99. The coarsest that fits is taken."""
 _WORTH_OF_DECIMALS = 0.01
-"""Of profit. A table of whole prices may have no smaller coin, so decimals are added only for a clear gain."""
+"""A table of whole prices may have no smaller coin, so decimals are added only to gain this share of profit."""
 _WORTH_OF_AN_ENDING = 0.002
-"""Of profit. An ending such as .99 is only a habit, so it is kept only where it costs next to nothing."""
+"""An ending such as .99 is only a habit, so it is kept only where it costs less than this share of profit."""
 _MOST_OPTIONS = 1000
 """Prices compared. Over a tenfold range they are 0.2% apart, and profit is flat near its peak."""
+_LEAST_IN_COINS = 0.2
+"""Below this usual price, a cent would be a step of over 5%."""
 
 
 class Precision(NamedTuple):
@@ -31,7 +33,7 @@ class Precision(NamedTuple):
         prices = np.unique(prices)
         usual = float(prices[len(prices) // 2])
         decimals = next((places for places in range(3) if np.abs(prices - prices.round(places)).max() < 1e-9), None)
-        if usual < 0.2:
+        if usual < _LEAST_IN_COINS:
             return cls()
         if decimals is None:  # Averages over orders have every decimal, but the prices behind them were in coins.
             return cls(2, 0.01) if usual >= 1 else cls()
@@ -60,11 +62,13 @@ class Precision(NamedTuple):
         return options[(options >= low * (1 - 1e-9)) & (options <= high * (1 + 1e-9))]
 
     def nearest(self, prices: np.ndarray) -> np.ndarray:
+        """The nearest prices that keep to this precision."""
         if self.tick:
             return (self.ending + self.tick * np.rint((prices - self.ending) / self.tick)).round(2)
         return pl.Series(prices).round_sig_figs(_FIGURES).to_numpy()
 
     def show(self, price: float) -> str:
+        """A price as the table would write it."""
         if self.tick and price >= 0.01:
             return f"{price:,.{self.decimals if price == round(price, self.decimals) else 2}f}"
         return f"{price:.{_FIGURES}g}" if price < 10**_FIGURES else f"{price:,.0f}"

@@ -19,11 +19,14 @@ _MOST_RIVALS = 12
 _MOST_POOLED_ROWS = 100_000
 """One common slope is known well enough from this many."""
 _LEAST_FREE_SHARE = 0.3
-"""Of a lone product's variation in price. With less left by the controls, its curve gives the elasticity."""
+"""Where the controls leave less than this of a lone product's variation in price, its curve gives the elasticity."""
 _FEWEST_TO_SHRINK = 3
 """Two products cannot show both a common mean and the spread about it."""
 _SPREADS = np.linspace(0.05, 4, 80)
 """Values tried for the standard deviation of products' true elasticities. Its prior is half-normal, of scale 1."""
+_Z_95 = 1.96
+_PERIODS_A_STORE = 2**40
+"""More than any table has, so that a store and a period make one number that sorts by both."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ def fit_catalogue(sales: Sales, focus: int | None = None, *, with_calendar: bool
     ends = np.append(starts[1:], len(whole))
     samples = {int(whole.product[start]): shared[start:end] for start, end in zip(starts, ends, strict=True)}
     revenue = np.add.reduceat(whole.units * whole.price, starts)
-    in_depth = {*whole.product[starts[np.argsort(-revenue)[:_MOST_IN_DEPTH]]].tolist(), focus}
+    by_revenue = whole.product[starts][np.argsort(-revenue)]
+    in_depth = {*by_revenue[:_MOST_IN_DEPTH].tolist(), focus}
     groups = _groups(sales, list(samples))
     products = []
     for number, sample in samples.items():
@@ -87,7 +91,9 @@ def _groups(sales: Sales, numbers: list[int]) -> dict[int, list[int]]:
 def _prices_of(rival: Sample, own: Sample) -> np.ndarray:
     """The rival's log price, less its mean, at the store and time of each of our rows; 0 where it has no row."""
     origin, length = min(own.time.min(), rival.time.min()), own.period
-    theirs, ours = (each.store.astype(int) * 2**40 + np.rint((each.time - origin) / length) for each in (rival, own))
+    theirs, ours = (
+        each.store.astype(int) * _PERIODS_A_STORE + np.rint((each.time - origin) / length) for each in (rival, own)
+    )
     place = np.minimum(np.searchsorted(theirs, ours), len(theirs) - 1)
     return np.where(theirs[place] == ours, rival.log_price[place] - rival.log_price.mean(), 0.0)
 
@@ -101,7 +107,7 @@ def common_prior(slopes: list[Slope]) -> Slope | None:
         return None
     values = np.array([slope.value for slope in slopes])
     # Errors that rest on few rows are themselves uncertain, and their margins allow for that.
-    errors = np.array([slope.margin / 1.96 for slope in slopes])
+    errors = np.array([slope.margin / _Z_95 for slope in slopes])
     weights = 1 / (errors**2 + _SPREADS[:, None] ** 2)
     totals = weights.sum(axis=1)
     means = weights @ values / totals

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from tatonne.pricing.estimation.fitting.model import Model, Slope
-from tatonne.pricing.estimation.fitting.regression import solve
+from tatonne.pricing.estimation.fitting.regression import stable_inverse
 from tatonne.pricing.estimation.fitting.sample import Sample
 
 DRAWS = 400
@@ -21,7 +21,7 @@ DRAWS = 400
 _KNOTS = 8
 """Enough to follow a kink, and few enough for a catalogue's thousands of fits to be quick."""
 _BINS = 48
-"""Of log price, for placing the knots: about five to each stretch between them."""
+"""Bins of log price, for placing the knots: about five to each stretch between them."""
 _DEEPEST_FALL = 3000
 """Once sales have fallen by this factor, falling further draws no more knots: there is nothing left to earn."""
 _FALL_AS_LONG_AS_THE_RANGE = 3.0
@@ -39,7 +39,19 @@ _SHARP_TURNS = (1.5, 3.5)
 _STEEPEST = 20.0
 """The most that the slope at a knot counts for, over that at the middle. Where sales end, it has no bound."""
 _WEIGHT_UNTRIED = 1e-9
-"""Of all the weight. Where no price was tried, or nothing sold, a spline may run wild, and must not move the rest."""
+"""The share of the weight where no price was tried or nothing sold. A spline may run wild there, and must not count."""
+_ROWS_A_BEND, _LARGEST_BEND = 6, 500
+"""In the first fit, the prior deviation of a bend grows by 1 for every so many rows, up to the largest."""
+_CUBIC_PRECISIONS = (0.0, 1e-3, 1e-2)
+"""That fit leaves the slope free, and holds the curvature and the cubic term only enough to keep them finite."""
+_USUAL_STEEPNESS = (0.3, 6)
+"""The prior on the shape is worked out for an elasticity whose size is held within these."""
+_TOWARDS_LINEAR = 0.4
+"""The prior's mean curvature lies this part of the way from exponential demand to linear."""
+_CURVATURE_SPREAD, _CUBIC_SPREAD = 0.7, 2.5
+"""The prior deviations of the curvature and the cubic term are 1, plus these times the size of that mean."""
+_AS_GOOD_AS_NORMAL = 200
+"""Student's distribution is given at most this many degrees of freedom."""
 
 
 class Curve(NamedTuple):
@@ -77,6 +89,7 @@ class Spline(NamedTuple):
         return cls(middle, lowest + knots - middle)
 
     def columns(self, log_prices: np.ndarray) -> np.ndarray:
+        """The spline's basis at these log prices, shaped (columns, prices)."""
         x = log_prices - self.middle
         beyond = np.maximum((x - self.knots[:, None]) * np.where(self.knots < 0, -1, 1)[:, None], 0)
         return np.vstack([x, x * x / 2, x * x * x / 6, beyond * beyond / 2])
@@ -102,17 +115,20 @@ class Spline(NamedTuple):
 
     def weak_prior(self, rows: int) -> np.ndarray:
         """Precisions for the fit itself. More rows can bear a more flexible curve."""
-        bend = np.clip(rows / 6, 1, 500)
-        return np.array([0.0, 1e-3, 1e-2, *[1.0 / bend**2] * _KNOTS])
+        bend = np.clip(rows / _ROWS_A_BEND, 1, _LARGEST_BEND)
+        return np.array([*_CUBIC_PRECISIONS, *[1.0 / bend**2] * _KNOTS])
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """What the rows say of the spline's coefficients θ, with all else integrated out: exp(pull·θ − θ·precision·θ/2)."""
+    """What the rows say of the spline's coefficients θ, with all else integrated out.
+
+    It is exp(linear_term·θ − θ·precision·θ/2).
+    """
 
     spline: Spline
     precision: np.ndarray
-    pull: np.ndarray
+    linear_term: np.ndarray
     elasticity: Slope
     averaging: np.ndarray
     """The weights on θ that give that elasticity."""
@@ -124,20 +140,20 @@ class Likelihood:
 
     @classmethod
     def of(cls, model: Model, spline: Spline) -> "Likelihood":
-        """The information is scaled so that the mean slope has its clustered error."""
+        """The likelihood from a fit. The information is scaled so that the mean slope has its clustered error."""
         fit, count = model.fit, len(model.prices)
         own, rest = slice(count), slice(count, None)
-        explained = fit.gram[own, rest] @ solve(fit.gram[rest, rest], fit.weights.sum())
+        explained = fit.gram[own, rest] @ stable_inverse(fit.gram[rest, rest], fit.weights.sum())
         information = fit.gram[own, own] - explained @ fit.gram[rest, own]
         scores = fit.design @ (fit.weights * fit.residuals)
-        pull = information @ fit.coefficients[own] + scores[own] - explained @ scores[rest]
+        linear_term = information @ fit.coefficients[own] + scores[own] - explained @ scores[rest]
         unit_variance = model.averaging @ fit.inverse[own, own] @ model.averaging
         scale = max(model.elasticity.error**2 / unit_variance, model.dispersion)
         bend_scales = spline.bend_scales(fit.coefficients[own], model.sample.log_price)
         log_prices = np.linspace(model.sample.log_price.min(), model.sample.log_price.max(), _GRID)
         weights = _summed(fit.weights, model.sample.log_price, onto=log_prices)
-        precision, pull = information / scale, pull / scale
-        return cls(spline, precision, pull, model.elasticity, model.averaging, bend_scales, log_prices, weights)
+        precision, linear_term = information / scale, linear_term / scale
+        return cls(spline, precision, linear_term, model.elasticity, model.averaging, bend_scales, log_prices, weights)
 
     def curve(self, low: float, high: float, prior: Slope | None, correction: Slope) -> Curve:
         """The posterior, with the best fit and every draw held to fall with price.
@@ -148,15 +164,16 @@ class Likelihood:
             prior: What other products say of the mean elasticity.
             correction: A change to the elasticity that the diagnostics call for, and its own uncertainty.
         """
-        precision, pull = self.precision, self.pull
+        precision, linear_term = self.precision, self.linear_term
         if prior is not None:
             precision = precision + np.outer(self.averaging, self.averaging) / prior.error**2
-            pull = pull + self.averaging * prior.value / prior.error**2
-        means, factors, chances = _posteriors(precision, pull, shrunk(self.elasticity, prior), self.bend_scales)
+            linear_term = linear_term + self.averaging * prior.value / prior.error**2
+        means, factors, chances = _posteriors(precision, linear_term, shrunk(self.elasticity, prior), self.bend_scales)
 
-        normal, uniform = _noise()
-        bend = np.searchsorted(np.cumsum(chances), uniform[0] * (1 - 1e-9))
-        heavy_tails = np.sqrt((dof := min(self.elasticity.degrees_of_freedom, 200)) / chdtri(dof, uniform[1]))
+        normal, (for_bend, for_tails) = _noise()
+        bend = np.searchsorted(np.cumsum(chances), for_bend * (1 - 1e-9))
+        degrees = min(self.elasticity.degrees_of_freedom, _AS_GOOD_AS_NORMAL)
+        heavy_tails = np.sqrt(degrees / chdtri(degrees, for_tails))
         deviations = np.einsum("dij,di->dj", factors[bend], normal[:, :-1]) * heavy_tails[:, None]
         coefficients = np.vstack([chances @ means, means[bend] + deviations])
         coefficients[:, 0] += correction.value + correction.error * np.append(0, normal[:, -1])
@@ -164,11 +181,11 @@ class Likelihood:
         prices = np.geomspace(low, high, _GRID)
         log_prices = np.log(prices)
         free = coefficients @ self.spline.columns(log_prices)
-        log_sales = falling(free, _summed(self.weights, self.log_prices, onto=log_prices))
+        log_sales = non_increasing(free, _summed(self.weights, self.log_prices, onto=log_prices))
         return Curve(prices, log_sales, blur=self.spline.blur(coefficients[0], log_prices), free_draws=free[1:])
 
 
-def falling(log_sales: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def non_increasing(log_sales: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each row, the nearest that never rises, by weighted least squares (isotonic regression).
 
     A rise is pooled with its neighbours into one flat stretch, at the level that their rows show together. Cutting a
@@ -198,16 +215,16 @@ def shrunk(own: Slope, prior: Slope | None) -> Slope:
 
 
 def _posteriors(
-    precision: np.ndarray, pull: np.ndarray, elasticity: Slope, scales: np.ndarray
+    precision: np.ndarray, linear_term: np.ndarray, elasticity: Slope, scales: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """For each size of bend: the posterior mean, a factor F of the covariance FᵀF, and that size's probability."""
     # At an elasticity of −e, the curvature is 0 if e is constant, −e if demand is exponential, and −e − e² if linear.
-    steepness = float(np.clip(-elasticity.value, 0.3, 6))
-    centre = np.zeros(len(pull))
-    centre[1] = -steepness * (1 + 0.4 * steepness)
-    spreads = np.repeat(_BENDS[:, None], len(pull), axis=1)
+    steepness = float(np.clip(-elasticity.value, *_USUAL_STEEPNESS))
+    centre = np.zeros(len(linear_term))
+    centre[1] = -steepness * (1 + _TOWARDS_LINEAR * steepness)
+    spreads = np.repeat(_BENDS[:, None], len(linear_term), axis=1)
     spreads[:, -_KNOTS:] *= scales
-    spreads[:, :3] = _VAGUE_ELASTICITY, 1 - 0.7 * centre[1], 1 - 2.5 * centre[1]
+    spreads[:, :3] = _VAGUE_ELASTICITY, 1 - _CURVATURE_SPREAD * centre[1], 1 - _CUBIC_SPREAD * centre[1]
 
     # In units of the prior, the matrices are well scaled however narrow the range of prices.
     scaled = spreads[:, :, None] * precision * spreads[:, None, :]
@@ -215,10 +232,10 @@ def _posteriors(
     values = np.maximum(values, 0) + 1
     whitening = vectors.swapaxes(1, 2) / np.sqrt(values)[:, :, None]
     factors = whitening * spreads[:, None, :]
-    whitened_pull = factors @ (pull - precision @ centre)
-    log_chances = ((whitened_pull**2).sum(axis=1) - np.log(values).sum(axis=1)) / 2 + _LOG_PRIOR_OF_BENDS
+    whitened = factors @ (linear_term - precision @ centre)
+    log_chances = ((whitened**2).sum(axis=1) - np.log(values).sum(axis=1)) / 2 + _LOG_PRIOR_OF_BENDS
     chances = np.exp(log_chances - log_chances.max())
-    return centre + np.einsum("bij,bi->bj", factors, whitened_pull), factors, chances / chances.sum()
+    return centre + np.einsum("bij,bi->bj", factors, whitened), factors, chances / chances.sum()
 
 
 @cache

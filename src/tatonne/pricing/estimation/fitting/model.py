@@ -8,15 +8,22 @@ import numpy as np
 from scipy.fft import next_fast_len, rfft
 from scipy.special import stdtrit
 
-from tatonne.pricing.estimation.fitting.regression import Regression, clustered_variance, fit_counts, solve
+from tatonne.pricing.estimation.fitting.regression import Regression, clustered_variance, fit_counts, stable_inverse
 from tatonne.pricing.estimation.fitting.sample import Sample
-from tatonne.pricing.estimation.fitting.selection import guarded, select
+from tatonne.pricing.estimation.fitting.selection import generous, select
 from tatonne.pricing.estimation.fitting.terms import CUBIC, Term, candidates, interactions
 
 _LEAST_DISPERSION = 0.02
-"""Of counts, relative to Poisson's. Only invented tables come near it."""
+"""The least variance of counts, relative to Poisson's. Only invented tables come near it."""
 _STALE_DISPERSION = 0.7
 """Below this, the chosen terms explain much of what the first fit took for noise, and its weights are out of date."""
+_ROUGH_TOLERANCE, _STIFF_TOLERANCE, _FINAL_TOLERANCE, _EXACT_TOLERANCE = 3.0, 1.0, 0.05, 1e-3
+"""The squared step, in standard errors, at which a fit stops. The first fit only chooses terms, the stiff one only
+serves a test, and a plain Poisson fit should match other software's."""
+_NOISE_OF_AMOUNTS = 0.01
+"""For sales that are not counts, such as weights, the first guess at their relative variance: that of 10% noise."""
+LARGEST_EXPONENT = 50
+"""Log effects are cut to this, so that their exponentials can be multiplied and divided."""
 
 
 class Slope(NamedTuple):
@@ -28,6 +35,7 @@ class Slope(NamedTuple):
 
     @property
     def t(self) -> float:
+        """The t statistic."""
         return self.value / self.error
 
     @property
@@ -44,7 +52,7 @@ class Slope(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """The design holds the price's columns, then the terms, and last any first-stage residual."""
+    """A fitted regression. The design holds the price's columns, then the terms, and last any first-stage residual."""
 
     sample: Sample
     prices: np.ndarray
@@ -59,6 +67,7 @@ class Model:
 
     @cached_property
     def dispersion(self) -> float:
+        """The variance of sales, over what the fit's weights assume."""
         return max(self.fit.dispersion, _LEAST_DISPERSION * self.sample.are_counts)
 
     @cached_property
@@ -76,13 +85,15 @@ class Model:
         """Each row's fitted sales, without the effect of its price."""
         count, counts = len(self.prices), self.fit.counts
         log_traffic = self.fit.coefficients[count:] @ self.design[count:] + counts.offset
-        traffic = np.exp(np.maximum(log_traffic - log_traffic.max(), -50))
+        traffic = np.exp(np.maximum(log_traffic - log_traffic.max(), -LARGEST_EXPONENT))
         return traffic * counts.totals(self.fit.mean) / counts.totals(traffic * self.share)
 
     @cached_property
     def share(self) -> np.ndarray:
         """The effect of each row's price, as a factor."""
-        return np.exp(np.clip(self.fit.coefficients[: len(self.prices)] @ self.prices, -50, 50))
+        return np.exp(
+            np.clip(self.fit.coefficients[: len(self.prices)] @ self.prices, -LARGEST_EXPONENT, LARGEST_EXPONENT)
+        )
 
     @cached_property
     def averaging(self) -> np.ndarray:
@@ -102,8 +113,8 @@ class Model:
     @cached_property
     def persistence(self) -> float:
         """The correlation between the residuals of one row and the next."""
-        luck = self.fit.residuals * self._root_weights
-        return float(luck[1:] @ luck[:-1] / max(luck @ luck, 1e-300))
+        noise = self.fit.residuals * self._root_weights
+        return float(noise[1:] @ noise[:-1] / max(noise @ noise, 1e-300))
 
     @cached_property
     def _root_weights(self) -> np.ndarray:
@@ -122,7 +133,9 @@ class Model:
             return None
         dropped = np.arange(len(self.design))[self.place_of(waves)][CUBIC:]
         design, penalty = (np.delete(each, dropped, axis=0) for each in (self.design, self.penalty))
-        fit = fit_counts(self.fit.counts, design, penalty, self.overdispersion, self.fit.mean, tolerance=1.0)
+        fit = fit_counts(
+            self.fit.counts, design, penalty, self.overdispersion, self.fit.mean, tolerance=_STIFF_TOLERANCE
+        )
         terms = [term.cut(CUBIC) if term is waves else term for term in self.terms]
         return replace(self, terms=terms, design=design, penalty=penalty, fit=fit)
 
@@ -154,7 +167,7 @@ class Model:
         return slice(start, start + len(term.columns))
 
     def coefficient_of(self, term: Term) -> Slope:
-        """Of a term's first column."""
+        """The coefficient of a term's first column."""
         return self.combination(np.eye(len(self.design))[self.place_of(term).start])
 
     def combination(self, weights: np.ndarray) -> Slope:
@@ -179,9 +192,11 @@ def fit_model(sample: Sample, prices: np.ndarray, prior_precision: np.ndarray, *
             for overdispersion, which is more efficient, and promotions may change the slope.
     """
     terms = candidates(sample) + ([] if is_poisson else list(interactions(sample)))
-    design = np.vstack([prices, *(term.columns for term in guarded(terms))])
-    typical_noise = 1.0 if sample.are_counts else 0.01 * sample.units.mean()
-    first = fit_counts(sample.counts, design, _padded(prior_precision * typical_noise, design), tolerance=3.0)
+    design = np.vstack([prices, *(term.columns for term in generous(terms))])
+    typical_noise = 1.0 if sample.are_counts else _NOISE_OF_AMOUNTS * sample.units.mean()
+    first = fit_counts(
+        sample.counts, design, _padded(prior_precision * typical_noise, design), tolerance=_ROUGH_TOLERANCE
+    )
     alpha = 0.0 if is_poisson else first.overdispersion()
     if alpha:
         first = fit_counts(sample.counts, design, _padded(prior_precision, design), alpha, first.mean, tolerance=np.inf)
@@ -193,10 +208,11 @@ def fit_model(sample: Sample, prices: np.ndarray, prior_precision: np.ndarray, *
         residual, strength = _first_stage(sample, design[len(prices) :])
         design = np.vstack([design, residual])
     penalty = _padded(penalty, design)
-    fit = fit_counts(sample.counts, design, penalty, alpha, first.mean, tolerance=1e-3 if is_poisson else 0.05)
+    tolerance = _EXACT_TOLERANCE if is_poisson else _FINAL_TOLERANCE
+    fit = fit_counts(sample.counts, design, penalty, alpha, first.mean, tolerance)
     if alpha and fit.dispersion < _STALE_DISPERSION:
         alpha = fit.overdispersion()
-        fit = fit_counts(sample.counts, design, penalty, alpha, fit.mean, tolerance=0.05)
+        fit = fit_counts(sample.counts, design, penalty, alpha, fit.mean, tolerance=_FINAL_TOLERANCE)
     return Model(sample, prices, terms, design, penalty, alpha, fit, strength)
 
 
@@ -210,7 +226,7 @@ def _first_stage(sample: Sample, controls: np.ndarray) -> tuple[np.ndarray, floa
     columns = sample.counts.within(np.vstack([sample.log_price, instruments, controls]), np.ones(len(sample)))
 
     def residual_on(given: np.ndarray) -> np.ndarray:
-        return columns[0] - (given @ columns[0]) @ solve(given @ given.T, len(sample)) @ given
+        return columns[0] - (given @ columns[0]) @ stable_inverse(given @ given.T, len(sample)) @ given
 
     with_instruments, without = residual_on(columns[1:]), residual_on(columns[1 + len(instruments) :])
     moved = without - with_instruments

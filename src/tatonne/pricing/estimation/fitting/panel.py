@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tatonne.pricing.estimation.fitting.model import Slope
-from tatonne.pricing.estimation.fitting.regression import Counts, clustered_variance, solve
+from tatonne.pricing.estimation.fitting.regression import Counts, clustered_variance, stable_inverse
 from tatonne.pricing.estimation.fitting.sample import Sample
 
 _FEWEST_PRODUCTS = 10
 """Errors are clustered by product, and each period's effect comes from the others. Both need this many."""
 _FEWEST_ROWS_A_PERIOD = 5
-"""On average. With fewer, a period's effect would be mostly its rows' own luck."""
+"""On average. With fewer, a period's effect would be mostly its rows' own noise."""
 _LEAST_FREE_SHARE = 0.25
 """Where period effects would leave less of the variation in prices than this, products change price together."""
 _MOST_SWEEPS = 200
@@ -26,9 +26,17 @@ _TOLERANCE = 1e-5
 """Relative. What is left then is far below any standard error."""
 _PRIOR_SALES = 3.0
 """Pulls a thin period's effect towards none."""
+_LONGEST_STEP = 3
+"""In log units, for one row in one iteration."""
+_NEWTON_TOLERANCE, _EFFECT_TOLERANCE = 1e-8, 1e-3
+"""Iteration stops at this mean squared step in log sales, and at this largest step in a period's effect."""
+_OWN_VARIANCE = 0.05
+"""The variance of a product's log sales beyond Poisson's, which caps the weight of even the largest."""
 
 
 class Panel(NamedTuple):
+    """What the fit of a whole catalogue gives each product's own."""
+
     elasticity: Slope
     known: np.ndarray
     """For each row, the controls' effect and its period's, as the other products show it."""
@@ -86,16 +94,16 @@ def fit_panel(sample: Sample) -> Panel | None:
     coefficients = np.zeros(len(regressors))
     for _ in range(_MOST_SWEEPS):
         gram = (cleared * mean) @ cleared.T
-        step = solve(gram, mean.sum()) @ (cleared @ (units - mean))
+        step = stable_inverse(gram, mean.sum()) @ (cleared @ (units - mean))
         change = step @ cleared
-        damping = min(1.0, 3 / max(change.max(), 1e-300))
+        damping = min(1.0, _LONGEST_STEP / max(change.max(), 1e-300))
         coefficients += damping * step
         mean, misfit = effects.rescaled(mean * np.exp(damping * change), *sales)
-        if max(misfit, step @ gram @ step / mean.sum()) < _TOLERANCE**2 * 100:
+        if max(misfit, step @ gram @ step / mean.sum()) < _NEWTON_TOLERANCE:
             break
 
     cleared = effects.cleared(cleared, mean)
-    influence = solve((cleared * mean) @ cleared.T, mean.sum())[0] @ cleared
+    influence = stable_inverse((cleared * mean) @ cleared.T, mean.sum())[0] @ cleared
     error = np.sqrt(clustered_variance(influence * (units - mean), [sample.product]))
     elasticity = Slope(float(coefficients[0]), float(error), len(product_starts) - 1)
     controlled = coefficients[1:] @ regressors[1:]
@@ -104,7 +112,7 @@ def fit_panel(sample: Sample) -> Panel | None:
 
 
 def _period_effects(sample: Sample, effects: _Effects, mean: np.ndarray, without_periods: np.ndarray) -> np.ndarray:
-    """Each row's period effect from the other series alone, so that a large product cannot explain its own luck."""
+    """Each row's period effect from the other series alone, so that a large product cannot explain its own noise."""
     counts = effects.counts
     is_open = mean > 0
     both = np.log(mean / without_periods, where=is_open, out=np.zeros(len(mean)))
@@ -113,15 +121,16 @@ def _period_effects(sample: Sample, effects: _Effects, mean: np.ndarray, without
         step = effects.by_period(weights * counts.within(both - by_period[effects.period], weights))
         step /= effects.by_period(weights) + 1e-300
         by_period += step
-        if np.abs(step).max() < 1e-3:
+        if np.abs(step).max() < _EFFECT_TOLERANCE:
             break
     expected = without_periods * np.exp(
         counts.totals(weights * (both - by_period[effects.period])) / counts.totals(weights)
     )
     # Large and small products get a like say, as far as the small ones' counts allow.
-    say = 1 / (1 + 0.05 * expected)
+    weight = 1 / (1 + _OWN_VARIANCE * expected)
     prior = _PRIOR_SALES * min(1.0, sample.units.mean())
     others_sold, others_expected = (
-        effects.by_period(say * values)[effects.period] - say * values + prior for values in (sample.units, expected)
+        effects.by_period(weight * values)[effects.period] - weight * values + prior
+        for values in (sample.units, expected)
     )
     return np.log(others_sold / others_expected)

@@ -19,14 +19,14 @@ FEWEST_SALES = 30
 FEWEST_ROWS = 6
 """A level, a slope and a curvature then leave three rows to measure the noise."""
 _MOST_ROWS = 100_000
-"""Of one product. More would cost time and memory, and hardly narrow the interval."""
+"""The most rows of one product that are fitted. More would cost time and memory, and hardly narrow the interval."""
 _PRICE_BINS = 160
-"""For summing the rows by price. They are finer than the curve's own prices, so little is lost."""
+"""Bins for summing the rows by price. They are finer than the curve's own prices, so little is lost."""
 _CLEAR_RIVAL = 3.3
 """A cross-price effect is borne out beyond this many standard errors. Many pairs are tried."""
 
 
-class Tried(NamedTuple):
+class SalesByPrice(NamedTuple):
     """The rows, summed by price."""
 
     prices: np.ndarray
@@ -41,7 +41,7 @@ class Evidence:
 
     likelihood: Likelihood
     staircase: Curve | None
-    tried: Tried
+    tried: SalesByPrice
     diagnostics: Diagnostics
     terms: dict[str, str]
     """What was controlled for, each with its kind."""
@@ -125,11 +125,11 @@ def _evidence(sample: Sample, in_depth: bool) -> Evidence:
     )
 
 
-def _tried(model: Model) -> Tried:
+def _tried(model: Model) -> SalesByPrice:
     sample = model.sample
     place = np.rint((sample.log_price - sample.log_price.min()) / np.ptp(sample.log_price) * _PRICE_BINS).astype(int)
     traffic, sold, spent = (
         np.bincount(place, each) for each in (model.traffic, sample.units, model.traffic * sample.price)
     )
     is_tried = traffic > 0
-    return Tried(spent[is_tried] / traffic[is_tried], sold[is_tried], traffic[is_tried])
+    return SalesByPrice(spent[is_tried] / traffic[is_tried], sold[is_tried], traffic[is_tried])

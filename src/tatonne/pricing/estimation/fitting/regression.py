@@ -19,6 +19,14 @@ _LONGEST_STEP = 3.0
 """In log units, for one row in one iteration. Newton's method overshoots from a mean that is far too low."""
 _JITTER = 1e-9
 """Relative to the total weight. It settles columns that repeat each other."""
+_LIGHT_ROW = 0.05
+"""A row with this part of the mean weight counts half in the dispersion."""
+_REWEIGHTINGS = 3
+"""Rounds of the moment estimator of α, each weighted by the one before."""
+_LOWEST_LOG_MEAN = 40
+"""No row's log mean falls further than this below the average, so that it can be divided by."""
+_LARGEST_SQUARE = 100
+"""The most that a squared relative residual adds to the noise by which convergence is judged."""
 
 
 class Counts(NamedTuple):
@@ -72,7 +80,7 @@ class Regression:
     @cached_property
     def dispersion(self) -> float:
         """φ, by Pearson's statistic. Rows that expect next to nothing count for less: one stray sale would swamp it."""
-        trust = self.weights / (self.weights + 0.05 * self.weights.mean())
+        trust = self.weights / (self.weights + _LIGHT_ROW * self.weights.mean())
         pearson = trust @ (self.weights * self.residuals**2) / trust.mean()
         return max(float(pearson) / max(self.degrees_of_freedom, 1.0), 1e-12 * float(self.weights.mean()))
 
@@ -80,7 +88,7 @@ class Regression:
         """The α at which φ would be 1; 0 if sales are no noisier than Poisson."""
         excess = (self.counts.units - self.mean) ** 2 * len(self.mean) / max(self.degrees_of_freedom, 1.0) - self.mean
         alpha = 0.0
-        for _ in range(3):
+        for _ in range(_REWEIGHTINGS):
             weights = 1 / (1 + alpha * self.mean) ** 2
             alpha = max(float(weights @ excess / (weights @ self.mean**2)), 0.0)
         return alpha
@@ -88,11 +96,11 @@ class Regression:
     def unexplained(self, columns: np.ndarray, by: slice = slice(None)) -> np.ndarray:
         """What is left of these columns once the series effects and part of the design have explained what they can."""
         columns, design = self.counts.within(columns, self.weights), self.design[by]
-        inverse = self.inverse if by == slice(None) else solve(self.gram[by, by], self.weights.sum())
+        inverse = self.inverse if by == slice(None) else stable_inverse(self.gram[by, by], self.weights.sum())
         return columns - (columns * self.weights) @ design.T @ inverse @ design
 
 
-def solve(gram: np.ndarray, total_weight: float) -> np.ndarray:
+def stable_inverse(gram: np.ndarray, total_weight: float) -> np.ndarray:
     """The inverse of a Gram matrix that may be singular."""
     return np.linalg.inv(gram + _JITTER * total_weight * np.eye(len(gram)))
 
@@ -117,7 +125,7 @@ def fit_counts(
     """
     units, exposure = counts.units, np.exp(counts.offset)
     mean = (units + exposure * counts.totals(units) / counts.totals(exposure)) / 2 if start is None else start
-    log_mean, lowest = np.log(mean), np.log(units.mean()) - 40
+    log_mean, lowest = np.log(mean), np.log(units.mean()) - _LOWEST_LOG_MEAN
     ridge = np.diag(np.broadcast_to(penalty, len(design)))
     for _ in range(_MOST_ITERATIONS):
         weights, residuals = mean / (1 + overdispersion * mean), units / mean - 1
@@ -125,12 +133,12 @@ def fit_counts(
         response = counts.within(log_mean - counts.offset + residuals, weights)
         weighted = within * weights
         gram = weighted @ within.T
-        inverse = solve(gram + ridge, weights.sum())
+        inverse = stable_inverse(gram + ridge, weights.sum())
         coefficients = inverse @ (weighted @ response)
         step = np.minimum(residuals - (response - coefficients @ within), _LONGEST_STEP)
         log_mean = np.maximum(log_mean + step, lowest)
         mean = np.exp(log_mean)
-        noise = np.minimum(residuals**2, 100) @ weights / len(units)
+        noise = np.minimum(residuals**2, _LARGEST_SQUARE) @ weights / len(units)
         if weights @ step**2 <= tolerance * noise + 1e-14 * weights.sum():
             break
     return Regression(counts, coefficients, mean, weights, within, gram, inverse)
@@ -155,4 +163,4 @@ def least_squares(counts: Counts, design: np.ndarray) -> np.ndarray:
     """The coefficients of the textbook regression of log sales. Every row must have some."""
     weights = np.ones(len(counts.units))
     within = counts.within(design, weights)
-    return solve(within @ within.T, weights.sum()) @ (within @ (np.log(counts.units) - counts.offset))
+    return stable_inverse(within @ within.T, weights.sum()) @ (within @ (np.log(counts.units) - counts.offset))

@@ -14,9 +14,9 @@ from tatonne.pricing.estimation.sales.rows import stretches
 _TIME_CLUSTERS = 20
 """Few enough for each to outlast a shock, and enough to estimate a variance."""
 _FEWEST_CLUSTERS = 10
-"""Of series. An error clustered on fewer is itself too noisy."""
+"""The fewest series to cluster by. An error clustered on fewer is itself too noisy."""
 _RARE_SHARE = 0.005
-"""Of the rows, at each end of the prices. A table of under 200 rows loses none."""
+"""The share of the rows that is left out at each end of the prices. A table of under 200 rows loses none."""
 _PER_ROW = (
     "units",
     "price",
@@ -90,10 +90,12 @@ class Sample:
         """About `most` rows at most, in stretches of time."""
         if len(self) <= most:
             return self
-        return self._only(np.searchsorted(stretches(self.time, most / len(self)), self.time, "right") % 2 == 1)
+        edges = stretches(self.time, most / len(self))
+        is_inside = np.searchsorted(edges, self.time, "right") % 2 == 1  # past a beginning, and not past its end
+        return self._only(is_inside)
 
     def without_rare_prices(self) -> "Sample":
-        """Without the few most extreme prices of a long table. A flexible curve would bend to fit each one's luck."""
+        """Without the few most extreme prices of a long table. A flexible curve would bend to fit each one's noise."""
         rare = int(_RARE_SHARE * len(self))
         low, high = np.partition(self.price, [rare, -1 - rare])[[rare, -1 - rare]]
         is_usual = (low <= self.price) & (self.price <= high)

@@ -15,7 +15,7 @@ _MOST_FALLS = 6
 _RESAMPLES = 100
 """Each is a fit of its own, so there are fewer than `DRAWS`, and they are repeated."""
 _STRETCHES = 48
-"""Of time. Each is reweighted whole, since luck lasts from row to row."""
+"""Stretches of time. Each is reweighted whole, since noise lasts from row to row."""
 _TINY = 1e-9
 """Keeps the logarithm finite where nothing sold, and the rate where nothing was offered."""
 _MARGIN = 10.0
@@ -61,10 +61,9 @@ def staircase(model: Model) -> Curve | None:
     smooth_cost = cost_of_a_parameter * min(smooth_parameters, 2) + 2 * max(smooth_parameters - 2, 0)
     is_log = sample.is_dated and sample.period < DAY / 2
     stepped_cost = cost_of_a_parameter * 2 * falls + max(_MARGIN, 0 if is_log else _MARGIN_A_ROW * len(sample))
-    if (
-        not 0 < falls <= _MOST_FALLS
-        or deviance(traffic * best[level]) + stepped_cost >= deviance(fit.mean) + smooth_cost
-    ):
+    if not 0 < falls <= _MOST_FALLS:
+        return None
+    if deviance(traffic * best[level]) + stepped_cost >= deviance(fit.mean) + smooth_cost:
         return None
     resamples = np.random.default_rng(0).exponential(size=(_RESAMPLES, _STRETCHES))
     draws = np.log([steps(weights) for weights in resamples])
@@ -88,14 +87,15 @@ def _merged(edges: np.ndarray, sold: np.ndarray, offered: np.ndarray, most_loss:
         return sold * log(sold / offered) if sold > 0 else 0.0
 
     def joined(i: int) -> tuple[float, float]:
-        return steps[i][0] + steps[i + 1][0], steps[i][1] + steps[i + 1][1]
+        (sold, offered), (next_sold, next_offered) = steps[i : i + 2]
+        return sold + next_sold, offered + next_offered
 
     def loss(i: int) -> float:
         return worth(*steps[i]) + worth(*steps[i + 1]) - worth(*joined(i))
 
     losses = list(map(loss, range(len(steps) - 1)))
-    while losses and (least := min(losses)) <= most_loss:
-        i = losses.index(least)
+    while losses and min(losses) <= most_loss:
+        i = losses.index(min(losses))
         steps[i : i + 2] = [joined(i)]
         del losses[i], places[i + 1]
         for neighbour in range(max(i - 1, 0), min(i + 1, len(losses))):

@@ -17,28 +17,37 @@ _FEWEST_CYCLES = 1.4
 _FEWEST_CYCLES_TO_GUARD = 1.9
 """Before then, any slow movement of the price looks like part of the cycle."""
 _FEW_CHANGES = 3
-"""Of price. A cubic could mimic so few steps, so a drift could as well pass for them."""
+"""A cubic could mimic so few changes of price, so a drift could as well pass for them."""
 CUBIC = 3
 """The trend's first columns. They follow growth and one rise and fall, but no quick change of price."""
 _MOST_WAVES = 64
 """Enough to follow a year's traffic week by week. A fit's time grows as the square of its columns."""
 _MOST_WAVES_IN_PANEL = 8
 """Period effects have taken the shared movements already, and there are many products to fit."""
+_MOMENTS_A_WAVE = 8
+"""The trend gets one column for so many distinct times."""
+_TREND_SIZES = (0, 1, 2, 3, 5, 8, 12, 16, 24, 32, 48, 64)
+"""The numbers of the trend's columns that are tried. Sizes closer together would fit almost alike."""
+_DAILY_HARMONICS, _YEARLY_HARMONICS, _YEARLY_IN_PANEL = 12, 26, 2
+"""Enough to give each hour of the day, and each week of the year, its own level. Period effects leave little season."""
+_ABOUT_A_DAY = 1.1 * DAY
+_SATURDAY = 5
 
 
 class Term(NamedTuple):
-    """A ladder of columns."""
+    """Columns that belong together, in order of importance, so that the first few can be used alone."""
 
     name: str
     kind: Literal["trend", "cycle", "control", "interaction", "rival"]
     columns: np.ndarray
-    rungs: Sequence[int]
+    sizes_allowed: Sequence[int]
     """How many of the columns may be used, from fewest to most."""
     guard: int
     """The most columns that are kept only because they predict the price."""
     rival: int = -1
 
     def cut(self, size: int) -> "Term":
+        """The term with only its first columns."""
         return self._replace(columns=self.columns[:size])
 
 
@@ -46,17 +55,21 @@ def candidates(sample: Sample) -> list[Term]:
     """Every term that the sample is long enough to show."""
     terms = []
     for header, columns in sample.controls.items():
-        if len(varying := columns[np.ptp(columns, axis=1) > 0]):
-            terms.append(Term(header, "control", varying, [0, len(varying)][not sample.in_panel :], len(varying)))
+        varying = columns[np.ptp(columns, axis=1) > 0]
+        if len(varying):
+            # In a panel the controls' common effect is known already, so a product's own may be left out.
+            sizes = [0, len(varying)] if sample.in_panel else [len(varying)]
+            terms.append(Term(header, "control", varying, sizes, len(varying)))
     room = (sample.moments if sample.is_dated else len(sample)) // _ROWS_A_COLUMN
     calendar = [*_trend(sample), *(_cycles(sample) if sample.is_dated else ())] if sample.with_calendar else []
     for term in calendar:
-        if len(rungs := [size for size in term.rungs if size <= max(room, 1)]) > 1:
-            guard = max(size for size in rungs if size <= term.guard and 2 * size <= max(room, 2))
+        sizes_allowed = [size for size in term.sizes_allowed if size <= max(room, 1)]
+        if len(sizes_allowed) > 1:
+            guard = max(size for size in sizes_allowed if size <= term.guard and 2 * size <= max(room, 2))
             if term.kind == "trend" and sample.is_dated and _has_few_changes(sample):
-                guard = min(rungs[-1], CUBIC)
-                rungs = [size for size in rungs if size >= guard]
-            terms.append(term.cut(rungs[-1])._replace(rungs=rungs, guard=guard))
+                guard = min(sizes_allowed[-1], CUBIC)
+                sizes_allowed = [size for size in sizes_allowed if size >= guard]
+            terms.append(term.cut(sizes_allowed[-1])._replace(sizes_allowed=sizes_allowed, guard=guard))
     if room > len(sample.rivals):
         terms += [Term("", "rival", prices[None], [0, 1], 0, rival) for rival, prices in sample.rivals.items()]
     return terms
@@ -82,11 +95,11 @@ def _trend(sample: Sample) -> Iterator[Term]:
     if sample.moments < 2 or (not sample.is_dated and _is_sorted_by_value(sample)):
         return
     time = 2 * (sample.time - sample.time.min()) / np.ptp(sample.time) - 1
-    most = min(_MOST_WAVES_IN_PANEL if sample.in_panel else _MOST_WAVES, sample.moments // 8)
+    most = min(_MOST_WAVES_IN_PANEL if sample.in_panel else _MOST_WAVES, sample.moments // _MOMENTS_A_WAVE)
     waves = chebvander(np.cos(np.pi * (sample.moment + 0.5) / sample.moments), max(most, CUBIC))[:, CUBIC + 1 :]
     columns = np.vstack([chebvander(time, CUBIC)[:, 1:].T, waves.T])
-    rungs = [size for size in (0, 1, 2, 3, 5, 8, 12, 16, 24, 32, 48, 64) if size <= len(columns)]
-    yield Term("trend" if sample.is_dated else "drift down the rows", "trend", columns, rungs, CUBIC)
+    sizes_allowed = [size for size in _TREND_SIZES if size <= len(columns)]
+    yield Term("trend" if sample.is_dated else "drift down the rows", "trend", columns, sizes_allowed, CUBIC)
 
 
 def _is_sorted_by_value(sample: Sample) -> bool:
@@ -104,21 +117,22 @@ def _cycles(sample: Sample) -> Iterator[Term]:
         cosines_then_sines = harmonics(sample.clock + sample.seconds / 2, period, count, sample.seconds).T
         return cosines_then_sines.reshape(2, count, -1).swapaxes(0, 1).reshape(2 * count, -1)
 
-    def term(name: str, period: float, columns: np.ndarray, rungs: Sequence[int], guard: int) -> Term:
-        sizes = [0, *(size for size in rungs if size < len(columns)), len(columns)]
+    def term(name: str, period: float, columns: np.ndarray, sizes_allowed: Sequence[int], guard: int) -> Term:
+        sizes = [0, *(size for size in sizes_allowed if size < len(columns)), len(columns)]
         return Term(name, "cycle", columns, sizes, guard if span >= _FEWEST_CYCLES_TO_GUARD * period else 0)
 
     weekday = (sample.clock // DAY + 3) % 7  # Monday is 0, and 1970 began on a Thursday.
-    has_weeks = sample.period <= 1.1 * DAY and span >= _FEWEST_CYCLES * WEEK
-    if has_weeks and len(days := np.unique(weekday)[1:]):
+    has_weeks = sample.period <= _ABOUT_A_DAY and span >= _FEWEST_CYCLES * WEEK
+    days = np.unique(weekday)[1:]  # The first is the baseline.
+    if has_weeks and len(days):
         yield term("weekday", WEEK, (days[:, None] == weekday).astype(float), (), guard=6)
     if sample.period <= DAY / 2 and span >= _FEWEST_CYCLES * DAY:
-        daily = waves(DAY, 12)
+        daily = waves(DAY, _DAILY_HARMONICS)
         yield term("hour of the day", DAY, daily, (2, 4, 8, 16), guard=24)
         if has_weeks:
-            yield term("weekend hours", WEEK, daily[:8] * (weekday >= 5), (4,), guard=8)
+            yield term("weekend hours", WEEK, daily[:8] * (weekday >= _SATURDAY), (4,), guard=8)
     if sample.period <= YEAR / 3 and span >= _FEWEST_CYCLES * YEAR:
-        yearly = waves(YEAR, 2 if sample.in_panel else 26)
+        yearly = waves(YEAR, _YEARLY_IN_PANEL if sample.in_panel else _YEARLY_HARMONICS)
         yield term("season", YEAR, yearly, (2, 4, 6, 12, 24), guard=4)
         if not sample.in_panel and sample.period < YEAR / 24:
             month = (sample.clock + sample.seconds / 2).astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12

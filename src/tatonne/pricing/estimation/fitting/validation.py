@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tatonne.pricing.estimation.fitting.model import Model
+from tatonne.pricing.estimation.fitting.model import LARGEST_EXPONENT, Model
 from tatonne.pricing.estimation.fitting.regression import fit_counts
 
 HELD_OUT = 0.2
 """The share of the time that is predicted. It leaves most of the table to fit."""
 _FEWEST_MOMENTS = 15
-"""Three distinct times are then held out. An error over fewer would be mostly luck."""
+"""Three distinct times are then held out. An error over fewer would be mostly noise."""
+_LARGEST_RISE = 5
+"""In logs. No forecast goes further than this above the highest that was fitted."""
 
 
 class Forecast(NamedTuple):
@@ -48,7 +50,7 @@ def forecast(model: Model) -> Forecast | None:
         distance = sample.log_price[is_beyond] - sample.log_price[end]
         design[:count, is_beyond] = model.prices[:, end, None] + model.averaging[:, None] * distance
     log_shape = fit.coefficients @ design + sample.counts.offset
-    log_shape = np.clip(log_shape - log_shape[training].max(), -50, 5)
+    log_shape = np.clip(log_shape - log_shape[training].max(), -LARGEST_EXPONENT, _LARGEST_RISE)
     moment = np.unique(sample.moment[later], return_inverse=True)[1]
 
     def predicted(shape: np.ndarray, level: np.ndarray) -> np.ndarray:

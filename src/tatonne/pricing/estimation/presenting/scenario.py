@@ -1,7 +1,5 @@
 """A scenario of the fitted market, in which to compare pricers."""
 
-from typing import Any
-
 import numpy as np
 
 from tatonne.pricing.cycles import DAY
@@ -11,15 +9,23 @@ from tatonne.pricing.estimation.advising.choice import Market
 _PRICERS = ("demand-model", "demand-tracker", "discounted-ucb", "thompson")
 _STEPS = 1440
 _MOST_SPREAD = 3.0
+"""The most noise that the market's `bursty` kind accepts."""
 _LONGEST_STEP = DAY
+_BUDGET_REACH, _BUDGETS = 5, 240
+"""The logit's budget is sought among so many, up to this factor beyond the prices tried."""
+_STEEPNESSES = np.geomspace(1.1, 40, 48)
+"""Its steepness is sought among these, from nearly flat revenue to nearly a cliff."""
+_PAST_THE_LAST = 1.02
+"""Stands for a next price after the highest tried, so that the highest still sells."""
 
 
-def scenario_of(advice: Advice, market: Market) -> dict[str, Any]:
+def scenario_of(advice: Advice, market: Market) -> dict[str, object]:
     """The market as `tatonne run` reads it, with the advised price as one of the rivals to compare."""
     assert advice.choice is not None and advice.product.evidence is not None
     rates = market.rates(market.curve.prices)[0]
-    budget, traffic, demand = (_tiers if market.curve.is_staircase else _logit)(market.curve.prices, rates)
-    pricers: dict[str, Any] = {kind: {"agents.kind": kind} for kind in _PRICERS}
+    fitted_shape = _tiers if market.curve.is_staircase else _logit
+    budget, traffic, demand = fitted_shape(market.curve.prices, rates)
+    pricers: dict[str, object] = {kind: {"agents.kind": kind} for kind in _PRICERS}
     pricers["autoagora"] = {"agents.kind": "gaussian-bandit", "agents.learning_rate": 0.01}
     pricers["recommended"] = {"agents.kind": "fixed-price", "agents.price": advice.choice.price.value}
     spread = min(float(np.sqrt(advice.product.evidence.overdispersion)), _MOST_SPREAD)
@@ -41,10 +47,10 @@ def scenario_of(advice: Advice, market: Market) -> dict[str, Any]:
     }
 
 
-def _logit(prices: np.ndarray, rates: np.ndarray) -> tuple[float, float, dict[str, Any]]:
+def _logit(prices: np.ndarray, rates: np.ndarray) -> tuple[float, float, dict[str, object]]:
     """The budget, traffic and `logit` demand whose revenue is nearest to the fitted curve's."""
-    budgets = np.geomspace(prices[0] / 5, prices[-1] * 5, 240)[:, None, None]
-    steepness = np.geomspace(1.1, 40, 48)[:, None]
+    budgets = np.geomspace(prices[0] / _BUDGET_REACH, prices[-1] * _BUDGET_REACH, _BUDGETS)[:, None, None]
+    steepness = _STEEPNESSES[:, None]
     shapes, revenue = prices / (1 + (prices / budgets) ** steepness), prices * rates
     overlap, size = shapes @ revenue, (shapes**2).sum(axis=-1) + 1e-300
     row, column = np.unravel_index((overlap**2 / size).argmax(), size.shape)
@@ -52,10 +58,10 @@ def _logit(prices: np.ndarray, rates: np.ndarray) -> tuple[float, float, dict[st
     return float(budgets[row, 0, 0]), float(traffic), {"kind": "logit", "steepness": float(steepness[column, 0])}
 
 
-def _tiers(prices: np.ndarray, rates: np.ndarray) -> tuple[float, float, dict[str, Any]]:
+def _tiers(prices: np.ndarray, rates: np.ndarray) -> tuple[float, float, dict[str, object]]:
     """Each step falls midway to the next price tried. Nothing is known above the last, so demand ends there."""
     drops = -np.diff(rates, append=0) / rates[0]
-    ends = np.sqrt(prices * np.append(prices[1:], prices[-1] * 1.02))[drops > 0]
+    ends = np.sqrt(prices * np.append(prices[1:], prices[-1] * _PAST_THE_LAST))[drops > 0]
     budget = float(np.sqrt(ends[0] * ends[-1]))
     demand = {"kind": "tiers", "budgets": (ends / budget).tolist(), "shares": drops[drops > 0].tolist()}
     return budget, float(rates[0]), demand

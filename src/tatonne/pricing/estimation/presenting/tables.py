@@ -1,7 +1,7 @@
 """A backtest's tables."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,9 @@ _REMARKS = ("best_may_be", "cannot_tell", "experiment")
 _PRODUCT_COLUMNS = (
     {"product": pl.String} | dict.fromkeys(_ADVICE + _FIT, pl.Float64) | dict.fromkeys(_REMARKS, pl.String)
 )
+_MOST_FORECAST_POINTS = 200
+_UNEVEN_MONTHS = 1.1
+"""A row that is this much shorter than a unit, as February is than a month, still counts as one."""
 
 
 class TimeUnit(NamedTuple):
@@ -39,15 +42,17 @@ class TimeUnit(NamedTuple):
         period = float(np.median(sales.rows["seconds"].to_numpy())) if len(sales.rows) else 1.0
         if not sales.has_clock:
             return cls("row", 1.0)
-        fitting = (unit for unit in UNITS_OF_TIME.items() if DAY <= unit[1] <= 1.1 * period)
-        return cls(*next(fitting, ("second", 1.0)))
+        for name, seconds in UNITS_OF_TIME.items():
+            if DAY <= seconds <= _UNEVEN_MONTHS * period:
+                return cls(name, seconds)
+        return cls("second", 1.0)
 
 
 def products_table(ranked: list[Advice], names: list[str], unit: TimeUnit) -> pl.DataFrame:
     """A row for each product. `at_stake` is the profit that its advice adds in one unit of time."""
 
-    def row(advice: Advice) -> dict[str, Any]:
-        cells: dict[str, Any] = {"product": names[advice.product.number], "sold": advice.product.sold}
+    def row(advice: Advice) -> dict[str, object]:
+        cells: dict[str, object] = {"product": names[advice.product.number], "sold": advice.product.sold}
         cells |= {"current_price": advice.terms.current_price, "cost": advice.terms.cost}
         cells["experiment"] = advice.experiment or None
         for name, slope in (("elasticity", advice.elasticity), ("current_elasticity", advice.local_elasticity)):
@@ -108,9 +113,8 @@ def controls_table(sales: Sales, products: list[Product], has_period_effects: bo
     everywhere += ["each period, from the other products"] if has_period_effects else []
     everywhere += sales.roles.headers("visitors", "promotion", "control")
     counts = Counter(name or "other products' prices" for evidence in fitted for name in evidence.terms)
-    rows = list(
-        (dict.fromkeys(everywhere, len(fitted)) | {k: n for k, n in counts.items() if k not in everywhere}).items()
-    )
+    rows = [(name, len(fitted)) for name in dict.fromkeys(everywhere)]
+    rows += [(name, count) for name, count in counts.items() if name not in everywhere]
     table = pl.DataFrame(rows, schema={"controlled for": pl.String, "products": pl.Int64}, orient="row")
     return table if len(products) > 1 else table.drop("products")
 
@@ -124,12 +128,17 @@ def tests_table(tested: Evidence | Diagnostics | None) -> pl.DataFrame:
         found = f"{tested.free_share:.0%} of the variation in price is left after the controls"
         rows.append(("Do prices move with the trend or the calendar?", found))
     faults = tested.diagnostics if isinstance(tested, Evidence) else tested or Diagnostics()
-    sizes = {"Do prices follow demand?": faults.following} if faults.foresight else {}
+    sizes = {"Do prices follow demand?": faults.following} if faults.lead_effect else {}
     sizes |= {"Do past prices still matter?": faults.memory_shift.significance} if faults.memory_shift else {}
     for question, size in sizes.items():
-        answer = "yes" if size > CLEAR else "perhaps, so the interval is wider" if size > SUSPECT else "no sign of it"
-        rows.append((question, f"{answer} ({size:.1f} standard errors)"))
+        rows.append((question, f"{_finding(size)} ({size:.1f} standard errors)"))
     return pl.DataFrame(rows, schema={"question": pl.String, "finding": pl.String}, orient="row")
+
+
+def _finding(standard_errors: float) -> str:
+    if standard_errors > CLEAR:
+        return "yes"
+    return "perhaps, so the interval is wider" if standard_errors > SUSPECT else "no sign of it"
 
 
 def cross_table(products: list[Product], names: list[str]) -> pl.DataFrame:
@@ -171,5 +180,6 @@ def history_tables(rows: pl.DataFrame, forecast: Forecast | None, step: float) -
     tables = {"log": log.gather_every(len(log) // _MOST_POINTS + 1)}
     if forecast:
         later = pl.DataFrame(forecast._asdict()).with_columns(time=(pl.col("time") - began) / step)
-        tables["forecast"] = later.group_by(group=pl.int_range(pl.len()) // (len(later) // 200 + 1)).mean().sort("time")
+        rows_a_point = len(later) // _MOST_FORECAST_POINTS + 1
+        tables["forecast"] = later.group_by(group=pl.int_range(pl.len()) // rows_a_point).mean().sort("time")
     return tables

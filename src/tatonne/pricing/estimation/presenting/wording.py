@@ -7,6 +7,9 @@ from tatonne.pricing.estimation.advising.advice import Advice
 from tatonne.pricing.estimation.advising.choice import FARTHEST, gain
 
 _NO_COST = ["No cost was given, so profit here is revenue: give --cost if there is one."]
+_NEARLY = 0.99
+"""An interval that ends this near to the farthest price considered, after rounding, has no real end."""
+_WIDENED = "The intervals are wider than usual, because buyers may be slow to react or prices may follow demand."
 
 
 def for_product(advice: Advice) -> str:
@@ -20,11 +23,13 @@ def for_product(advice: Advice) -> str:
     if choice.price.value == current:
         sentences.append("That is the current price.")
     elif over_current := gain(choice.profit, choice.current_profit):
-        sentences.append(f"It should earn {_more(over_current)} than the current price of {show(current)}.")
+        sentences.append(_earns_more("It", over_current, f"the current price of {show(current)}"))
     else:
         sentences.append(f"The current price of {show(current)} makes no profit.")
     if over_past := gain(choice.profit, choice.past_profit):
-        sentences.append(f"Over the prices in the table, the gain is {_percent(over_past.value)}.")
+        sentences.append(f"Against the mix of prices in the table, the gain is {_percent(over_past.value)}.")
+    if advice.is_widened:
+        sentences.append(_WIDENED)
     if advice.experiment:
         sentences.append(f"The table rules out none of the prices tried. {advice.experiment}")
     elif side := choice.open_end:
@@ -33,10 +38,10 @@ def for_product(advice: Advice) -> str:
 
 
 def interval(advice: Advice) -> str:
-    """Of the best price. Where nothing in the table bounds it, the number that stands for that is not shown."""
+    """The best price's interval, in words. It is left open where nothing in the table bounds it."""
     assert advice.choice is not None
     found, show = advice.choice.price, advice.choice.precision.show
-    if found.high >= 0.99 * FARTHEST * advice.product.highest_price:
+    if found.high >= _NEARLY * FARTHEST * advice.product.highest_price:
         return f"{show(found.low)} upwards"
     return f"{show(found.low)} to {show(found.high)}"
 
@@ -59,7 +64,7 @@ def for_catalogue(ranked: list[Advice], names: list[str], over_current: Estimate
         first, choice = changes[0]
         old, new = map(choice.precision.show, (first.terms.current_price, choice.price.value))
         sentences = [f"Change {len(changes):,} of {len(ranked):,} prices."]
-        sentences += [f"The products advised should earn {_more(over_current)} than now."] if over_current else []
+        sentences += [_earns_more("The products advised", over_current, "now")] if over_current else []
         sentences += [f"Most is at stake in {names[first.product.number]}: ask {new} in place of {old}."]
     if at_end := sum(choice.open_end is not None for _, choice in advised):
         sentences.append(f"For {at_end:,}, the advice is at the end of the range tried, and the best may lie beyond.")
@@ -68,8 +73,9 @@ def for_catalogue(ranked: list[Advice], names: list[str], over_current: Estimate
     return " ".join(sentences + _NO_COST * all(advice.terms.cost == 0 for advice in ranked))
 
 
-def _more(found: Estimate) -> str:
-    return f"{_percent(found.value)} more ({_percent(found.low)} to {_percent(found.high)})"
+def _earns_more(subject: str, found: Estimate, baseline: str) -> str:
+    span = f"95% interval {_percent(found.low)} to {_percent(found.high)}"
+    return f"{subject} should earn {_percent(found.value)} more profit than {baseline} ({span})."
 
 
 def _percent(fraction: float) -> str:

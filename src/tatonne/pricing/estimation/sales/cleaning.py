@@ -13,9 +13,14 @@ _SURE_SALES = 8
 """Where nine periods in ten that sell anything sell this many, a period with none is not chance."""
 
 _price, _units = pl.col("price"), pl.col("units")
+_MOST_NEGATIVE = 0.1
+"""A few negative prices are refunds. A larger share suggests a column of logarithms."""
+_LOW_END, _HIGH_END, _BUSY = 0.1, 0.9, 0.95
+"""The quantiles that stand for the ends of the usual range, and for a busy period."""
 
 
 def counted(rows: int) -> str:
+    """A number of rows in words, such as "1 row" or "1,200 rows"."""
     return f"{rows:,} row{'s' * (rows != 1)}"
 
 
@@ -34,7 +39,7 @@ def _noted(rows: pl.DataFrame, is_bad: pl.Expr, why: str, notes: list[str]) -> p
 
 def with_real_sales_only(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """A row that is no sale at a price loses its count. It keeps its place, which shows where other periods end."""
-    if (rows["price"] < 0).sum() > 0.1 * len(rows):
+    if (rows["price"] < 0).sum() > _MOST_NEGATIVE * len(rows):
         why = "it cannot be negative. If the column holds logarithms, give --column log_price=HEADER"
         refuse_rows(rows, _price < 0, why, "price")
     refuse_rows(rows, _price.is_infinite() | _units.is_infinite(), "it is too large to be a logarithm")
@@ -47,18 +52,18 @@ def with_real_sales_only(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
 
 def without_strays(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """Periods without slips of the keyboard, empty shelves and closed doors."""
-    low, high = _price.quantile(0.1, "higher").over("product"), _price.quantile(0.9, "lower").over("product")
+    low, high = _price.quantile(_LOW_END, "higher").over("product"), _price.quantile(_HIGH_END, "lower").over("product")
     is_stray = (_price < low / _STRAY_PRICE) | (_price > high * _STRAY_PRICE)
     rows = left_out(rows, is_stray, "a price far from all others", notes)
 
     rate, sold = _units / pl.col("seconds"), _units > 0
-    busy = rate.filter(sold).quantile(0.95, "lower").over("series")
-    is_bargain = _price < _price.quantile(0.1, "higher").over("series")
+    busy = rate.filter(sold).quantile(_BUSY, "lower").over("series")
+    is_bargain = _price < _price.quantile(_LOW_END, "higher").over("series")
     rows = left_out(rows, (rate > _STRAY_QUANTITY * busy) & ~is_bargain, "sales far above all others", notes)
     if (rows["units"] > 0).all() or "guessed" in rows.columns:  # The zeros among orders have been judged already.
         return rows
 
-    is_odd = ~sold & (_units.filter(sold).quantile(0.1).over("series") >= _SURE_SALES)
+    is_odd = ~sold & (_units.filter(sold).quantile(_LOW_END).over("series") >= _SURE_SALES)
     # Goods that sell by the case take few values, and one case is as near to none as one unit is.
     is_odd &= _units.n_unique().over("series") > _SURE_SALES
     is_odd &= _price <= _price.filter(sold).max().over("series")

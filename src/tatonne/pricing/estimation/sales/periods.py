@@ -24,6 +24,20 @@ GAP = pl.when(_same_series_next).then(_time.shift(-1) - _time)
 """Seconds until the next row of the same series."""
 IS_REPEAT = (_same_series_before & (_time == _time.shift())).fill_null(False)
 """Whether a row has the time of the one before it."""
+_SHORT_RUN, _LONG_GAP = 3, 5
+"""So few equal gaps are a cadence too, if each is over this many usual ones."""
+MISSING_ROW = 1.5
+"""A gap of more than this many usual ones has room for another row."""
+_ON_THE_CLOCK = 0.7
+"""The share of gaps that must keep to a cadence for the clock to count as regular."""
+_LEAST_GROWTH = 0.4
+"""The slope of log sales in log gap is near 1 for totals over the gap, and near 0 for orders. This divides them."""
+_FEW_DISAGREE = 0.2
+"""Identical rows are copies only if under this share of the rows share a time and differ."""
+_FEWEST_RISES, _MOST_RESTARTS = 7, 0.2
+"""A running total rises at least so often, and at most this share of its changes are falls."""
+_MARKDOWNS, _MARKDOWNS_IF_NO_FALL = 0.3, 0.8
+"""The correlation of sales with cheapness above which they are no running total. It takes more if they never fall."""
 
 
 def usual_gap(gaps: pl.Series) -> float:
@@ -41,14 +55,14 @@ def is_regular(gaps: pl.Series) -> bool:
     ticks = gaps / usual_gap(gaps)
     is_on_tick = ((ticks - ticks.round()).abs() < _TOLERANCE) & (ticks > 0.5)
     is_as_before = ((gaps / gaps.shift() - 1).abs() < _TOLERANCE).fill_null(False)
-    return bool((is_on_tick | is_as_before).sum() >= 0.7 * len(gaps) or (gaps % DAY == 0).all())
+    return bool((is_on_tick | is_as_before).sum() >= _ON_THE_CLOCK * len(gaps) or (gaps % DAY == 0).all())
 
 
 def sales_grow_with_gaps(rows: pl.DataFrame) -> bool:
     """On an irregular clock, whether each row counts all that was sold until the next."""
     logs = rows.select("series", gap=GAP.log(), sold=(_units + 0.5).log()).filter(pl.col("gap").is_finite())
     gap, sold = (pl.col(name) - pl.col(name).mean().over("series") for name in ("gap", "sold"))
-    return bool(logs.select((gap * sold).sum() > 0.4 * (gap * gap).sum()).item())
+    return bool(logs.select((gap * sold).sum() > _LEAST_GROWTH * (gap * gap).sum()).item())
 
 
 def without_repeats(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
@@ -61,7 +75,7 @@ def without_repeats(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     is_shared = repeats | repeats.shift(-1, fill_value=False)
     distinct = rows.filter(~is_shared | rows.select(pl.struct(pl.exclude("row")).is_first_distinct()).to_series())
     copies = len(rows) - len(distinct)
-    if 0 < copies <= len(rows) / 2 and repeats.sum() - copies < 0.2 * len(rows):
+    if 0 < copies <= len(rows) / 2 and repeats.sum() - copies < _FEW_DISAGREE * len(rows):
         notes.append(f"Left out {counted(copies)} that only repeat others.")
         return without_repeats(distinct, notes)
     if is_shared.sum() > len(rows) / 2:
@@ -110,7 +124,7 @@ def _on_a_clock(moments: pl.DataFrame, usual: float) -> pl.DataFrame:
     run = moments.select(starts_run.cum_sum()).to_series()
     length = pl.lit(run.rle().struct.field("len").gather(run - 1))
     # Chance can drop every other row for a while, but hardly six rows in seven, three times running.
-    is_steady = (length >= _STEADY_RUN) | ((length >= 3) & (gap > 5 * usual))
+    is_steady = (length >= _STEADY_RUN) | ((length >= _SHORT_RUN) & (gap > _LONG_GAP * usual))
     moments = moments.with_columns(cadence=pl.when(is_steady).then(gap))
     before, after = cadence.forward_fill().over("series"), cadence.backward_fill().over("series")
     expected = pl.coalesce(before, after, usual)
@@ -126,7 +140,7 @@ def without_running_totals(rows: pl.DataFrame, header: str, notes: list[str]) ->
     step = pl.when(_same_series_before).then(_units.diff())
     steps = rows.select(step).to_series().drop_nulls()
     rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
-    if rises < 7 or falls > 0.2 * (rises + falls):
+    if rises < _FEWEST_RISES or falls > _MOST_RESTARTS * (rises + falls):
         return rows
     since_last = pl.when(step >= 0).then(step)
 
@@ -139,7 +153,8 @@ def without_running_totals(rows: pl.DataFrame, header: str, notes: list[str]) ->
     # A counter may be read when a period ends or when it begins, and only the price can tell which.
     at_end, at_start = follows_price(since_last), follows_price(since_last.shift(-1))
     # Markdowns make sales climb too, but then it is the sales themselves that follow the price.
-    if follows_price(_units) > max(at_end, at_start, 0.8 if falls == 0 else 0.3):
+    convincing = _MARKDOWNS_IF_NO_FALL if falls == 0 else _MARKDOWNS
+    if follows_price(_units) > max(at_end, at_start, convincing):
         return rows
     notes.append(f"{header!r} is a running total, so its increases are taken as the sales.")
     is_read_at_start = at_start > at_end + 2 / np.sqrt(len(steps))

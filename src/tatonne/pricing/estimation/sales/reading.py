@@ -17,6 +17,10 @@ from tatonne.tables.reading import Source, preview
 from tatonne.tables.zones import is_wall_clock, require_zone
 
 _HEADER_HINTS = [Column(role, also=names) for role, names in NAMES.items()]
+_CALENDAR_TIME = 1e8
+"""A time above this, which is in 1973, is a Unix time and not a row's number."""
+_OVERLAP = 1.5
+"""A length of more than this many times the gap to the next row is no rounding error."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Sales:
     @property
     def has_clock(self) -> bool:
         """Whether lengths are in real time. Rows that are only numbered each count as one second."""
-        return not (self.rows["seconds"] == 1).all() or bool((self.rows["time"] > 1e8).any())
+        return not (self.rows["seconds"] == 1).all() or bool((self.rows["time"] > _CALENDAR_TIME).any())
 
     def columns(self, *roles: str) -> dict[str, str]:
         """The names in `rows` of the controls or instruments, by their headers."""
@@ -111,7 +115,8 @@ def _quantity_header(roles: Roles) -> str:
 def _lengths_fit(rows: pl.DataFrame, header: str, notes: list[str]) -> bool:
     """Periods cannot overlap, so lengths that would are something else, or in a unit that the header leaves out."""
     gaps = rows.select(periods.GAP).to_series()
-    if not (rows["seconds"] > 1.5 * gaps).filter(gaps > 0).sum() > len(rows) / 2:
+    overlaps = (rows["seconds"] > _OVERLAP * gaps).filter(gaps > 0)
+    if overlaps.sum() <= len(rows) / 2:
         return True
     notes.append(f"{header!r} is longer than the time between rows, so it is not taken as their length.")
     return False

@@ -17,6 +17,10 @@ ROLES = (*(role for role in names.NAMES if role not in ("segment", "weekday")), 
 _OTHER_WORDS_FOR_ROLES = {"queries": "quantity", "units": "quantity", "date": "time", "deployment": "product"}
 _MAY_BE_SEVERAL = ("product", "store", "promotion", "control", "instrument")
 _PARTS_OF_TIME = ("time", "year", "quarter", "month", "week", "day", "time_of_day")
+_MOSTLY_DISTINCT = 0.7
+"""If a larger share of the rows are told apart already, no further column is sought to do it."""
+_ROWS_A_LABEL = 3
+"""A column that names stores or products has at least this many rows for each label, on average."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,8 @@ class _Search:
         known = [*self.sample.columns, *(self.borrowed if role in ("control", "instrument") else ())]
         for header in dict.fromkeys(wanted):
             alike = [name for name in known if plain(name) == plain(header)]
-            if found := header if header in known else next(iter(alike), None):
+            found = header if header in known else next(iter(alike), None)
+            if found:
                 if any(found in headers for headers in self.taken.values()):
                     self.faults.append(f"{brief(found)} is given two roles.")
                 self.taken[role].append(found)
@@ -193,13 +198,12 @@ class _Search:
         """Where rows keep sharing a time, a column of labels that sets them all apart names a product or a store."""
         keys = [header for role in (*_PARTS_OF_TIME, "product", "store") for header in self.taken.get(role, [])]
         rows = self.sample.filter(pl.any_horizontal(pl.col(keys).is_not_null())) if keys else self.sample
-        if not keys or rows.n_unique(keys) > 0.7 * len(rows):
+        if not keys or rows.n_unique(keys) > _MOSTLY_DISTINCT * len(rows):
             return
         for header in self.free():
-            if rows[header].n_unique() <= len(rows) / 3 and rows.n_unique([*keys, header]) == len(rows):
-                is_product = header in self.named("product") or clues.sets_prices_apart(
-                    self.sample[header], self.prices()
-                )
+            if rows[header].n_unique() <= len(rows) / _ROWS_A_LABEL and rows.n_unique([*keys, header]) == len(rows):
+                labels = self.sample[header]
+                is_product = header in self.named("product") or clues.sets_prices_apart(labels, self.prices())
                 self.add("product" if is_product else "store", [header])
                 return
 

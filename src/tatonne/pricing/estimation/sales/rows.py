@@ -20,9 +20,12 @@ from tatonne.tables.cells import DateOrder, DecimalMark, decimal_of
 from tatonne.tables.reading import Source, converted_batches, with_types
 
 _MOST_ROWS_FITTED = 2_000_000
+"""More would cost time and memory, and hardly narrow any interval."""
 _SAMPLED_EVERY = 101
+"""The times of a longer table are sampled from every so many rows. A prime cannot fall in step with its cycles."""
 _MOST_STRETCHES = 40
 _FEWEST_TIMES_A_STRETCH = 14
+"""Two weeks of daily rows, so that a stretch can show a weekly cycle."""
 _NUMBERS = (
     "price",
     "quantity",
@@ -37,6 +40,8 @@ _NUMBERS = (
     "day",
 )
 _TEXTS = ("category", "currency", "month", "quarter", "time_of_day")
+_LONG_STRETCH = 3 * DAY
+"""Stretches longer than this begin and end at midnight."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Spelling:
 
 
 def column_for(header: str) -> str:
-    """A user's column gets a name that none of ours can have."""
+    """The name in the rows of a user's own column. No role can have the same one."""
     return f"[{header}]"
 
 
@@ -89,7 +94,8 @@ def read_rows(source: Source, sample: pl.DataFrame, roles: Roles, spelling: Spel
         *(pl.col(column_for(header)).fill_null("") for header in labels),
         *(as_control(rows[column_for(header)], decimal, is_promotion=header in promotions) for header in controls),
     )
-    if not (parts := [role for role in ("time", "year", "month", "week", "day") if role in roles]):
+    parts = [role for role in ("time", "year", "month", "week", "day") if role in roles]
+    if not parts:
         return rows
     rows = left_out(rows, pl.any_horizontal(pl.col(parts).is_null()), "no date", notes)
     if rows.is_empty():
@@ -122,7 +128,7 @@ def stretches(times: np.ndarray, share: float) -> np.ndarray:
     count = int(np.clip(len(np.unique(times)) * share / _FEWEST_TIMES_A_STRETCH, 1, _MOST_STRETCHES))
     ends = np.arange(1, count + 1) / count
     edges = np.quantile(times, np.column_stack([ends - share / count, ends]).ravel()[:-1], method="lower").astype(float)
-    return edges // DAY * DAY if np.diff(edges, append=times.max()).min() > 3 * DAY else edges
+    return edges // DAY * DAY if np.diff(edges, append=times.max()).min() > _LONG_STRETCH else edges
 
 
 def with_amounts(rows: pl.DataFrame, roles: Roles) -> pl.DataFrame:
@@ -131,11 +137,11 @@ def with_amounts(rows: pl.DataFrame, roles: Roles) -> pl.DataFrame:
     def scaled(role: str) -> pl.Expr:
         return pl.col(role) * multiple_in(roles.header(role))
 
-    if "currency" in roles and len(used := rows["currency"].unique().cast(pl.String).str.to_uppercase().unique()) > 1:
-        first, second, *_ = used.sort()
-        raise InputError(f"it has prices in both {first} and {second}. Convert them to one, or give each its own file.")
+    if "currency" in roles:
+        _require_one_currency(rows["currency"])
     price_unit = multiple_in(roles.header("price")) if "price" in roles else 1.0
-    price = pl.col("price") if "price" in roles else pl.col("log_price").exp() if "log_price" in roles else None
+    price = pl.col("log_price").exp() if "log_price" in roles else None
+    price = pl.col("price") if "price" in roles else price
     units = scaled("quantity") if "quantity" in roles else None
     units = pl.col("log_quantity").exp() if "log_quantity" in roles else units
     if units is None:
@@ -152,6 +158,13 @@ def with_amounts(rows: pl.DataFrame, roles: Roles) -> pl.DataFrame:
     if "seconds" in roles:
         rows = rows.with_columns(pl.col("seconds") * (seconds_in(roles.header("seconds")) or 1.0))
     return rows.drop("quantity", "log_price", "log_quantity", "revenue", "discount", "currency", strict=False)
+
+
+def _require_one_currency(currencies: pl.Series) -> None:
+    used = currencies.unique().cast(pl.String).str.to_uppercase().unique()
+    if len(used) > 1:
+        first, second, *_ = used.sort()
+        raise InputError(f"it has prices in both {first} and {second}. Convert them to one, or give each its own file.")
 
 
 def numbered(rows: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, list[str]]:

@@ -11,6 +11,8 @@ from tatonne.tables.cells import to_times
 from tatonne.tables.zones import to_utc, to_wall_clock
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_FIRST_OF_1900S = 50
+"""A year of two digits from this one up is in the 1900s."""
 
 
 def is_year_and_week(header: str, sample: pl.DataFrame) -> bool:
@@ -36,7 +38,7 @@ def with_time(rows: pl.DataFrame, roles: Roles, *, is_year_and_week: bool) -> pl
 
 def _first_day(roles: Roles) -> pl.Expr:
     year = pl.col("year").cast(pl.Int32)
-    year = pl.when(year >= 100).then(year).when(year >= 50).then(year + 1900).otherwise(year + 2000)
+    year = pl.when(year >= 100).then(year).when(year >= _FIRST_OF_1900S).then(year + 1900).otherwise(year + 2000)
     month, day = pl.lit(1), pl.col("day").cast(pl.Int32) if "day" in roles else pl.lit(1)
     if "week" in roles:
         return _monday(year, pl.col("week"))

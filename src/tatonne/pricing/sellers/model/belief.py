@@ -7,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from tatonne.pricing.arrays import Flag, Scalar
 from tatonne.pricing.cycles import DAY, remember
 from tatonne.pricing.forecast import counts, traffic
-from tatonne.pricing.forecast.counts import Bank, ByMember, ByTerm, Count, Flag, Scalar
+from tatonne.pricing.forecast.counts import Bank, ByMember, ByTerm, Count
 from tatonne.pricing.forecast.forecaster import Forecaster
 from tatonne.pricing.sellers.model import response
 from tatonne.pricing.sellers.model.response import DRIFT, MEMORY, TERMS, Prior
@@ -48,7 +49,7 @@ class Curve(NamedTuple):
     terms: Float[Array, " terms"]
     """Its level is the log of the sales a second at the centre."""
     elasticity: Scalar
-    bend: Scalar
+    curvature: Scalar
     error: Scalar
     """The standard error of the long-run elasticity."""
     immediate_error: Scalar
@@ -56,11 +57,12 @@ class Curve(NamedTuple):
 
 
 class Belief(NamedTuple):
-    """Log-prices are measured from the starting price."""
+    """The demand model's posterior: a bank of Kalman filters, with a weight for each. Log-prices are from the start."""
 
     forecaster: Forecaster
     log_weight: ByMember
     anchor: Scalar
+    """The log-price about which the demand curve is expanded."""
     remembered: ByMember
     """The log-price that each member's buyers have in mind."""
     relative: Scalar
@@ -73,6 +75,7 @@ class Belief(NamedTuple):
 
     @classmethod
     def blank(cls) -> "Belief":
+        """Before any window."""
         return cls(
             Forecaster.blank(TERMS, len(MEMORY)),
             response.log_prior_weights(),
@@ -86,6 +89,7 @@ class Belief(NamedTuple):
 
     @property
     def weight(self) -> ByMember:
+        """The posterior probability of each member of the bank."""
         return jax.nn.softmax(self.log_weight)
 
     def moments(self, features: ByTerm) -> tuple[Scalar, Scalar]:
@@ -101,15 +105,18 @@ class Belief(NamedTuple):
         """The long-run curve about a log-price."""
         bank, weight, offset = self.forecaster.bank, self.weight, centre - self.anchor
         elasticity, error = self.moments(response.long_run_features(1.0, offset))
-        bend = (weight * response.long_run(bank.mean[response.BEND], bank.mean[response.LATE_BEND])).sum()
+        curvature = (
+            weight * response.long_run(bank.mean[response.CURVATURE], bank.mean[response.LATE_CURVATURE])
+        ).sum()
         terms = (weight * bank.mean).sum(axis=1)
-        since_anchor = terms[traffic.TREND] * self.trend_days + elasticity * offset - bend * offset**2 / 2
+        since_anchor = terms[traffic.TREND] * self.trend_days + elasticity * offset - curvature * offset**2 / 2
         lift = self.forecaster.log_unit + since_anchor + terms[response.RELATIVE] * self.relative
         terms += lift * (np.arange(TERMS) == traffic.LEVEL)
         immediate_variance = (weight * bank.covariance[response.SLOPE, response.SLOPE]).sum()
-        return Curve(centre, terms, elasticity, bend, error, jnp.sqrt(jnp.maximum(immediate_variance, 0)))
+        return Curve(centre, terms, elasticity, curvature, error, jnp.sqrt(jnp.maximum(immediate_variance, 0)))
 
     def with_bank(self, bank: Bank) -> "Belief":
+        """The same belief with other filters."""
         return self._replace(forecaster=self.forecaster._replace(bank=bank))
 
 
@@ -153,7 +160,7 @@ def _elapse(belief: Belief, reading: Reading, prior: Prior) -> tuple[Belief, ByM
 
     # A price is in force from the moment that it is proposed, so buyers get used to it during a gap as well.
     gap, memories = jnp.maximum(reading.elapsed - reading.seconds, 1e-6), response.memories(reading.seconds)
-    remembered = remember(belief.remembered, reading.log_price, gap, memories, jnp)[0]
+    remembered, _ = remember(belief.remembered, reading.log_price, gap, memories, jnp)
     remembered, in_mind = remember(remembered, reading.log_price, reading.seconds, memories, jnp)
     belief = belief._replace(
         forecaster=forecaster._replace(bank=bank),

@@ -10,21 +10,21 @@ One more model follows the total sales. Each product's elasticity is shrunk towa
 differences between products allow (empirical Bayes), so a product that seldom sells borrows from the rest.
 """
 
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float
 
 from tatonne.core.contracts import Experience, Key, Role
-from tatonne.pricing.forecast.counts import Scalar
+from tatonne.pricing.arrays import Scalar
+from tatonne.pricing.sellers.batching import one_at_a_time
 from tatonne.pricing.sellers.model import belief as filtering
 from tatonne.pricing.sellers.model import response
 from tatonne.pricing.sellers.model.agent import DemandModel, ModelState
 from tatonne.pricing.sellers.model.belief import Belief, Curve, Reading
-from tatonne.pricing.sellers.model.exploring import Dither, Sizes
-from tatonne.pricing.trade import UNLIMITED, Window
+from tatonne.pricing.sellers.model.exploring import Amplitudes, Dither
+from tatonne.pricing.trade import UNLIMITED, SellerExperience, Window
 
 ByProduct = Float[Array, " products"]
 
@@ -35,9 +35,12 @@ _USUAL_DIFFERENCE = 0.4
 _PRIOR_WEIGHT = 30.0
 """The precision with which that is believed."""
 _LEAST_DIFFERENCE = 0.1
+"""Products' elasticities are taken to differ by at least this standard deviation, so none is pooled wholly."""
 
 
 class CatalogueState(NamedTuple):
+    """All that a catalogue carries between windows."""
+
     products: ModelState
     """Stacked, with a leading axis of products."""
     total: Belief
@@ -51,7 +54,9 @@ class CatalogueModel(DemandModel):
     """Prices the members of a group as one seller's products, for their total profit.
 
     Example:
-        >>> products = tatonne.Group(CatalogueModel(start_price=20), count=50)
+        >>> from tatonne import Group
+        >>> from tatonne.pricing import CatalogueModel
+        >>> products = Group(CatalogueModel(start_price=20), count=50)
     """
 
     joint: ClassVar[bool] = True
@@ -67,16 +72,16 @@ class CatalogueModel(DemandModel):
     def act(self, key: Key, state: CatalogueState, observation: Window) -> tuple[ByProduct, tuple[()]]:  # type: ignore[override]
         return super().act(key, state.products, observation)
 
-    def allowed(self, state: CatalogueState, window: Window) -> tuple[ByProduct, ByProduct]:
+    def allowed(self, state: CatalogueState, window: Window) -> tuple[ByProduct, ByProduct]:  # type: ignore[override]
         return jax.vmap(DemandModel.allowed)(self._each(len(state.volume)), state.products, window)
 
     def describe(self, state: CatalogueState) -> dict[str, ByProduct]:  # type: ignore[override]
         return jax.vmap(DemandModel.describe)(self._each(len(state.volume)), state.products)
 
-    def learn(self, key: Key, state: CatalogueState, experience: Experience) -> CatalogueState:  # type: ignore[override]
-        return sequential_vmap(CatalogueModel._learn_all)(self, key, state, experience._replace(step=None, ended=None))
+    def learn(self, key: Key, state: CatalogueState, experience: SellerExperience) -> CatalogueState:  # type: ignore[override]
+        return one_at_a_time(CatalogueModel._learn_all)(self, key, state, experience._replace(step=None, ended=None))
 
-    def _learn_all(self, key: Key, state: CatalogueState, experience: Experience) -> CatalogueState:
+    def _learn_all(self, key: Key, state: CatalogueState, experience: SellerExperience) -> CatalogueState:
         window, each = experience.next_observation, self._each(len(state.volume))
         # A product that can run out does not show how its buyers respond, and stays out of the pool.
         is_pooled = jnp.ones(len(state.volume), bool)
@@ -90,7 +95,7 @@ class CatalogueModel(DemandModel):
         common = (share * log_margins).sum()
         relative = (log_margins - common) * self.margin(state.products.centre, window)
 
-        def observe(parts: tuple[Any, ...]) -> tuple[ModelState, Curve]:
+        def observe(parts: tuple[DemandModel, ModelState, Experience, Scalar]) -> tuple[ModelState, Curve]:
             product = DemandModel.observe(*parts)
             return product, product.belief.curve(product.centre)
 
@@ -101,9 +106,8 @@ class CatalogueModel(DemandModel):
         curves = _shrink(curves, jax.vmap(DemandModel.prior)(each, window), pool, centres, margins, is_pooled)
 
         dither = state.dither.advance(key, window.elapsed()[0])
-        sizes = jax.tree.map(
-            jnp.mean, jax.vmap(DemandModel.sizes, (0, 0, None, 0, 0))(each, products, dither, curves, window)
-        )
+        own_sizes = jax.vmap(DemandModel.sizes, (0, 0, None, 0, 0))(each, products, dither, curves, window)
+        sizes = jax.tree.map(jnp.mean, own_sizes)
         products = jax.vmap(_plan, (0, 0, 0, None, None, 0))(each, products, curves, dither, sizes, window)
         return CatalogueState(products, total, dither, volume)
 
@@ -113,7 +117,7 @@ class CatalogueModel(DemandModel):
 
 
 def _plan(
-    model: DemandModel, state: ModelState, curve: Curve, dither: Dither, sizes: Sizes, window: Window
+    model: DemandModel, state: ModelState, curve: Curve, dither: Dither, sizes: Amplitudes, window: Window
 ) -> ModelState:
     return model.plan(state._replace(dither=dither), curve, sizes, window)
 
@@ -134,27 +138,29 @@ def _shrink(
     curves: Curve, priors: response.Prior, pool: Curve, centres: ByProduct, margins: ByProduct, is_pooled: ByProduct
 ) -> Curve:
     """Each product's curve, with its own prior replaced by what the others have shown. Slopes are per log-margin."""
-    expected = pool.elasticity + jnp.minimum(pool.bend, 0) * (centres - pool.centre)
+    expected = pool.elasticity + jnp.minimum(pool.curvature, 0) * (centres - pool.centre)
     unaided = jax.vmap(response.prior_elasticity)(priors, curves.centre) * margins
     variance = (curves.immediate_error * margins) ** 2
     learnt = jnp.clip(1 - (curves.immediate_error / priors.error) ** 2, 0, 1)
     # An elasticity that the seller gave is evidence, and is not replaced.
     learnt = jnp.maximum(learnt, 1 - (curves.immediate_error / priors.steepness) ** 2)
-    surprise = curves.elasticity * margins - learnt * expected - (1 - learnt) * unaided
+    innovation = curves.elasticity * margins - learnt * expected - (1 - learnt) * unaided
 
     # The variance between products is estimated by the method of moments.
     weight = is_pooled / (learnt * _USUAL_DIFFERENCE**2 + variance + 1e-6) ** 2
-    excess = (weight * (surprise**2 - learnt * variance)).sum() + _PRIOR_WEIGHT * _USUAL_DIFFERENCE**2
+    excess = (weight * (innovation**2 - learnt * variance)).sum() + _PRIOR_WEIGHT * _USUAL_DIFFERENCE**2
     between = jnp.maximum(excess / ((weight * learnt**2).sum() + _PRIOR_WEIGHT), _LEAST_DIFFERENCE**2)
 
     gain = between / (learnt * between + variance)
     trust = gain * learnt
     shrunk = curves._replace(
-        elasticity=(expected + gain * surprise) / margins,
-        bend=trust * curves.bend + (1 - trust) * (pool.bend + expected * (1 - margins)) / margins**2,
+        elasticity=(expected + gain * innovation) / margins,
+        curvature=trust * curves.curvature + (1 - trust) * (pool.curvature + expected * (1 - margins)) / margins**2,
         error=trust * curves.error + (1 - trust) * pool.error / margins,
         immediate_error=jnp.sqrt(gain * variance) / margins,
     )
-    return jax.vmap(lambda use, *both: jax.tree.map(lambda a, b: jnp.where(use, a, b), *both))(
-        is_pooled, shrunk, curves
-    )
+
+    def if_pooled(new: Array, old: Array) -> Array:
+        return jnp.where(is_pooled, new.T, old.T).T
+
+    return jax.tree.map(if_pooled, shrunk, curves)

@@ -2,7 +2,7 @@
 
 With x the log-price and h the log-price that buyers remember, both measured from a nearby anchor,
 
-    log sales = traffic + slope·x + bend·x²/2 + late_slope·h + late_bend·h²/2 + x·(a daily cycle).
+    log sales = traffic + slope·x + curvature·x²/2 + late_slope·h + late_curvature·h²/2 + x·(a daily cycle).
 
 The long-run curve is the one on which h = x. A rival who follows the price, customers who leave, and a reference price
 all look like such a memory. The curve is only trusted near the anchor, which follows the price.
@@ -15,16 +15,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from tatonne.pricing.arrays import Flag, Scalar
 from tatonne.pricing.cycles import DAY
 from tatonne.pricing.forecast import traffic
-from tatonne.pricing.forecast.counts import ByMember, ByTerm, Flag, Scalar
+from tatonne.pricing.forecast.counts import ByMember, ByTerm
 
-SLOPE, BEND, LATE_SLOPE, LATE_BEND, SLOPE_COSINE, SLOPE_SINE, UNREST, RELATIVE, FROM_START = range(
-    traffic.TERMS, TERMS := traffic.TERMS + 9
+TERMS = traffic.TERMS + 9
+SLOPE, CURVATURE, LATE_SLOPE, LATE_CURVATURE, SLOPE_COSINE, SLOPE_SINE, LOSS_AVERSION, RELATIVE, FROM_START = range(
+    traffic.TERMS, TERMS
 )
-"""`UNREST` multiplies |x − h|, since a rise may lose more than a cut gains. `RELATIVE` multiplies the price against
-the rest of a catalogue. `FROM_START` is the long-run effect of the move from the starting price to the anchor: it
-is part of the level already, and only a holdout shows it apart."""
+"""`LOSS_AVERSION` multiplies |x − h|, since a rise may lose more than a cut gains. `RELATIVE` multiplies the price
+against the rest of a catalogue. `FROM_START` is the long-run effect of the move from the starting price to the anchor:
+it is part of the level already, and only a holdout shows it apart."""
 
 _MEMORIES = np.array([1e-9, 300, 1500, 7200, 8 * 3600, 1.3 * DAY, 5 * DAY, 20 * DAY], np.float32)
 _MEMORY_WINDOWS = np.array([0, 0.5, 1.5, 4, 10, 25, 60, 150], np.float32)
@@ -45,18 +47,23 @@ HAS_MEMORY = _MEMORIES[0] < MEMORY
 _STEEPEST = 3.0
 """A thin margin suggests a steep curve, but no more than this many times as steep."""
 _SLOPE_SPREAD = 1.4
-_BEND, _BEND_SPREAD = -1.3, 1.8
+"""The spread of the elasticity at the starting price."""
+_CURVATURE, _CURVATURE_SPREAD = -1.3, 1.8
+"""The mean and spread of the curvature. At the best price it is −1 for exponential demand, and −2 for linear."""
 _INHERITED = 0.28
-"""In a market with memory, the part of a surprise in the immediate response that is expected in the long run too."""
+"""In a market with memory, the part of a innovation in the immediate response that is expected in the long run too."""
 _LATE_SPREAD = 1.0
-"""Of the long-run response there, given the immediate one."""
+"""The spread of the long-run response in such a market, given the immediate one."""
 _BOLD = 0.6
 """A seller who sets no daily limit has chosen speed, so only this part of the late response is expected."""
 _LATE_PER_ERROR = 3.0
+"""Where past sales gave the elasticity, the late slope is in doubt by at most this many times its error."""
 _CYCLE_SPREAD = 0.11
-"""Of the swing in elasticity over a day."""
-_UNREST_SPREAD = 0.32
+"""The spread of the swing in elasticity over a day."""
+_LOSS_AVERSION_SPREAD = 0.32
+"""The spread of the difference between the slopes for a rise and for a cut, halved."""
 _RELATIVE_SPREAD = 1.0
+"""The spread of the effect of a product's price against the rest of its catalogue."""
 _HOLDOUT_IMBALANCE = 0.03
 """The spread of the log of a holdout's true size over its stated one."""
 _LEAST_SLOPE_DRIFT, _SLOPE_DRIFT = 0.01, 0.1
@@ -65,7 +72,7 @@ restless in its tastes too."""
 _LATE_DRIFT, _CYCLE_DRIFT = 0.5, 0.25
 """The drift of the late slope and of the daily swing, over that of the slope."""
 _RESHAPING = 2.3
-"""The spread of the change in the bend, when the log-price moves by 1."""
+"""The spread of the change in the curvature, when the log-price moves by 1."""
 
 
 class Prior(NamedTuple):
@@ -93,7 +100,7 @@ def memories(seconds: Scalar) -> ByMember:
 
 
 def log_prior_weights() -> ByMember:
-    """Of the bank's members."""
+    """The log of the prior probability of each member of the bank."""
     of_lengths = _RARER ** np.maximum(np.arange(1, len(_MEMORIES)) - _LAST_USUAL, 0)
     of_memories = jnp.append(_NO_MEMORY, (1 - _NO_MEMORY) * of_lengths / of_lengths.sum())
     return jnp.log(jnp.tile(of_memories, len(_DRIFTS)) / len(_DRIFTS))
@@ -113,35 +120,48 @@ def features(now: Scalar, remembered: ByMember, daily: tuple[Scalar, Scalar], re
     return _by_term(
         {
             SLOPE: now - echo * late,
-            BEND: (now**2 - echo * late**2) / 2,
+            CURVATURE: (now**2 - echo * late**2) / 2,
             LATE_SLOPE: late,
-            LATE_BEND: late**2 / 2,
+            LATE_CURVATURE: late**2 / 2,
             SLOPE_COSINE: now * daily[0],
             SLOPE_SINE: now * daily[1],
-            UNREST: abs(now - late) * HAS_MEMORY,
+            LOSS_AVERSION: abs(now - late) * HAS_MEMORY,
             RELATIVE: relative,
         }
     )
 
 
 def long_run(immediate: ByMember | float, late: ByMember | float) -> ByMember:
-    """The long-run slope or bend, from its two terms."""
+    """The long-run slope or curvature, from its two terms."""
     return jnp.where(HAS_MEMORY, _INHERITED * immediate + late, immediate)
 
 
-def long_run_features(slope: Scalar | float, bend: Scalar) -> ByTerm:
-    """The multipliers whose sum with the price's terms is so much of the long-run slope, plus so much of its bend."""
+def long_run_features(slope: Scalar | float, curvature: Scalar) -> ByTerm:
+    """The multipliers whose sum with the price's terms is a weighted sum of the long-run slope and curvature."""
     late = HAS_MEMORY.astype(np.float32)
     immediate = long_run(1.0, 0.0)
     return _by_term(
-        {SLOPE: immediate * slope, BEND: immediate * bend, LATE_SLOPE: late * slope, LATE_BEND: late * bend}
+        {
+            SLOPE: immediate * slope,
+            CURVATURE: immediate * curvature,
+            LATE_SLOPE: late * slope,
+            LATE_CURVATURE: late * curvature,
+        }
     )
 
 
 def prior_mean(prior: Prior) -> ByTerm:
-    bend = _BEND * (prior.steepness + prior.steepness**2) / 2
+    """The mean of each of the price's terms before any window."""
+    curvature = _CURVATURE * (prior.steepness + prior.steepness**2) / 2
     late = (1 - _INHERITED) * prior.caution
-    return _by_term({SLOPE: prior.elasticity, BEND: bend, LATE_SLOPE: late * prior.elasticity, LATE_BEND: late * bend})
+    return _by_term(
+        {
+            SLOPE: prior.elasticity,
+            CURVATURE: curvature,
+            LATE_SLOPE: late * prior.elasticity,
+            LATE_CURVATURE: late * curvature,
+        }
+    )
 
 
 def prior_elasticity(prior: Prior, log_price: Scalar) -> Scalar:
@@ -152,22 +172,22 @@ def prior_elasticity(prior: Prior, log_price: Scalar) -> Scalar:
 def added_variance(prior: Prior, elapsed: Scalar, is_first: Flag) -> ByTerm:
     """The variance that each of the price's terms gains between windows; at the first, its prior variance."""
     steepness = prior.steepness
-    bend = _BEND_SPREAD * (steepness + steepness**2) / 2
+    curvature = _CURVATURE_SPREAD * (steepness + steepness**2) / 2
     at_first: dict[int, Scalar | float] = {
         SLOPE: prior.error,
-        BEND: bend,
+        CURVATURE: curvature,
         # A seller who knows the elasticity from past sales knows much of the long run too.
         LATE_SLOPE: _LATE_SPREAD * jnp.minimum(steepness, _LATE_PER_ERROR * prior.error),
-        LATE_BEND: _LATE_SPREAD * bend,
+        LATE_CURVATURE: _LATE_SPREAD * curvature,
         SLOPE_COSINE: _CYCLE_SPREAD * steepness,
         SLOPE_SINE: _CYCLE_SPREAD * steepness,
-        UNREST: _UNREST_SPREAD * steepness,
+        LOSS_AVERSION: _LOSS_AVERSION_SPREAD * steepness,
         RELATIVE: _RELATIVE_SPREAD * steepness,
         FROM_START: _HOLDOUT_IMBALANCE,
     }
     daily = (_LEAST_SLOPE_DRIFT + _SLOPE_DRIFT * DRIFT) * steepness
     swing = _CYCLE_DRIFT * daily
-    in_a_day = {SLOPE: daily, BEND: daily, LATE_SLOPE: _LATE_DRIFT * daily, SLOPE_COSINE: swing, SLOPE_SINE: swing}
+    in_a_day = {SLOPE: daily, CURVATURE: daily, LATE_SLOPE: _LATE_DRIFT * daily, SLOPE_COSINE: swing, SLOPE_SINE: swing}
     return jnp.where(is_first, _by_term(at_first) ** 2, _by_term(in_a_day) ** 2 * elapsed / DAY)
 
 
@@ -177,12 +197,12 @@ def shift_matrix(shift: Scalar, trend_days: Scalar) -> Float[Array, "terms terms
     entries = {
         (row, column): effect[column - traffic.TERMS]
         for row in (traffic.LEVEL, FROM_START)
-        for column in (SLOPE, BEND, LATE_SLOPE, LATE_BEND)
+        for column in (SLOPE, CURVATURE, LATE_SLOPE, LATE_CURVATURE)
     }
     entries |= {
         (traffic.LEVEL, traffic.TREND): trend_days,
-        (SLOPE, BEND): shift,
-        (LATE_SLOPE, LATE_BEND): shift,
+        (SLOPE, CURVATURE): shift,
+        (LATE_SLOPE, LATE_CURVATURE): shift,
         (traffic.DAILY_COSINE, SLOPE_COSINE): shift,
         (traffic.DAILY_SINE, SLOPE_SINE): shift,
     }
@@ -193,6 +213,6 @@ def shift_matrix(shift: Scalar, trend_days: Scalar) -> Float[Array, "terms terms
 
 def reshaping_variance(shift: Scalar, prior: Prior) -> ByTerm:
     """The variance that the price's terms gain when the anchor moves: the curve need not bend there as it did."""
-    bend = _RESHAPING**2 * abs(shift) * prior.steepness**3
-    slope = bend * shift**2 / 3
-    return _by_term({SLOPE: slope, BEND: bend, LATE_SLOPE: slope / 2, LATE_BEND: bend / 2})
+    curvature = _RESHAPING**2 * abs(shift) * prior.steepness**3
+    slope = curvature * shift**2 / 3  # the variance of a random walk's integral
+    return _by_term({SLOPE: slope, CURVATURE: curvature, LATE_SLOPE: slope / 2, LATE_CURVATURE: curvature / 2})

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
+from tatonne.pricing.arrays import Flag, Scalar
 from tatonne.pricing.cycles import DAY
-from tatonne.pricing.forecast.counts import Flag, Scalar
 
 _NO_WALL = 1e3
+"""A log-price so high that it limits nothing."""
 _FIRST_WAIT, _LONGEST_WAIT = 4.0, 1000.0
 """Windows for which a wall is respected. The wait doubles each time that it is met again."""
 _PATIENCE, _PATIENCE_UNSOLD = 4 * DAY, 0.75 * DAY
@@ -22,9 +23,14 @@ _MISSED_SALES = 8.0
 _DESCENT = 1.0
 """After that, the price falls as this power of the silence's length."""
 _RATE_MEMORY = 30 * DAY
+"""The time over which the usual pace of sales is averaged."""
+_SAME_PRICE, _PAST_WALL = 1e-3, 0.05
+"""Log-prices within the first count as one. A sale more than the second above a wall shows that it has gone."""
 
 
 class Retreat(NamedTuple):
+    """The record of where sales last stopped, which caps the price."""
+
     sold_at: Scalar
     """The last log-price that sold."""
     failed_at: Scalar
@@ -32,21 +38,25 @@ class Retreat(NamedTuple):
     silence: Scalar
     """Seconds measured since the last sale."""
     wall: Scalar
+    """The log-price above which sales are thought to stop dead."""
     wait: Scalar
     """Windows for which the wall still holds."""
     next_wait: Scalar
+    """Windows for which the next wall will hold."""
     sales: Scalar
     seconds: Scalar
     """Fading sums, whose ratio is the usual pace of sales."""
 
     @classmethod
     def start(cls) -> "Retreat":
+        """Before any window."""
         return cls(*jnp.array([0, _NO_WALL, 0, _NO_WALL, 0, _FIRST_WAIT, 0, 0]))
 
     def observe(self, log_price: Scalar, sales: Scalar, seconds: Scalar, is_closed: Flag) -> "Retreat":
+        """The record after a window. `is_closed` says that it was empty when many sales were due."""
         has_sold, is_empty = sales > 0, sales == 0
-        has_met_wall = has_sold & (log_price < self.failed_at - 1e-3) & (self.failed_at < _NO_WALL)
-        has_passed_wall = has_sold & (log_price > self.wall + 0.05)
+        has_met_wall = has_sold & (log_price < self.failed_at - _SAME_PRICE) & (self.failed_at < _NO_WALL)
+        has_passed_wall = has_sold & (log_price > self.wall + _PAST_WALL)
         failed_at = jnp.where(is_closed & is_empty, jnp.minimum(self.failed_at, log_price), self.failed_at)
         next_wait = jnp.where(has_met_wall, jnp.minimum(2 * self.next_wait, _LONGEST_WAIT), self.next_wait)
         span = self.silence + seconds

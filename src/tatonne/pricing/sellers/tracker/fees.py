@@ -3,13 +3,14 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from tatonne.pricing.forecast.counts import Scalar
+from tatonne.pricing.arrays import Scalar
 
 _SURELY_NEWEST = 0.9
 """The part of a window at the newest price above which the older ones can be ignored."""
 _ABOVE_ASK = 1.03
 """A fee this many times the ask is more than rounding."""
 _RISE = 0.01
+"""The estimate rises by this part of its gap to a higher fee, in each window."""
 
 
 def least_fee(estimate: Scalar, recent: Float[Array, "3"], lag_parts: Float[Array, "3"], fee: Scalar) -> Scalar:

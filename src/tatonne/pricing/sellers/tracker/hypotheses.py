@@ -1,42 +1,52 @@
 """What the tracker thinks demand could be: a shape, a way of moving, and where its best price lies.
 
-Prices are in logs. Positions are cells of a window that stays centred on the price thought best, and each
+Prices are in logs. Positions are cells of a grid that stays centred on the price thought best, and each
 shape is scaled to 1 at its own best price.
 """
 
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
+from tatonne.pricing.arrays import Values
+
 CELL = 0.018
 """The step between candidate prices. On a cliff, half of it is lost on average."""
-POSITIONS = (np.arange(128) - 64) * CELL
+_CELLS = 128
+"""They reach a little over threefold to either side of the centre."""
+POSITIONS = (np.arange(_CELLS) - _CELLS // 2) * CELL
 
 
-class Kind(NamedTuple):
+class CurveKind(NamedTuple):
+    """A shape of demand curve, and the way in which it moves over time."""
+
     prior: float
+    """Its probability before any window."""
     steepness: float = 0.0
-    """Of a logit; 0 for an edge."""
+    """The exponent of a logit; 0 for a curve with an edge."""
     remainder: float = 0.0
     """The share that is left just past an edge."""
     velocity: float = 0.0
-    """Of the best log-price, a window."""
+    """The drift of the best log-price in a window."""
     wander: float = 0.0
-    """Its standard deviation, a window."""
+    """The standard deviation of its random move in a window."""
     hazard: float = 0.002
-    """Of a jump, a window."""
-    blur: float = 0.0
-    """The odds, a window, of turning into each neighbouring kind of the same family."""
+    """The probability that the budget jumps in a window."""
+    switching: float = 0.0
+    """The probability, in a window, of turning into each neighbouring kind of the same family."""
     patience: float = 3.0
     """How many windows' gain a probe for this kind may cost."""
 
 
-_STILL_CLIFF = Kind(prior=0.35, hazard=0.0007)
-_WANDERING_CLIFF = Kind(prior=0.01, wander=0.013, blur=0.012, patience=0.6)
+# The priors and rates below were tuned on simulated markets (docs/pricer-results.md). A cliff loses all its sales past
+# the edge, and a step only some. A gentle logit's peak is broad, so probing it is cheap, and it gets more patience.
+_STILL_CLIFF = CurveKind(prior=0.35, hazard=0.0007)
+_WANDERING_CLIFF = CurveKind(prior=0.01, wander=0.013, switching=0.012, patience=0.6)
 _DRIFTING_CLIFF = _WANDERING_CLIFF._replace(wander=0.003)
-_STEP = Kind(prior=0.025, wander=0.002, blur=0.003)
-_GENTLE_LOGIT = Kind(prior=0.0875, wander=0.004, hazard=0.0007, blur=0.002, patience=8)
+_STEP = CurveKind(prior=0.025, wander=0.002, switching=0.003)
+_GENTLE_LOGIT = CurveKind(prior=0.0875, wander=0.004, hazard=0.0007, switching=0.002, patience=8)
 _STEEP_LOGIT = _GENTLE_LOGIT._replace(wander=0.008)
 _FAMILIES = [
     [_STILL_CLIFF],
@@ -52,15 +62,18 @@ _FAMILIES = [
         *(_STEEP_LOGIT._replace(steepness=steepness, patience=3) for steepness in (16, 36)),
     ],
 ]
-KINDS = Kind(*np.array([kind for family in _FAMILIES for kind in family], np.float32).T[..., None])
+_ROWS = np.array([kind for family in _FAMILIES for kind in family], np.float32)
+KINDS = CurveKind(*_ROWS.T[..., None])
 """Each field is a column, shaped (kind, 1)."""
 HAS_NEXT = np.array([[i + 1 < len(family)] for family in _FAMILIES for i in range(len(family))])
+"""Whether each kind is followed by another of its own family."""
 
 _TAIL_STEEPNESS, _TAIL_SIZE = 1.5, 0.9
 """Past an edge, what is left fades as price to the power of minus the first, from under the second times the profit."""
 _EDGE_IN_CELL = 0.9
 """An edge lies this far through its cell, so that the cell's own price still sells."""
 _LARGEST_EXPONENT = 40
+"""Keeps an exponential within float32."""
 _IS_EDGE = KINDS.steepness == 0
 _STEEPNESS = np.where(_IS_EDGE, _TAIL_STEEPNESS, KINDS.steepness)
 _ODDS = (np.exp(-_STEEPNESS * POSITIONS) / np.where(_IS_EDGE, _TAIL_SIZE, _STEEPNESS)).astype(np.float32)
@@ -70,12 +83,13 @@ SATURATION = np.where(_IS_EDGE, 1, _STEEPNESS / (_STEEPNESS - 1)).astype(np.floa
 LAGS = np.array([0, 0.15, 0.35, 0.55, 0.78, 1, 2])
 """Windows until a posted price takes effect."""
 LAG_PRIOR = np.array([0.66, 0.06, 0.05, 0.05, 0.04, 0.1, 0.04], np.float32)
+"""Most prices take effect at once. Of the delays, one whole window is the likeliest."""
 LAG_WEIGHTS = np.maximum(1 - abs(LAGS[:, None] - np.arange(3)), 0).astype(np.float32)
 """For each lag, the part of a window that runs at each of the last three prices."""
 
 
-def demand_at(offset: Any, xp: Any = jnp) -> Any:
-    """Every hypothesis's demand at a log-price measured from the window's centre, shaped (kind, position).
+def demand_at(offset: Values | float, xp: ModuleType = jnp) -> Values:
+    """Every hypothesis's demand at a log-price measured from the grid's centre, shaped (kind, position).
 
     A logit of steepness k, at distance d from its best price, is k / (k − 1 + e^(kd)). Past an edge, the
     remainder fades soon enough that the edge stays the best price.

@@ -6,25 +6,29 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from tatonne.pricing.arrays import Flag, Scalar
 from tatonne.pricing.forecast import traffic
-from tatonne.pricing.forecast.counts import Count, Flag, Scalar
+from tatonne.pricing.forecast.counts import Count
 from tatonne.pricing.forecast.forecaster import Forecaster
 from tatonne.pricing.trade import Window
 
 _DAILY_DRIFT = np.array([0.1], np.float32)
 """The standard deviation of the change of log-traffic in a day."""
-_IS_SEASONAL = np.arange(traffic.TERMS) >= traffic.HABIT
+_IS_SEASONAL = np.arange(traffic.TERMS) >= traffic.PROFILE
 _LEAST_DEMAND = 0.5
 """Windows in which the price is thought to have turned away more than this say too little about the traffic."""
 
 
 class Seasons(NamedTuple):
+    """A forecast of traffic, by which the tracker tells the time of day from the effect of its price."""
+
     forecaster: Forecaster
-    features: Float[Array, " terms"]
+    features: Float[Array, " objective"]
     """Of the latest window."""
 
     @classmethod
     def blank(cls) -> "Seasons":
+        """Before any window."""
         return cls(Forecaster.blank(traffic.TERMS, 1), jnp.zeros(traffic.TERMS))
 
     def elapse(self, window: Window) -> tuple["Seasons", Scalar]:
