@@ -1,21 +1,24 @@
 """Fitted value iteration: dynamic programming by regression, for continuous states."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tatonne.control.problem import AnyArray
 from tatonne.core.errors import InputError
 
 _FAR = 30
 
 
-def quadratic_values(form: Any, states: Any, choices: Any) -> Any:
-    """Q(s, a) = z' form z, where z = (1, s, a), for each row of `choices`. It works on NumPy and JAX arrays."""
-    cut = 1 + states.shape[-1]
-    own = form[0, 0] + ((2 * form[0, 1:cut] + states @ form[1:cut, 1:cut]) * states).sum(-1)
-    cross = 2 * (form[0, cut:] + states @ form[1:cut, cut:]) @ choices.T
-    return own[..., None] + cross + ((choices @ form[cut:, cut:]) * choices).sum(-1)
+def quadratic_values(form: AnyArray, states: AnyArray, choices: np.ndarray) -> AnyArray:
+    def times(rows: AnyArray, matrix: AnyArray) -> AnyArray:
+        # For one state the product is spelt out as a sum, which JAX can compile into its caller's kernel.
+        return (rows[..., None] * matrix).sum(-2) if states.ndim == 1 else rows @ matrix
+
+    state, action = slice(1, 1 + states.shape[-1]), slice(1 + states.shape[-1], None)
+    of_state = form[0, 0] + ((2 * form[0, state] + times(states, form[state, state])) * states).sum(-1)
+    of_both = 2 * times(form[0, action] + times(states, form[state, action]), choices.T)
+    of_action = (times(choices, form[action, action]) * choices).sum(-1)
+    return of_state[..., None] + of_both + of_action
 
 
 def _units(terms: np.ndarray) -> np.ndarray:

@@ -6,23 +6,42 @@ algebra is spelt out as sums, so that a whole solve compiles to one kernel.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike
 
+from tatonne.control.backward_pass import Path, newton_step, penalties
 from tatonne.control.problem import Problem
 
 TOLERANCE = 1e-8
 """How far a solution may break a limit."""
 _MOST_ITERATIONS = 3000
-_FIRST_PENALTY, _LAST_PENALTY = 30.0, 1e14
+_FIRST_PENALTY, _PENALTY_GROWTH, _LAST_PENALTY = 30.0, 10, 1e14
+"""The weight of a broken limit's square. It grows each time that the multipliers move."""
 _BACKTRACK, _SHORTEST_STEP = 0.4, 1e-4
+"""The line search shortens its step by this factor, down to this share of the Newton step."""
+_ARMIJO = 1e-4
+"""A step must gain this share of what the slope promises."""
+_ROUNDING = 1e-13
+"""A step may lose this share of the merit to rounding."""
+_SMALLEST_MERIT = 1e-6
+"""Gains are measured as a share of the merit, or of this if the merit is near 0."""
+_GOOD_STEP = 0.02
+"""After a longer step than this the damping falls. Otherwise it rises."""
+_DAMPING_FALL, _DAMPING_RISE, _FIRST_DAMPING, _LAST_DAMPING = 5, 10, 1e-2, 1e20
+_INNER_SHARE, _TIGHTEST_INNER, _LOOSEST_INNER = 1e-3, 1e-9, 1e-4
+"""The inner problem is solved to this share of the limits' slack, within these bounds."""
+
+_Inputs = TypeVar("_Inputs")
 
 
 class Guess(NamedTuple):
-    controls: Any
-    multipliers: Any
+    """Where a solve starts: a control, and a Lagrange multiplier for each limit, at every step."""
+
+    controls: Array
+    multipliers: Array
 
     def shifted(self) -> "Guess":
         """The warm start for one step later."""
@@ -30,42 +49,38 @@ class Guess(NamedTuple):
 
 
 class Solution(NamedTuple):
+    """Where a solve ended. It is an optimum only if `solved`."""
+
     guess: Guess
-    states: Any
+    states: Array
     """After each step."""
-    cost: Any
-    violation: Any
-    solved: Any
-    iterations: Any
-
-
-class _Path(NamedTuple):
-    origins: Any
-    """The state before each step."""
-    controls: Any
-    last: Any
-    cost: Any
-    excess: Any
+    cost: Array
+    violation: Array
+    solved: Array
+    is_too_costly: Array
+    """Whether the solve stopped early, because it could no longer get under its ceiling."""
+    iterations: Array
 
 
 class _Search(NamedTuple):
-    path: _Path
-    multipliers: Any
-    penalty: Any
-    damping: Any
-    iterations: Any
-    solved: Any
+    path: Path
+    multipliers: Array
+    penalty: Array
+    damping: Array
+    iterations: Array
+    solved: Array
+    is_too_costly: Array
 
 
 class _Trial(NamedTuple):
     """One try of the line search."""
 
-    length: Any
-    path: _Path
-    is_better: Any
+    length: Array
+    path: Path
+    is_better: Array
 
 
-def cold_guess(problem: Problem, state: Any, forecast: Any, control: Any = 0.0) -> Guess:
+def cold_guess(problem: Problem, state: Array, forecast: Array, control: ArrayLike = 0.0) -> Guess:
     """The same control at every step. The forecast has one more row than the plan has steps."""
     shape = (len(forecast) - 1, forecast.shape[1])
     controls = problem.clip(jnp.zeros((*shape, problem.controls)) + control)
@@ -73,32 +88,39 @@ def cold_guess(problem: Problem, state: Any, forecast: Any, control: Any = 0.0) 
     return Guess(controls, jnp.zeros((*shape, *limits.shape)))
 
 
-def solve(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Guess) -> Solution:
+def solve(
+    problem: Problem, state: Array, forecast: Array, weights: Array, guess: Guess, ceiling: ArrayLike = jnp.inf
+) -> Solution:
     """Minimise the weighted cost of the scenarios. Check `solved` before using the answer.
 
     After a large surprise the last plan can be a worse start than none, so a failure is tried again from rest.
+    A search among many problems can give its best cost so far as `ceiling`, and so drop a worse one early.
     """
     rest = cold_guess(problem, state, forecast)
 
-    def attempt(carry: tuple[Any, Solution]) -> tuple[Any, Solution]:
+    def attempt(carry: tuple[Array, Solution]) -> tuple[Array, Solution]:
         tries, _ = carry
         first = jax.tree.map(lambda warm, cold: jnp.where(tries == 0, warm, cold), guess, rest)
-        return tries + 1, _descend(problem, state, forecast, weights, first)
+        return tries + 1, _descend(problem, state, forecast, weights, first, ceiling)
 
-    def is_open(carry: tuple[Any, Solution]) -> Any:
+    def is_open(carry: tuple[Array, Solution]) -> Array:
         tries, found = carry
-        return (tries < 2) & ~found.solved
+        return (tries < 2) & ~found.solved & ~found.is_too_costly
 
-    states = jnp.zeros((*rest.controls.shape[:2], len(state)))
-    nothing = Solution(rest, states, jnp.zeros(()), jnp.zeros(()), jnp.array(False), jnp.int32(0))
-    return jax.lax.while_loop(is_open, attempt, (jnp.int32(0), nothing))[1]
+    states, zero, no = jnp.zeros((*rest.controls.shape[:2], len(state))), jnp.zeros(()), jnp.array(False)
+    nothing = Solution(rest, states, cost=zero, violation=zero, solved=no, is_too_costly=no, iterations=jnp.int32(0))
+    _, found = jax.lax.while_loop(is_open, attempt, (jnp.int32(0), nothing))
+    return found
 
 
-def _descend(problem: Problem, state: Any, forecast: Any, weights: Any, guess: Guess) -> Solution:
-    def roll(control_at: Callable[[Any, Any], Any], inputs: Any) -> _Path:
-        def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
-            states, cost = carry
-            own, rows = inputs
+def _descend(
+    problem: Problem, state: Array, forecast: Array, weights: Array, guess: Guess, ceiling: ArrayLike
+) -> Solution:
+    def forward_pass(control_at: Callable[[Array, _Inputs], Array], inputs: _Inputs) -> Path:
+        def step(
+            carry: tuple[Array, Array], given: tuple[_Inputs, Array]
+        ) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
+            (states, cost), (own, rows) = carry, given
             controls = problem.clip(control_at(states, own))
             cost += jax.vmap(problem.stage_cost)(states, controls, rows)
             following = jax.vmap(problem.dynamics)(states, controls, rows)
@@ -107,160 +129,69 @@ def _descend(problem: Problem, state: Any, forecast: Any, weights: Any, guess: G
         first = jnp.broadcast_to(state, (len(weights), len(state))), jnp.zeros(len(weights))
         (last, cost), (origins, controls, excess) = jax.lax.scan(step, first, (inputs, forecast[:-1]))
         cost += jax.vmap(problem.final_cost)(last, forecast[-1])
-        return _Path(origins, controls, last, (weights * cost).sum(), excess)
+        return Path(origins, controls, last, (weights * cost).sum(), excess)
 
     def iterate(search: _Search) -> _Search:
         old, multipliers, penalty = search.path, search.multipliers, search.penalty
-        offsets, gains, slope, is_convex = _backward(problem, search, forecast, weights)
+        newton = newton_step(problem, old, forecast, weights, multipliers, penalty, search.damping)
 
-        def merit(path: _Path) -> Any:
-            penalties = weights[:, None] * _penalties(path.excess, multipliers, penalty)
-            return path.cost / problem.cost_scale + penalties.sum()
+        def merit(path: Path) -> Array:
+            charged = weights[:, None] * penalties(path.excess, multipliers, penalty)
+            return path.cost / problem.cost_scale + charged.sum()
 
         before = merit(old)
-        size = jnp.abs(before) + 1e-6
+        size = jnp.abs(before) + _SMALLEST_MERIT
 
         def attempt(last: _Trial) -> _Trial:
             length = last.length * _BACKTRACK
-            path = roll(_with_feedback, (old.controls + length * offsets, gains, old.origins))
-            return _Trial(length, path, merit(path) <= before + 1e-4 * length * slope + 1e-13 * size)
+            path = forward_pass(_with_feedback, (old.controls + length * newton.offsets, newton.gains, old.origins))
+            return _Trial(length, path, merit(path) <= before + _ARMIJO * length * newton.slope + _ROUNDING * size)
 
-        def is_open(last: _Trial) -> Any:
-            return is_convex & ~last.is_better & (last.length > _SHORTEST_STEP)
+        def is_open(last: _Trial) -> Array:
+            return newton.is_convex & ~last.is_better & (last.length > _SHORTEST_STEP)
 
         untried = _Trial(jnp.array(1 / _BACKTRACK), old, jnp.array(False))
         length, path, is_better = jax.lax.while_loop(is_open, attempt, untried)
         path = jax.tree.map(lambda new, kept: jnp.where(is_better, new, kept), path, old)
-        gain = jnp.abs(slope) * (1 + search.damping) / size
+        gain = jnp.abs(newton.slope) * (1 + search.damping) / size
         # Multipliers move once the inner problem is solved about as well as the limits are met.
         slack = jnp.abs(jnp.maximum(path.excess, -multipliers / penalty)).max()
-        is_settled = is_convex & (gain < jnp.clip(1e-3 * slack, 1e-9, 1e-4))
+        is_settled = newton.is_convex & (gain < jnp.clip(_INNER_SHARE * slack, _TIGHTEST_INNER, _LOOSEST_INNER))
+        # The least merit is a lower bound on the cost of any plan nearby that meets the limits.
+        least_cost = (before - 2 * gain * size) * problem.cost_scale
+        more_damping = jnp.maximum(_DAMPING_RISE * search.damping, _FIRST_DAMPING)
         return _Search(
-            path,
-            jnp.where(is_settled, jnp.maximum(multipliers + penalty * path.excess, 0), multipliers),
-            jnp.where(is_settled, 10 * penalty, penalty),
-            jnp.where(is_better & (length > 0.02), search.damping / 5, jnp.maximum(10 * search.damping, 1e-2)),
-            search.iterations + 1,
-            is_settled & (slack < TOLERANCE),
+            path=path,
+            multipliers=jnp.where(is_settled, jnp.maximum(multipliers + penalty * path.excess, 0), multipliers),
+            penalty=jnp.where(is_settled, _PENALTY_GROWTH * penalty, penalty),
+            damping=jnp.where(is_better & (length > _GOOD_STEP), search.damping / _DAMPING_FALL, more_damping),
+            iterations=search.iterations + 1,
+            solved=is_settled & (slack < TOLERANCE),
+            is_too_costly=is_settled & (least_cost > ceiling),
         )
 
-    def is_running(search: _Search) -> Any:
-        has_hope = (search.penalty < _LAST_PENALTY) & (search.damping < 1e20)
+    def is_running(search: _Search) -> Array:
+        has_hope = (search.penalty < _LAST_PENALTY) & (search.damping < _LAST_DAMPING) & ~search.is_too_costly
         return ~search.solved & has_hope & (search.iterations < _MOST_ITERATIONS)
 
     shared = (weights[:, None] * guess.controls[0]).sum(0)
-    path = roll(lambda states, own: own, jnp.where(_is_first(guess.controls)[:, None, None], shared, guess.controls))
-    first = _Search(path, guess.multipliers, jnp.array(_FIRST_PENALTY), jnp.zeros(()), jnp.int32(0), jnp.array(False))
+    is_first = jnp.arange(len(guess.controls)) == 0
+    path = forward_pass(lambda states, own: own, jnp.where(is_first[:, None, None], shared, guess.controls))
+    no = jnp.array(False)
+    first = _Search(path, guess.multipliers, jnp.array(_FIRST_PENALTY), jnp.zeros(()), jnp.int32(0), no, no)
     found = jax.lax.while_loop(is_running, iterate, first)
     path = found.path
-    states = jnp.concatenate([path.origins[1:], path.last[None]])
-    guess = Guess(path.controls, found.multipliers)
-    return Solution(guess, states, path.cost, jnp.maximum(path.excess.max(), 0), found.solved, found.iterations)
+    return Solution(
+        guess=Guess(path.controls, found.multipliers),
+        states=jnp.concatenate([path.origins[1:], path.last[None]]),
+        cost=path.cost,
+        violation=jnp.maximum(path.excess.max(), 0),
+        solved=found.solved,
+        is_too_costly=found.is_too_costly,
+        iterations=found.iterations,
+    )
 
 
-def _with_feedback(states: Any, law: tuple[Any, Any, Any]) -> Any:
+def _with_feedback(states: Array, law: tuple[Array, Array, Array]) -> Array:
     controls, gains, origins = law
     return controls + (gains * (states - origins)[:, None]).sum(-1)
-
-
-def _is_first(rows: Any) -> Any:
-    return jnp.arange(len(rows)) == 0
-
-
-def _penalties(excess: Any, multipliers: Any, penalty: Any) -> Any:
-    is_active = multipliers + penalty * excess > 0
-    return jnp.where(is_active, excess * (multipliers + penalty * excess / 2), -(multipliers**2) / (2 * penalty))
-
-
-def _backward(problem: Problem, search: _Search, forecast: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
-    """The Newton step as offsets and feedback gains, the merit's slope along it, and whether it is a descent."""
-    path = search.path
-    size = path.last.shape[-1]
-    damping = jnp.full(problem.controls, search.damping) / problem.control_scale**2
-
-    def expand(point: Any, row: Any, multipliers: Any, slope: Any, curve: Any) -> Any:
-        """The Hessian of the cost-to-go by (state, control), with its gradient as a last column."""
-
-        def hamiltonian(point: Any) -> tuple[Any, Any]:
-            arguments = point[:size], point[size:], row
-            following, cost = problem.dynamics(*arguments), problem.stage_cost(*arguments) / problem.cost_scale
-            penalties = _penalties(problem.excess(*arguments), multipliers, search.penalty)
-            return cost + penalties.sum() + (slope * following).sum(), following
-
-        def first_order(point: Any) -> Any:
-            gradient, following = jax.grad(hamiltonian, has_aux=True)(point)
-            return (gradient, following), gradient
-
-        (hessian, jacobian), gradient = jax.jacfwd(first_order, has_aux=True)(point)
-        return jnp.concatenate([hessian + _product(jacobian.T, _product(curve, jacobian)), gradient[:, None]], 1)
-
-    def minimise(model: Any, control: Any) -> tuple[Any, ...]:
-        """The control's change, linear in the state's, and the cost-to-go that follows from it."""
-        model += jnp.eye(len(model), len(model) + 1) * jnp.append(jnp.zeros(size), damping)[:, None]
-        law, is_convex = _boxed(model[size:], size, problem.control_low - control, problem.control_high - control)
-        moved = _outside(model, size) + _product(model[:, size:-1], law)
-        value = moved[:size] + _product(law[:, :-1].T, moved[size:])
-        curve = (value[:, :-1] + value[:, :-1].T) / 2
-        descent = (model[size:, -1] * law[:, -1]).sum()
-        return value[:, -1], curve, law[:, -1], law[:, :-1], descent, is_convex
-
-    def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
-        slope, curve = carry
-        points, rows, multipliers, is_first = inputs
-        model = jax.vmap(expand)(points, rows, multipliers, slope, curve)
-        model = jnp.where(is_first, (weights[:, None, None] * model).sum(0), model)
-        slope, curve, offsets, gains, descents, is_convex = jax.vmap(minimise)(model, points[:, size:])
-        return (slope, curve), (offsets, gains, (weights * descents).sum(), is_convex.all())
-
-    def final(state: Any, row: Any) -> Any:
-        return jnp.asarray(problem.final_cost(state, row) / problem.cost_scale, float)
-
-    last = tuple(jax.vmap(order(final))(path.last, forecast[-1]) for order in (jax.grad, jax.hessian))
-    points = jnp.concatenate([path.origins, path.controls], -1)
-    inputs = points, forecast[:-1], search.multipliers, _is_first(points)
-    offsets, gains, descents, is_convex = jax.lax.scan(step, last, inputs, reverse=True)[1]
-    return offsets, gains, descents.sum(), is_convex.all()
-
-
-def _product(left: Any, right: Any) -> Any:
-    return (left[:, :, None] * right[None]).sum(1)
-
-
-def _outside(rows: Any, size: int) -> Any:
-    """The columns of the state and of the gradient, without the control's."""
-    return jnp.concatenate([rows[:, :size], rows[:, -1:]], 1)
-
-
-def _boxed(rows: Any, size: int, low: Any, high: Any) -> tuple[Any, Any]:
-    """Minimise the control's quadratic model within bounds, by primal-dual active sets. A held control has no gain."""
-    gradient, unit = rows[:, -1], jnp.eye(len(rows), rows.shape[1] - 1, k=size)
-
-    def refine(search: Any) -> Any:
-        count, _, (at_low, at_high), _, _ = search
-        is_free, held = ~(at_low | at_high), jnp.where(at_low, low, high)
-        system = jnp.where(is_free[:, None], rows, jnp.concatenate([unit, -held[:, None]], 1))
-        solved, is_convex = _eliminate(system, size)
-        law = -_outside(solved, size)
-        offset = law[:, -1]
-        push = gradient + (rows[:, size:-1] * offset).sum(1)
-        sides = (
-            jnp.where(is_free, offset < low, at_low & (push > 0)),
-            jnp.where(is_free, offset > high, at_high & (push < 0)),
-        )
-        return count + 1, ((sides[0] != at_low) | (sides[1] != at_high)).any(), sides, law, is_convex
-
-    sides = (low >= 0) & (gradient > 0), (high <= 0) & (gradient < 0)
-    first = jnp.int32(0), jnp.array(True), sides, _outside(rows, size), jnp.array(False)
-    _, is_cycling, _, law, is_convex = jax.lax.while_loop(lambda s: s[1] & (s[0] < 2 * len(rows) + 2), refine, first)
-    return law, is_convex & ~is_cycling
-
-
-def _eliminate(rows: Any, first: int) -> tuple[Any, Any]:
-    """Gauss-Jordan on the square block from column `first`. Its pivots are positive only if it is definite."""
-    is_definite = jnp.array(True)
-    for index in range(len(rows)):
-        column = rows[:, first + index]
-        is_definite &= column[index] > 0
-        unit = rows[index] / column[index]
-        rows = jnp.where((jnp.arange(len(rows)) == index)[:, None], unit, rows - column[:, None] * unit)
-    return rows, is_definite

@@ -77,7 +77,7 @@ class MPC:
             if self._guess is None or self._guess.controls.shape[1] != len(weights):
                 self._guess = ilqr.cold_guess(self.problem, state, rows, self._first_control)
             found, following = _call(_solve, self.problem, state, rows, weights, self._guess)
-        _require_solved(found.solved, found.violation)
+        require_solved(found.solved, found.violation)
         self._guess = following
         lanes = 0 if scenarios is None else slice(None)
         self.planned = Trajectory(found.guess.controls[:, lanes], found.states[:, lanes], float(found.cost))
@@ -96,7 +96,7 @@ class MPC:
             with jax.enable_x64(True):
                 arguments = start, rows, weights, self._first_control, np.arange(steps)
                 loop, solved, violations = _call(_close_loop, self.problem, *arguments)
-            _require_solved(solved, violations)
+            require_solved(solved, violations)
             return loop
 
         first = one(starts[0])  # compiles, before the threads start
@@ -116,7 +116,7 @@ class MPC:
         return rows[:length], weights / weights.sum()
 
 
-def _require_solved(solved: Any, violation: Any) -> None:
+def require_solved(solved: Any, violation: Any) -> None:
     """Raise unless every solve, in order of steps, succeeded."""
     if np.all(solved):
         return

@@ -6,8 +6,12 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
+AnyArray = Array | np.ndarray
+"""An array of JAX's or of NumPy's."""
 _OPEN = 1e30
+"""Stands in for the distance to an infinite bound, whose square would not be a number."""
 _ARRAYS = ("control_low", "control_high", "control_scale", "state_low", "state_high", "state_scale")
 
 

@@ -10,6 +10,7 @@ from scipy.sparse.linalg import bicgstab, spsolve
 from tatonne.core.errors import Unsolved
 
 MOST_SWEEPS = 100_000
+_WARMING_SWEEPS = 40
 ROUNDING = 1e-11
 """A gain below this share of the largest value is a tie."""
 
@@ -46,6 +47,13 @@ class Process(NamedTuple):
                 return Solved(policy, best + horizon * (change.min() + change.max()) / 2)
             values = best
         raise Unsolved(f"value iteration did not settle in {sweeps:,} sweeps. Use policy iteration")
+
+    def near_best_policy(self) -> np.ndarray:
+        """A start for `iterate_policies`. These sweeps cost as much as one of its steps, and save most of them."""
+        values = np.zeros(len(self.rewards))
+        for _ in range(_WARMING_SWEEPS):
+            values = np.ascontiguousarray(self.q_values(values).T).max(axis=0)  # far faster than along short rows
+        return self.q_values(values).argmax(axis=1)
 
     def iterate_policies(
         self, start: np.ndarray | None = None, vet: Callable[[np.ndarray], None] | None = None

@@ -55,8 +55,8 @@ class Lineup:
         if not self.is_compiled:
             acts, learns = zip(*((learner.act, learner.learn) for learner in self.learners), strict=True)
             return loop.play, loop.tabulate, acts, learns
-        acts = tuple(function_pointer(learner.act, ACT, learner.allocates) for learner in self.learners)
-        learns = tuple(function_pointer(learner.learn, LEARN, learner.allocates) for learner in self.learners)
+        acts = tuple(function_pointer(learner.act, ACT) for learner in self.learners)
+        learns = tuple(function_pointer(learner.learn, LEARN) for learner in self.learners)
         return loop.compiled_play(typeof(self.arena(0)), len(acts)), loop.compiled_tabulate(), acts, learns
 
     def compile(self) -> None:

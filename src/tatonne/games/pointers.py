@@ -15,6 +15,7 @@ from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_builtin, lower_getattr_generic, models, register_model, type_callable
 
+from tatonne.core.caches import numba_cache
 from tatonne.core.errors import InputError
 from tatonne.core.kernels import FAST_MATH
 from tatonne.games.learners.contract import Round, Seat
@@ -66,11 +67,12 @@ def _make_references(context: Any, builder: Any, signature: Any, arguments: Any)
 
 
 @cache
-def function_pointer(function: Callable[..., Any], signature: Any, allocates: bool) -> Any:
+def function_pointer(function: Callable[..., Any], signature: Any) -> Any:
     """A learner's function, compiled. Ours are kept on disk."""
-    options: dict[str, Any] = {"cache": function.__module__.startswith("tatonne."), "_nrt": allocates}
+    is_ours = function.__module__.startswith("tatonne.")
     try:
-        return cfunc(signature, error_model="numpy", fastmath=FAST_MATH, **options)(function)
+        with numba_cache():
+            return cfunc(signature, error_model="numpy", fastmath=FAST_MATH, cache=is_ours)(function)
     except NumbaError as error:
         cause = next((line for line in str(error).splitlines() if line.strip() and "pipeline" not in line), "")
         raise InputError(

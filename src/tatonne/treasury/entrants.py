@@ -21,6 +21,12 @@ def entrants(plan: Plan) -> tuple[Group, ...]:
     return named(plan.agents)
 
 
+def ready_plan(world: Treasury, plan: Plan, group: Group, seed: int) -> Plan:
+    """The plan for one controller alone, in which it has been fitted or trained."""
+    (own,) = fitted([replace(plan, world=world, agents=(group,))], seed=seed)
+    return trained(own)
+
+
 def ready_plans(world: Treasury, plan: Plan, seed: int) -> dict[str, Plan]:
     """A plan for each controller, by name, in which it has been fitted or trained."""
     plans = fitted([replace(plan, world=world, agents=(group,)) for group in entrants(plan)], seed=seed)

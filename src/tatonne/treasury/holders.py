@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.optimize import minimize
 
-from tatonne.core.compiling import compile_kernel
+from tatonne.core.compiling import compiled_once
 from tatonne.core.contracts import Key, Outcome
 from tatonne.core.errors import InputError
 from tatonne.engine.rollout import signals
@@ -41,7 +41,7 @@ def extraction(world: Treasury, controller: Any, steps: int, stake: float) -> At
         raise InputError(f"stake = {stake:g}: it must be above 0 and below half the supply of {world.supply:g}.")
     with jax.enable_x64(True):
         parts = jax.device_put((world.replace(shocks=None), seated_agent(controller, world, world.roles()[0])))
-        program = compile_kernel(_floats, *parts, np.zeros(steps + 1))
+        program = compiled_once(_floats, *parts, np.zeros(steps + 1))
         calm, caps = map(np.asarray, program(*parts, np.zeros(steps + 1)))
 
         def reaction(sold: np.ndarray) -> np.ndarray:

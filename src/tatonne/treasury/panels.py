@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from tatonne.core.cores import spread
 from tatonne.core.panels import Bars, Lines, Table, Text
 from tatonne.core.result import Result
 from tatonne.treasury import measures, publishing, stored
@@ -77,9 +76,13 @@ def with_attacks(result: Result, attacks: Mapping[str, Attack]) -> Result:
     )
 
 
-def with_policies(result: Result, world: Treasury, controllers: Mapping[str, Controller], chosen: str) -> Result:
-    found = spread(lambda controller, _: publishing.response(world, controller), list(controllers.values()))
-    responses = dict(zip(controllers, found, strict=True))
+def with_policies(
+    result: Result,
+    world: Treasury,
+    controllers: Mapping[str, Controller],
+    responses: Mapping[str, pl.DataFrame],
+    chosen: str,
+) -> Result:
     policies = [
         {"controller": name, "chosen": name == chosen, "formula": publishing.rules(world, c), "json": stored.dumps(c)}
         for name, c in controllers.items()

@@ -5,6 +5,8 @@ from typing import Annotated, Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_batching import sequential_vmap
+from jaxtyping import Array
 from pydantic import Field, field_validator
 
 from tatonne.control import ilqr
@@ -90,7 +92,12 @@ class Mpc(Controller):
 
     def act(self, key: Key, state: ilqr.Guess, observation: View) -> tuple[Any, Any]:
         """A failed solve gives NaN, which the world reports as an error."""
-        seen, count = observation, len(self.scenarios)
+        # Weakly typed numbers would count as new shapes, and be traced again.
+        typed = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), (self, state, observation))
+        return _planned(*typed)
+
+    def _plan(self, state: ilqr.Guess, seen: View) -> tuple[Array, ilqr.Guess]:
+        count = len(self.scenarios)
         posed, rows = self._posed(seen.step, seen.surprise)
         books = jnp.stack([seen.supply, seen.dollars, seen.tokens, seen.price])
         found = ilqr.solve(posed, books, rows, jnp.full(count, 1 / count), state)
@@ -108,6 +115,11 @@ class Mpc(Controller):
             f"  + {weights.payout:g} * (payout - income / target)^2 + {weights.premium:g} * premium^2,\n"
             f"with no reserve below 0, averaged over demand at {factors} times its forecast. Apply the first."
         )
+
+
+_planned = jax.jit(sequential_vmap(Mpc._plan))
+"""A study puts the solver in several programs. This way it is traced only once, and never batched: paths take different
+numbers of iterations, so solving them abreast is slower to compile and to run."""
 
 
 class Ilqr(Controller):

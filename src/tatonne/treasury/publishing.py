@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import polars as pl
+from jaxtyping import Array
 
 from tatonne.core import folders
-from tatonne.core.compiling import compile_kernel
+from tatonne.core.compiling import compiled_once
 from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.files import draft_of
@@ -57,20 +58,21 @@ def rules(world: Treasury, controller: Controller) -> str:
     )
 
 
+def _first_action(world: Treasury, controller: Controller, gap: Array) -> Array:
+    key = jax.random.PRNGKey(0)
+    state, memory = world.init(key), controller.init(key, world.roles()[0])
+    price = world.target.at(0) * (1 + gap)
+    state = state._replace(books=state.books._replace(price=price), surprise=price / state.books.price)
+    action, _ = controller.act(key, memory, world.view(state))
+    return jnp.stack([price, *world.affordable(state.books, action, world.terms(0, state.surprise))])
+
+
 def response(world: Treasury, controller: Controller) -> pl.DataFrame:
     """The first action, at several distances of the price from its target."""
 
-    def first_action(world: Treasury, controller: Controller, gap: Any) -> Any:
-        key = jax.random.PRNGKey(0)
-        state, memory = world.init(key), controller.init(key, world.roles()[0])
-        price = world.target.at(0) * (1 + gap)
-        state = state._replace(books=state.books._replace(price=price), surprise=price / state.books.price)
-        action = controller.act(key, memory, world.view(state))[0]
-        return jnp.stack([price, *world.affordable(state.books, action, world.terms(0, state.surprise))])
-
     with jax.enable_x64(True):
         parts = jax.device_put((world, controller))
-        program = compile_kernel(first_action, *parts, _GAPS[0])
+        program = compiled_once(_first_action, *parts, _GAPS[0])
         rows = np.array([program(*parts, gap) for gap in _GAPS])
     # Rounding in the treasury's own units clears a solver's dust, however small the price.
     units = np.array([world.units.price, *world.units.of_controls])

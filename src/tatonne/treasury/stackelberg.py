@@ -7,31 +7,23 @@ Holders weigh price + premium now against discount × next price. Their KKT cond
 Saying at each step which of the two is zero leaves a smooth problem for iLQR. The leader searches over those choices.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache, partial
-from itertools import product
-from typing import Annotated, Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import polars as pl
 from pydantic import Field
 
-from tatonne.control.mpc import Trajectory, plan
-from tatonne.core.cores import core_count, spread
+from tatonne.control.mpc import Trajectory
 from tatonne.core.errors import InputError
 from tatonne.core.panels import Lines, Metric, Panel, Table
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
-from tatonne.treasury.planning import outlook, problem
-from tatonne.treasury.world import Books, Treasury
+from tatonne.treasury.leader import PRICE, leaders_plans
+from tatonne.treasury.world import Treasury
 
-Pattern = tuple[bool, ...]
-"""Whether holders sell at each step."""
-_PRICE = Books._fields.index("price")
-_EXHAUSTIVE_STEPS = 8
 _MOST_STEPS = 120
 _MEANINGS = {
     "cost": Metric(meaning="The leader's cost, when holders sell only if it pays them."),
@@ -61,58 +53,19 @@ class TreasuryGame(Experiment):
 
     def solve(self, steps: int) -> tuple[Trajectory, Trajectory]:
         """The leader's best plan, and the plan that it would make if holders had no say."""
-        with jax.enable_x64(True):
-            free, books = problem(self.treasury), np.asarray(self.treasury.opening())
-            rows = np.asarray(outlook(self.treasury, np.arange(steps + 1))[:, 0])
-        units = self.treasury.units
-
-        def followers(state: Any, control: Any, row: Any) -> Any:
-            """The KKT conditions. A row ends in 1 where holders sell, and in 0 where they hold."""
-            buy_back, _, premium = control
-            price, next_price = state[_PRICE], free.dynamics(state, control, row)[_PRICE]
-            reluctance = (self.discount * next_price - price - premium) * 100 / units.price  # in percent
-            return jnp.stack([-reluctance, jnp.where(row[-1] > 0, reluctance, buy_back / units.dollars)])
-
-        bound = replace(free, constraints=followers)
-        naive = plan(free, books, steps, rows)
-
-        @cache
-        def plan_for(selling: Pattern) -> Trajectory | None:
-            try:
-                return plan(bound, books, steps, np.column_stack([rows, (*selling, False)]))
-            except InputError:
-                return None
-
-        def cost(selling: Pattern) -> float:
-            found = plan_for(selling)
-            return np.inf if found is None else found.cost
-
-        if steps <= _EXHAUSTIVE_STEPS:
-            best = min(product((True, False), repeat=steps), key=cost)
-        else:
-            prices = np.append(books[_PRICE], naive.states[:, _PRICE])
-            rises = tuple((self.discount * prices[1:] >= prices[:-1]).tolist())
-            best = min((_descend(cost, first) for first in ((True,) * steps, rises)), key=cost)
-        found = plan_for(best)
-        if found is None:
-            raise InputError(
-                f"no feasible plan was found: holders with discount = {self.discount:g} keep their tokens only if the "
-                f"price rises {1 / self.discount - 1:.2%} a step, and the treasury cannot buy enough for that. "
-                "Raise the discount, the dollar reserve or the buy-back limit."
-            )
-        return found, naive
+        return leaders_plans(self.treasury, self.discount, steps)
 
     def run(self, plan: Plan) -> Result:
         found, naive = self.solve(plan.steps)
         with jax.enable_x64(True):
-            prices = np.append(self.treasury.opening().price, found.states[:, _PRICE])
+            prices = np.append(self.treasury.opening().price, found.states[:, PRICE])
             targets = np.asarray(self.treasury.target.at(np.arange(1, plan.steps + 1)))
             units = np.array(self.treasury.units.of_controls)
             buy_back, payout, premium = ((found.controls / units).round(7) * units).T  # clears the solver's dust
             sold = np.asarray(self.treasury.bought(buy_back, prices[:-1] + premium))
         moves = {"buy_back": buy_back, "payout": payout, "premium": premium, "sold": sold, "next_price": prices[1:]}
         table = pl.DataFrame(
-            {"step": np.arange(plan.steps), **moves, "target": targets, "naive": naive.states[:, _PRICE]}
+            {"step": np.arange(plan.steps), **moves, "target": targets, "naive": naive.states[:, PRICE]}
         )
         paid = (buy_back * premium / (prices[:-1] + premium)).sum()
         totals = {"cost": found.cost, "cost_naive": naive.cost, "premium_paid": paid} | table.row(0, named=True)
@@ -130,20 +83,3 @@ def _panels() -> tuple[Panel, ...]:
         by_step(title="Tokens", y={"sold": "bought back", "payout": "paid out"}, y_label="tokens"),
         Table(title="The leader's plan", table="plan", units=units, wide=True),
     )
-
-
-def _descend(cost: Callable[[Pattern], float], pattern: Pattern) -> Pattern:
-    """Flip one step at a time, for as long as that helps. `cost` remembers its answers."""
-
-    def flipped(step: int) -> Pattern:
-        return (*pattern[:step], not pattern[step], *pattern[step + 1 :])
-
-    while True:
-        before = pattern
-        for step in range(len(pattern)):
-            if step % core_count() == 0:  # few flips help, so the next ones can be solved ahead
-                spread(lambda ahead, _: cost(flipped(ahead)), range(step, min(step + core_count(), len(pattern))))
-            if cost(flipped(step)) < cost(pattern) * (1 - 1e-7):
-                pattern = flipped(step)
-        if pattern == before:
-            return pattern

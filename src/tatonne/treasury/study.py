@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,14 +11,14 @@ from pydantic import Field
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.panels import Metric
-from tatonne.core.plan import Experiment, Plan
+from tatonne.core.plan import Experiment, Group, Plan
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
-from tatonne.engine.simulate import simulate_all
+from tatonne.engine.simulate import simulate
 from tatonne.engine.teams import is_compiled
-from tatonne.treasury import measures, panels
+from tatonne.treasury import measures, panels, publishing
 from tatonne.treasury.controllers import Controller
-from tatonne.treasury.entrants import entrants, ready_plans
+from tatonne.treasury.entrants import entrants, ready_plan
 from tatonne.treasury.holders import Attack, extraction
 from tatonne.treasury.world import Treasury
 
@@ -28,6 +28,15 @@ _GAMED = {
     "extraction": Metric(meaning="What strategic holders can gain by trading against its reactions.", unit="dollars"),
     "round_trip": Metric(meaning="The same, for holders who end with what they began with.", unit="dollars"),
 }
+
+
+class _Trial(NamedTuple):
+    agent: object
+    """Fitted or trained."""
+    run: Result
+    attack: Attack | None
+    response: pl.DataFrame | None
+    """Its first action at several prices, if it can be published."""
 
 
 class TreasuryStudy(Experiment):
@@ -57,19 +66,19 @@ class TreasuryStudy(Experiment):
         compared = [f"{metric}_{name}" for metric in _COMPARED for name in names]
         return compared + [f"{metric}_{name}" for metric in _GAMED for name in probed]
 
-    def _probes(self, agent: Any) -> bool:
+    def _probes(self, agent: object) -> bool:
         return self.stake > 0 and is_compiled(agent)
 
     def run(self, plan: Plan) -> Result:
-        world, plans = self.treasury, ready_plans(self.treasury, plan, self.training_seed)
-        agents = {name: own.agents[0].agent for name, own in plans.items()}
-        controllers = {name: agent for name, agent in agents.items() if isinstance(agent, Controller)}
-        is_exact = world.shocks is None and len(controllers) == len(agents)
+        world = self.treasury
+        is_exact = world.shocks is None and all(isinstance(group.agent, Controller) for group in plan.agents)
         seeds = 1 if is_exact else plan.seeds
         record = plan.record.replace(signals=_RECORDED, points=max(plan.record.points, 1))
-        results = simulate_all([replace(own, seeds=seeds, record=record) for own in plans.values()])
-        runs = dict(zip(plans, results, strict=True))
-        attacks = self._attacks(agents, plan.steps)
+        trials = self._examine_all(replace(plan, seeds=seeds, record=record))
+        runs = {name: trial.run for name, trial in trials.items()}
+        attacks = {name: trial.attack for name, trial in trials.items() if trial.attack}
+        controllers = {name: trial.agent for name, trial in trials.items() if isinstance(trial.agent, Controller)}
+        responses = {name: trial.response for name, trial in trials.items() if trial.response is not None}
 
         columns = {} if is_exact else {"seed": plan.seed + np.arange(seeds)}
         columns |= {f"{metric}_{name}": run.samples(metric) for metric in _COMPARED for name, run in runs.items()}
@@ -86,18 +95,38 @@ class TreasuryStudy(Experiment):
         result = panels.with_comparison(result, runs, ranking, chosen)
         if attacks:
             result = panels.with_attacks(result, attacks)
-        return panels.with_policies(result, world, controllers, chosen) if controllers else result
+        return panels.with_policies(result, world, controllers, responses, chosen) if controllers else result
 
-    def _attacks(self, agents: dict[str, Any], steps: int) -> dict[str, Attack]:
-        world, names = self.treasury, [name for name, agent in agents.items() if self._probes(agent)]
-        with progress("probing as strategic holders"):
-            found = spread(lambda name, _: extraction(world, agents[name], steps, self.stake * world.supply), names)
-        return dict(zip(names, found, strict=True))
+    def _examine(self, plan: Plan, group: Group) -> _Trial:
+        """Fit one controller, play it on every path, and probe it."""
+        world, own = self.treasury, ready_plan(self.treasury, plan, group, self.training_seed)
+        agent = own.agents[0].agent
+        attack = extraction(world, agent, plan.steps, self.stake * world.supply) if self._probes(agent) else None
+        response = publishing.response(world, agent) if isinstance(agent, Controller) else None
+        return _Trial(agent, simulate(own), attack, response)
+
+    def _examine_all(self, plan: Plan) -> dict[str, _Trial]:
+        """Controllers go through every stage side by side, so that one compiles while another is traced.
+
+        Other agents follow in turn, since plain Python runs in processes of its own.
+        """
+        groups = entrants(plan)
+        controllers = [group for group in groups if isinstance(group.agent, Controller) and is_compiled(group.agent)]
+        with progress("comparing controllers", len(groups)) as advance:
+
+            def examine(group: Group, _: object = None) -> tuple[str, _Trial]:
+                trial = self._examine(plan, group)
+                advance(1)
+                return group.name, trial
+
+            done = dict(spread(examine, controllers))
+            done |= dict(examine(group) for group in groups if group.name not in done)
+        return {group.name: done[group.name] for group in groups}
 
     def _ranking(self, runs: dict[str, Result], attacks: dict[str, Attack]) -> pl.DataFrame:
         rows = []
         for name, run in runs.items():
-            row: dict[str, Any] = {"controller": name}
+            row: dict[str, str | float | None] = {"controller": name}
             row |= {metric.replace("_", " "): run.samples(metric).mean() for metric in (*_COMPARED, "premium_paid")}
             row["certainty equivalent"] = float(self.treasury.preference.certainty_equivalent(run.samples("value")))
             attack = attacks.get(name)

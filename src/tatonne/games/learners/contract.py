@@ -74,8 +74,6 @@ class Learner(Spec):
     """The number of players that it is limited to."""
     compiled: ClassVar[bool] = False
     """Set to True, once it works, to have Numba compile `act` and `learn`. Compiled code checks no index."""
-    allocates: ClassVar[bool] = True
-    """Set to False, for speed, if `act` and `learn` make no new arrays."""
     moves_last: ClassVar[bool] = False
     """Whether it sees the strategies of this round."""
 
@@ -113,7 +111,6 @@ class Compiled(Learner):
     """The base of the built-in learners."""
 
     compiled = True
-    allocates = False
 
 
 def others_count(game: StochasticGame, player: int) -> int:

@@ -26,8 +26,6 @@ _MOST_ENTRIES = 100_000
 
 
 class EquilibriumLearner(ValueLearner):
-    allocates = True
-
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         players, joints = len(game.shape), prod(game.shape)
         uniform = joint_policy([game.uniform(i) for i in range(players)])

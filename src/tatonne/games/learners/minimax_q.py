@@ -12,7 +12,6 @@ class FoeQ(ValueLearner):
     """Littman (2001): all the others act as one foe. A row is V, Q, visits and the maximin strategy."""
 
     needs = ("actions",)
-    allocates = True
 
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         entries = game.shape[player] * others_count(game, player)
@@ -38,7 +37,8 @@ class FoeQ(ValueLearner):
                 for action in range(own):
                     table[foes, action] = row[1 + action * others + other]
                 foes += 1
-        value = maximin(table[:foes], foes, strategy)
+        legal = table[:foes]
+        value = maximin(legal, len(legal), strategy)
         if np.isnan(value):
             return False
         row[0] = value

@@ -10,7 +10,6 @@ from math import comb
 
 import numpy as np
 
-from tatonne.core.caches import numba_cache
 from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import NormalForm, whole
 from tatonne.games.solvers.regret import Equilibrium, TooLarge, insist, verified
@@ -21,7 +20,10 @@ _MOST_WORK = 20_000_000
 """Tableau entries, summed over the vertices of one polytope."""
 _MOST_EQUILIBRIA = 20_000
 MOST_EXACT_CELLS = 900
-_MOST_PIVOTS = 1_000_000
+_MOST_RESCUED_CELLS = 90_000
+"""Up to here, a game that defeats floating point is solved again in whole numbers."""
+_FIRST_PIVOTS, _PIVOTS_GROWTH, _MOST_PIVOTS = 10, 3, 2_000_000
+"""Each path's allowance at first, its factor after each round of the labels, and the limit on one round."""
 _MOST_DOMINANCE_ROUNDS = 50
 _MOST_COMPARISONS = 20_000_000
 """In one round of dominance. Past it only the strongest actions are tried as rivals."""
@@ -105,33 +107,32 @@ def extreme_equilibria(game: NormalForm) -> list[Equilibrium]:
 
 
 def lemke_howson(game: NormalForm, label: int = 0) -> Equilibrium:
-    """One equilibrium, from the path that starts by dropping `label`: a row, or a column counted after the rows.
-
-    It is exact for a small rational game. Otherwise QuantEcon pivots in floating point, leaving long paths for
-    other labels.
-    """
     game.require_two_players("Lemke-Howson")
     rows, columns = game.shape
     if not 0 <= label < rows + columns:
         raise InputError(f"label = {label}: it should be from 0 to {rows + columns - 1}")
     if game.rational and rows * columns <= MOST_EXACT_CELLS:
         return _exact_path(game, label)
-    with numba_cache():
-        from quantecon import game_theory
-
-    # Its pivoting tolerances are absolute, so payoffs go to a range of 1, away from 0.
-    tables = (game.facing(player) for player in (0, 1))
-    scaled = [(table - (table.flat[0] - 2 * size)) / size for table, size in zip(tables, game.ranges, strict=True)]
-    for attempt in range(3):
-        theirs = game_theory.NormalFormGame([game_theory.Player(table) for table in scaled])
-        profile = game_theory.lemke_howson(theirs, label, _MOST_PIVOTS, capping=10 * 10**attempt)
-        if found := verified(game, [np.maximum(x, 0) for x in profile]):
-            return found
-        # Ties are what defeat floating-point pivoting. Break them by less than the tolerance.
-        scaled = [table + np.random.default_rng(attempt).uniform(0, 1e-9, table.shape) for table in scaled]
-    if rows * columns > 100 * MOST_EXACT_CELLS:
+    if found := _floating_path(game, label):
+        return found
+    if rows * columns > _MOST_RESCUED_CELLS:
         raise Unsolved("Lemke-Howson found no equilibrium that passes verification. Try --method correlated")
     return _exact_path(game, label)
+
+
+def _floating_path(game: NormalForm, label: int) -> Equilibrium | None:
+    """Paths differ widely in length, so every label gets a few pivots before any gets many."""
+    from tatonne.games.solvers import pivoting  # exact games do without Numba
+
+    first, second = (pivoting.padded(game.facing(player), game.ranges[player]) for player in (0, 1))
+    profile, labels, most = [np.empty(count) for count in game.shape], sum(game.shape), _FIRST_PIVOTS
+    while most == _FIRST_PIVOTS or most * labels <= _MOST_PIVOTS:
+        if pivoting.follow_any_path(first, second, label, most, *profile):
+            if found := verified(game, profile):
+                return found
+            label = (label + 1) % labels  # rounding led that path astray
+        most *= _PIVOTS_GROWTH
+    return None
 
 
 def _exact_path(game: NormalForm, label: int) -> Equilibrium:

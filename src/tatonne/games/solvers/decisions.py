@@ -96,7 +96,15 @@ def best_policy(game: StochasticGame, policies: Policies, player: int, rewards: 
     return _optimum(game, _problem(game, policies, player, rewards))
 
 
+def _best_values(game: StochasticGame, policies: Policies, player: int) -> np.ndarray:
+    """The values of `best_policy`, found from a start that is quicker but may break ties another way."""
+    process = _problem(game, policies, player, game.expected_rewards[player])
+    if game.discount == 1:
+        return _optimum(game, process).values
+    return process.iterate_policies(process.near_best_policy()).values
+
+
 def policy_regrets(game: StochasticGame, policies: Policies) -> np.ndarray:
     """[player, state]: what a player would gain by changing policy alone."""
-    best = np.array([best_policy(game, policies, player).values for player in range(len(policies))])
+    best = np.array([_best_values(game, policies, player) for player in range(len(policies))])
     return np.maximum(best - evaluate(game, joint_policy(policies)), 0)

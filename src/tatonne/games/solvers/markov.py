@@ -47,7 +47,7 @@ def _settled(game: StochasticGame, values: np.ndarray, updated: np.ndarray) -> b
 
 def shapley_iteration(game: StochasticGame) -> MarkovEquilibrium:
     """Solve a two-player zero-sum game by iterating V(s) ← value of the matrix game Q(s) (Shapley, 1953)."""
-    from tatonne.games.solvers.stage import secure_all
+    from tatonne.games.solvers.stage import maximin_by_state
 
     if not game.is_zero_sum:
         raise InputError("Shapley iteration needs two players whose rewards add up to 0")
@@ -57,11 +57,11 @@ def shapley_iteration(game: StochasticGame) -> MarkovEquilibrium:
     first, second = np.zeros((len(own), rows)), np.zeros((len(own), columns))
     for _ in range(MOST_SWEEPS):
         q = game.q_values(np.array([values, -values]))[0].copy()
-        before, values = values, secure_all(q, own, others, columns, first)
+        before, values = values, maximin_by_state(q, own, others, columns, first)
         if _settled(game, before, values):
             break
     seen_by_second = -q.reshape(-1, rows, columns).transpose(0, 2, 1).copy().reshape(len(q), -1)
-    secure_all(seen_by_second, others, own, rows, second)
+    maximin_by_state(seen_by_second, others, own, rows, second)
     if found := verified_policies(game, [first, second]):
         return found
     raise Unsolved("Shapley iteration found no policies that pass verification")

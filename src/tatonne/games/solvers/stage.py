@@ -3,26 +3,16 @@
 import numpy as np
 
 from tatonne.core.kernels import kernel
+from tatonne.games.solvers.pivoting import pivot
 
 _SLACK = 1e-10
-
-
-@kernel
-def _pivot(table: np.ndarray, labels: np.ndarray, scaled: np.ndarray, row: int, column: int) -> None:
-    height, width = table.shape
-    inverse = 1 / table[row, column]
-    table[row, column] = 1
-    for j in range(width):
-        scaled[j] = table[row, j] * inverse
-    for i in range(height):
-        factor = table[i, column]
-        if factor != 0 and i != row:
-            table[i, column] = 0
-            for j in range(width):
-                table[i, j] -= factor * scaled[j]
-    for j in range(width):
-        table[row, j] = scaled[j]
-    labels[width + row], labels[column] = labels[column], labels[width + row]
+"""A bound may be broken by this much. Payoffs are scaled to a size of 1."""
+_LEAST_PIVOT = 1e-9
+_PIVOTS_A_LINE = 20
+"""For each row and column. More would be a cycle."""
+_TOLERANCE = 1e-6
+"""The loss allowed to an answer, as a share of the payoffs' size."""
+_GOLDEN = 0.6180339887
 
 
 @kernel
@@ -38,8 +28,12 @@ def maximin(rows: np.ndarray, goals: int, weights: np.ndarray) -> float:
         for j in range(count):
             size = max(size, abs(rows[i, j] - (rows[0, 0] if i < goals else 0)))
     # Columns: p, the level, the bounds. Rows: the given ones, Σp = 1, the objective.
-    table, scaled = np.zeros((height + 2, count + 2)), np.empty(count + 2)
-    labels = np.arange(count + height + 4)
+    # Only np.empty is used, since each other way of making an array takes Numba a while to compile.
+    table, scaled = np.empty((height + 2, count + 2)), np.empty(count + 2)
+    labels = np.empty(count + height + 4, np.int64)
+    table[:] = 0
+    for variable in range(len(labels)):
+        labels[variable] = variable
     level, bound = count, count + 1
     total, objective = height, height + 1
     shrink = 1 / size
@@ -49,14 +43,14 @@ def maximin(rows: np.ndarray, goals: int, weights: np.ndarray) -> float:
         table[i, level] = i < goals
     for j in range(count):
         table[total, j] = 1
-        table[objective, j] = _SLACK * (j * 0.6180339887 % 1)  # breaks the ties that would make it cycle
+        table[objective, j] = _SLACK * (j * _GOLDEN % 1)  # breaks the ties that would make it cycle
     table[total, bound], table[objective, level] = 1, -1
-    _pivot(table, labels, scaled, 0, level)
+    pivot(table, labels, scaled, 0, level)
     first = 0
     for j in range(count):
         first = j if table[objective, j] < table[objective, first] else first
-    _pivot(table, labels, scaled, total, first)
-    for _ in range(20 * (height + count)):
+    pivot(table, labels, scaled, total, first)
+    for _ in range(_PIVOTS_A_LINE * (height + count)):
         row, worst = -1, -_SLACK
         for i in range(1, height + 1):
             if table[i, bound] < worst:
@@ -65,13 +59,13 @@ def maximin(rows: np.ndarray, goals: int, weights: np.ndarray) -> float:
             break
         column, least = -1, np.inf
         for j in range(count + 1):
-            if j != first and table[row, j] < -1e-9:
+            if j != first and table[row, j] < -_LEAST_PIVOT:
                 ratio = (max(table[objective, j], 0.0) + 1e-13) / -table[row, j]
                 if ratio < least:
                     column, least = j, ratio
         if column < 0:
             break
-        _pivot(table, labels, scaled, row, column)
+        pivot(table, labels, scaled, row, column)
     weights[:count] = 0
     mass = 0.0
     for i in range(height + 1):
@@ -79,7 +73,8 @@ def maximin(rows: np.ndarray, goals: int, weights: np.ndarray) -> float:
             weights[labels[count + 2 + i]] = table[i, bound]
             mass += table[i, bound]
     value, breach = np.inf, 0.0
-    earned = np.zeros(height)
+    earned = np.empty(height)
+    earned[:] = 0
     for j in range(count):
         if weights[j] > 0:
             weights[j] /= mass
@@ -91,11 +86,12 @@ def maximin(rows: np.ndarray, goals: int, weights: np.ndarray) -> float:
         else:
             breach = max(breach, earned[i])
     shortfall = rows[0, 0] + size * table[0, bound] - value
-    return value if mass > 0 and max(breach, shortfall) <= 1e-6 * size + 1e-13 * abs(value) else np.nan
+    allowed = _TOLERANCE * size + 1e-13 * abs(value)
+    return value if mass > 0 and max(breach, shortfall) <= allowed else np.nan
 
 
 @kernel
-def secure_all(q: np.ndarray, own: np.ndarray, others: np.ndarray, width: int, policy: np.ndarray) -> np.ndarray:
+def maximin_by_state(q: np.ndarray, own: np.ndarray, others: np.ndarray, width: int, policy: np.ndarray) -> np.ndarray:
     """Each state's maximin value, with its strategy in `policy`. A state's Q is flattened `width` to a row."""
     values = np.empty(len(q))
     for state in range(len(q)):

@@ -1,13 +1,14 @@
 """A compiled choice of one Nash equilibrium in a two-player stage game."""
 
 import numpy as np
+from numba.extending import register_jitable
 
-# QuantEcon's public function is plain Python, so compiled code calls the two kernels behind it.
-from tatonne.core.caches import numba_cache
 from tatonne.core.kernels import kernel
+from tatonne.games.solvers.pivoting import SPARE_COLUMNS, follow_path
 
-with numba_cache():
-    from quantecon.game_theory.lemke_howson import _get_mixed_actions, _lemke_howson_capping
+_TOLERANCE = 1e-7
+"""The regret allowed, in payoffs scaled to a range of 1."""
+_PIVOTS_AN_ACTION = 50
 
 
 @kernel
@@ -21,17 +22,18 @@ def _is_equilibrium(a: np.ndarray, b: np.ndarray, x: np.ndarray, y: np.ndarray) 
             best = max(best, value)
             earned += own[i] * value
             mass += abs(own[i])
-        if not (best - earned < 1e-7 and abs(mass - 1) < 1e-7):
+        if not (best - earned < _TOLERANCE and abs(mass - 1) < _TOLERANCE):
             return False
     return True
 
 
-@kernel
-def _scaled(q: np.ndarray, own: int, others: int, own_step: int, other_step: int) -> np.ndarray:
-    table, low, high = np.empty((own, others)), np.inf, -np.inf
+@register_jitable
+def _scaled(q: np.ndarray, own: int, others: int, width: int, is_second: bool) -> np.ndarray:
+    """A player's payoffs by own action and the other's, from 1 to 2, laid out as `follow_path` takes them."""
+    table, low, high = np.empty((own, others + SPARE_COLUMNS)), np.inf, -np.inf
     for i in range(own):
         for j in range(others):
-            table[i, j] = q[i * own_step + j * other_step]
+            table[i, j] = q[j * width + i if is_second else i * width + j]
             low, high = min(low, table[i, j]), max(high, table[i, j])
     for i in range(own):
         for j in range(others):
@@ -63,19 +65,17 @@ def select_nash(
         joint[:] = 0
         joint[chosen] = 1
         return True
-    a = _scaled(first, rows, columns, width, 1)
-    b = _scaled(second, columns, rows, 1, width)
+    a = _scaled(first, rows, columns, width, False)
+    b = _scaled(second, columns, rows, width, True)
     total = rows + columns
-    tableaux = (np.empty((columns, total + 1)), np.empty((rows, total + 1)))
-    bases = (np.empty(columns, np.int64), np.empty(rows, np.int64))
+    x, y = np.empty(rows), np.empty(columns)
     for attempt in range(total):
-        _lemke_howson_capping((a, b), tableaux, bases, (max(label, 0) + attempt) % total, 50 * total, 50 * total)
-        x, y = _get_mixed_actions(tableaux, bases)
-        if _is_equilibrium(a, b, x, y):
+        has_ended = follow_path(a, b, (max(label, 0) + attempt) % total, _PIVOTS_AN_ACTION * total, x, y)
+        if has_ended and _is_equilibrium(a, b, x, y):
             joint[:] = 0
             for i in range(rows):
                 for j in range(columns):
-                    joint[i * width + j] = abs(x[i] * y[j])
+                    joint[i * width + j] = x[i] * y[j]
             return True
     return False
 

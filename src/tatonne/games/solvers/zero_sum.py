@@ -1,7 +1,5 @@
 """Values of strictly competitive games, and what a player can guarantee in any game."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +8,6 @@ from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.linear import best_mixture, is_exact
 from tatonne.games.solvers.regret import Equilibrium, Number, allowance, insist
-
-_MOST_DENSE_ROWS = 2000
-"""QuantEcon's tableau is square in the rows."""
 
 
 class Safety(NamedTuple):
@@ -30,25 +25,29 @@ def safety(game: NormalForm, player: int = 0) -> Safety:
     """
     exact = is_exact(game, game.payoffs.size // len(game.shape))
     table = game.facing(player, exact)
-    if not exact and len(table) <= _MOST_DENSE_ROWS:
-        mine, theirs = np.empty(table.shape[0]), np.empty(table.shape[1])
-        low, high = _bracket()(table.copy(), game.ranges[player], mine, theirs)
-        if high - low <= allowance(game, player, low):
-            return Safety(low, mine, theirs)
-    strategy, punishment = best_mixture(table.T), best_mixture(-table)
-    if strategy is not None and punishment is not None:
-        level = (strategy @ table).min()
-        if (table @ punishment).max() - level <= allowance(game, player, level):
-            return Safety(level, strategy, punishment)
-    raise Unsolved("the safety level failed verification")
+    found = None if exact else _verified(game, player, table, *_by_pivoting(table, game.ranges[player]))
+    found = found or _verified(game, player, table, best_mixture(table.T), best_mixture(-table))
+    if found is None:
+        raise Unsolved("the safety level failed verification")
+    return found
 
 
-@cache
-def _bracket() -> Callable[..., tuple[float, float]]:
-    """Imported on first use, because exact games do without Numba."""
-    from tatonne.games.solvers.minmax import bracket
+def _by_pivoting(table: np.ndarray, size: float) -> tuple[np.ndarray | None, np.ndarray | None]:
+    from tatonne.games.solvers import pivoting  # exact games do without Numba
 
-    return bracket
+    strategy, punishment = np.empty(table.shape[0]), np.empty(table.shape[1])
+    is_solved = pivoting.optimal_strategies(pivoting.padded(table, size, spare_rows=1), strategy, punishment)
+    return (strategy, punishment) if is_solved else (None, None)
+
+
+def _verified(
+    game: NormalForm, player: int, table: np.ndarray, strategy: np.ndarray | None, punishment: np.ndarray | None
+) -> Safety | None:
+    if strategy is None or punishment is None:
+        return None
+    level = (strategy @ table).min()
+    is_tight = (table @ punishment).max() - level <= allowance(game, player, level)
+    return Safety(level, strategy, punishment) if is_tight else None
 
 
 def saddle_point(game: NormalForm) -> Equilibrium:
