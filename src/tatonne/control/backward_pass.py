@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from tatonne.control.problem import Problem
+from tatonne.control.problem import AnyArray, Problem
 
 
 class Path(NamedTuple):
@@ -117,7 +117,7 @@ def _without_controls(rows: Array, size: int) -> Array:
     return jnp.concatenate([rows[:, :size], rows[:, -1:]], 1)
 
 
-def _boxed(rows: Array, size: int, low: Array, high: Array) -> tuple[Array, Array]:
+def _boxed(rows: Array, size: int, low: AnyArray, high: AnyArray) -> tuple[Array, Array]:
     """Minimise the control's quadratic model within bounds, by primal-dual active sets. A held control has no gain."""
     gradient, unit = rows[:, -1], jnp.eye(len(rows), rows.shape[1] - 1, k=size)
     most_rounds = 2 * len(rows) + 2  # enough to hold and release each control; any more would be a cycle

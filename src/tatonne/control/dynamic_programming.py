@@ -13,9 +13,16 @@ from tatonne.core.errors import InputError
 
 
 def value_iteration(transitions: ArrayLike, rewards: ArrayLike, discount: float, tolerance: float = 1e-9) -> Solved:
-    """Apply V ← max (r + γ P V) until the values are within `tolerance` of the optimum.
+    """Solve a finite MDP by applying V ← max (r + γ P V) until the values settle.
 
-    With a discount of 1 nothing bounds the error, and policy iteration gives the answer.
+    Args:
+        transitions: Probabilities by state, action and next state.
+        rewards: By state and action, with -inf for an action that is not allowed.
+        discount: γ, from 0 to 1. At 1 nothing bounds the error, so policy iteration gives the answer.
+        tolerance: How far the values may be from the optimum.
+
+    Returns:
+        The best action in each state, and each state's value.
     """
     if discount == 1:
         return policy_iteration(transitions, rewards, discount)
@@ -23,9 +30,21 @@ def value_iteration(transitions: ArrayLike, rewards: ArrayLike, discount: float,
 
 
 def policy_iteration(transitions: ArrayLike, rewards: ArrayLike, discount: float) -> Solved:
-    """Evaluate a policy exactly and improve it, until no action is better.
+    """Solve a finite MDP by evaluating a policy exactly and improving it, until no action is better.
 
-    A discount of 1 needs an end: a state that every action stays in, with no reward.
+    Args:
+        transitions: Probabilities by state, action and next state.
+        rewards: By state and action, with -inf for an action that is not allowed.
+        discount: From 0 to 1. A discount of 1 needs an end: a state that every action stays in, with no reward.
+
+    Returns:
+        The best action in each state, and each state's value.
+
+    Example:
+        >>> from tatonne import control
+        >>> moves = [[[1, 0], [0, 1]], [[1, 0], [0, 1]]]
+        >>> control.policy_iteration(moves, [[0, -1], [0, 2]], discount=0.5).values.tolist()
+        [1.0, 4.0]
     """
     chances, gains = _checked(transitions, rewards, discount)
     if discount < 1:

@@ -7,9 +7,23 @@ from tatonne.control.problem import AnyArray
 from tatonne.core.errors import InputError
 
 _FAR = 30
+"""A term this many times larger or smaller than 1 is rescaled."""
+_DIVERGED = 100
+"""Values this many times larger than the rewards can add up to have diverged."""
 
 
 def quadratic_values(form: AnyArray, states: AnyArray, choices: np.ndarray) -> AnyArray:
+    """Evaluate Q(s, a) = z' form z, where z = (1, s, a). It works on NumPy and JAX arrays.
+
+    Args:
+        form: From `fitted_value_iteration`.
+        states: One state, or a row for each of several.
+        choices: A row for each action to value.
+
+    Returns:
+        The values, with a last axis for the choices.
+    """
+
     def times(rows: AnyArray, matrix: AnyArray) -> AnyArray:
         # For one state the product is spelt out as a sum, which JAX can compile into its caller's kernel.
         return (rows[..., None] * matrix).sum(-2) if states.ndim == 1 else rows @ matrix
@@ -39,7 +53,20 @@ def fitted_value_iteration(
 ) -> np.ndarray:
     """Regress r + γ max Q(s', ·) on the squares and products of (1, s, a), over and over.
 
-    The first four arguments have a row for each sampled transition. The answer goes to `quadratic_values`.
+    Args:
+        states: A row for each sampled transition: where it began.
+        actions: The action taken in each.
+        rewards: What each earned.
+        next_states: Where each ended.
+        choices: A row for each action over which the maximum is taken.
+        discount: γ.
+        iterations: How many regressions to run.
+
+    Returns:
+        The symmetric matrix of the quadratic Q function, for `quadratic_values`.
+
+    Raises:
+        InputError: If the values diverge.
     """
     here, taken, there, options = (
         np.asarray(rows, float).reshape(np.shape(rows)[0], -1) for rows in (states, actions, next_states, choices)
@@ -53,7 +80,7 @@ def fitted_value_iteration(
     form = np.zeros((terms.shape[1],) * 2)
     for count in range(1, iterations + 1):
         targets = gains + discount * quadratic_values(form, there, options).max(-1)
-        if not np.abs(targets).max() <= 100 * count * np.abs(gains).max():
+        if not np.abs(targets).max() <= _DIVERGED * count * np.abs(gains).max():
             raise InputError("fitted value iteration diverged. Lower the discount, or sample more states.")
         upper = np.zeros_like(form)
         upper[rows, columns] = regress @ targets

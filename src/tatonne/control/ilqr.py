@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
 from tatonne.control.backward_pass import Path, newton_step, penalties
-from tatonne.control.problem import Problem
+from tatonne.control.problem import AnyArray, Problem
 
 TOLERANCE = 1e-8
 """How far a solution may break a limit."""
@@ -80,7 +80,7 @@ class _Trial(NamedTuple):
     is_better: Array
 
 
-def cold_guess(problem: Problem, state: Array, forecast: Array, control: ArrayLike = 0.0) -> Guess:
+def cold_guess(problem: Problem, state: AnyArray, forecast: AnyArray, control: ArrayLike = 0.0) -> Guess:
     """The same control at every step. The forecast has one more row than the plan has steps."""
     shape = (len(forecast) - 1, forecast.shape[1])
     controls = problem.clip(jnp.zeros((*shape, problem.controls)) + control)

@@ -11,18 +11,23 @@ from tatonne.core.errors import Unsolved
 
 MOST_SWEEPS = 100_000
 _WARMING_SWEEPS = 40
+_MOST_DIRECT_STATES, _TANGLED_STATES, _TANGLED_LINKS = 1000, 300, 3000
+"""Where an iterative solve overtakes a direct one: in any chain, and in one with many links."""
 ROUNDING = 1e-11
 """A gain below this share of the largest value is a tie."""
 
 
 class Solved(NamedTuple):
+    """The optimum of a finite Markov decision process."""
+
     policy: np.ndarray
     """The best action in each state."""
     values: np.ndarray
+    """The value of each state under that policy."""
 
 
 class Process(NamedTuple):
-    """The sparse form that both methods work on."""
+    """A Markov decision process in the sparse form that both iterations work on. Rewards are by state and action."""
 
     rewards: np.ndarray
     flows: sparse.csr_array
@@ -80,7 +85,8 @@ def present_value(flows: sparse.csr_array, rewards: np.ndarray) -> np.ndarray:
     """Each state's value in a chain with these discounted transitions."""
     system = sparse.eye_array(len(rewards), format="csr") - flows
     # A direct solve fills in on large tangled chains, which are the ones where iteration is quick.
-    if len(rewards) > 1000 or (len(rewards) > 300 and flows.nnz > 3000):
+    is_tangled = len(rewards) > _TANGLED_STATES and flows.nnz > _TANGLED_LINKS
+    if len(rewards) > _MOST_DIRECT_STATES or is_tangled:
         values, _ = bicgstab(system, rewards, rtol=1e-14, maxiter=500)
         if abs(system @ values - rewards).max() <= 1e-12 * abs(rewards).max():
             return values

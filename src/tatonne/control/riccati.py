@@ -1,35 +1,69 @@
 """The discrete-time linear-quadratic regulator."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import Array
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_discrete_are
 
 from tatonne.core.errors import InputError
 
 _MARGIN = 1e-7
+"""A pole this near the unit circle counts as on it."""
 
 
 class Regulator(NamedTuple):
+    """The optimal linear feedback that `lqr` finds."""
+
     gain: np.ndarray
     """The control is -gain @ state."""
     cost_to_go: np.ndarray
+    """The matrix P for which the least cost from a state x is x'Px."""
     poles: np.ndarray
     """Of the closed loop, largest first."""
 
 
-def linearise(dynamics: Callable[[Any, Any], Any], state: ArrayLike, control: ArrayLike) -> tuple[Any, Any]:
-    """The derivatives of `dynamics(state, control)` by each of its arguments."""
+def linearise(
+    dynamics: Callable[[Array, Array], Array], state: ArrayLike, control: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
+    """Linearise dynamics about a point, by automatic differentiation.
+
+    Args:
+        dynamics: From (state, control) to the next state, written in `jax.numpy`.
+        state: The state to linearise about.
+        control: The control to linearise about.
+
+    Returns:
+        The matrices A and B of x' = Ax + Bu, which are the derivatives by the state and by the control.
+    """
     with jax.enable_x64(True):
         slopes = jax.jit(jax.jacfwd(dynamics, (0, 1)))(np.asarray(state, float), np.asarray(control, float))
     return np.asarray(slopes[0]), np.asarray(slopes[1])
 
 
 def lqr(transition: ArrayLike, influence: ArrayLike, state_cost: ArrayLike, control_cost: ArrayLike) -> Regulator:
-    """Minimise Σ x'Qx + u'Ru subject to x' = Ax + Bu, given A, B, Q and R in that order."""
+    """Minimise Σ x'Qx + u'Ru subject to x' = Ax + Bu, by the discrete algebraic Riccati equation.
+
+    Args:
+        transition: A, shaped (states, states).
+        influence: B, shaped (states, controls).
+        state_cost: Q, which must be positive semi-definite.
+        control_cost: R, which must be positive definite.
+
+    Returns:
+        The feedback gain, with the cost-to-go and the poles of the closed loop.
+
+    Raises:
+        InputError: If the system cannot be stabilised. The message names the states at fault.
+
+    Example:
+        >>> from tatonne import control
+        >>> control.lqr(1, 1, state_cost=1, control_cost=1).gain.round(3).tolist()
+        [[0.618]]
+    """
     a, b, q, r = (np.atleast_2d(np.asarray(m, float)) for m in (transition, influence, state_cost, control_cost))
     if np.shape(influence) == (len(a),):  # one control, as a plain list
         b = b.T

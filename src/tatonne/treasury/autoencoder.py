@@ -1,11 +1,12 @@
 """Windows of returns from an autoencoder: draw a code seen in training, decode it, and add residual noise."""
 
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jaxtyping import Array
 from pydantic import model_validator
 
 from tatonne.core.compiling import call_compiled
@@ -13,18 +14,23 @@ from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
 from tatonne.learners.networks import forward, init_layers
-from tatonne.treasury.samplers import Sampler
+from tatonne.treasury.samplers import Sampler, SamplerState
 
 WINDOW = 16
 _HIDDEN, _LATENT = 64, 3
 _UPDATES, _BATCH, _CODES = 600, 64, 256
+_LEARNING_RATE = 1e-3
 _LEAST_NOISE = 0.05
+"""In standard deviations. A window that is rebuilt perfectly would otherwise have an infinite density."""
+_Halves = tuple[tuple[Array, ...], tuple[Array, ...]]
+"""The encoder's layers and the decoder's."""
 
 
 class Autoencoder(Sampler):
-    """It keeps decoded windows, not the network. That is a mixture of normals, so its likelihood is exact.
+    """Log returns drawn a window at a time, from what an autoencoder makes of past windows.
 
-    With `martingale`, the expected price is level from the end of one window to the end of the next.
+    It keeps the decoded windows, and not the network. That is a mixture of normals, so its likelihood is exact. With
+    `martingale`, the expected price is level from the end of one window to the end of the next.
     """
 
     windows: Numbers
@@ -58,10 +64,10 @@ class Autoencoder(Sampler):
             densities.append(np.diff(np.logaddexp.reduce(each.cumsum(1)), prepend=np.log(count)))
         return np.concatenate(densities)
 
-    def start(self) -> Any:
+    def start(self) -> SamplerState:
         return jnp.int32(0), jnp.int32(0)
 
-    def draw(self, key: Key, state: Any) -> tuple[Any, Any]:
+    def draw(self, key: Key, state: SamplerState) -> tuple[SamplerState, Array]:
         windows, noise = jnp.asarray(self.windows), jnp.asarray(self.noise)
         count, width = windows.shape
         code, place = state
@@ -73,15 +79,15 @@ class Autoencoder(Sampler):
         return (code, (place + 1) % width), drawn
 
 
-def _rebuild(halves: Any, rows: Any) -> Any:
+def _rebuild(halves: _Halves, rows: Array) -> Array:
     encoder, decoder = halves
     return forward(decoder, forward(encoder, rows, jax.nn.relu), jax.nn.relu)
 
 
-def _train_and_decode(batches: Any, windows: Any) -> Any:
-    adam = optax.adam(1e-3)
+def _train_and_decode(batches: Array, windows: Array) -> Array:
+    adam = optax.adam(_LEARNING_RATE)
 
-    def descend(carry: Any, batch: Any) -> tuple[Any, None]:
+    def descend(carry: tuple[_Halves, optax.OptState], batch: Array) -> tuple[tuple[_Halves, optax.OptState], None]:
         halves, optimiser = carry
         gradient = jax.grad(lambda halves: ((_rebuild(halves, batch) - batch) ** 2).mean())(halves)
         steps, optimiser = adam.update(gradient, optimiser)

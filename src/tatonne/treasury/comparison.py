@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from tatonne.core.panels import Metric
 from tatonne.core.result import Result
 from tatonne.core.spec import as_data, explained
 from tatonne.tables import located_in
+from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.reading import Source
 from tatonne.treasury import price_panels, stored
 from tatonne.treasury.autoencoder import Autoencoder
@@ -32,17 +33,20 @@ MODELS: dict[str, type[Sampler]] = {
 _FEWEST_RETURNS = 40
 _MOST_UNCHANGED = 1 / 3  # beyond it, the likeliest NIG shrinks to a spike at 0 and still scores best
 _PATHS, _STEPS = 500, 360
+"""Drawn from each model, for its tails and its fan chart."""
 _HELD_OUT = Metric(meaning="Mean log-density of the held-out returns. Higher is better.")
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """What `fit_prices` gives: the history, a sampler for each model, and the comparison as a result."""
+
     prices: Prices
     samplers: dict[str, Sampler]
     """Fitted to the whole history."""
     result: Result
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, object]:
         """What `--json` prints, besides the metrics."""
         fits = {row.pop("model"): row for row in self.result.tables["fits"].to_dicts()}
         for name, sampler in self.samplers.items():
@@ -57,16 +61,34 @@ class Fitted:
         return {f"{name}.json": stored.dumps(sampler) for name, sampler in self.samplers.items()}
 
 
-def fit_prices(source: Source, *, martingale: bool = False, held_out: float = 0.2, **reading: Any) -> Fitted:
-    """Fit on everything; and, for the comparison, again without the newest `held_out` share.
+def fit_prices(
+    source: Source,
+    *,
+    martingale: bool = False,
+    held_out: float = 0.2,
+    column: str | None = None,
+    dates: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+) -> Fitted:
+    """Fit five models of log returns to a price history, and compare them on returns that they have not seen.
 
-    `reading` goes to `read_prices`. Likelihoods use each model's own drift, even with `martingale`.
+    Args:
+        source: A file or a data frame of dates and closes.
+        martingale: Whether the samplers keep the expected price level. Likelihoods use each model's own drift either
+            way.
+        held_out: The newest share of the returns, on which models that were fitted without them are compared.
+        column: The header of the closes, if it is not a usual one.
+        dates: The order of day, month and year, where the file leaves it in doubt.
+        decimal: The decimal mark, where the file leaves it in doubt.
+
+    Returns:
+        The `samplers`, fitted to the whole history, and the `result` of the comparison.
     """
     began = perf_counter()
     use_disk_cache()
     if not 0.05 <= held_out <= 0.5:
         raise InputError(f"held-out = {held_out}: it must be from 0.05 to 0.5.")
-    prices = read_prices(source, **reading)
+    prices = read_prices(source, column=column, dates=dates, decimal=decimal)
     returns = prices.returns
     cut = round(len(returns) * (1 - held_out))
     with located_in(source):

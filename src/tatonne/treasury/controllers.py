@@ -1,15 +1,17 @@
-"""What a treasury controller owes, and the controllers that fit in one formula."""
+"""The contract of a treasury's controller, and the controllers that fit in one formula."""
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, ArrayLike
 from pydantic import Field, model_validator
 
-from tatonne.control.pid import PID
+from tatonne.control.pid import PID, Memory
+from tatonne.control.problem import AnyArray
 from tatonne.control.riccati import linearise, lqr
 from tatonne.core.compiling import compile_kernel
 from tatonne.core.contracts import Agent, Experience, Key, Role
@@ -27,11 +29,15 @@ from tatonne.treasury.world import Books, Treasury, View
 Paths = Annotated[int, Field(ge=1, le=10_000)]
 _GAINS = ("proportional", "integral", "derivative")
 _FIRST_PID_GUESS = np.array([0.2, 0.1, 0.4])
+"""The square roots of the gains, as shares of the supply."""
 _PID_ROUNDS = 40
 _POPULATION, _FIRST_SPREAD = 24, 0.2
+"""CMA-ES's candidates in a generation, and their standard deviation at first."""
 
 
 class Controller(Agent):
+    """An agent that runs a treasury. It sees a `View`, can be fitted to its world, and can be published."""
+
     family: ClassVar[str] = "controller"
     shapes: ClassVar[dict[str, tuple[int, ...]]] = {}
     """The arrays that fitting fills in."""
@@ -45,10 +51,20 @@ class Controller(Agent):
 
     @property
     def is_fitted(self) -> bool:
+        """Whether it is ready to act."""
         return all(getattr(self, name) is not None for name in self.shapes)
 
     def fitted(self, world: Treasury, steps: int, seed: int = 0) -> "Controller":
-        """This controller tuned, trained or given its model. One that is ready comes back as it is."""
+        """Tune it, train it, or give it its model of the world.
+
+        Args:
+            world: The treasury that it will run.
+            steps: The length of a run.
+            seed: Of the training paths, which no run uses.
+
+        Returns:
+            The controller, ready to act. One that was ready comes back as it is.
+        """
         return self if self.is_fitted else self._fit(world, steps, seed)
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> "Controller":
@@ -56,11 +72,15 @@ class Controller(Agent):
 
     @abstractmethod
     def formula(self) -> str:
-        """The policy in symbols, for a white paper."""
+        """Write the policy out for a white paper.
+
+        Returns:
+            Its rules in symbols, over several lines.
+        """
 
 
 def tuned(
-    build: Callable[[Any], Controller],
+    build: Callable[[Array], Controller],
     first: np.ndarray,
     world: Treasury,
     steps: int,
@@ -69,9 +89,10 @@ def tuned(
     rounds: int,
 ) -> np.ndarray:
     """The numbers for which `build(numbers)` does best on training paths, by CMA-ES."""
-    seeds = np.random.default_rng(seed).integers(FIRST_TRAINING_SEED, 2**32, paths if world.shocks else 1, np.uint32)
+    count = paths if world.shocks else 1
+    seeds = np.random.default_rng(seed).integers(FIRST_TRAINING_SEED, 2**32, count, np.uint32)
 
-    def metrics(numbers: Any, seed: Any) -> tuple[Any, Any]:
+    def metrics(numbers: Array, seed: Array) -> tuple[Array, Array]:
         cast = cast_of(world, build(numbers))
         carry, sums, _ = rollout(cast, begin(cast, seed), 0, steps)
         found = measures.metrics(sums, world.describe(carry.world), steps)
@@ -94,7 +115,7 @@ def tuned(
 class IncomeClearing(Controller):
     """No control: all income buys tokens back, and providers are paid as many."""
 
-    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+    def act(self, key: Key, state: object, observation: View) -> tuple[Array, tuple[()]]:
         return jnp.stack([observation.income, observation.income / observation.price, 0]), ()
 
     def formula(self) -> str:
@@ -102,7 +123,15 @@ class IncomeClearing(Controller):
 
 
 class Pid(Controller):
-    """Leans against the price's error. Gains that are left out are 0; if all are left out, they are tuned."""
+    """PID control of the price's error, which tilts buy-backs against payouts.
+
+    Gains that are left out are 0. If all are left out, they are tuned.
+
+    Example:
+        >>> from tatonne import treasury
+        >>> treasury.Pid(proportional=20).formula().splitlines()[2]
+        'v = 20 * e + 0 * z + 0 * (e - previous e)'
+    """
 
     proportional: float | None = None
     """Dollars for each dollar of the price's error."""
@@ -118,41 +147,41 @@ class Pid(Controller):
     """To tune the gains on."""
 
     @property
-    def _gains(self) -> dict[str, Any]:
+    def _gains(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _GAINS if getattr(self, name) is not None}
 
     @property
     def _pid(self) -> PID:
-        return PID.model_construct(leak=self.leak, anti_windup=self.anti_windup, **self._gains)
+        return PID().model_copy(update={"leak": self.leak, "anti_windup": self.anti_windup, **self._gains})
 
     @property
     def is_fitted(self) -> bool:
         return bool(self._gains)
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> "Pid":
-        def gains(roots: Any) -> dict[str, Any]:
+        def gains(roots: AnyArray) -> dict[str, Array]:
             # Squares keep the gains from going negative. The supply is their natural unit.
             return dict(zip(_GAINS, world.supply * roots**2, strict=True))
 
-        def build(roots: Any) -> Pid:
+        def build(roots: Array) -> Pid:
             return self.model_copy(update=gains(roots))
 
         best = gains(tuned(build, _FIRST_PID_GUESS, world, steps, self.paths, seed, _PID_ROUNDS))
         rounded = {name: round(float(gain / world.supply), 5) * world.supply for name, gain in best.items()}
         return self.replace(**rounded)
 
-    def init(self, key: Key, role: Role) -> Any:
+    def init(self, key: Key, role: Role) -> Memory:
         return self._pid.start()
 
-    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+    def act(self, key: Key, state: Memory, observation: View) -> tuple[Array, Memory]:
         seen = observation
-        limits: tuple[Any, ...] = ()
+        limits: tuple[ArrayLike, ...] = ()
         if self.anti_windup:
             limits = (seen.income - jnp.minimum(seen.most_buy_back, seen.dollars + seen.income), seen.most_buy_back)
         memory, tilt = self._pid.step(state, seen.price - seen.target, *limits)
         return jnp.stack([seen.income - tilt, seen.income / seen.price + tilt / seen.opening_target, 0]), memory
 
-    def learn(self, key: Key, state: Any, experience: Experience) -> Any:
+    def learn(self, key: Key, state: Memory, experience: Experience) -> Memory:
         return experience.memo
 
     def formula(self) -> str:
@@ -181,15 +210,16 @@ class Lqr(Controller):
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> "Lqr":
         with jax.enable_x64(True):
-            terms = world.terms(0)._replace(next_turnover=world.demand.at(0), unlocked=0.0)
+            terms = world.terms(0)._replace(next_turnover=world.demand.at(0), unlocked=jnp.zeros(()))
             supply = cambridge_supply(terms.next_turnover, world.holding_time, terms.target)
 
-        def dynamics(state: Any, control: Any) -> Any:
-            books = world.move(Books(state[0], state[1], 0.0, state[2]), control, terms)
+        def dynamics(state: Array, control: Array) -> Array:
+            supply, dollars, price = state
+            books = world.move(Books(supply, dollars, jnp.zeros(()), price), control, terms)
             return jnp.stack([books.supply, books.dollars, books.price])
 
         income, target, weights = float(terms.income), float(terms.target), world.costs
-        transition, influence = linearise(dynamics, [supply, world.dollars, target], [income, income / target, 0])
+        transition, influence = linearise(dynamics, [float(supply), world.dollars, target], [income, income / target, 0])
         # Solved in the treasury's own units, since raw entries can span twenty orders of magnitude.
         units = world.units
         states, controls = np.array([units.tokens, units.dollars, units.price]), np.array(units.of_controls)
@@ -201,7 +231,7 @@ class Lqr(Controller):
         )
         return self.replace(gain=found.gain * controls[:, None] / states)
 
-    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+    def act(self, key: Key, state: object, observation: View) -> tuple[Array, tuple[()]]:
         seen = observation
         excess = seen.supply * (1 - seen.price / seen.target)
         growth = (seen.shortfalls[0] + excess) / 2
@@ -230,13 +260,13 @@ class LinearRule(Controller):
     """A constant, and then one for each signal. Fitting fills them in."""
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> "LinearRule":
-        def build(weights: Any) -> LinearRule:
+        def build(weights: Array) -> LinearRule:
             return self.model_copy(update={"weights": weights})
 
         best = tuned(build, np.zeros(self.shapes["weights"]), world, steps, self.paths, seed, self.rounds)
         return self.replace(weights=best.round(5))
 
-    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+    def act(self, key: Key, state: object, observation: View) -> tuple[Array, tuple[()]]:
         weights = jnp.asarray(self.weights)
         return signals.control(observation, weights[0] + (weights[1:] * signals.read(observation)).sum()), ()
 

@@ -1,7 +1,5 @@
 """Fan charts: the median of many paths, inside their 50% and 90% bands."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -17,9 +15,9 @@ def fan_table(steps: np.ndarray, paths: np.ndarray) -> pl.DataFrame:
 
 
 def fan_panel(title: str, fan: pl.DataFrame, label: str, log_y: bool = False) -> Figure:
-    """A `target` column, if the table has one, is drawn dashed."""
+    """The chart of a `fan_table`. A `target` column, if it has one, is drawn dashed."""
 
-    def trace(column: str, name: str, **look: Any) -> dict[str, Any]:
+    def trace(column: str, name: str, **look: object) -> dict[str, object]:
         points = {"x": fan["step"].to_list(), "y": fan[column].round_sig_figs(5).to_list()}
         return {**points, "name": name, "mode": "lines", "line": {"width": 0}, "showlegend": bool(name), **look}
 

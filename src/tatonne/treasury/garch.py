@@ -1,30 +1,39 @@
 """GARCH(1, 1) with Laplace innovations: the baseline in which large moves come in clusters."""
 
-from typing import Any, Self
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 from pydantic import model_validator
 from scipy.optimize import minimize
 from scipy.signal import lfilter
 
+from tatonne.control.problem import AnyArray
 from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError
 from tatonne.core.spec import Fraction, Positive
-from tatonne.treasury.samplers import Sampler, standard_laplace
+from tatonne.treasury.samplers import Sampler, SamplerState, standard_laplace
 
+_FIRST_GUESS = (0.95, 0.1)
+"""The persistence α + β, and α's share of it, that are usual for daily prices."""
+_MOST_PERSISTENCE = 0.999
 _WIDEST_SCALE = 0.45  # from 0.5 up, the price would have no variance
 
 
 class Garch(Sampler):
-    """variance ← (1 - reaction - memory) · volatility² + reaction · surprise² + memory · variance."""
+    """GARCH(1, 1) log returns, whose large moves come in clusters.
+
+    variance ← (1 - α - β) · volatility² + α · innovation² + β · variance. Saved samplers name α `reaction` and β
+    `memory`.
+    """
 
     location: float = 0.0
     """The mean log return."""
     volatility: Positive
-    """In the long run."""
+    """The standard deviation of a log return, in the long run."""
     reaction: Fraction = 0.1
-    """GARCH's α: the weight of the last squared surprise."""
+    """GARCH's α: the weight of the last squared innovation."""
     memory: Fraction = 0.85
     """GARCH's β: the weight of the last variance."""
 
@@ -39,26 +48,31 @@ class Garch(Sampler):
         """Maximum likelihood, with the long-run variance held at the sample's."""
         fixed = {"location": np.median(returns), "volatility": returns.std(), "martingale": False}
 
-        def model(point: np.ndarray) -> Any:
+        def settings(point: np.ndarray) -> dict[str, float]:
             persistence, share = point
-            return cls(reaction=persistence * share, memory=persistence * (1 - share), **fixed)
+            return {"reaction": persistence * share, "memory": persistence * (1 - share), **fixed}
 
-        found = minimize(lambda x: -model(x).log_densities(returns).mean(), [0.95, 0.1], bounds=[(0, 0.999), (0, 1)])
-        return model(found.x)
+        def loss(point: np.ndarray) -> float:
+            return -cls.model_validate(settings(point)).log_densities(returns).mean()
 
-    def _renewed(self, surprise: Any) -> Any:
-        return (1 - self.reaction - self.memory) * self.volatility**2 + self.reaction * surprise**2
+        found = minimize(loss, _FIRST_GUESS, bounds=[(0, _MOST_PERSISTENCE), (0, 1)])
+        return cls.model_validate(settings(found.x))
+
+    def _news(self, innovation: AnyArray) -> AnyArray:
+        return (1 - self.reaction - self.memory) * self.volatility**2 + self.reaction * innovation**2
 
     def log_densities(self, returns: np.ndarray) -> np.ndarray:
-        surprises = returns - self.location
-        scales = np.sqrt(lfilter([1], [1, -self.memory], [self.volatility**2, *self._renewed(surprises[:-1])]) / 2)
-        return -np.abs(surprises) / scales - np.log(2 * scales)
+        innovations = returns - self.location
+        variances = lfilter([1], [1, -self.memory], [self.volatility**2, *self._news(innovations[:-1])])
+        scales = np.sqrt(variances / 2)
+        return -np.abs(innovations) / scales - np.log(2 * scales)
 
-    def start(self) -> Any:
-        return jnp.asarray(self.volatility**2, float)
+    def start(self) -> SamplerState:
+        return (jnp.asarray(self.volatility**2, float),)
 
-    def draw(self, key: Key, state: Any) -> tuple[Any, Any]:
-        scale = jnp.minimum(jnp.sqrt(state / 2), _WIDEST_SCALE)
-        surprise = scale * standard_laplace(key)
+    def draw(self, key: Key, state: SamplerState) -> tuple[SamplerState, Array]:
+        (variance,) = state
+        scale = jnp.minimum(jnp.sqrt(variance / 2), _WIDEST_SCALE)
+        innovation = scale * standard_laplace(key)
         drift = jnp.log1p(-(scale**2)) if self.martingale else self.location
-        return self._renewed(surprise) + self.memory * state, drift + surprise
+        return (self.memory * variance + self._news(innovation),), drift + innovation

@@ -5,16 +5,19 @@ along the Cambridge curve. The gain is what the trades earn, less what the same 
 that did not react: so a bet on the forecast's trend does not count.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 from scipy.optimize import minimize
 
 from tatonne.core.compiling import compiled_once
-from tatonne.core.contracts import Key, Outcome
+from tatonne.core.contracts import Agent, Key, Outcome
 from tatonne.core.errors import InputError
 from tatonne.engine.rollout import signals
 from tatonne.engine.seating import seated_agent
@@ -23,10 +26,14 @@ from tatonne.treasury.rollouts import cast_of
 from tatonne.treasury.world import State, Treasury
 
 _MOST_PROBES = 36
+"""In a longer run, positions are held over blocks of steps."""
 _PERIODS = (2, 3, 4, 6, 8, 12, 18)
+"""Of the square waves, dumping and cornering in turn, from which the search starts."""
 
 
 class Attack(NamedTuple):
+    """The most profitable trades that were found against a controller."""
+
     gain: float
     """In dollars. It is the best that the search found, so the true figure may be higher."""
     round_trip: float
@@ -35,8 +42,23 @@ class Attack(NamedTuple):
     """Tokens that the holders have sold, net, when the treasury acts at each step."""
 
 
-def extraction(world: Treasury, controller: Any, steps: int, stake: float) -> Attack:
-    """Search the forecast path, without shocks, for the most profitable trades."""
+class _Trades(NamedTuple):
+    gain: float
+    sold: np.ndarray
+
+
+def extraction(world: Treasury, controller: Agent, steps: int, stake: float) -> Attack:
+    """Search for the trades that gain most from a controller's reactions, along the forecast and without shocks.
+
+    Args:
+        world: The treasury.
+        controller: A fitted controller, or any compiled agent that can run the treasury.
+        steps: The length of the run.
+        stake: The tokens that the holders can dump or corner, below half the supply.
+
+    Returns:
+        The holders' `gain` in dollars, their gain on a `round_trip`, and the tokens that they have `sold` at each step.
+    """
     if not 0 < stake < world.supply / 2:
         raise InputError(f"stake = {stake:g}: it must be above 0 and below half the supply of {world.supply:g}.")
     with jax.enable_x64(True):
@@ -58,18 +80,18 @@ def extraction(world: Treasury, controller: Any, steps: int, stake: float) -> At
         # To first order, a token sold gains -price / supply for each token that the treasury has issued.
         form = -np.diff(basis, axis=0, prepend=0).T @ ((caps / calm**2)[:, None] * response)
 
-        def best(free: int) -> tuple[float, np.ndarray]:
+        def best(free: int) -> _Trades:
             """Climb the first-order gain from several shapes, then play each out. Only `free` blocks may be open."""
             blocks, own = np.arange(free), form[:free, :free]
             shapes = [(blocks + 1) / free, *(np.where(blocks % n < n / 2, 1.0, -1.0) for n in _PERIODS)]
             shapes += [_climb(own + own.T, shape) for shape in shapes]
             trials = [basis[:, :free] @ (sign * shape) for shape in shapes for sign in (1, -1)]
-            found = [(gain(sold, reaction(sold)), sold) for sold in trials]
-            return max([(0.0, np.zeros(steps + 1)), *found], key=lambda pair: pair[0])
+            found = [_Trades(gain(sold, reaction(sold)), sold) for sold in trials]
+            return max([_Trades(0.0, np.zeros(steps + 1)), *found], key=attrgetter("gain"))
 
-        round_trip = best(count)
-        most, sold = max(round_trip, best(count + 1), key=lambda pair: pair[0])
-    return Attack(most, round_trip[0], sold)
+        closed, left_open = best(count), best(count + 1)
+    most = max(closed, left_open, key=attrgetter("gain"))
+    return Attack(most.gain, closed.gain, most.sold)
 
 
 def _climb(form: np.ndarray, first: np.ndarray) -> np.ndarray:
@@ -89,7 +111,7 @@ def _proceeds(sold: np.ndarray, supply: np.ndarray, caps: np.ndarray) -> float:
 class _Traded(Wrapper):
     """The treasury, where holders trade just before each of its decisions."""
 
-    sold: Any
+    sold: Array
 
     def _after_trade(self, state: State) -> State:
         books, trade = state.books, jnp.diff(self.sold, prepend=0.0)[state.step]
@@ -99,13 +121,13 @@ class _Traded(Wrapper):
     def init(self, key: Key) -> State:
         return self._after_trade(self.world.init(key))
 
-    def step(self, key: Key, state: State, actions: Any) -> tuple[State, Outcome]:
-        books, after = state.books, self.world.step(key, state, actions)
+    def step(self, key: Key, state: State, actions: Mapping[str, Array]) -> tuple[State, Outcome]:
+        books, (after, outcome) = state.books, self.world.step(key, state, actions)
         flows = {"float": books.supply - self.sold[state.step], "cap": books.supply * books.price}
-        return self._after_trade(after[0]), Outcome(after[1].rewards, flows)
+        return self._after_trade(after), Outcome(outcome.rewards, flows)
 
 
-def _floats(world: Treasury, agent: Any, sold: Any) -> tuple[Any, Any]:
+def _floats(world: Treasury, agent: Agent, sold: Array) -> tuple[Array, Array]:
     """At each step, the supply without the holders' own sales, and the market's capitalisation."""
     found = signals(cast_of(world, agent)._replace(world=_Traded(world, sold)), 0, len(sold))
     return found["float"], found["cap"]

@@ -3,15 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 from pydantic import Field, model_validator
 
 from tatonne.control.dynamic_programming import policy_iteration, value_iteration
 from tatonne.control.fitted_values import fitted_value_iteration, quadratic_values
+from tatonne.control.process import Solved
 from tatonne.core.compiling import compile_kernel
 from tatonne.core.contracts import Agent, Discrete, Experience, Key
 from tatonne.core.errors import InputError
@@ -25,22 +27,26 @@ from tatonne.treasury import signals
 from tatonne.treasury.controllers import Controller
 from tatonne.treasury.world import Treasury, View
 
+_Trained = TypeVar("_Trained")
 Effort = Annotated[int, Field(ge=1, le=10**6)]
 TILTS = np.linspace(-0.8, 0.8, 17)
+"""A tilt moves this share of the buy-back limit from buying tokens back to paying them out."""
 # The table's axes are the signals n1 and n4.
 _NEEDS, _TRENDS = np.linspace(-2, 2, 21), np.linspace(-0.8, 0.8, 9)
+_EXPLORATION = 0.35
+"""The standard deviation of the tilt in random play. It covers the grid of tilts."""
 _CELLS = len(_NEEDS) * len(_TRENDS)
 
 
-def _nearest(grid: np.ndarray, value: Any) -> Any:
+def _nearest(grid: np.ndarray, value: Array) -> Array:
     return jnp.clip(jnp.round((value - grid[0]) / (grid[1] - grid[0])), 0, len(grid) - 1).astype(jnp.int32)
 
 
-def _cell(seen: Any) -> Any:
+def _cell(seen: Array) -> Array:
     return _nearest(_NEEDS, seen[..., 0]) * len(_TRENDS) + _nearest(_TRENDS, seen[..., 2])
 
 
-def _trained(train: Callable[[Key], Any], seed: int) -> Any:
+def _trained(train: Callable[[Key], _Trained], seed: int) -> _Trained:
     key = key_of(seed)
     return jax.device_get(compile_kernel(train, key)(key))
 
@@ -48,8 +54,8 @@ def _trained(train: Callable[[Key], Any], seed: int) -> Any:
 class _Explorer(Agent):
     """Closes half the shortfall, with wide noise."""
 
-    def act(self, key: Key, state: Any, observation: Any) -> tuple[Any, Any]:
-        return _nearest(TILTS, observation[0] / 4 + 0.35 * jax.random.normal(key)), ()
+    def act(self, key: Key, state: object, observation: Array) -> tuple[Array, tuple[()]]:
+        return _nearest(TILTS, observation[0] / 4 + _EXPLORATION * jax.random.normal(key)), ()
 
 
 def _explore(world: Treasury, steps: int, episodes: int, seed: int) -> Experience:
@@ -62,9 +68,9 @@ class _Learnt(Controller):
     """Of later costs, for each step."""
 
     @abstractmethod
-    def tilt(self, seen: Any) -> Any: ...
+    def tilt(self, seen: Array) -> Array: ...
 
-    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+    def act(self, key: Key, state: object, observation: View) -> tuple[Array, tuple[()]]:
         return signals.control(observation, self.tilt(signals.read(observation))), ()
 
 
@@ -79,7 +85,7 @@ class _Tabular(_Learnt):
         fallback = np.repeat(_NEEDS / 4, len(_TRENDS))
         return self.replace(table=np.where(is_known, TILTS[choices], fallback).reshape(self.shapes["table"]).round(6))
 
-    def tilt(self, seen: Any) -> Any:
+    def tilt(self, seen: Array) -> Array:
         return jnp.asarray(self.table).ravel()[_cell(seen)]
 
     def formula(self) -> str:
@@ -93,7 +99,7 @@ class _Tabular(_Learnt):
 class ValueIteration(_Tabular):
     """Solves the finite process that is estimated from simulated transitions."""
 
-    solver: ClassVar[Any] = staticmethod(value_iteration)
+    solver: ClassVar[Callable[[np.ndarray, np.ndarray, float], Solved]] = staticmethod(value_iteration)
 
     episodes: Effort = 4000
     """Of random play, from which the process is estimated."""
@@ -110,15 +116,19 @@ class ValueIteration(_Tabular):
         # A cell with no data is made to look as bad as the worst one seen.
         rewards[~is_known, 0] = rewards.max(1)[is_known].min()
         counts[~is_known, 0] = np.eye(_CELLS)[~is_known]
-        solved = self.solver(counts / np.maximum(counts.sum(2, keepdims=True), 1), rewards, self.discount)
+        solved = type(self).solver(counts / np.maximum(counts.sum(2, keepdims=True), 1), rewards, self.discount)
         return self._with_choices(solved.policy, is_known)
 
 
 class PolicyIteration(ValueIteration):
-    solver: ClassVar[Any] = staticmethod(policy_iteration)
+    """The same table as `ValueIteration`'s, found by policy iteration."""
+
+    solver: ClassVar[Callable[[np.ndarray, np.ndarray, float], Solved]] = staticmethod(policy_iteration)
 
 
 class QLearning(_Tabular):
+    """A table of tilts over two of the signals, found by Q-learning."""
+
     rounds: Effort = 600
     """Of training."""
 
@@ -127,10 +137,12 @@ class QLearning(_Tabular):
         values = _trained(
             lambda key: q_learning.train(key, task, _cell, _CELLS, len(TILTS), self.discount, self.rounds), seed
         )
-        return self._with_choices(values.argmax(1), np.isfinite(values).any(1))
+        return self._with_choices(np.asarray(values.argmax(1)), np.asarray(np.isfinite(values).any(1)))
 
 
 class FittedValues(_Learnt):
+    """Chooses the tilt by a quadratic Q function of the signals, found by fitted value iteration."""
+
     shapes: ClassVar[dict[str, tuple[int, ...]]] = {"form": (len(signals.NAMES) + 2,) * 2}
 
     episodes: Effort = 500
@@ -143,8 +155,8 @@ class FittedValues(_Learnt):
         rows = seen.observation, TILTS[seen.action], seen.reward, seen.next_observation
         return self.replace(form=fitted_value_iteration(*rows, TILTS, self.discount, iterations=20))
 
-    def tilt(self, seen: Any) -> Any:
-        return jnp.asarray(TILTS)[quadratic_values(self.form, seen, TILTS[:, None]).argmax()]
+    def tilt(self, seen: Array) -> Array:
+        return jnp.asarray(TILTS)[quadratic_values(jnp.asarray(self.form), seen, TILTS[:, None]).argmax()]
 
     def formula(self) -> str:
         assert self.form is not None
@@ -181,6 +193,8 @@ class _Network(_Learnt):
 
 
 class Dqn(_Network):
+    """A deep Q-network that picks one of 17 tilts."""
+
     outputs: ClassVar[int] = 1 + len(TILTS)
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
@@ -189,11 +203,13 @@ class Dqn(_Network):
             layers=_trained(lambda key: dqn.train(key, task, len(TILTS), self.discount, self.rounds), seed)
         )
 
-    def tilt(self, seen: Any) -> Any:
+    def tilt(self, seen: Array) -> Array:
         return jnp.asarray(TILTS)[dqn.q_values(self.layers, seen).argmax()]
 
 
 class Ppo(_Network):
+    """A network that sets the tilt, trained by proximal policy optimisation."""
+
     outputs: ClassVar[int] = 1
 
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
@@ -202,5 +218,5 @@ class Ppo(_Network):
         policy, _ = _trained(lambda key: ppo.train(key, task, Gaussian(), settings, self.rounds), seed)
         return self.replace(layers=policy.actor)
 
-    def tilt(self, seen: Any) -> Any:
+    def tilt(self, seen: Array) -> Array:
         return forward(self.layers, seen)[0]

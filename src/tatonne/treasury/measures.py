@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
+from jaxtyping import Array
 
 from tatonne.core.errors import InputError
 from tatonne.core.panels import Lines, Metric, Panel
 from tatonne.core.result import Result
 from tatonne.treasury.fans import fan_panel, fan_table
 
+_Values = TypeVar("_Values", Array, np.ndarray)
 MEANINGS = {
     "cost": Metric(meaning="Weighted squares of the price's misses and of effort, over the whole run."),
     "price_error": Metric(meaning="Root mean square of the price's distance from its target.", unit="fraction"),
@@ -26,8 +28,8 @@ MEANINGS = {
 _FANS = {"price": "price (dollars)", "dollars": "dollar reserve", "tokens": "token reserve"}
 
 
-def metrics(sums: Mapping[str, Any], final: Mapping[str, Any], steps: int) -> dict[str, Any]:
-    """From the summed flows and the last levels."""
+def metrics(sums: Mapping[str, _Values], final: Mapping[str, _Values], steps: int) -> dict[str, _Values]:
+    """A run's metrics, from its summed flows and its last levels."""
     derived = {
         "price_error": (sums["squared_error"] / steps) ** 0.5,
         "value": final["dollars"] + final["tokens"] * final["price"],
@@ -37,6 +39,7 @@ def metrics(sums: Mapping[str, Any], final: Mapping[str, Any], steps: int) -> di
 
 
 def require_finite(costs: np.ndarray) -> None:
+    """Refuse a run in which a plan failed or the numbers overflowed."""
     if failed := np.count_nonzero(~np.isfinite(costs)):
         raise InputError(
             f"on {failed:,} of {costs.size:,} paths the controller found no feasible plan, or the numbers overflowed. "
@@ -64,6 +67,7 @@ def exhaustion(runways: np.ndarray, steps: np.ndarray) -> pl.DataFrame:
 
 
 def exhaustion_panel(by: str | None = None) -> Lines:
+    """The chart of the table that `exhaustion` makes."""
     return Lines(
         title="Odds that a reserve has run out",
         table="exhaustion",
@@ -82,6 +86,7 @@ def stacked(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
 
 
 def present(result: Result) -> Result:
+    """Add the meanings and the charts of one controller's run."""
     result = replace(result, meanings=MEANINGS)
     if (series := result.tables.get("series")) is None:
         return result

@@ -1,10 +1,11 @@
 """The normal-inverse Gaussian distribution, in SciPy's parameters."""
 
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 from pydantic import model_validator
 from scipy.optimize import minimize
 from scipy.special import k0e, k1e
@@ -12,11 +13,20 @@ from scipy.special import k0e, k1e
 from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError
 from tatonne.core.spec import Positive
-from tatonne.treasury.samplers import Sampler
+from tatonne.treasury.samplers import Sampler, SamplerState
+
+_LEAST_KURTOSIS = 0.1
+"""Where the search starts, for returns whose tails are no heavier than a normal's."""
+_BOUNDS = [(-9, 9), (-5, 5), (-50, 50), (-9, 9)]
+"""On (log γ, atanh(b / a), location, log scale) for standardised returns. They only keep the search from overflow."""
 
 
 class NormalInverseGaussian(Sampler):
-    """location + scale · (b V + √V Z), with Z normal and V inverse Gaussian of mean 1 / √(a² - b²) and shape 1."""
+    """Independent normal-inverse Gaussian log returns, which may be skewed and heavy-tailed.
+
+    A return is location + scale · (b V + √V Z), with Z normal and V inverse Gaussian of mean 1 / √(a² - b²) and shape
+    1.
+    """
 
     a: Positive
     """The larger it is, the lighter the tails."""
@@ -40,10 +50,10 @@ class NormalInverseGaussian(Sampler):
         """Maximum likelihood on standardised returns, with exact gradients."""
         centre, spread = returns.mean(), returns.std()
         standard = (returns - centre) / spread
-        shape = 3 / max((standard**4).mean() - 3, 0.1)
+        excess_kurtosis = max((standard**4).mean() - 3, _LEAST_KURTOSIS)
+        shape = 3 / excess_kurtosis  # by the method of moments, with no skew
         first = [np.log(shape), 0, 0, np.log(shape) / 2]
-        bounds = [(-9, 9), (-5, 5), (-50, 50), (-9, 9)]
-        found = minimize(_loss, first, (standard,), jac=True, bounds=bounds, method="SLSQP", tol=1e-12)
+        found = minimize(_loss, first, (standard,), jac=True, bounds=_BOUNDS, method="SLSQP", tol=1e-12)
         gamma, scale = np.exp(found.x[[0, 3]])
         tilt, location = found.x[1:3]
         shapes = {"a": gamma * np.cosh(tilt), "b": gamma * np.sinh(tilt)}
@@ -52,13 +62,14 @@ class NormalInverseGaussian(Sampler):
     def log_densities(self, returns: np.ndarray) -> np.ndarray:
         return _terms(self.a, self.b, (returns - self.location) / self.scale)[0] - np.log(self.scale)
 
-    def draw(self, key: Key, state: Any) -> tuple[Any, Any]:
+    def draw(self, key: Key, state: SamplerState) -> tuple[SamplerState, Array]:
         gamma = jnp.sqrt(self.a**2 - self.b**2)
         chi, coin, normal = jax.random.normal(key, (3,), jnp.float32).astype(float)
         # Michael, Schucany and Haas's two roots, in a form that does not cancel.
         half = chi**2 / (2 * gamma)
         root = 1 + half + jnp.sqrt(half * (half + 2))
-        variance = jnp.where(jax.lax.erfc(coin / 2**0.5) / 2 * (1 + root) <= root, 1 / root, root) / gamma
+        uniform = jax.lax.erfc(coin / 2**0.5) / 2
+        variance = jnp.where(uniform * (1 + root) <= root, 1 / root, root) / gamma
         drift = jnp.sqrt(self.a**2 - (self.b + self.scale) ** 2) - gamma if self.martingale else self.location
         return state, drift + self.scale * (self.b * variance + jnp.sqrt(variance) * normal)
 

@@ -14,6 +14,7 @@ from tatonne.treasury.world import Treasury
 
 
 def with_comparison(result: Result, runs: Mapping[str, Result], ranking: pl.DataFrame, chosen: str) -> Result:
+    """Add the ranking, the charts that compare controllers, and the chosen one's fan charts."""
     tables = {
         table: stacked({name: run.tables[table] for name, run in runs.items()})
         for table in ("series", "exhaustion", "fans")
@@ -49,6 +50,7 @@ def with_comparison(result: Result, runs: Mapping[str, Result], ranking: pl.Data
 
 
 def with_attacks(result: Result, attacks: Mapping[str, Attack]) -> Result:
+    """Add what holders can extract from each controller, and their trades against the weakest."""
     trades = stacked({name: pl.DataFrame({"sold": a.sold}).with_row_index("step") for name, a in attacks.items()})
     worst = max(attacks, key=lambda name: attacks[name].gain)
     return result.with_panels(
@@ -83,6 +85,7 @@ def with_policies(
     responses: Mapping[str, pl.DataFrame],
     chosen: str,
 ) -> Result:
+    """Add the tables that `publish` reads, and show the chosen policy."""
     policies = [
         {"controller": name, "chosen": name == chosen, "formula": publishing.rules(world, c), "json": stored.dumps(c)}
         for name, c in controllers.items()

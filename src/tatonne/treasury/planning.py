@@ -1,6 +1,6 @@
 """The treasury as an optimal-control problem, and the controllers that solve it at every step."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from tatonne.control import ilqr
 from tatonne.control.mpc import plan
-from tatonne.control.problem import Problem
+from tatonne.control.problem import AnyArray, Problem
 from tatonne.core.contracts import Experience, Key, Role
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
@@ -21,18 +21,21 @@ from tatonne.treasury.world import Books, Terms, Treasury, View
 Horizon = Annotated[int, Field(ge=1, le=2000)]
 
 
-def terms_of(row: Any) -> Terms:
-    """A forecast's row may carry more after the terms."""
+def terms_of(row: Array) -> Terms:
+    """The terms at the start of a forecast's row, which may carry more after them."""
     return Terms._make(row[: len(Terms._fields)])
 
 
 def problem(world: Treasury) -> Problem:
-    """The state is [supply, dollars, tokens, price], and the control [buy-back, payout, premium]."""
+    """The treasury for a planner. A state is [supply, dollars, tokens, price], and a control [buy-back, payout,
+    premium].
+    """
     limits, units = world.bounds, world.units
 
-    def miss(state: Any, row: Any) -> Any:
+    def miss(state: Array, row: Array) -> Array:
         # Past a supply of 0 the price turns negative, and a plan could never find its way back.
-        return jnp.where(state[0] > 0, world.miss(state[3], terms_of(row).target), jnp.nan)
+        books = Books._make(state)
+        return jnp.where(books.supply > 0, world.miss(books.price, terms_of(row).target), jnp.nan)
 
     return Problem(
         dynamics=lambda state, control, row: jnp.stack(world.move(Books._make(state), control, terms_of(row))),
@@ -48,7 +51,9 @@ def problem(world: Treasury) -> Problem:
     )
 
 
-def outlook(world: Treasury, steps: Any, scenarios: Any = (1.0,), surprise: Any = 1.0) -> Any:
+def outlook(
+    world: Treasury, steps: AnyArray, scenarios: np.ndarray | tuple[float] = (1.0,), surprise: Array | float = 1.0
+) -> Array:
     """Forecast rows, shaped (step, scenario, term). A scenario multiplies demand and income, but not the budget."""
     factors, terms = jnp.asarray(scenarios), world.terms(steps[:, None], surprise)
     terms = terms._replace(income=terms.income * factors, next_turnover=terms.next_turnover * factors)
@@ -81,7 +86,7 @@ class Mpc(Controller):
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         return self.replace(model=world.replace(shocks=None))
 
-    def _posed(self, step: Any, surprise: Any) -> tuple[Problem, Any]:
+    def _posed(self, step: Array | int, surprise: Array | float) -> tuple[Problem, Array]:
         assert self.model is not None
         steps = step + jnp.arange(self.horizon + 1, dtype=jnp.int32)
         return problem(self.model), outlook(self.model, steps, self.scenarios, surprise)
@@ -90,7 +95,7 @@ class Mpc(Controller):
         posed, rows = self._posed(0, 1.0)
         return ilqr.cold_guess(posed, jnp.ones(4), rows)
 
-    def act(self, key: Key, state: ilqr.Guess, observation: View) -> tuple[Any, Any]:
+    def act(self, key: Key, state: ilqr.Guess, observation: View) -> tuple[Array, ilqr.Guess]:
         """A failed solve gives NaN, which the world reports as an error."""
         # Weakly typed numbers would count as new shapes, and be traced again.
         typed = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), (self, state, observation))
@@ -103,7 +108,7 @@ class Mpc(Controller):
         found = ilqr.solve(posed, books, rows, jnp.full(count, 1 / count), state)
         return jnp.where(found.solved, found.guess.controls[0, 0], jnp.nan), found.guess.shifted()
 
-    def learn(self, key: Key, state: Any, experience: Experience) -> ilqr.Guess:
+    def learn(self, key: Key, state: ilqr.Guess, experience: Experience) -> ilqr.Guess:
         return experience.memo
 
     def formula(self) -> str:
@@ -137,7 +142,7 @@ class Ilqr(Controller):
             rows = outlook(world, np.arange(steps + 1))[:, 0]
             return self.replace(controls=plan(problem(world), jnp.stack(world.opening()), steps, rows).controls)
 
-    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+    def act(self, key: Key, state: object, observation: View) -> tuple[Array, tuple[()]]:
         controls = jnp.asarray(self.controls)
         return controls[jnp.minimum(observation.step, len(controls) - 1)], ()
 

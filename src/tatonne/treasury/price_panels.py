@@ -16,6 +16,7 @@ _MOST_CLOSES_DRAWN = 2000
 
 
 def with_fits(result: Result, prices: Prices, data_traits: Mapping[str, float]) -> Result:
+    """Add the notes on the file, and each model's scores beside the data's own tails and clustering."""
     if prices.notes:
         result = result.with_panels(Text(title="About the file", note=" ".join(prices.notes), wide=True))
     note = "Quantiles are of log returns, at 1% and 99%. Clustering is the lag-1 autocorrelation of absolute returns."
@@ -27,7 +28,7 @@ def with_fits(result: Result, prices: Prices, data_traits: Mapping[str, float]) 
 
 
 def with_held_out(result: Result, samples: Mapping[str, np.ndarray]) -> Result:
-    """`samples` are the held-out returns, and draws from each model fitted without them."""
+    """Add the tails and the models' scores. `samples` are the held-out returns, and draws from each model."""
     tail = partial(
         Lines,
         note="Models fitted without the held-out returns.",

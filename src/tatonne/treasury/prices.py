@@ -20,13 +20,18 @@ _CANDLE = ("date", "open", "high", "low", "close")
 _LAYOUTS = {2: ("date", "close"), 5: _CANDLE, 12: (*_CANDLE, *["other"] * 7)}
 """CoinGecko's prices and candles, and Binance's klines. Other exchanges put the close elsewhere."""
 _SAME_CLOSE = 0.01
+"""Two closes for one date may differ by this share."""
 _SUSPECT_JUMP = 10
+_LOST_POINT = (300, 3000)
+"""A whole close that is this many times the one before has lost its decimal point."""
 _LONG_GAP_STEPS, _LONG_GAP = 15, timedelta(5)
 """A gap that is over both is no night, weekend or holiday. The return across it would pass for one wild step."""
 
 
 @dataclass(frozen=True)
 class Prices:
+    """A price history at one interval, with notes on what was mended or is odd in it."""
+
     table: pl.DataFrame
     """`date` and `close`, oldest first."""
     interval: timedelta
@@ -50,7 +55,17 @@ def _longest_step(interval: timedelta) -> timedelta:
 def read_prices(
     source: Source, *, column: str | None = None, dates: DateOrder | None = None, decimal: DecimalMark | None = None
 ) -> Prices:
-    """Closes from a table with a header, Binance's klines or CoinGecko's JSON. `column` names the closes."""
+    """Read closing prices from a table with a header, from Binance's klines or from CoinGecko's JSON.
+
+    Args:
+        source: A file or a data frame.
+        column: The header of the closes, if it is not a usual one.
+        dates: The order of day, month and year, where the file leaves it in doubt.
+        decimal: The decimal mark, where the file leaves it in doubt.
+
+    Returns:
+        The closes, oldest first, with their log `returns`, their `gaps`, and `notes` on any faults.
+    """
     if column in ("row", _TIME.name):
         raise InputError(f"column = {column!r}: name the column that holds the closes.")
     closes = Column(column, blanks=True) if column else Column(_CLOSES[0], also=_CLOSES[1:], blanks=True)
@@ -72,7 +87,7 @@ def _with_points_restored(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]
     closes = table["close"].to_numpy().copy()
     for index in np.flatnonzero(closes % 1 == 0):
         neighbour = closes[index - 1] if index else closes[:4].min()
-        if 300 < closes[index] / neighbour < 3000:
+        if _LOST_POINT[0] < closes[index] / neighbour < _LOST_POINT[1]:
             closes[index] /= 1000
     return table.with_columns(close=closes), table["date"].filter(table["close"].to_numpy() != closes)
 

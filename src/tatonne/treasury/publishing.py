@@ -1,7 +1,6 @@
 """A policy for a white paper: a formula, a table of what it does, and JSON that loads again."""
 
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,11 +20,19 @@ from tatonne.treasury.controllers import Controller
 from tatonne.treasury.world import Treasury, View
 
 _GAPS = np.array([-0.2, -0.1, -0.05, -0.02, -0.01, 0, 0.01, 0.02, 0.05, 0.1, 0.2])
+"""How far the price is from its target, in each row of a policy's table."""
 RESPONSE_NOTE = "What it does at the first step, when a surprise in demand has moved the price off its target."
 
 
 def load_policy(path: str | Path) -> Controller:
-    """The controller in a `policy.json`."""
+    """Load a published policy. Nothing that the file names is imported.
+
+    Args:
+        path: A `policy.json` that `publish` wrote.
+
+    Returns:
+        The controller, ready to act.
+    """
     return stored.load(Path(path), Controller)
 
 
@@ -42,7 +49,7 @@ class Published(Controller):
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         return load_policy(self.file).fitted(world, steps, seed)
 
-    def act(self, key: Key, state: Any, observation: View) -> tuple[Any, Any]:
+    def act(self, key: Key, state: object, observation: View) -> tuple[Array, object]:
         return load_policy(self.file).act(key, state, observation)
 
     def formula(self) -> str:
@@ -84,7 +91,17 @@ def response(world: Treasury, controller: Controller) -> pl.DataFrame:
 def publish(
     run: Result | str | Path, folder: str | Path, controller: str | None = None, *, case: str | None = None
 ) -> Path:
-    """Write `policy.md` and `policy.json` to a new folder, for a study's chosen controller or a named one."""
+    """Write a study's policy as `policy.md` for readers and `policy.json` for programs.
+
+    Args:
+        run: The result of a treasury study, or its run folder.
+        folder: Where to write. It must not exist yet.
+        controller: Which to publish; by default the one that the study chose.
+        case: Which case, if the run compares several.
+
+    Returns:
+        The folder.
+    """
     result = run if isinstance(run, Result) else folders.load(run)
     folder = Path(folder)
     if not {"policies", "responses"} <= set(result.tables):

@@ -1,10 +1,10 @@
 """What learnt policies see and do: a few signals of order 1, and one number that tilts buy-backs against payouts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.learners.tasks import Task
 from tatonne.treasury.world import LOOK_AHEAD, Treasury, View
@@ -12,9 +12,11 @@ from tatonne.treasury.world import LOOK_AHEAD, Treasury, View
 NAMES = ("n1", "n2", "n4", "n8", "cash", "stock", "size")
 SHORTFALL = "shortfall(k) = tokens to add to the supply for the price to be on target in k steps, given the forecast"
 _FAR = 5.0
+"""Signals are cut to this size, so that a wild path cannot swamp training."""
 
 
-def read(view: View) -> Any:
+def read(view: View) -> Array:
+    """The signals that `NAMES` lists, from what a controller sees."""
     unit = view.most_buy_back
     needs = view.shortfalls * view.target / unit
     trends = (needs[1:] - needs[0]) / (LOOK_AHEAD[1:] - 1).astype(needs.dtype)
@@ -22,7 +24,8 @@ def read(view: View) -> Any:
     return jnp.concatenate([needs[:1], trends, reserves, view.income[None] / unit]).clip(-_FAR, _FAR)
 
 
-def control(view: View, tilt: Any) -> Any:
+def control(view: View, tilt: Array) -> Array:
+    """The buy-back, payout and premium for a tilt, which is a share of the buy-back limit."""
     dollars = view.most_buy_back * tilt
     return jnp.stack([view.income - dollars, (view.income + dollars) / view.target, 0])
 
@@ -30,13 +33,14 @@ def control(view: View, tilt: Any) -> Any:
 def task(world: Treasury, steps: int, tilts: np.ndarray | None = None) -> Task:
     """The treasury for a learner, whose action is an index into `tilts` or else a vector of one tilt."""
 
-    def decode(view: View, action: Any) -> Any:
+    def decode(view: View, action: Array) -> Array:
         return control(view, action[0] if tilts is None else jnp.asarray(tilts)[action])
 
     return Task.of(world, steps, read, decode, reward_scale=world.costs.buy_back * world.bounds.buy_back**2)
 
 
-def as_sum(weights: Any, names: Sequence[str]) -> str:
+def as_sum(weights: np.ndarray, names: Sequence[str]) -> str:
+    """Signed terms of a formula, as in "+ 0.5 * n1 - 2 * n2"."""
     return " ".join(f"{'-' if w < 0 else '+'} {abs(w):.6g} * {name}" for w, name in zip(weights, names, strict=True))
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import polars as pl
 from pydantic import Field
 from scipy.special import bdtr, betaincinv
 
+from tatonne.core.contracts import Agent
 from tatonne.core.errors import InputError, located
 from tatonne.core.panels import Lines, Metric, Table
 from tatonne.core.plan import Experiment, Plan
@@ -20,7 +21,13 @@ from tatonne.treasury.measures import stacked
 from tatonne.treasury.rollouts import monte_carlo
 from tatonne.treasury.world import Treasury
 
-_GROWTH, _MOST_TRIES = 1.02, 60
+_GROWTH, _LEAST_GROWTH, _MOST_TRIES = 1.02, 1e-3, 60
+"""Reserves that fail on fresh paths grow by this factor, and by this share of a step's limit in case they are 0."""
+_SPARE = 1e-4
+"""A reserve that is drawn to exactly 0 has run out, so each keeps this share of a step's limit more."""
+_FRONTIER_POINTS, _FEWEST_FAILURES, _HIGHEST_ODDS = 20, 10, 0.5
+"""The chart of worth against odds runs from the odds that so many paths can show."""
+_MOST_SPLITS = 200
 _MEANINGS = {
     "dollars": Metric(meaning="The opening dollar reserve needed.", unit="dollars"),
     "tokens": Metric(meaning="The opening token reserve needed.", unit="tokens"),
@@ -83,19 +90,19 @@ class TreasurySizing(Experiment):
             meanings={f"{metric}_{name}": meaning for metric, meaning in _MEANINGS.items() for name in frontiers},
         )
 
-    def _size(self, ample: Treasury, agent: Any, plan: Plan) -> tuple[dict[str, float], pl.DataFrame]:
+    def _size(self, ample: Treasury, agent: Agent, plan: Plan) -> tuple[dict[str, float], pl.DataFrame]:
         """Cover the draw-downs seen with ample reserves; then grow the answer until fresh paths bear it out."""
         paths, allowed = (plan.seeds, self._allowed(plan.seeds)) if ample.shocks else (1, 0)
         price = float(ample.opening().price)
         limits = np.array([ample.bounds.buy_back, ample.bounds.payout])
         drawn = monte_carlo(ample, agent, plan.steps, paths, plan.seed)
         needs = drawn.select("dollars_drawn", "tokens_drawn").to_numpy()
-        failures = np.unique((np.geomspace(min(10 / paths, 0.5), 0.5, 20) * paths).astype(int))
+        odds = np.geomspace(min(_FEWEST_FAILURES / paths, _HIGHEST_ODDS), _HIGHEST_ODDS, _FRONTIER_POINTS)
+        failures = np.unique((odds * paths).astype(int))
         worths = [cheapest_cover(needs, price, count) @ [1, price] for count in failures]
         frontier = pl.DataFrame({"odds": failures / paths, "worth": worths})
 
-        # A reserve that is drawn to exactly 0 has run out, so each keeps a little more.
-        reserves = cheapest_cover(needs, price, allowed) + 1e-4 * limits
+        reserves = cheapest_cover(needs, price, allowed) + _SPARE * limits
         for _ in range(_MOST_TRIES):
             trial = ample.replace(dollars=reserves[0], tokens=reserves[1])
             fresh = monte_carlo(trial, agent, plan.steps, paths, plan.seed + paths)
@@ -104,7 +111,7 @@ class TreasurySizing(Experiment):
                 high = betaincinv(failed + 1, paths - failed, CONFIDENCE) if ample.shocks else 0
                 found = (*reserves, reserves @ [1, price], failed / paths, high)
                 return dict(zip(_MEANINGS, map(float, found), strict=True)), frontier
-            reserves = reserves * _GROWTH + 1e-3 * limits
+            reserves = reserves * _GROWTH + _LEAST_GROWTH * limits
         raise InputError("it runs down whatever reserves it is given, so no size is safe. Choose another controller.")
 
 
@@ -112,6 +119,12 @@ def cheapest_cover(needs: np.ndarray, price: float, failures: int) -> np.ndarray
     """The (dollars, tokens) of least worth that cover all rows of `needs` but `failures`."""
     ordered = needs[np.argsort(-needs[:, 0])]
     # Give up on the k paths that need most dollars, and on the rest of the allowance for tokens.
-    splits = np.unique(np.linspace(0, failures, 200).astype(int))
-    covers = np.array([(ordered[k, 0], -np.partition(-ordered[k:, 1], failures - k)[failures - k]) for k in splits])
+    splits = np.unique(np.linspace(0, failures, _MOST_SPLITS).astype(int))
+
+    def cover(given_up: int) -> tuple[float, float]:
+        dollars, tokens = ordered[given_up:].T
+        left = failures - given_up
+        return dollars[0], -np.partition(-tokens, left)[left]
+
+    covers = np.array(list(map(cover, splits)))
     return covers[(covers @ [1, price]).argmin()]

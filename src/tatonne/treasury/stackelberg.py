@@ -1,11 +1,4 @@
-"""The treasury as a Stackelberg leader: it offers a premium, and price-taking holders choose how much to sell.
-
-Holders weigh price + premium now against discount × next price. Their KKT conditions are
-
-    reluctance = discount × next price - (price + premium) ≥ 0,   buy-back ≥ 0,   reluctance × buy-back = 0.
-
-Saying at each step which of the two is zero leaves a smooth problem for iLQR. The leader searches over those choices.
-"""
+"""The treasury as a Stackelberg leader, as an experiment with its report. `leader.py` finds the plan."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -37,7 +30,10 @@ _MEANINGS = {
 
 
 class TreasuryGame(Experiment):
-    """The horizon is the scenario's `steps`. Up to 8, every pattern of selling and holding is tried."""
+    """The treasury offers a premium, and holders sell only when that pays them better than waiting.
+
+    The horizon is the scenario's `steps`. Up to 8, every pattern of selling and holding is tried.
+    """
 
     treasury: Treasury = Treasury()
     """The leader. It must have no shocks."""
@@ -52,7 +48,17 @@ class TreasuryGame(Experiment):
         return list(_MEANINGS)
 
     def solve(self, steps: int) -> tuple[Trajectory, Trajectory]:
-        """The leader's best plan, and the plan that it would make if holders had no say."""
+        """Find the treasury's best plan.
+
+        Args:
+            steps: How many to plan.
+
+        Returns:
+            The plan against strategic holders, and the plan that it would make if holders sold whatever it asked for.
+
+        Raises:
+            InputError: If no plan keeps the holders from selling more than the treasury can buy.
+        """
         return leaders_plans(self.treasury, self.discount, steps)
 
     def run(self, plan: Plan) -> Result:

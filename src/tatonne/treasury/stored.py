@@ -15,17 +15,19 @@ _MOST_BYTES = 50_000_000
 
 
 def dumps(part: Spec) -> str:
+    """A sampler or a controller as the text of its file."""
     return json.dumps({"format": FORMAT, part.family: as_data(part)}, indent=1, allow_nan=False)
 
 
-def load(path: Path, family: Any) -> Any:
+def load(path: Path, family: type[Spec]) -> Any:
+    """The sampler or controller in a file. It must be a member of the abstract class `family`."""
     text = read_text(path, _MOST_BYTES)
     with located(path):
         return loads(text, family)
 
 
-def loads(text: str, family: Any) -> Any:
-    """`family` is the abstract class that the file must hold a member of."""
+def loads(text: str, family: type[Spec]) -> Any:
+    """The same as `load`, from the file's text."""
     with if_damaged(f"this is not a saved {family.family} file"):
         settings = versioned(text, FORMAT)[family.family]
         _require_inert(family.family, settings)
@@ -33,7 +35,7 @@ def loads(text: str, family: Any) -> Any:
         return family.model_validate(settings)
 
 
-def _require_inert(key: str, value: Any) -> None:
+def _require_inert(key: str, value: object) -> None:
     """Refuse any value that would name a class to import, or another file."""
     if isinstance(value, str) and key != "name" and (key not in _WORDS or ":" in value):
         raise InputError(f"{key} = {brief(value)}: a saved file can hold only Tatonne's own kinds and numbers.")

@@ -40,7 +40,10 @@ class _Trial(NamedTuple):
 
 
 class TreasuryStudy(Experiment):
-    """Each `[[agents]]` block is a controller. Metrics end in its name, as in `cost_mpc`."""
+    """Fits several controllers to one treasury, and compares them on the same paths.
+
+    Each `[[agents]]` block is a controller. Metrics end in its name, as in `cost_mpc`.
+    """
 
     agent_family: ClassVar[str] = "controller"
     takes_any_agent: ClassVar[bool] = True

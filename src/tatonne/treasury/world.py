@@ -5,12 +5,14 @@ Each step it earns dollars, spends some on buying tokens back at a premium, and 
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 from pydantic import Field, ValidationInfo, field_validator
 
+from tatonne.control.problem import AnyArray
 from tatonne.core.contracts import Continuous, Key, Outcome, Role, Totals, World
 from tatonne.core.kinds import locate
 from tatonne.core.result import Result
@@ -18,63 +20,93 @@ from tatonne.core.spec import NonNegative, Positive
 from tatonne.treasury import measures
 from tatonne.treasury.economy import Allocation, Forecast, Pool, cambridge_price, cambridge_supply
 from tatonne.treasury.forecast_tables import read_forecast
-from tatonne.treasury.objective import Limits, Units, Weights
+from tatonne.treasury.objective import FilledLimits, FilledWeights, Limits, Units, Weights
 from tatonne.treasury.preferences import Crra, Preference
-from tatonne.treasury.samplers import Sampler
+from tatonne.treasury.samplers import Sampler, SamplerState
 
 ROLE = "treasury"
 LOOK_AHEAD = np.array([1, 2, 4, 8])
+"""The steps ahead at which a controller sees the supply's shortfall."""
 _EMPTY = 1e-6
+"""A reserve below this many of the treasury's units has run out."""
+Control = Array | tuple[Array, Array, Array]
+"""Dollars to buy back with, tokens to pay out, and the premium in dollars a token."""
 
 
 class Books(NamedTuple):
-    supply: Any
-    dollars: Any
-    tokens: Any
-    price: Any
+    """The tokens in circulation, the two reserves, and the price in dollars."""
+
+    supply: Array
+    dollars: Array
+    tokens: Array
+    price: Array
 
 
 class Terms(NamedTuple):
     """What one step brings from outside."""
 
-    income: Any
-    next_turnover: Any
-    unlocked: Any
-    budget: Any
+    income: Array
+    next_turnover: Array
+    unlocked: Array
+    budget: Array
     """The income from which effort is measured."""
-    target: Any
+    target: Array
 
 
 class View(NamedTuple):
-    """What a controller sees. It answers with [dollars to buy back, tokens to pay, premium]."""
+    """What a controller sees. It answers with [dollars to buy back, tokens to pay, premium].
 
-    step: Any
-    supply: Any
-    dollars: Any
-    tokens: Any
-    price: Any
-    target: Any
-    income: Any
-    surprise: Any
-    """Demand as a multiple of its forecast."""
-    shortfalls: Any
-    """Tokens to add to the supply for the price to be on target 1, 2, 4 and 8 steps from now."""
-    opening_dollars: Any
-    opening_target: Any
-    most_buy_back: Any
+    Attributes:
+        step: Counted from 0.
+        supply: Tokens in circulation.
+        dollars: The dollar reserve.
+        tokens: The token reserve.
+        price: The market price, in dollars.
+        target: The price to keep to at this step.
+        income: The dollars that this step earns.
+        surprise: Demand as a multiple of its forecast.
+        shortfalls: Tokens to add to the supply for the price to be on target 1, 2, 4 and 8 steps from now.
+        opening_dollars: The dollar reserve at step 0.
+        opening_target: The target at step 0.
+        most_buy_back: The limit on one step's buy-back, in dollars.
+    """
+
+    step: Array
+    supply: Array
+    dollars: Array
+    tokens: Array
+    price: Array
+    target: Array
+    income: Array
+    surprise: Array
+    shortfalls: Array
+    opening_dollars: Array | float
+    opening_target: Array
+    most_buy_back: Array | float
 
 
 class State(NamedTuple):
-    step: Any
+    """The books, with how far demand has strayed from its forecast and the lowest that each reserve has been."""
+
+    step: Array
     books: Books
-    surprise: Any
-    shocks: Any
-    least_dollars: Any
-    least_tokens: Any
+    surprise: Array
+    shocks: SamplerState
+    least_dollars: Array
+    least_tokens: Array
 
 
 class Treasury(World):
-    """The defaults are the benchmark case: monthly steps, quantities in millions, and the price in dollars."""
+    """A token treasury that steers its price by buying tokens back and paying them out.
+
+    The defaults are the benchmark case, with monthly steps, quantities in millions and the price in dollars. Any other
+    units work too.
+
+    Example:
+        >>> from tatonne import treasury
+        >>> treasury.Treasury(demand=200, supply=400, target=0.5).bounds.buy_back
+        12.0
+    """
 
     takes_any_action: ClassVar[bool] = True
     agent_family: ClassVar[str] = "controller"
@@ -110,7 +142,7 @@ class Treasury(World):
 
     @field_validator("demand", "target", mode="before")
     @classmethod
-    def _as_forecast(cls, value: Any, field: ValidationInfo) -> Any:
+    def _as_forecast(cls, value: object, field: ValidationInfo) -> object:
         if isinstance(value, int | float):
             return {"level": value}
         if isinstance(value, list | tuple | np.ndarray | str | Path):
@@ -122,53 +154,102 @@ class Treasury(World):
 
     @property
     def units(self) -> Units:
+        """Its natural sizes of money, price and tokens, to which the default weights and limits are scaled."""
         dollars = self.holding_time * self.demand.first / 100
         return Units(dollars, self.target.first, dollars / self.target.first)
 
     @property
-    def costs(self) -> Any:
+    def costs(self) -> FilledWeights:
         """The weights, with defaults filled in."""
         return self.weights.filled(self.units)
 
     @property
-    def bounds(self) -> Any:
+    def bounds(self) -> FilledLimits:
         """The limits, with defaults filled in."""
         return self.limits.filled(self.units)
 
     def roles(self) -> Sequence[Role]:
         return [Role(ROLE, 1, Continuous(0, np.inf, (3,)))]
 
-    def usual_actions(self, role: Role) -> tuple[Any, Any]:
+    def usual_actions(self, role: Role) -> tuple[float, list[float]]:
         return 0, [self.bounds.buy_back, self.bounds.payout, self.bounds.premium]
 
     def opening(self) -> Books:
-        price = cambridge_price(self.demand.at(0), self.holding_time, self.supply)
+        """Open the books.
+
+        Returns:
+            The supply, the reserves and the price at step 0.
+        """
+        price = cambridge_price(self.demand.at(0), self.holding_time, jnp.asarray(self.supply))
         return Books._make(jnp.asarray(x, float) for x in (self.supply, self.dollars, self.tokens, price))
 
-    def unlocked(self, after: Any, until: Any) -> Any:
-        """Vested tokens that reach the market between two steps."""
+    def unlocked(self, after: AnyArray | int, until: AnyArray | int) -> Array:
+        """Count the vested tokens that reach the market between two steps.
+
+        Args:
+            after: The earlier step, whose own unlocks are left out.
+            until: The later step.
+
+        Returns:
+            The tokens that are sold, over all allocations.
+        """
         sales = (part.sold * (part.unlocked(until) - part.unlocked(after)) for part in self.vesting)
         return sum(sales, jnp.zeros(jnp.shape(until)))
 
-    def terms(self, step: Any, surprise: Any = 1.0) -> Terms:
-        """What `step` is expected to bring, if demand stays at this multiple of its forecast."""
+    def terms(self, step: AnyArray | int, surprise: Array | float = 1.0) -> Terms:
+        """Forecast what a step brings from outside.
+
+        Args:
+            step: One step or an array of them.
+            surprise: The multiple of its forecast at which demand is expected to stay.
+
+        Returns:
+            The income, the next turnover, the unlocked tokens and the target.
+        """
         income = self.income_share * self.demand.at(step) * surprise
         turnover = self.demand.at(step + 1) * surprise
         return Terms(income, turnover, self.unlocked(step, step + 1), income, self.target.at(step))
 
-    def bought(self, spent: Any, price: Any) -> Any:
+    def bought(self, spent: Array, price: Array) -> Array:
+        """Buy tokens back, through the pool if there is one.
+
+        Args:
+            spent: In dollars.
+            price: Paid for each, with any premium.
+
+        Returns:
+            The tokens bought.
+        """
         return spent / price if self.pool is None else self.pool.tokens_for(spent, price, self.opening().price)
 
-    def move(self, books: Books, control: Any, terms: Terms) -> Books:
-        """The books after one step, whether or not the reserves can bear it."""
+    def move(self, books: Books, control: Control, terms: Terms) -> Books:
+        """Apply one step's control, whether or not the reserves can bear it. Planners use this as their dynamics.
+
+        Args:
+            books: Before the step.
+            control: The buy-back in dollars, the payout in tokens, and the premium.
+            terms: What the step brings from outside.
+
+        Returns:
+            The books after the step.
+        """
         buy_back, payout, premium = control
         issued = payout - self.bought(buy_back, books.price + premium)
         supply = books.supply + issued + terms.unlocked
         price = cambridge_price(terms.next_turnover, self.holding_time, supply)
         return Books(supply, books.dollars + terms.income - buy_back, books.tokens - issued, price)
 
-    def affordable(self, books: Books, control: Any, terms: Terms) -> tuple[Any, Any, Any]:
-        """The control, cut to the limits and to what the reserves hold."""
+    def affordable(self, books: Books, control: Control, terms: Terms) -> tuple[Array, Array, Array]:
+        """Cut a control to the limits and to what the reserves hold.
+
+        Args:
+            books: Before the step.
+            control: The buy-back, payout and premium that were asked for.
+            terms: What the step brings from outside.
+
+        Returns:
+            The buy-back, payout and premium that are made.
+        """
         limits = self.bounds
         payout, premium = jnp.clip(control[1], 0, limits.payout), jnp.clip(control[2], 0, limits.premium)
         for_sale = books.supply + terms.unlocked + jnp.minimum(payout, books.tokens) - limits.least_supply
@@ -176,13 +257,31 @@ class Treasury(World):
         buy_back = jnp.maximum(jnp.minimum(control[0], most), 0)
         return buy_back, jnp.minimum(payout, books.tokens + self.bought(buy_back, books.price + premium)), premium
 
-    def effort(self, control: Any, terms: Terms) -> Any:
+    def effort(self, control: Control, terms: Terms) -> Array:
+        """Charge a control for straying from what income alone would pay for.
+
+        Args:
+            control: The buy-back, payout and premium.
+            terms: What the step brings from outside.
+
+        Returns:
+            The weighted sum of squares.
+        """
         buy_back, payout, premium = control
         weights = self.costs
         spending = weights.buy_back * (buy_back - terms.budget) ** 2 + weights.premium * premium**2
         return spending + weights.payout * (payout - terms.budget / terms.target) ** 2
 
-    def miss(self, price: Any, target: Any) -> Any:
+    def miss(self, price: Array, target: Array) -> Array:
+        """Charge the price for missing its target.
+
+        Args:
+            price: In dollars.
+            target: In dollars.
+
+        Returns:
+            The weighted square of the difference.
+        """
         return self.costs.price * (price - target) ** 2
 
     def init(self, key: Key) -> State:
@@ -190,6 +289,14 @@ class Treasury(World):
         return State(jnp.int32(0), books, jnp.ones(()), shocks, jnp.full((), jnp.inf), jnp.full((), jnp.inf))
 
     def view(self, state: State) -> View:
+        """Look at the treasury as its controller does.
+
+        Args:
+            state: The world's state.
+
+        Returns:
+            The observation, with no axis for the agent.
+        """
         terms = self.terms(state.step, state.surprise)
         later = state.step + LOOK_AHEAD.astype(np.int32)
         wanted = cambridge_supply(self.demand.at(later) * state.surprise, self.holding_time, self.target.at(later))
@@ -208,7 +315,7 @@ class Treasury(World):
     def observe(self, state: State) -> Mapping[str, View]:
         return {ROLE: View._make(jnp.asarray(seen)[None] for seen in self.view(state))}
 
-    def _shock(self, key: Key, memory: Any) -> tuple[Any, Any]:
+    def _shock(self, key: Key, memory: SamplerState) -> tuple[SamplerState, Array]:
         """The sampler's next state, and the factor by which this step moves demand."""
         if self.shocks is None:
             return memory, jnp.ones(())
@@ -218,7 +325,7 @@ class Treasury(World):
         memory, drawn = self.shocks.walk(key, memory, self.draws_per_step)
         return memory, jnp.exp(drawn.sum())
 
-    def step(self, key: Key, state: State, actions: Mapping[str, Any]) -> tuple[State, Outcome]:
+    def step(self, key: Key, state: State, actions: Mapping[str, Array]) -> tuple[State, Outcome]:
         shocks, change = self._shock(key, state.shocks)
         terms = self.terms(state.step, state.surprise)
         terms = terms._replace(next_turnover=terms.next_turnover * change)
@@ -241,11 +348,11 @@ class Treasury(World):
         }
         return after, Outcome({ROLE: -cost[None]}, flows)
 
-    def _has_run_out(self, state: State) -> Any:
+    def _has_run_out(self, state: State) -> Array:
         units = self.units
         return (state.least_dollars < _EMPTY * units.dollars) | (state.least_tokens < _EMPTY * units.tokens)
 
-    def describe(self, state: State) -> Mapping[str, Any]:
+    def describe(self, state: State) -> Mapping[str, Array]:
         return state.books._asdict() | {
             "target": self.target.at(state.step),
             "exhausted": self._has_run_out(state).astype(float),
