@@ -8,7 +8,8 @@ from scipy.optimize import linprog
 
 from benchmarks.timing import ask_peer, measure, run_parts, show
 from tatonne import games
-from tatonne.games.solvers.correlated import _temptations
+from tatonne.games.solvers import pivoting
+from tatonne.games.solvers.correlated import _incentive_constraints
 
 
 def seconds(work, calls=1):
@@ -50,6 +51,7 @@ def learners():
 
 
 def solvers():
+    pivoting._SECONDS_BEFORE_COMPILING = 0  # as after long use, since QuantEcon is timed compiled too
     ours = seconds(lambda: games.extreme_equilibria(games.NormalForm(uniform(8))))
     compare("Exact enumeration, 8×8", ours, "pygambit", ask_peer("games", "enumeration", 8), "2×")
     for size in (50, 200):
@@ -66,7 +68,7 @@ def solvers():
         compare(f"Zero-sum, {game.size}", ours, "QuantEcon", library, "0.83×")
     for size in (10, 20):
         game = games.NormalForm(uniform(size))
-        rows, welfare = _temptations(game, False, False), game.payoffs.sum(axis=0).ravel()
+        rows, welfare = _incentive_constraints(game, False, False), game.payoffs.sum(axis=0).ravel()
         program = (-welfare, rows, np.zeros(rows.shape[0]), np.ones((1, size**2)), [1])
         ours = seconds(lambda game=game: games.correlated_equilibrium(game), 5)
         compare(f"Correlated, {game.size}", ours, "HiGHS", seconds(lambda p=program: linprog(*p), 5), "0.83×")

@@ -95,10 +95,28 @@ def test_one_leg_alone_decomposes_exactly():
 def test_scenarios(cli, open_report):
     finished = cli("run", "airline-duopoly", "--json")
     assert finished.returncode == 0 and finished.json["metrics"]["revenue_a"]["mean"] == approx(792.664930, abs=1e-6)
-    assert "Fares: connecting" in open_report("runs/airline-duopoly/report.html").inner_text("body")
+    assert finished.json["answer"] == (
+        "By minding rivals who ignore it, A earns 1.7% more than by ignoring them. When all mind each other, A earns "
+        "793 and B earns 793 a season, in the units of the fares. In total that is 0.1% less than when all ignore "
+        "their rivals, and 1% less than a cartel earns."
+    )
+    assert "Fares: connecting, B" in open_report("runs/airline-duopoly/report.html").inner_text("body")
     assert not tatonne.run("airline-duopoly", set={"world.seats": 2, "world.rounds": 1}).passed
     assert cli("run", "airline-duopoly", "--set", "world.responder=Z").refused("unknown airline 'Z'")
     assert cli("run", "airline-hub", "--set", "world.method=exact").refused("decomposition")
+
+
+@pytest.mark.parametrize(
+    ("airlines", "seats", "changes", "words"),
+    [
+        ("A", 1, {}, "With no rival, A earns 199 a season"),
+        ("AB", 1, {"rival": "middle"}, "Against rivals who post their middle fare, A can earn 179 a season."),
+        ("AB", 0, {}, "A earns the same as by ignoring them"),
+    ],
+)
+def test_the_answer_suits_the_network(airlines, seats, changes, words):
+    world = tatonne.competition.AirlinePricing(periods=4, rounds=1, **dict(duopoly(seats, airlines)), **changes)
+    assert words in tatonne.run(world).answer
 
 
 def test_a_small_hub_is_simulated(monkeypatch):
@@ -133,10 +151,10 @@ def test_tables(tmp_path):
         from_tables(tmp_path, legs=LEGS + "A;in;4\n")
 
 
-def bookings(departures, fares):
+def bookings(departures, fares, arrival=3):
     rng, rows = np.random.default_rng(0), []
     for departure, period in np.ndindex(departures, 20):
-        posted, shoppers = rng.choice(fares, 2), rng.poisson(3)
+        posted, shoppers = rng.choice(fares, 2), rng.poisson(arrival)
         weights = np.exp((np.array([130, 120]) * (1 + 0.4 * period / 19) - posted) / 30)
         sold = rng.multinomial(shoppers, np.append(weights, 1) / (1 + weights.sum()))
         rows += [(departure, period, "m", "AB"[i], posted[i], sold[i], shoppers) for i in (0, 1)]
@@ -146,11 +164,11 @@ def bookings(departures, fares):
 
 
 def test_demand_is_recovered_from_bookings(tmp_path):
-    table = bookings(150, [80, 110, 140, 170, 200])
+    table = bookings(200, [80, 110, 140, 170, 200], arrival=12)
     for given in (table, table.drop("shoppers"), table.with_columns(pl.col("period") + 1)):
         fitted = fit_demand(given, 20)
-        assert (abs(fitted["value"] - pl.Series([3.0, 30, 0.4, 130, 120])) < 3 * fitted["standard_error"]).all()
-        assert (fitted["standard_error"] < 0.25 * fitted["value"]).all()
+        assert (abs(fitted["value"] - pl.Series([12.0, 30, 0.4, 130, 120])) < 3 * fitted["standard_error"]).all()
+        assert (fitted["standard_error"] < 0.1 * fitted["value"]).all()
     network = from_tables(tmp_path, trips="airline,market,legs,fares\nA,m,in,80 140\nB,m,in,80 140\n", demand=fitted)
     assert [trip.quality for trip in network.itineraries] == fitted["value"][3:].to_list()
     with pytest.raises(InputError, match="spells this another way"):

@@ -67,6 +67,8 @@ def test_the_published_findings():
     assert found["profit_gain"].low < 0.849 < found["profit_gain"].high and 0.1 < found["rival_cut"].value < 0.16
     assert found["one_step_equilibrium"].value > 0.2 > found["nash_equilibrium"].value
     assert [check.verdict for check in result.checks[2:]] == ["pass", "pass"]
+    assert [check.flaw for check in result.checks] == [True, True, False, False]
+    assert result.answer.startswith("For buyers, “myopic” is better")
     slow = tatonne.run("collusion", seeds=4, set={"world.learner.explore_decay": 1e-2, "world.learner.patience": 10})
     assert slow.checks[0].verdict == "fail"
 
@@ -75,7 +77,13 @@ def test_a_policy_table_is_audited(cli, tmp_path, open_report):
     (tmp_path / "audit.toml").write_text('[world]\nkind = "collusion-audit"\npolicy = "policy.csv"')
     runs = [policy_table(MARKET, grim(MARKET, high, high)).with_columns(run=high) for high in (12, 11)]
     pl.concat(runs).write_csv(tmp_path / "policy.csv", float_precision=4)
-    metrics = cli("run", "audit.toml", "--json").json["metrics"]
+    found = cli("run", "audit.toml", "--json").json
+    metrics = found["metrics"]
+    assert (
+        f"mean price of {MARKET.grid[11:13].mean():.3g}, where competition gives 1.47 and a cartel 1.92"
+        in found["answer"]
+    )
+    assert "gains nothing in 0% of cases" in found["answer"]
     assert metrics["cross_play_gain"]["mean"] == approx(MARKET.gains[12 * 15 + 11], abs=1e-3)
     assert "A forced price cut" in open_report("runs/audit/report.html").inner_text("body")
     runs[0].head(-1).write_csv(tmp_path / "policy.csv")

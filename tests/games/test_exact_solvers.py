@@ -11,7 +11,7 @@ from tatonne import InputError, games
 from tatonne.games.answers import plain
 from tatonne.games.normal_form import fractions
 from tatonne.games.solvers.linear import best_mixture
-from tatonne.games.solvers.regret import insist, swap_gains
+from tatonne.games.solvers.regret import require_equilibrium, swap_gains
 from tatonne.games.solvers.stage import maximin
 
 OBJECTIVES = ["utilitarian", "egalitarian", "republican", "libertarian"]
@@ -178,7 +178,7 @@ def test_more_players_always_get_an_equilibrium(shape):
 
 def test_a_wrong_answer_is_never_returned():
     with pytest.raises(games.Unsolved):
-        insist(games.load("dilemma"), [np.array([1.0, 0.0])] * 2)
+        require_equilibrium(games.load("dilemma"), [np.array([1.0, 0.0])] * 2)
 
 
 @pytest.mark.parametrize("payoffs", [[[1, 2], [3, 4]], [[[1]], [[1, 2]]], [[[np.nan]], [[1]]], [[["x"]], [["1"]]], []])

@@ -39,7 +39,7 @@ def test_bundled_scenarios_pass(name, changes):
         ("soccer", {"steps": 100} | QUICK),
         ("greenwald-soccer", {"steps": 100} | QUICK),
         ("grid-games", {"steps": 10, "seeds": 8, "record.points": 0}),
-        ("game-values", {"world.game": "dilemma"}),
+        ("game-values", {"world.game": "pennies"}),
         ("tournament", {"agents": CONTENDERS, "world.games": ["dilemma"], "steps": 1000}),
     ],
 )
@@ -48,10 +48,12 @@ def test_bundled_checks_can_fail(name, changes):
 
 
 def test_soccer_has_littmans_pattern():
-    checks = tatonne.run("soccer", set=QUICK).checks
+    result = tatonne.run("soccer", set=QUICK)
+    assert result.samples("opening_value.a") == pytest.approx(0.218484, abs=5e-7)
+    checks = result.checks
     on_average = checks[1]  # two seeds give a mean too wide an interval
     assert on_average.value > 0.1
-    assert [check.verdict for check in checks if check is not on_average] == ["pass"] * 4
+    assert [check.verdict for check in checks if check is not on_average] == ["pass"] * 3
 
 
 def test_solve_prints_exact_json(cli):
@@ -96,10 +98,11 @@ def test_solve_imports_no_compiler(tmp_path):
         command = [sys.executable, "-c", code, "game", "solve", "shapley", *options]
         printed = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
         assert "1/3" in printed.stdout
-        assert not ({"jax", "numba", "quantecon"} | unneeded) & set(printed.stdout.split())
+        assert not ({"jax", "numba"} | unneeded) & set(printed.stdout.split())
 
 
 def test_learn_draws_paths_regret_and_exploitability(cli, open_report):
     assert cli("game", "learn", "shapley", "--seeds", 2, "--require", "play", "--out", "run").returncode == 1
     text = open_report("run/report.html").inner_text("body")
     assert all(title in text for title in ("Path of fictitious-play-1", "Regret", "Exploitability", "play converges"))
+    assert "do not reach a Nash equilibrium" in text and "The game's payoffs" in text

@@ -73,6 +73,11 @@ def test_a_plan_can_be_read_in_any_units():
     assert list(map(float, treasury.Ilqr(controls=controls).formula().splitlines()[1].split())) == [0, *controls[0]]
 
 
+def test_controllers_that_tie_are_not_ranked():
+    twins = [Group(Pid(proportional=20), name=name) for name in "ab"]
+    assert "cannot tell it apart from b" in tatonne.run(treasury.TreasuryStudy(stake=0), twins, steps=12).answer
+
+
 def test_a_loser_is_not_published_in_place_of_your_own_agent(tmp_path):
     class Mine(Agent):
         def act(self, key, state, observation):
@@ -137,10 +142,15 @@ def test_the_base_case_is_reported_published_and_loaded_again(cli, open_report):
     assert metrics["cost_mpc"] == pytest.approx(134.031645, abs=1e-4)
     assert 158 < metrics["cost_pid"] < 159.428
     assert metrics["extraction_mpc"] > 0.01 > metrics["extraction_income-clearing"]
+    assert found.json["answer"].startswith(
+        "The best controller is mpc: its cost of misses and effort is 134, against 159"
+    )
+    assert "by 3.5%, and within 36 months neither reserve runs out" in found.json["answer"]
     assert "The policy: mpc" in open_report("run/report.html").inner_text("body")
 
     assert cli("publish", "run").returncode == 0
     assert "| +0% | 1 | 0.659334 | 3.35241 | 0.008763 |" in Path("policy/policy.md").read_text()
+    assert "between 0 and 6 million dollars" in Path("policy/policy.md").read_text()
     assert treasury.load_policy("policy/policy.json").model.tokens == 60
     assert cli("publish", "run", "--out", "policy").refused("exists already")
     assert cli("publish", "run", "--controller", "pdi").refused("'pid'")
@@ -201,7 +211,11 @@ def test_the_cheapest_cover_is_found():
 
 def test_sized_reserves_are_safe_and_tight():
     world, pid = Treasury(shocks="normal"), Pid(proportional=20)
-    found = tatonne.run(treasury.TreasurySizing(treasury=world, odds=0.05), [pid], steps=36, seeds=5000).metrics
+    sizing = treasury.TreasurySizing(treasury=world, odds=0.05)
+    result = tatonne.run(sizing, [pid], steps=36, seeds=5000)
+    found = result.metrics
+    needed = f"{found['dollars_pid'].value:.3g} million dollars and {found['tokens_pid'].value:.3g} million tokens"
+    assert f"odds of running out within 36 steps below 5%, the treasury needs {needed} under pid" in result.answer
 
     def odds(share):
         sized = world.replace(dollars=share * found["dollars_pid"].value, tokens=share * found["tokens_pid"].value)
@@ -217,6 +231,38 @@ def test_the_game_over_a_horizon_meets_the_holders_conditions():
     assert result.passed
     assert reluctance.min() > -1e-6
     assert (reluctance * plan["buy_back"]).abs().max() < 1e-5
+    paid = 1000 * round(1000 * result.metrics["premium_paid"].value)
+    assert f"in 12 of 12 months, and collect {paid:,} dollars in premiums" in result.answer
+
+
+@pytest.mark.parametrize(
+    ("settings", "steps", "cost"),
+    [
+        ({}, 12, 48.536429),
+        ({"demand": {"level": 100, "growth": 0.04}, "target": {"level": 1, "growth": 0.03}}, 100, 1498356.4153),
+    ],
+)
+def test_the_warm_search_finds_what_solving_every_flip_from_rest_does(settings, steps, cost):
+    found, _ = treasury.TreasuryGame(treasury=Treasury(**settings)).solve(steps)
+    assert found.cost == pytest.approx(cost, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({}, "27.5 million dollars"),
+        ({"supply": 125e6}, "27.5 dollars"),
+        ({"supply": 5, "quantities_in": "thousands"}, "27,520 dollars"),
+        ({"quantities_in": "ones"}, "27.5 dollars"),
+    ],
+)
+def test_money_is_spoken_in_the_treasurys_own_units(settings, words):
+    assert Treasury(**settings).wording.money(27.52) == words
+
+
+def test_one_controller_alone_gets_an_answer():
+    result = tatonne.run(Treasury(tokens=1, step_length="week"), [Pid(proportional=20)], steps=12, seeds=1)
+    assert result.answer.endswith("and within 12 weeks a reserve runs out.")
 
 
 @pytest.mark.parametrize(
@@ -246,6 +292,7 @@ def test_every_driver_plays_the_same_paths():
     )
     result = tatonne.run(study, [Pid(proportional=20), PlainRule()], steps=12, seeds=8, seed=5, record=record)
     np.testing.assert_allclose(result.samples("cost_pid"), result.samples("cost_PlainRule"), rtol=1e-6)
+    assert f"a reserve runs out on {result.quote('exhausted_pid')} of 8 paths" in result.answer
     assert 0 < result.tables["exhaustion"]["exhausted"][-1] == result.metrics["exhausted_pid"].value < 1
 
 

@@ -137,8 +137,8 @@ def _boxed(rows: Array, size: int, low: AnyArray, high: AnyArray) -> tuple[Array
     first = _ActiveSet(
         rounds=jnp.int32(0),
         has_changed=jnp.array(True),
-        at_low=(low >= 0) & (gradient > 0),
-        at_high=(high <= 0) & (gradient < 0),
+        at_low=(gradient > 0) & (low >= 0),
+        at_high=(gradient < 0) & (high <= 0),
         law=_without_controls(rows, size),
         is_convex=jnp.array(False),
     )

@@ -60,8 +60,8 @@ def best_total(process: Process, ends: np.ndarray, name: Namer) -> Solved:
     start = _towards_the_end(process.flows, ends, np.isfinite(process.rewards))
     refuse(start < 0, "the MDP never ends")
     policy, values = process.iterate_policies(start, require_an_end)
-    worth, rounding = process.q_values(values), ROUNDING * abs(values).max()
-    is_tied = (worth >= values[:, None] - rounding) & ~ends.reshape(worth.shape)
+    action_values, rounding = process.q_values(values), ROUNDING * abs(values).max()
+    is_tied = (action_values >= values[:, None] - rounding) & ~ends.reshape(action_values.shape)
     refuse(_can_stay(process.flows, is_tied, values < -rounding), "the best play never ends: it loops for free")
     return Solved(policy, values)
 

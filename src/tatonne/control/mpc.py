@@ -194,7 +194,9 @@ def _close_loop(
 ) -> tuple[tuple[Array, Array, Array], Array, Array]:
     length = len(rows) - len(steps) + 1
 
-    def step(carry: tuple[Array, ilqr.Guess], now: Array) -> tuple[tuple[Array, ilqr.Guess], tuple[Array, Array, Array, Array, Array]]:
+    def step(
+        carry: tuple[Array, ilqr.Guess], now: Array
+    ) -> tuple[tuple[Array, ilqr.Guess], tuple[Array, Array, Array, Array, Array]]:
         state, guess = carry
         outlook = jax.lax.dynamic_slice_in_dim(rows, now, length)
         found, guess = _solve(problem, state, outlook, weights, guess)
@@ -203,7 +205,8 @@ def _close_loop(
         return (following, guess), (applied, following, cost, found.solved, found.violation)
 
     first = state, ilqr.cold_guess(problem, state, rows[:length], control)
-    _, (controls, states, costs, solved, violations) = jax.lax.scan(step, first, steps)
+    _, played = jax.lax.scan(step, first, steps)
+    controls, states, costs, solved, violations = played
     cost = jnp.sum(costs) + problem.final_cost(states[-1], rows[len(steps), 0])
     return (controls, states, cost), solved, violations
 

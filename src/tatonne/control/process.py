@@ -43,9 +43,9 @@ class Process(NamedTuple):
         """Bellman's method, until the values and the policy's regret are provably within `tolerance`."""
         values, horizon = np.zeros(len(self.rewards)), self.discount / (1 - self.discount)
         for _ in range(sweeps):
-            worth = self.q_values(values)
-            policy = worth.argmax(axis=1)
-            best = worth[np.arange(len(worth)), policy]
+            action_values = self.q_values(values)
+            policy = action_values.argmax(axis=1)
+            best = action_values[np.arange(len(action_values)), policy]
             # MacQueen's bounds. The end of an episode is a state whose value never moves.
             change = np.append(best - values, [0.0] if self.may_end else [])
             if horizon * np.ptp(change) <= tolerance + 1e-14 * horizon * abs(best).max():
@@ -71,11 +71,11 @@ class Process(NamedTuple):
         policy = self.rewards.argmax(axis=1) if start is None else start
         for _ in range(MOST_SWEEPS):
             values = present_value(self.flows[states * self.rewards.shape[1] + policy], self.rewards[states, policy])
-            worth = self.q_values(values)
-            is_better = worth.max(axis=1) > worth[states, policy] + ROUNDING * abs(values).max()
+            action_values = self.q_values(values)
+            is_better = action_values.max(axis=1) > action_values[states, policy] + ROUNDING * abs(values).max()
             if not is_better.any():
                 return Solved(policy, values)
-            policy = np.where(is_better, worth.argmax(axis=1), policy)
+            policy = np.where(is_better, action_values.argmax(axis=1), policy)
             if vet:
                 vet(policy)
         raise Unsolved("policy iteration did not settle")

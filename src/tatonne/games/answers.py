@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from tatonne.core.errors import InputError, suggest
+from tatonne.games.data import SolutionData
 from tatonne.games.extensive_form import ExtensiveForm, simultaneous
 from tatonne.games.forms import Game, tabular
 from tatonne.games.normal_form import NormalForm
@@ -27,7 +28,8 @@ _TABLE_METHODS = ("safety", "correlated", "coarse", "stackelberg")
 """These need the normal form of a tree."""
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
+    """A solver's answer as JSON data, with each `Fraction` as a string."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
@@ -45,11 +47,28 @@ def solve(
     *,
     tolerance: float | None = None,
     iterations: int | None = None,
-) -> dict[str, Any]:
-    """The object that `tatonne game solve --json` prints, as in `solve(load("kuhn"))["equilibria"][0]["payoffs"]`.
+) -> SolutionData:
+    """Solve a game by a named method. This gives the object that `tatonne game solve --json` prints.
 
-    The method `auto` lists every equilibrium of a small game, and finds one of a larger. `player`, from 0, is the
-    Stackelberg leader or the one whom the libertarian objective favours. `tolerance` and `iterations` stop CFR+.
+    Args:
+        game: A table, a tree or a stochastic game, as from `load`.
+        method: `auto` lists every equilibrium of a small game, and finds one of a larger. `docs/games.md` has the
+            others.
+        objective: What a correlated or coarse equilibrium maximises.
+        player: The Stackelberg leader, or the one whom the libertarian objective favours, counted from 0.
+        tolerance: The exploitability that CFR+ must reach, in units of payoff.
+        iterations: The most that CFR+ may take.
+
+    Returns:
+        Plain data, in which exact numbers are strings such as "1/3".
+
+    Raises:
+        Unsolved: If the method finds nothing that passes verification.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.solve(games.load("dilemma"))["equilibria"]
+        [{'profile': [['0', '1'], ['0', '1']], 'payoffs': ['1', '1']}]
     """
     if method not in get_args(Method):
         raise InputError(f"unknown method {method!r}. {suggest(method, get_args(Method))}")
@@ -88,7 +107,7 @@ def _nash(game: NormalForm, method: Method) -> tuple[list[Equilibrium], bool]:
     return [saddle_point(game) if method == "zero-sum" else one_equilibrium(game)], False
 
 
-def _markov(game: StochasticGame, method: Method) -> dict[str, Any]:
+def _markov(game: StochasticGame, method: Method) -> dict[str, object]:
     from tatonne.games.solvers.markov import markov_equilibria, shapley_iteration
 
     if method not in ("auto", "all", "one", "zero-sum"):

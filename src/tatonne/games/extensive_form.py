@@ -28,6 +28,16 @@ def _makes(plan: Plan, move: Move | None) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class ExtensiveForm:
+    """A game tree with perfect recall: its title, its players' names and its root.
+
+    Read one with `load` or `parse_efg`, or make one from an open game with its `finite` method.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.kuhn_poker().normal_form.shape
+        (27, 64)
+    """
+
     title: str
     players: tuple[str, ...]
     root: Node
@@ -48,6 +58,7 @@ class ExtensiveForm:
 
     @cached_property
     def sequence_form(self) -> SequenceForm:
+        """The tree as the arrays that the solvers work on."""
         return SequenceForm(self.root, self.players)
 
     @cached_property
@@ -84,7 +95,14 @@ class ExtensiveForm:
         return roots
 
     def information_sets(self, player: int) -> list[InformationSet]:
-        """A player's own, in the order met."""
+        """List the places at which a player must move.
+
+        Args:
+            player: Counted from 0.
+
+        Returns:
+            The player's information sets, in the order met.
+        """
         return [decision for decision in self.sequence_form.information_sets if decision.player == player]
 
     @cached_property
@@ -152,9 +170,15 @@ class ExtensiveForm:
         return NormalForm(payoffs, self.players, names, self.title)
 
     def behaviour(self, profile: Profile) -> dict[InformationSet, np.ndarray]:
-        """Kuhn's equivalent of a mixed profile: at each information set, each move's probability.
+        """Turn mixed strategies into behaviour that is equivalent, by Kuhn's theorem.
 
         Play is uniform only where the player's own moves never lead, which no one else's deviation can change.
+
+        Args:
+            profile: For each player, the probability of each of its `plans`.
+
+        Returns:
+            At each information set, the probability of each move.
         """
         behaviour = {}
         for decision in self._last_moves:
@@ -168,7 +192,14 @@ class ExtensiveForm:
         return behaviour
 
     def mixed(self, behaviour: Behaviour) -> list[np.ndarray]:
-        """The reverse: each player's probability of each of its `plans`."""
+        """Turn behaviour into equivalent mixed strategies.
+
+        Args:
+            behaviour: At each information set, the probability of each move.
+
+        Returns:
+            For each player, the probability of each of its `plans`.
+        """
         return [
             np.array([prod((behaviour[at][move] for at, move in plan.items()), start=Fraction(1)) for plan in plans])
             for plans in self.plans

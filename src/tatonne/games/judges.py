@@ -43,30 +43,39 @@ class RepeatedJudge:
         return sorted({steps // 2, steps, *map(int, steps // 2 + shares * (steps - steps // 2))})
 
     def sample(self, match: Match) -> tuple[np.ndarray, float]:
-        return match.counts, max(payoffs_and_regrets(self.stage, match.strategies())[1] / self.stage.ranges)
+        return match.counts, (self._regrets(match.strategies()) / self.stage.ranges).max()
 
-    def _of_counts(self, counts: np.ndarray) -> Measures:
+    def _regrets(self, profile: Sequence[np.ndarray]) -> np.ndarray:
+        _, regrets = payoffs_and_regrets(self.stage, profile)
+        return np.array(regrets)
+
+    def _of_counts(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         joint = counts / max(counts.sum(), 1)
         gains = [swap_gains(self.stage, joint, player) for player in self.players]
         return {
             "payoff": self.stage.payoffs.reshape(len(gains), -1) @ joint.ravel(),
             "regret": np.array([gain.sum(axis=0).max() for gain in gains]),
             "swap_regret": np.array([gain.max() for gain in gains]),
-            "exploitability": max(payoffs_and_regrets(self.stage, marginals(joint))[1]),
+            "exploitability": np.asarray(self._regrets(marginals(joint)).max()),
         }
 
     def point(self, match: Match) -> Measures:
-        return self._of_counts(match.counts)
+        return {**self._of_counts(match.counts)}
 
     def verdict(self, match: Match, samples: Sequence[tuple[np.ndarray, float]]) -> Measures:
-        late_counts, ranges = match.counts - samples[0][0], self.stage.ranges
-        whole, late = self.point(match), self._of_counts(late_counts)
+        early_counts, _ = samples[0]
+        return self.of_play(match.counts, early_counts) | {"play_gap": float(np.mean([gap for _, gap in samples]))}
+
+    def of_play(self, counts: np.ndarray, early_counts: np.ndarray) -> Measures:
+        """The measures that need only how often each joint action was played: in all, and in the first half."""
+        late_counts, ranges = counts - early_counts, self.stage.ranges
+        whole, late = self._of_counts(counts), self._of_counts(late_counts)
         # Late frequencies stand in for equilibria that are not listed, such as those inside a continuum.
         payoffs, gains = payoffs_and_regrets(self.stage, marginals(late_counts / max(late_counts.sum(), 1)))
         distances = np.vstack([abs(self.nash_payoffs - late["payoff"]), abs(payoffs - late["payoff"]) + gains])
-        return whole | {
+        return {
+            **whole,
             "payoff_end": late["payoff"],
-            "play_gap": np.mean([gap for _, gap in samples]),
             "payoff_gap": (distances / ranges).max(axis=1).min(),
             "response_gap": np.maximum(late["regret"], 0) / ranges,
             "safety_gap": np.maximum(self.safety - whole["payoff"], 0) / ranges,
@@ -103,8 +112,8 @@ class StochasticJudge:
             return measures
         policies = marginals(samples[-1], 1)
         worst, random, challenged = zip(*(self._tested(policies, player) for player in (0, 1)), strict=True)
-        wins = {"wins_vs_random": random, "wins_vs_challenger": challenged}
-        return measures | {"opening_value": self.value, "worst_case": worst} | wins
+        tested = {"worst_case": worst, "wins_vs_random": random, "wins_vs_challenger": challenged}
+        return {**measures, "opening_value": self.value, **tested}
 
     def _tested(self, policies: list[np.ndarray], player: int) -> tuple[float, float, float]:
         """Littman's test, in which each step ends the episode in a draw with probability 1 − discount."""
@@ -124,6 +133,7 @@ Judge = RepeatedJudge | StochasticJudge
 
 @lru_cache(16)
 def judge_of(game: StochasticGame) -> Judge:
+    """The judge for a game. Making one solves the game, so it is kept."""
     return RepeatedJudge(game.stage) if game.stage else StochasticJudge(game)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from threading import Event
 from time import perf_counter
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
 from pydantic import Field
@@ -21,7 +21,7 @@ from tatonne.games.learners.cfr import CFR
 from tatonne.games.learners.contract import OBSERVABLES, Learner, Observable
 from tatonne.games.library import load
 from tatonne.games.match import Lineup
-from tatonne.games.measures import MEANINGS, Measures, flattened
+from tatonne.games.measures import Measures, flattened, meanings_of
 from tatonne.games.moments import log_spaced
 from tatonne.games.panels import present_repeated, present_stochastic
 from tatonne.games.settings import GameSource
@@ -39,7 +39,7 @@ def _title(names: list[str], game: str) -> str:
 
 
 class GameLearning(Experiment):
-    """The agents take the players' seats in order."""
+    """Learners play a game against each other, and exact solvers judge them. The agents take the seats in order."""
 
     agent_family = "learner"
     game: GameSource
@@ -62,7 +62,7 @@ class GameLearning(Experiment):
             raise InputError(f"memory = {self.memory}, but a stochastic game has its own states. Remove it")
         return game if self.discount is None else replace(game, discount=self.discount)
 
-    def stepped(self, steps: int) -> Any:
+    def stepped(self, steps: int) -> object:
         from tatonne.games.stepping import GameWorld
 
         return GameWorld(self._played)
@@ -94,7 +94,7 @@ class GameLearning(Experiment):
     def run(self, plan: Plan) -> Result:
         names = members(named(plan.agents))
         if minimiser := self._minimiser(plan):
-            return learn_tree(minimiser, _title(names, self._tree.title), names, plan)
+            return learn_tree(self._tree, minimiser, _title(names, self._tree.title), names, plan)
         lineup = self._lineup(plan)
         began = perf_counter()
         count = min(plan.record.points, judge_of(lineup.game).most_points)
@@ -119,7 +119,7 @@ class GameLearning(Experiment):
         result = Result(
             {"metrics": metrics} | ({"series": pl.DataFrame(rows)} if rows else {}),
             title=_title(names, lineup.game.title),
-            meanings={name: MEANINGS[name.partition(".")[0]] for name in metrics.columns[1:]},
+            meanings=meanings_of(metrics.columns[1:]),
             seconds=seconds,
         )
-        return present_repeated(result, lineup, names, plan) if lineup.game.stage else present_stochastic(result)
+        return (present_repeated if lineup.game.stage else present_stochastic)(result, lineup, names, plan)

@@ -51,8 +51,21 @@ BUNDLED: dict[str, Callable[[], Game]] = {
 }
 
 
-def load(source: Any) -> Game:
-    """A bundled game's name, a `.nfg`, `.efg` or `.py` file, a table of settings, or a game, returned as it is."""
+def load(source: object) -> Game:
+    """Load a game.
+
+    Args:
+        source: A bundled game's name; the path of a `.nfg`, `.efg` or `.py` file; a dict with `payoffs`, or with
+            `rewards`, `transitions` and `discount`; or a game, which is returned as it is.
+
+    Returns:
+        A `NormalForm`, an `ExtensiveForm` or a `StochasticGame`.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.load("chicken").actions
+        (('Swerve', 'Dare'), ('Swerve', 'Dare'))
+    """
     if isinstance(source, Game):
         return source
     if isinstance(source, Mapping):

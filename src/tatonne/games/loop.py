@@ -6,7 +6,7 @@ once for all opponents. With a plain Python learner the same source runs uncompi
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numba import types
@@ -16,6 +16,9 @@ from tatonne.games.learners.contract import MIXED, Round, Seat
 from tatonne.games.pointers import ACT, LEARN, SEAT, by_reference
 from tatonne.games.stochastic import END
 
+Act = Callable[[Seat, int, float], int]
+Learn = Callable[[Seat, Round], bool]
+_Answer = TypeVar("_Answer")
 SEES_ACTIONS, SEES_SIGNAL, EXPLORE, FADING = range(4)
 """The columns of `Arena.traits`."""
 _SIGNAL, _CHANCE = -2, -1
@@ -49,7 +52,15 @@ class Arena(NamedTuple):
     unsolved: np.ndarray
 
 
-def play(arena: Arena, seats: Any, acts: Any, learns: Any, state: int, first: int, last: int) -> int:
+def play(
+    arena: Arena,
+    seats: tuple[Seat, ...],
+    acts: tuple[Act, ...],
+    learns: tuple[Learn, ...],
+    state: int,
+    first: int,
+    last: int,
+) -> int:
     """Play rounds `first` to `last`. Return the state reached, or -2 - player if a player's choice is illegal."""
     players, views = len(seats), by_reference(seats)
     shape, traits, streams, actions = arena.shape, arena.traits, arena.streams, arena.actions
@@ -92,15 +103,15 @@ def play(arena: Arena, seats: Any, acts: Any, learns: Any, state: int, first: in
             others = 0
             for other in range(players):
                 others = others if other == player else others * shape[-1, other] + actions[other]
-            seen = (others, joint) if traits[player, SEES_ACTIONS] else (-1, -1)
-            outcome = Round(number, state, actions[player], arena.rewards[player], following, seen[0], seen[1])
+            others, seen_joint = (others, joint) if traits[player, SEES_ACTIONS] else (-1, -1)
+            outcome = Round(number, state, actions[player], arena.rewards[player], following, others, seen_joint)
             if not learns[player](views[player], outcome):
                 arena.unsolved[player] += 1
         state = following
     return state
 
 
-def tabulate(seat: Seat, act: Any, states: np.ndarray, signals: np.ndarray, policy: np.ndarray) -> None:
+def tabulate(seat: Seat, act: Act, states: np.ndarray, signals: np.ndarray, policy: np.ndarray) -> None:
     """Fill `policy[signal, state]` with what a learner would play, exploration aside."""
     view = by_reference((seat,))[0]
     for i in range(len(signals)):
@@ -110,19 +121,21 @@ def tabulate(seat: Seat, act: Any, states: np.ndarray, signals: np.ndarray, poli
                 policy[i, j, each] = seat.strategy[each] if action == MIXED else 1.0 * (each == action)
 
 
-def _entry(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+def _entry(function: Callable[..., _Answer], *arguments: types.Type) -> Callable[..., _Answer]:
     # The entry point skips the dispatcher, which would work out these types again at every call.
     return uncounted(function).compile(arguments)
 
 
 @cache
-def compiled_play(arena: Any, players: int) -> Callable[..., int]:
+def compiled_play(arena: types.Type, players: int) -> Callable[..., int]:
+    """`play`, compiled for an arena of this Numba type and so many players."""
     each = (types.UniTuple(kind, players) for kind in (SEAT, types.FunctionType(ACT), types.FunctionType(LEARN)))
     return _entry(play, arena, *each, types.int64, types.int64, types.int64)
 
 
 @cache
 def compiled_tabulate() -> Callable[..., None]:
+    """`tabulate`, compiled."""
     return _entry(
         tabulate, SEAT, types.FunctionType(ACT), types.int64[::1], types.float64[::1], types.float64[:, :, ::1]
     )

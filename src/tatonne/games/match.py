@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from math import prod
 from threading import Event
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numba import typeof
@@ -25,8 +25,24 @@ _SIGNALS = 256
 """A shared draw is averaged over this many evenly spaced values."""
 
 
+class _Functions(NamedTuple):
+    play: Callable[..., int]
+    tabulate: Callable[..., None]
+    acts: tuple[loop.Act, ...]
+    learns: tuple[loop.Learn, ...]
+
+
 class Lineup:
-    """One learner for each player, validated against the game and what can be observed in it."""
+    """One learner for each player, checked against the game and what can be observed in it.
+
+    Args:
+        game: A table is played again and again, and a tree through its reduced normal form.
+        learners: In the order of the players.
+        observed: What players can see; by default everything.
+
+    Raises:
+        InputError: If a learner does not fit the game, or needs to see more.
+    """
 
     def __init__(
         self,
@@ -50,20 +66,28 @@ class Lineup:
         self.is_compiled = all(learner.compiled for learner in learners)
 
     @cached_property
-    def functions(self) -> tuple[Any, Any, Any, Any]:
+    def functions(self) -> _Functions:
         """The loop, the tabulator, and each learner's `act` and `learn`. The first use compiles them."""
         if not self.is_compiled:
             acts, learns = zip(*((learner.act, learner.learn) for learner in self.learners), strict=True)
-            return loop.play, loop.tabulate, acts, learns
+            return _Functions(loop.play, loop.tabulate, acts, learns)
         acts = tuple(function_pointer(learner.act, ACT) for learner in self.learners)
         learns = tuple(function_pointer(learner.learn, LEARN) for learner in self.learners)
-        return loop.compiled_play(typeof(self.arena(0)), len(acts)), loop.compiled_tabulate(), acts, learns
+        return _Functions(loop.compiled_play(typeof(self.arena(0)), len(acts)), loop.compiled_tabulate(), acts, learns)
 
     def compile(self) -> None:
-        """Do it now, before threads race to."""
+        """Compile the learners now, so that threads do not race to."""
         _ = self.functions
 
     def arena(self, seed: int) -> loop.Arena:
+        """Make the arrays that one match reads and writes.
+
+        Args:
+            seed: Of every random draw in it.
+
+        Returns:
+            The game's arrays, and fresh counters.
+        """
         game, learners, players = self.game, self.learners, len(self.learners)
         traits = [
             ["actions" in each.needs, "signal" in each.needs, each.explore, 1 / (each.explore_halves_at or np.inf)]
@@ -111,7 +135,12 @@ def _require_fit(learner: Learner, game: StochasticGame, observed: Collection[Ob
 
 
 class Match:
-    """One seed of a lineup, in progress."""
+    """One seed of a lineup, in progress.
+
+    Args:
+        lineup: The game and its learners.
+        seed: Of every random draw in the match.
+    """
 
     def __init__(self, lineup: Lineup, seed: int = 0) -> None:
         self.lineup, self.game, self.arena = lineup, lineup.game, lineup.arena(seed)
@@ -135,7 +164,14 @@ class Match:
         )
 
     def play(self, steps: int) -> "Match":
-        """Play this many more rounds. How a run is cut into calls changes no draw."""
+        """Play more rounds. How a run is cut into calls changes no draw.
+
+        Args:
+            steps: How many.
+
+        Returns:
+            The match itself, so that calls can be chained.
+        """
         play, _, acts, learns = self.lineup.functions
         self.state = play(self.arena, self.seats, acts, learns, self.state, self.steps, self.steps + steps)
         if self.state < END:
@@ -146,7 +182,16 @@ class Match:
     def pausing(
         self, moments: Sequence[int], stop: Event | None = None, advance: Callable[[float], None] = lambda steps: None
     ) -> Iterator[int]:
-        """Play up to each moment in turn, in calls short enough for Ctrl-C."""
+        """Play up to each of several rounds in turn, in calls short enough for Ctrl-C.
+
+        Args:
+            moments: The rounds at which to pause.
+            stop: Once it is set, no more is played.
+            advance: Hears how many rounds each call played.
+
+        Yields:
+            Each moment, when play has reached it.
+        """
         for moment in sorted(set(moments)):
             while self.steps < moment and not (stop and stop.is_set()):
                 steps = min(moment - self.steps, _STEPS_A_CALL)
@@ -160,11 +205,18 @@ class Match:
         return self.arena.counts.reshape(self.game.shape).copy()
 
     def policy(self, states: Sequence[int] | None = None) -> np.ndarray:
-        """What would be played now, exploration aside: [state, a1, ..., an], for every state or for these."""
+        """Ask what would be played now, exploration aside.
+
+        Args:
+            states: The states to ask about; by default all.
+
+        Returns:
+            The probability of each joint action, by [state, a1, ..., an].
+        """
         _, tabulate, acts, _ = self.lineup.functions
         learners, players = self.lineup.learners, len(self.seats)
         chosen = np.arange(len(self.game.start)) if states is None else np.array(states, np.int64)
-        operands: list[Any] = []
+        operands: list[np.ndarray | list[int]] = []
         policies = {}
         for player in self.arena.order:
             count = _SIGNALS if "signal" in learners[player].needs else 1

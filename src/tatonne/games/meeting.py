@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from tatonne.core.kinds import name_of
 from tatonne.core.panels import Lines
 from tatonne.core.plan import Group, Plan, members, named
 from tatonne.core.result import Result
-from tatonne.games.judges import judge_of
+from tatonne.games import conclusions
+from tatonne.games.judges import RepeatedJudge, judge_of
 from tatonne.games.learners.contract import MIXED, Learner, Observable, Round, Seat
 from tatonne.games.match import Lineup, Match
-from tatonne.games.measures import MEANINGS, flattened
+from tatonne.games.measures import Measures, flattened, meanings_of
+from tatonne.games.payoff_panels import with_rewards
 from tatonne.games.stepping import GameWorld
 from tatonne.games.stochastic import END, StochasticGame
 
@@ -53,15 +55,15 @@ class Meeting:
     def roles(self) -> list[Role]:
         return self._rules.roles()
 
-    def init(self, key: Any) -> Standing:
+    def init(self, key: np.ndarray) -> Standing:
         draw, players, counts = np.random.default_rng(key), len(self.game.shape), np.zeros(self.game.shape, int)
         no_actions, no_rewards = np.full(players, _NO_ACTION), np.full(players, np.nan)
         return Standing(self._rules.init(draw), draw.random(), no_actions, no_rewards, False, counts, counts)
 
-    def observe(self, standing: Standing) -> dict[str, Any]:
+    def observe(self, standing: Standing) -> dict[str, dict[str, np.ndarray]]:
         roles, seen = self.roles(), {}
         for player, role in enumerate(roles):
-            own: dict[str, Any] = {"state": standing.state, "ended": standing.has_ended}
+            own: dict[str, object] = {"state": standing.state, "ended": standing.has_ended}
             own["mask"] = np.arange(self.game.shape[player]) < self.game.choices[standing.state, player]
             if "signal" in self.observed:
                 own["signal"] = standing.signal
@@ -73,7 +75,7 @@ class Meeting:
             seen[role.name] = {name: np.asarray(value)[None] for name, value in own.items()}
         return seen
 
-    def step(self, key: Any, standing: Standing, actions: Mapping[str, Any]) -> tuple[Standing, Outcome]:
+    def step(self, key: np.ndarray, standing: Standing, actions: Mapping[str, np.ndarray]) -> tuple[Standing, Outcome]:
         draw, roles = np.random.default_rng(key), self.roles()
         state, outcome = self._rules.step(draw, standing.state, actions)
         moves = np.array([actions[role.name][0] for role in roles])
@@ -83,13 +85,12 @@ class Meeting:
         early = counts if counts.sum() <= self.steps // 2 else standing.early_counts
         return Standing(state, draw.random(), moves, rewards, bool(outcome.metrics["ended"]), counts, early), outcome
 
-    def describe(self, standing: Standing) -> dict[str, Any]:
+    def describe(self, standing: Standing) -> Measures:
         """In a repeated game, each measure that needs only the actions played, and no one's strategy."""
         if self.game.stage is None:
             return {}
-        judge: Any = judge_of(self.game)
-        measures = judge.verdict(standing, [(standing.early_counts, np.nan)])
-        return {name: found for name, found in measures.items() if name != "play_gap"}
+        judge = judge_of(self.game)
+        return judge.of_play(standing.counts, standing.early_counts) if isinstance(judge, RepeatedJudge) else {}
 
     def summarise(self, totals: Totals) -> dict[str, np.ndarray]:
         measures = {"payoff": totals.whole["reward"] / totals.steps, **totals.final}
@@ -100,7 +101,11 @@ class Meeting:
         return {name: np.array([metrics[name] for metrics in seeds]) for name in seeds[0]}
 
     def present(self, result: Result) -> Result:
-        result = replace(result, meanings={name: MEANINGS[name.partition(".")[0]] for name in result.metric_names})
+        names = [metric.removeprefix("payoff.") for metric in result.metric_names if metric.startswith("payoff.")]
+        result = replace(result, meanings=meanings_of(result.metric_names))
+        result = result.answered(conclusions.of_meeting(result, names))
+        if len(names) == len(self.game.shape):
+            result = with_rewards(result, self.game, names)
         if "agent_series" not in result.tables:
             return result
         by_player = {"table": "agent_series", "by": "agent", "x": "step", "x_label": "round"}
@@ -130,10 +135,10 @@ class Tabular:
     def learner(self) -> Learner:
         return self.lineup.learners[self.player]
 
-    def init(self, key: Any, role: Role) -> tuple[Seat, int]:
+    def init(self, key: np.ndarray, role: Role) -> tuple[Seat, int]:
         return Match(self.lineup).seats[self.player]._replace(memory=self.memory.copy()), self.rounds_before
 
-    def act(self, key: Any, state: tuple[Seat, int], seen: Mapping[str, Any]) -> tuple[int, None]:
+    def act(self, key: np.ndarray, state: tuple[Seat, int], seen: Mapping[str, np.ndarray]) -> tuple[int, None]:
         (seat, rounds), learner, draw = state, self.learner, np.random.default_rng(key)
         legal = int(seen["mask"].sum())
         if draw.random() < learner.explore / (1 + rounds / (learner.explore_halves_at or np.inf)):
@@ -141,7 +146,7 @@ class Tabular:
         action = learner.act(seat, int(seen["state"]), float(seen["signal"]) if "signal" in learner.needs else 0.0)
         return (pick(seat.strategy[:legal], draw.random()) if action == MIXED else action), None
 
-    def learn(self, key: Any, state: tuple[Seat, int], experience: Experience) -> tuple[Seat, int]:
+    def learn(self, key: np.ndarray, state: tuple[Seat, int], experience: Experience) -> tuple[Seat, int]:
         (seat, rounds), after, shape = state, experience.next_observation, self.lineup.game.shape
         names = [role.name for role in GameWorld(self.lineup.game).roles()]
         others = joint = _NO_ACTION

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 from math import lcm
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,13 @@ MOST_PLAYERS = 20
 MOST_PAYOFFS = 5_000_000
 _MOST_SUMMED_EXACTLY = 10_000
 """A larger constant-sum game is solved in floating point anyway."""
+GivenNumbers = np.ndarray | Sequence["float | Fraction | str | GivenNumbers"]
+"""Numbers as a user gives them, nested to any depth. A string such as "1/3" is exact."""
 Profile = Sequence[np.ndarray]
 """One mixed strategy for each player: floats, or `Fraction`s in an object array."""
 
 
-def _fraction(number: Any) -> Fraction:
+def _fraction(number: object) -> Fraction:
     if isinstance(number, Fraction):
         return number
     if isinstance(number, int):
@@ -33,7 +34,7 @@ def _nearest_float(word: str) -> float:
     return int(top) / int(bottom) if slash else float(top)
 
 
-def _as_given(payoffs: Any) -> np.ndarray:
+def _as_given(payoffs: GivenNumbers) -> np.ndarray:
     """An array that loses nothing: of floats, whole numbers, strings or `Fraction`s."""
     given = np.array(payoffs)
     if given.dtype.kind == "f" and abs(given).max(initial=0) >= 2**63:  # NumPy rounds whole numbers that large
@@ -48,25 +49,37 @@ def _as_floats(given: np.ndarray) -> np.ndarray:
     return given.astype(float)
 
 
-def fractions(numbers: Any) -> np.ndarray:
+def fractions(numbers: GivenNumbers) -> np.ndarray:
     """Whole numbers, decimals or strings such as "1/3" as an array of `Fraction`s."""
     return np.asarray(np.frompyfunc(_fraction, 1, 1)(np.asarray(numbers, dtype=object)))
 
 
-def whole(numbers: np.ndarray) -> np.ndarray:
+def as_integers(numbers: np.ndarray) -> np.ndarray:
     """An exact array times its common denominator, as Python integers."""
     scale = lcm(*(number.denominator for number in numbers.flat))
     return np.frompyfunc(lambda number: number.numerator * (scale // number.denominator), 1, 1)(numbers)
 
 
 class NormalForm:
-    """`payoffs[player][a1]...[an]`, so `NormalForm([A, B])` is a bimatrix game. Players maximise.
+    """A finite game as a table of payoffs, which players maximise.
 
-    A game given in whole numbers, fractions or strings is `rational`, and small ones get exact answers.
+    A game that is given in whole numbers, fractions or strings is `rational`, and small ones get exact answers.
+
+    Args:
+        payoffs: `payoffs[player][a1]...[an]`, so `[A, B]` is a bimatrix game.
+        players: Their names.
+        actions: For each player, the names of its actions.
+        title: For reports.
+
+    Example:
+        >>> from tatonne import games
+        >>> stag_hunt = games.NormalForm([[[4, 0], [3, 3]], [[4, 3], [0, 3]]])
+        >>> len(games.nash_equilibria(stag_hunt).equilibria)
+        3
     """
 
     def __init__(
-        self, payoffs: Any, players: Sequence[str] = (), actions: Sequence[Sequence[str]] = (), title: str = ""
+        self, payoffs: GivenNumbers, players: Sequence[str] = (), actions: Sequence[Sequence[str]] = (), title: str = ""
     ) -> None:
         try:
             self._given = given = _as_given(payoffs)
@@ -114,15 +127,29 @@ class NormalForm:
         rounding = 1e-12 * self.ranges.min() + 1e-15 * self._largest
         return bool(np.ptp(self.payoffs.sum(axis=0)) <= rounding)
 
-    def payoffs_at(self, cell: Sequence[int]) -> tuple[Any, ...]:
-        """Everyone's payoff from one joint action: exact in a rational game."""
+    def payoffs_at(self, cell: Sequence[int]) -> tuple[Fraction | float, ...]:
+        """Read one cell of the table.
+
+        Args:
+            cell: An action for each player.
+
+        Returns:
+            Everyone's payoff, which is exact in a rational game.
+        """
         given = [table[tuple(cell)] for table in self._given]
         return tuple(map(_fraction if self.rational else np.float64, given))
 
     def is_stable(self, cell: Sequence[int]) -> bool:
-        """Whether no player has a better action, judged exactly: payoffs that differ can round to one float."""
+        """Test a cell for a pure equilibrium, exactly: payoffs that differ can round to one float.
+
+        Args:
+            cell: An action for each player.
+
+        Returns:
+            Whether no player has a better action.
+        """
         for player, action in enumerate(cell):
-            line: tuple[Any, ...] = (player, *cell[:player], slice(None), *cell[player + 1 :])
+            line: tuple[int | slice, ...] = (player, *cell[:player], slice(None), *cell[player + 1 :])
             given, rounded = self._given[line], self.payoffs[line]
             best = set(given[rounded == rounded.max()].tolist())
             if max(map(_fraction, best)) > _fraction(given[action]):
@@ -131,34 +158,77 @@ class NormalForm:
 
     @property
     def size(self) -> str:
+        """The numbers of actions in words, such as "2×3"."""
         return "×".join(map(str, self.shape))
 
     def table(self, exact: bool) -> np.ndarray:
+        """Give every payoff.
+
+        Args:
+            exact: Whether to give `Fraction`s, or floats.
+
+        Returns:
+            The payoffs by [player, a1, ..., an].
+        """
         return self.exact if exact else self.payoffs
 
     def facing(self, player: int, exact: bool = False, payee: int | None = None) -> np.ndarray:
-        """A player's payoffs, or `payee`'s, as a matrix: the player's action by the others' joint action."""
+        """Lay payoffs out as one player faces them.
+
+        Args:
+            player: Whose actions are the rows. The others' joint actions are the columns.
+            exact: Whether to give `Fraction`s, or floats.
+            payee: Whose payoffs; by default the player's own.
+
+        Returns:
+            The matrix.
+        """
         self.require_player(player)
         table = self.table(exact)[player if payee is None else payee]
         return np.moveaxis(table, player, 0).reshape(self.shape[player], -1) if player or table.ndim != 2 else table
 
     def require_player(self, player: int) -> None:
+        """Refuse a player who is not in the game.
+
+        Args:
+            player: Counted from 0.
+        """
         if not 0 <= player < len(self.shape):
             raise InputError(f"there is no player {player}: the game has {len(self.shape)}, counted from 0")
 
     def require_two_players(self, task: str) -> None:
+        """Refuse a game that does not have two players.
+
+        Args:
+            task: What needs two, for the message.
+        """
         if len(self.shape) != 2:
             raise InputError(f"{task} needs two players, and this game has {len(self.shape)}")
 
-    def profile(self, strategies: Sequence[Any]) -> list[np.ndarray]:
-        """Validate a user's mixed strategies. They stay exact unless one holds floats."""
+    def profile(self, strategies: Sequence[GivenNumbers]) -> list[np.ndarray]:
+        """Check a user's mixed strategies.
+
+        Args:
+            strategies: For each player, the probability of each action.
+
+        Returns:
+            An array for each player. They stay exact unless one holds floats.
+        """
         if len(strategies) != len(self.shape):
             raise InputError(f"the profile has {len(strategies)} strategies for {len(self.shape)} players")
         mixed = [mixture(given, count) for given, count in zip(strategies, self.shape, strict=True)]
         return mixed if all(x.dtype == object for x in mixed) else [x.astype(float) for x in mixed]
 
     def action_values(self, profile: Profile, player: int) -> np.ndarray:
-        """What each of a player's actions earns against the others' strategies."""
+        """Value a player's actions against the others' strategies.
+
+        Args:
+            profile: From `profile`. The player's own strategy is ignored.
+            player: Counted from 0.
+
+        Returns:
+            What each action earns.
+        """
         values = self.table(profile[0].dtype == object)[player]
         for other in range(len(profile) - 1, player, -1):
             values = values @ profile[other]
@@ -176,7 +246,7 @@ def marginals(joint: np.ndarray, leading: int = 0) -> list[np.ndarray]:
     return [joint.sum(axis=tuple(axes - {axis})) for axis in sorted(axes)]
 
 
-def mixture(given: Any, count: int) -> np.ndarray:
+def mixture(given: object, count: int) -> np.ndarray:
     """A user's probabilities for `count` actions."""
     try:
         strategy = np.asarray(given)

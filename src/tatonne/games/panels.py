@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tatonne.core.numbers import counted
 from tatonne.core.panels import HeatMap, Lines, Panel, Table
 from tatonne.core.plan import Plan
 from tatonne.core.result import Result
+from tatonne.games import conclusions
 from tatonne.games.criteria import CRITERIA, TOLERANCE, criterion_checks
 from tatonne.games.match import Lineup, Match
 from tatonne.games.measures import MEANINGS
 from tatonne.games.moments import log_spaced
 from tatonne.games.normal_form import NormalForm, marginals
+from tatonne.games.payoff_panels import with_rewards
 from tatonne.games.simplex import Points, simplex
 from tatonne.games.solvers.bimatrix import extreme_equilibria
 
@@ -30,19 +33,24 @@ def _curves(result: Result, titles: dict[str, str]) -> list[Panel]:
     for measure, title in titles.items():
         lines = {name: name.partition(".")[2] or name for name in columns if name.partition(".")[0] == measure}
         meaning = MEANINGS[measure]
-        label = f"{measure.replace('_', ' ')} ({'payoff ' if measure != 'payoff' else ''}{meaning.unit or 'units'})"
+        label = f"{meaning.label} ({meaning.unit or 'payoff units'})"
         axes: dict[str, Any] = {"x": "step", "x_label": "round", "y_label": label}
         if lines:
             panels.append(Lines(title=title, note=f"{meaning.meaning}.", table="series", y=lines, log_x=True, **axes))
     return panels
 
 
-def present_stochastic(result: Result) -> Result:
+def present_stochastic(result: Result, lineup: Lineup, names: Sequence[str], plan: Plan) -> Result:
+    """Add the answer, the game's rewards and the learning curves."""
+    result = result.answered(conclusions.of_policies(result, names, counted(plan.steps, "step")))
+    result = with_rewards(result, lineup.game, names)
     titles = {"exploitability": "Exploitability", "value": "True values", "estimate": "The learners' estimates"}
     return result.with_panels(*_curves(result, titles))
 
 
 def present_repeated(result: Result, lineup: Lineup, names: Sequence[str], plan: Plan) -> Result:
+    """Add the answer, the game's table, the verdict on each criterion, and the paths and curves of learning."""
+    result = with_rewards(result.answered(conclusions.of_repeated(result, names, plan.steps)), lineup.game, names)
     verdicts = [check.judge(result) for criterion in CRITERIA for check in criterion_checks(criterion, names)]
     criteria = pl.DataFrame([{"criterion": v.name, "verdict": v.verdict, "gap": f"{v.value:.1%}"} for v in verdicts])
     note = f"In this match alone. A gap is a share of the payoff range, and passes below {TOLERANCE:.0%}."

@@ -1,16 +1,17 @@
 """The picture of one player's path among its mixed strategies."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tatonne.core.panels import Figure
 
 _TRIANGLE = np.array([[0.5, 3**0.5 / 2], [0, 0], [1, 0]])
-_LOOKS: tuple[dict[str, Any], ...] = (
-    {"name": "strategy", "mode": "lines", "line": {"color": "#56b4e9", "width": 1}},
-    {"name": "frequencies", "mode": "lines", "line": {"color": "#d55e00", "width": 2}},
+# Greys, since the report's colours stand for the players.
+_LOOKS: tuple[dict[str, object], ...] = (
+    {"name": "strategy", "mode": "lines", "line": {"color": "#9aa7b4", "width": 1}},
+    {"name": "frequencies", "mode": "lines", "line": {"color": "#46607c", "width": 2}},
     {"name": "Nash", "mode": "markers", "marker": {"symbol": "star", "size": 12, "color": "#222"}},
 )
 
@@ -70,6 +71,6 @@ def _in_triangle(title: str, actions: Sequence[str], points: Points) -> Figure:
     return Figure(title=title, traces=(outline, *traces), layout=layout)
 
 
-def _placed(places: np.ndarray) -> dict[str, Any]:
+def _placed(places: np.ndarray) -> dict[str, object]:
     x, y = places.T.round(4).tolist()
     return {"x": x, "y": y}

@@ -1,7 +1,7 @@
 """A direct solution as an experiment, so that scenarios can check and sweep it."""
 
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
 from pydantic import Field
@@ -12,6 +12,8 @@ from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.spec import Positive
 from tatonne.games.answers import Method, solve
+from tatonne.games.conclusions import of_solution
+from tatonne.games.data import SolutionData
 from tatonne.games.forms import Game
 from tatonne.games.library import load
 from tatonne.games.settings import GameSource
@@ -20,15 +22,17 @@ from tatonne.games.solvers.correlated import Objective
 from tatonne.games.wording import in_words
 
 _MEANINGS = {
-    "equilibria": "How many equilibria were found",
-    "exploitability": "The most that one player gains by deviating from a solution found",
-    "best_payoff": "This player's largest payoff in the solutions found",
-    "worst_payoff": "This player's smallest payoff in the solutions found",
+    "equilibria": Metric(label="equilibria found", meaning="There may be others, unless the solution says not"),
+    "exploitability": Metric(
+        label="exploitability", meaning="The most that one player gains by deviating from a solution found"
+    ),
+    "best_payoff": Metric(label="best payoff", meaning="This player's largest payoff in the solutions found"),
+    "worst_payoff": Metric(label="worst payoff", meaning="This player's smallest payoff in the solutions found"),
 }
 
 
 class GameSolution(Experiment):
-    """The settings are those of `tatonne game solve`. Players are numbered from 1."""
+    """Solves a game directly. The settings are those of `tatonne game solve`, and players are numbered from 1."""
 
     game: GameSource
     """A bundled game's name, a file, or a table of payoffs."""
@@ -49,28 +53,41 @@ class GameSolution(Experiment):
 
     def run(self, plan: Plan) -> Result:
         game = load(self.game)
-        stops: dict[str, Any] = {"tolerance": self.tolerance, "iterations": self.iterations}
-        return reported(game, solve(game, self.method, self.objective, self.player - 1, **stops))
+        found = solve(
+            game, self.method, self.objective, self.player - 1, tolerance=self.tolerance, iterations=self.iterations
+        )
+        return reported(game, found)
 
 
-def reported(game: Game, answer: dict[str, Any]) -> Result:
+def reported(game: Game, answer: SolutionData) -> Result:
     """An answer from `games.solve` as a result: its metrics, its words, and the tree or table."""
     metrics = _metrics(answer)
     result = Result(
         {"metrics": pl.DataFrame([metrics])},
         title=game.title,
         panels=(Text(title="Solution", code=in_words(game, answer), wide=True),),
-        meanings={name: Metric(meaning=_MEANINGS[name.partition(".")[0]]) for name in metrics},
+        meanings={name: _meaning(name) for name in metrics},
+        answer=of_solution(game, answer),
     )
     return with_game(result, game, answer)
 
 
-def _metrics(answer: dict[str, Any]) -> dict[str, float]:
-    found = answer.get("equilibria", [answer])
-    rows = [each.get("payoffs") or [own["level"] for own in each["safety"]] for each in found]
-    metrics = {"equilibria": float(len(found))} if "equilibria" in answer else {}
-    if gains := [float(Fraction(each["exploitability"])) for each in found if "exploitability" in each]:
-        metrics["exploitability"] = max(gains)
+def _meaning(metric: str) -> Metric:
+    """Players go by number, since compared games may name them differently."""
+    measure, _, player = metric.partition(".")
+    meaning = _MEANINGS[measure]
+    return meaning.replace(label=f"{meaning.label} for player {player}") if player else meaning
+
+
+def _metrics(answer: SolutionData) -> dict[str, float]:
+    metrics = {}
+    if "equilibria" in answer:
+        found = answer["equilibria"]
+        rows, metrics["equilibria"] = [each["payoffs"] for each in found], float(len(found))
+        if gains := [float(Fraction(each["exploitability"])) for each in found if "exploitability" in each]:
+            metrics["exploitability"] = max(gains)
+    else:
+        rows = [answer.get("payoffs") or [own["level"] for own in answer["safety"]]]
     for player, column in enumerate(zip(*rows, strict=True), 1):
         payoffs = [float(Fraction(payoff)) for payoff in column]
         metrics |= {f"best_payoff.{player}": max(payoffs), f"worst_payoff.{player}": min(payoffs)}

@@ -1,47 +1,40 @@
 """The report of a solution: the tree or table, and its equilibria."""
 
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tatonne.core.panels import Table
 from tatonne.core.result import Result
+from tatonne.games.data import SolutionData
 from tatonne.games.extensive_form import ExtensiveForm
 from tatonne.games.forms import Game
 from tatonne.games.normal_form import NormalForm
+from tatonne.games.payoff_panels import with_payoffs, with_rewards
 from tatonne.games.trees.picture import tree_picture
-from tatonne.games.wording import distinct_paths
+from tatonne.games.wording import distinct_paths, players_of
 
 _MOST_PICTURES = 4
 _MOST_TABULATED_EQUILIBRIA = 100
-_MOST_SHOWN_CELLS = 300
-_MOST_SHOWN_COLUMNS = 12
+_DECIMALS = 10  # clears the rounding that an iteration leaves
 
 
-def with_game(result: Result, game: Game, answer: dict[str, Any]) -> Result:
-    """The result, with a tree and its behaviour or with a small game's payoffs."""
+def with_game(result: Result, game: Game, answer: SolutionData) -> Result:
+    """Add the game's payoffs: a table, a tree with its behaviour, or a stochastic game's rewards and first state."""
+    if isinstance(game, NormalForm):
+        return with_payoffs(result, game)
     if isinstance(game, ExtensiveForm):
-        return _with_tree(result, game, answer) if "information_sets" in answer else result
-    if isinstance(game, NormalForm) and game.payoffs[0].size <= _MOST_SHOWN_CELLS:
-        note = f"Each cell has the payoffs of {', '.join(game.players)}, in that order."
-        return result.with_panels(
-            Table(title="The game", note=note, table="payoffs", wide=True), payoffs=_payoffs(game)
-        )
-    return result
+        is_drawn = "information_sets" in answer and answer["equilibria"]
+        return _with_tree(result, game, answer) if is_drawn else with_payoffs(result, game.normal_form)
+    values = np.array(answer["equilibria"][0]["values"])
+    note = "A step's rewards plus the discounted value of what follows, in the first equilibrium."
+    opening = game.stage_game(answer["state"], values.round(_DECIMALS))
+    result = with_rewards(result, game, players_of(game))
+    return with_payoffs(result, opening, "What the first state's actions are worth", "opening", note)
 
 
-def _payoffs(game: NormalForm) -> pl.DataFrame:
-    """The last player's actions are columns, if they fit. Numbers keep equal names apart."""
-    names = [[f"{number}. {name}" for number, name in enumerate(actions, 1)] for actions in game.actions]
-    paid = [", ".join(map(str, game.payoffs_at(cell))) for cell in np.ndindex(game.shape)]
-    across = names.pop() if len(names) > 1 and game.shape[-1] <= _MOST_SHOWN_COLUMNS else ["payoffs"]
-    down = [", ".join(own[i] for own, i in zip(names, cell, strict=True)) for cell in np.ndindex(*map(len, names))]
-    return pl.DataFrame({"actions": down} | {name: paid[column :: len(across)] for column, name in enumerate(across)})
-
-
-def _with_tree(result: Result, tree: ExtensiveForm, answer: dict[str, Any]) -> Result:
+def _with_tree(result: Result, tree: ExtensiveForm, answer: SolutionData) -> Result:
     rows = []
     for number, (equilibrium, _) in enumerate(distinct_paths(answer)[:_MOST_TABULATED_EQUILIBRIA], 1):
         behaviour = {}

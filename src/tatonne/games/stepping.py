@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from tatonne.games.stochastic import END, StochasticGame
 
 
 class Position(NamedTuple):
-    state: Any
+    """What a player sees of a stochastic game."""
+
+    state: np.ndarray
     """One-hot."""
-    mask: Any
+    mask: np.ndarray
+    """Which actions are legal."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class GameWorld:
     def roles(self) -> list[Role]:
         return [Role(f"player{i + 1}", 1, Discrete(actions)) for i, actions in enumerate(self.game.shape)]
 
-    def init(self, key: Any) -> int:
+    def init(self, key: np.ndarray | np.random.Generator) -> int:
         return int(np.random.default_rng(key).choice(len(self.game.start), p=self.game.start))
 
     def observe(self, state: int) -> dict[str, Position]:
@@ -33,7 +36,9 @@ class GameWorld:
         legal = zip(self.roles(), self.game.shape, self.game.choices[state], strict=True)
         return {role.name: Position(here, np.arange(actions)[None] < choices) for role, actions, choices in legal}
 
-    def step(self, key: Any, state: int, actions: Mapping[str, Any]) -> tuple[int, Outcome]:
+    def step(
+        self, key: np.ndarray | np.random.Generator, state: int, actions: Mapping[str, np.ndarray]
+    ) -> tuple[int, Outcome]:
         """An illegal action counts as the last legal one."""
         game, draw = self.game, np.random.default_rng(key)
         moves = np.minimum([actions[role.name][0] for role in self.roles()], game.choices[state] - 1)

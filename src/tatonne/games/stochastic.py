@@ -5,23 +5,27 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tatonne.core.errors import InputError, brief
-from tatonne.games.normal_form import NormalForm, mixture
+from tatonne.games.normal_form import GivenNumbers, NormalForm, mixture
 
+_State = TypeVar("_State", bound=Hashable)
 END = -1
 """The successor that ends an episode. An array of values with a last entry of 0 can be indexed by it."""
 _MOST_CELLS = 5_000_000
-Branch = tuple[float, Hashable | None, Sequence[float]]
+Branch = tuple[float, Any, Sequence[float]]
 """A probability, the next state (None ends the episode) and each player's reward."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StochasticGame:
-    """Arrays are by state, joint action (the last player's varies fastest) and chance's branch."""
+    """A game that moves between states. Make one with `from_arrays`, `from_rules`, `mdp` or `repeated`.
+
+    Its arrays are by state, joint action (the last player's varies fastest) and chance's branch.
+    """
 
     shape: tuple[int, ...]
     """The most actions that each player has in any state."""
@@ -60,9 +64,25 @@ class StochasticGame:
 
     @classmethod
     def from_arrays(
-        cls, rewards: Any, transitions: Any, discount: float, start: Any = None, title: str = ""
+        cls,
+        rewards: GivenNumbers,
+        transitions: GivenNumbers,
+        discount: float,
+        start: GivenNumbers | None = None,
+        title: str = "",
     ) -> "StochasticGame":
-        """From `rewards[state][player][a1]...[an]` and `transitions[state][a1]...[an][next state]`."""
+        """Make a game from full tables.
+
+        Args:
+            rewards: `rewards[state][player][a1]...[an]`.
+            transitions: `transitions[state][a1]...[an][next state]`, as probabilities.
+            discount: On the next step's reward.
+            start: The probability of each first state; by default play starts in state 0.
+            title: For reports.
+
+        Returns:
+            The game.
+        """
         try:
             rewards, transitions = np.asarray(rewards, float), np.asarray(transitions, float)
             (count, players, *shape) = rewards.shape
@@ -83,16 +103,28 @@ class StochasticGame:
     @classmethod
     def from_rules(
         cls,
-        start: Mapping[Any, float],
-        moves: Callable[[Any], Sequence[Sequence[str]]],
-        outcomes: Callable[[Any, tuple[str, ...]], Iterable[Branch]],
+        start: Mapping[_State, float],
+        moves: Callable[[_State], Sequence[Sequence[str]]],
+        outcomes: Callable[[_State, tuple[str, ...]], Iterable[Branch]],
         discount: float,
         title: str = "",
     ) -> "StochasticGame":
-        """Tabulate every state that play can reach. `moves(state)` lists each player's legal actions."""
+        """Make a game by visiting every state that play can reach.
+
+        Args:
+            start: The probability of each first state. A state is any hashable value.
+            moves: From a state to the names of each player's legal actions.
+            outcomes: From a state and everyone's action to chance's branches. Each is a probability, the next state or
+                None to end the episode, and each player's reward.
+            discount: On the next step's reward.
+            title: For reports.
+
+        Returns:
+            The game.
+        """
         states, legal = list(start), []
         index = {state: number for number, state in enumerate(states)}
-        rows: list[tuple[Any, ...]] = []
+        rows: list[tuple[object, ...]] = []
         for number, state in enumerate(states):
             legal.append(tuple(map(tuple, moves(state))))
             if not (legal[-1] and all(legal[-1]) and len(legal[-1]) == len(legal[0])):
@@ -122,15 +154,17 @@ class StochasticGame:
 
     @cached_property
     def expected_rewards(self) -> np.ndarray:
-        """[player, state, joint action]."""
+        """The mean reward by [player, state, joint action]."""
         return np.einsum("sjb,sjbp->psj", self.probabilities, self.rewards, order="C")
 
     @cached_property
     def reward_range(self) -> float:
+        """The largest reward less the smallest, or 1 if all are equal."""
         return float(np.ptp(self.rewards)) or 1.0
 
     @cached_property
     def is_zero_sum(self) -> bool:
+        """Whether it has two players whose expected rewards always add up to 0."""
         return len(self.shape) == 2 and abs(self.expected_rewards.sum(axis=0)).max() <= 1e-12 * self.reward_range
 
     @cached_property
@@ -147,29 +181,66 @@ class StochasticGame:
         return continues & ~is_final[:, None, None]
 
     def name_of(self, state: int) -> str:
-        """A state's label or number, for a message."""
+        """Name a state for a message.
+
+        Args:
+            state: Its number.
+
+        Returns:
+            Its label, if it has one, or else its number.
+        """
         return brief(self.states[state] if self.states else int(state))
 
     def require_stage(self) -> NormalForm:
+        """The table that a repeated game plays every round. Any other game is refused."""
         if self.stage is None:
             raise InputError("it needs one payoff table, and this is a stochastic game. Choose one of the Q-learners")
         return self.stage
 
     def legal(self, player: int) -> np.ndarray:
-        """[state, action]."""
+        """Say which actions a player may take.
+
+        Args:
+            player: Counted from 0.
+
+        Returns:
+            A mask by state and action.
+        """
         return np.arange(self.shape[player]) < self.choices[:, player, None]
 
     def uniform(self, player: int) -> np.ndarray:
-        """The policy that picks any legal action."""
+        """Give the policy that picks any legal action.
+
+        Args:
+            player: Counted from 0.
+
+        Returns:
+            Probabilities by state and action.
+        """
         return self.legal(player) / self.choices[:, player, None]
 
     def q_values(self, values: np.ndarray) -> np.ndarray:
-        """From values by player and state, the worth of each joint action: [player, state, joint action]."""
+        """Look one step ahead.
+
+        Args:
+            values: By player and state.
+
+        Returns:
+            The reward plus the discounted value that follows, by [player, state, joint action].
+        """
         following = np.pad(values, ((0, 0), (0, 1)))[:, self.successors]
         return self.expected_rewards + self.discount * np.einsum("psjb,sjb->psj", following, self.probabilities)
 
     def stage_game(self, state: int, values: np.ndarray) -> NormalForm:
-        """The one-shot game in a state, when play goes on with these values."""
+        """Give the one-shot game that is played in a state.
+
+        Args:
+            state: Its number.
+            values: What later play is worth, by player and state.
+
+        Returns:
+            The table of the legal actions' Q values.
+        """
         table = self.q_values(values)[:, state].reshape(-1, *self.shape)
         legal = table[:, *map(slice, self.choices[state])]
         return NormalForm(legal, actions=self.moves[state] if self.moves else ())
@@ -183,16 +254,39 @@ def _require_room(cells: int) -> None:
         raise InputError(f"the game has more than {_MOST_CELLS:,} combinations of state, actions and chance")
 
 
-def mdp(rewards: Any, transitions: Any, discount: float, start: Any = None) -> StochasticGame:
-    """One player's problem, from `rewards[state][action]` and `transitions[state][action][next state]`.
+def mdp(
+    rewards: GivenNumbers, transitions: GivenNumbers, discount: float, start: GivenNumbers | None = None
+) -> StochasticGame:
+    """Make a Markov decision process, which is a stochastic game of one player.
 
-    A discount of 1 needs an end: a state that every action stays in, with no reward.
+    Args:
+        rewards: `rewards[state][action]`.
+        transitions: `transitions[state][action][next state]`, as probabilities.
+        discount: From 0 to 1. A discount of 1 needs an end: a state that every action stays in, with no reward.
+        start: The probability of each first state; by default play starts in state 0.
+
+    Returns:
+        The game.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.policy_iteration(games.mdp([[1, 2]], [[[1], [1]]], discount=0.5)).values.tolist()
+        [4.0]
     """
     return StochasticGame.from_arrays([[row] for row in rewards], transitions, discount, start)
 
 
 def repeated(stage: NormalForm, discount: float = 0.9, memory: int = 0) -> StochasticGame:
-    """`stage` played for ever. The state is the last `memory` joint actions; state 0 is the first round."""
+    """Make the game in which one table is played for ever.
+
+    Args:
+        stage: The table.
+        discount: On the next round's payoff.
+        memory: How many past joint actions make up the state. State 0 is the first round.
+
+    Returns:
+        The game.
+    """
     joints = prod(stage.shape)
     # Histories are numbered as the nodes of a tree. A full one drops its oldest round.
     short, full = sum(joints**length for length in range(memory)), joints**memory

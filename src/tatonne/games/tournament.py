@@ -1,6 +1,6 @@
 """The table of learners against criteria. A learner's gap is its worst over every game and seat."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from threading import Event
 from time import perf_counter
@@ -13,7 +13,8 @@ from pydantic import Field
 from tatonne.core.checks import Check
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError, brief, located
-from tatonne.core.panels import HeatMap, Metric, Table
+from tatonne.core.numbers import counted, listed
+from tatonne.core.panels import HeatMap, Table
 from tatonne.core.plan import Experiment, Group, Plan, named
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
@@ -24,12 +25,16 @@ from tatonne.games.judges import judge_of, judged
 from tatonne.games.learners.fixed import Adversary, Fixed
 from tatonne.games.library import load
 from tatonne.games.match import Lineup
+from tatonne.games.measures import meanings_of
 from tatonne.games.normal_form import NormalForm
+from tatonne.games.payoff_panels import with_payoffs
 from tatonne.games.settings import GameSource
 from tatonne.games.stochastic import StochasticGame, repeated
 
 
 class Trial(NamedTuple):
+    """One match of the tournament."""
+
     learner: str
     game: str
     lineup: Lineup
@@ -98,7 +103,7 @@ class Tournament(Experiment):
                 for seed in range(plan.seed, plan.seed + plan.seeds):
                     measures, _ = judged(lineup, seed, plan.steps, (), stop, advance)
                     for criterion in criteria:
-                        gap = measures[CRITERIA[criterion].metric]
+                        gap = np.asarray(measures[CRITERIA[criterion].metric])
                         rows.append((seed, name, criterion, game, float(np.max(gap) if seat is None else gap[seat])))
                     if stop.is_set():
                         break
@@ -110,12 +115,12 @@ class Tournament(Experiment):
         metric = pl.col("criterion").replace({name: each.metric for name, each in CRITERIA.items()})
         wide = gaps.with_columns(metric=metric + "." + pl.col("learner"))
         metrics = wide.pivot("metric", index="seed", values="gap", aggregate_function="max")
-        meanings = {
-            f"{each.metric}.{name}": Metric(meaning=each.meaning, unit="fraction")
-            for name in gaps["learner"].unique()
-            for each in CRITERIA.values()
-        }
-        return self._present(Result({"metrics": metrics, "gaps": gaps}, meanings=meanings, seconds=seconds))
+        result = Result({"metrics": metrics, "gaps": gaps}, meanings=meanings_of(metrics.columns[1:]), seconds=seconds)
+        result = self._present(result)
+        stages = dict.fromkeys((trial.game, trial.lineup.game.require_stage()) for trial in schedule)
+        for number, (title, stage) in enumerate(stages, 1):
+            result = with_payoffs(result, stage, f"Payoffs: {title}", f"payoffs_{number}")
+        return result
 
     def _present(self, result: Result) -> Result:
         gaps, verdicts, cells = result.tables["gaps"], [], []
@@ -123,12 +128,12 @@ class Tournament(Experiment):
         worst = {(learner, criterion): game for learner, criterion, game, _ in means.rows()}
         for name in gaps["learner"].unique(maintain_order=True):
             row = {"learner": name}
-            for criterion, (metric, claim, _, _) in CRITERIA.items():
+            for criterion, (metric, claim, *_) in CRITERIA.items():
                 found = Check(name=claim, metric=f"{metric}.{name}", at_most=self.tolerance).judge(result)
                 row[claim] = found.verdict + ("" if found.verdict == "pass" else f": {worst[name, criterion]}")
                 cells.append({"learner": name, "criterion": claim, "gap": found.value})
             verdicts.append(row)
-        note = f"A pass is a gap below {self.tolerance:.0%} of the payoff range in every game. Else the worst is named."
+        note = f"A pass is a gap below {self.tolerance:.0%} of the payoff range in every game. A miss names its worst."
         table = Table(title="Learners against criteria", note=note, table="verdicts", wide=True)
         look: dict[str, Any] = {
             "y": "learner",
@@ -140,9 +145,23 @@ class Tournament(Experiment):
         }
         charts = [HeatMap(title="Worst gaps", table="worst_gaps", x="criterion", x_label="criterion", **look)]
         tables = {"verdicts": pl.DataFrame(verdicts), "worst_gaps": pl.DataFrame(cells)}
-        for criterion, (metric, claim, meaning, _) in CRITERIA.items():
+        for criterion, (metric, claim, meaning, *_) in CRITERIA.items():
             charts.append(
                 HeatMap(title=f"By game: {claim}", note=f"{meaning}.", table=metric, x="game", x_label="game", **look)
             )
             tables[metric] = gaps.filter(criterion=criterion)
-        return result.with_panels(table, *charts, **tables)
+        return result.with_panels(table, *charts, **tables).answered(_answer(verdicts, len(self.games)))
+
+
+def _answer(verdicts: Sequence[Mapping[str, str]], games: int) -> str:
+    """Who meets the most criteria, from a row of verdicts for each learner."""
+    claims = [criterion.claim for criterion in CRITERIA.values()]
+    passed = {row["learner"]: sum(row[claim] == "pass" for claim in claims) for row in verdicts}
+    most, trials = max(passed.values()), f"In {counted(games, 'game')}"
+    if not most:
+        return f"{trials}, no learner is shown to meet any of the {len(claims)} criteria."
+    best = [name for name, count in passed.items() if count == most]
+    answer = f"{trials}, {listed(best)} {'meet' if len(best) > 1 else 'meets'} {most} of the {len(claims)} criteria"
+    answer += ", and no other learner meets as many." if len(best) < len(passed) else "."
+    unmet = [f'"{claim}"' for claim in claims if all(row[claim] != "pass" for row in verdicts)]
+    return f"{answer} No learner passes {listed(unmet)}." if unmet else answer

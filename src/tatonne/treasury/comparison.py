@@ -1,5 +1,6 @@
 """Fitting every sampler to a price history, and comparing them on returns that they have not seen."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
@@ -34,7 +35,13 @@ _FEWEST_RETURNS = 40
 _MOST_UNCHANGED = 1 / 3  # beyond it, the likeliest NIG shrinks to a spike at 0 and still scores best
 _PATHS, _STEPS = 500, 360
 """Drawn from each model, for its tails and its fan chart."""
-_HELD_OUT = Metric(meaning="Mean log-density of the held-out returns. Higher is better.")
+_IN_WORDS = {
+    "nig": "normal-inverse Gaussian",
+    "laplace": "Laplace",
+    "autoencoder": "autoencoder",
+    "garch": "GARCH",
+    "normal": "normal",
+}
 
 
 @dataclass(frozen=True)
@@ -102,8 +109,9 @@ def fit_prices(
     result = Result(
         {"metrics": metrics, "fits": fits, "prices": prices.table, "gaps": prices.gaps},
         title=f"Return models for {'a price history' if isinstance(source, pl.DataFrame) else Path(source).name}",
-        description=f"{len(returns):,} log returns. On the newest {len(returns) - cut:,}, {best} predicts best.",
-        meanings=dict.fromkeys(metrics.columns, _HELD_OUT),
+        description=f"Five models of {len(returns):,} log returns, scored on the newest {len(returns) - cut:,}.",
+        answer=_answer(best, trials[best].scores, _traits(returns), len(returns) - cut),
+        meanings={f"held_out_{name}": _meaning(name) for name in MODELS},
     )
     samples = {"held-out returns": returns[cut:]} | {name: trial.earlier_draws for name, trial in trials.items()}
     result = price_panels.with_fits(result, prices, _traits(returns))
@@ -111,6 +119,22 @@ def fit_prices(
     result = price_panels.with_paths(result, prices, best, trials[best].draws)
     samplers = {name: trial.sampler for name, trial in trials.items()}
     return Fitted(prices, samplers, replace(result, seconds={"compile": 0.0, "run": perf_counter() - began}))
+
+
+def _meaning(model: str) -> Metric:
+    return Metric(
+        label=f"score of the {_IN_WORDS[model]} model",
+        meaning="The mean log-density of the held-out returns.",
+        better="higher",
+    )
+
+
+def _answer(best: str, its_traits: Mapping[str, float], data_traits: Mapping[str, float], held_out: int) -> str:
+    expected, seen = (f"{np.expm1(traits['quantile_1']):+.2%}" for traits in (its_traits, data_traits))
+    return (
+        f"The {_IN_WORDS[best]} model best predicts the newest {held_out:,} returns, which it had not seen. "
+        f"In it, one close in a hundred moves by {expected} or worse; in the history, by {seen} or worse."
+    )
 
 
 def _require_fittable(returns: np.ndarray, cut: int) -> None:

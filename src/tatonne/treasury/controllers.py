@@ -219,7 +219,9 @@ class Lqr(Controller):
             return jnp.stack([books.supply, books.dollars, books.price])
 
         income, target, weights = float(terms.income), float(terms.target), world.costs
-        transition, influence = linearise(dynamics, [float(supply), world.dollars, target], [income, income / target, 0])
+        transition, influence = linearise(
+            dynamics, [float(supply), world.dollars, target], [income, income / target, 0]
+        )
         # Solved in the treasury's own units, since raw entries can span twenty orders of magnitude.
         units = world.units
         states, controls = np.array([units.tokens, units.dollars, units.price]), np.array(units.of_controls)

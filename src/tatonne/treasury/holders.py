@@ -27,6 +27,8 @@ from tatonne.treasury.world import State, Treasury
 
 _MOST_PROBES = 36
 """In a longer run, positions are held over blocks of steps."""
+_ROUNDING = 1e-12
+"""A gain below this share of the market's capitalisation is none."""
 _PERIODS = (2, 3, 4, 6, 8, 12, 18)
 """Of the square waves, dumping and cornering in turn, from which the search starts."""
 
@@ -71,7 +73,8 @@ def extraction(world: Treasury, controller: Agent, steps: int, stake: float) -> 
 
         def gain(sold: np.ndarray, issued: np.ndarray) -> float:
             earned = _proceeds(sold, calm + issued, caps) - _proceeds(sold, calm, caps)
-            return float(np.nan_to_num(earned, nan=-np.inf))
+            is_rounding = abs(earned) < _ROUNDING * caps.mean()
+            return 0.0 if is_rounding else float(np.nan_to_num(earned, nan=-np.inf))
 
         # Positions are held over blocks of steps, and the last step is a block of its own.
         count = min(steps, _MOST_PROBES)

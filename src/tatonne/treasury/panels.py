@@ -9,11 +9,13 @@ from tatonne.core.result import Result
 from tatonne.treasury import measures, publishing, stored
 from tatonne.treasury.controllers import Controller
 from tatonne.treasury.holders import Attack
-from tatonne.treasury.measures import stacked
+from tatonne.treasury.measures import Wording, stacked
 from tatonne.treasury.world import Treasury
 
 
-def with_comparison(result: Result, runs: Mapping[str, Result], ranking: pl.DataFrame, chosen: str) -> Result:
+def with_comparison(
+    result: Result, runs: Mapping[str, Result], ranking: pl.DataFrame, chosen: str, wording: Wording
+) -> Result:
     """Add the ranking, the charts that compare controllers, and the chosen one's fan charts."""
     tables = {
         table: stacked({name: run.tables[table] for name, run in runs.items()})
@@ -21,26 +23,30 @@ def with_comparison(result: Result, runs: Mapping[str, Result], ranking: pl.Data
     }
     tables["paths"] = stacked({name: runs[name].tables["metrics"] for name in ranking["controller"]})
     tables["one_path"] = tables["series"].filter(pl.col("seed") == pl.col("seed").min())
-    units = dict.fromkeys(ranking.columns[2:], "dollars") | {"price error": "fraction", "exhausted": "fraction"}
-    fans, _ = measures.fans(runs[chosen].tables["series"], f"Under {chosen}: ")
+    units = dict.fromkeys(ranking.columns[2:], wording.dollars) | {"price error": "fraction", "exhausted": "fraction"}
+    fans, _ = measures.fans(runs[chosen].tables["series"], wording, f"under {chosen}: ")
+    note = (
+        "The best is first. Value is the closing reserves, and its certainty equivalent allows for risk. Extraction is "
+        "what strategic holders can gain, and round trip is the same if they end with what they began with."
+    )
     return result.with_panels(
-        Table(title="Controllers, on the same paths", table="ranking", note="Best first.", units=units, wide=True),
+        Table(title="Controllers, on the same paths", table="ranking", note=note, units=units, wide=True),
         Bars(
-            title="Cost",
+            title="Cost of misses and effort",
             table="paths",
             x="controller",
             y="cost",
             x_label="controller",
             y_label="cost (weighted squares)",
         ),
-        measures.exhaustion_panel(by="controller"),
+        measures.exhaustion_panel(wording, by="controller"),
         Lines(
             title="Price on the first path",
             table="one_path",
             x="step",
             y={"price": "price"},
             by="controller",
-            x_label="step",
+            x_label=wording.step,
             y_label="price (dollars)",
         ),
         *fans,
@@ -49,7 +55,7 @@ def with_comparison(result: Result, runs: Mapping[str, Result], ranking: pl.Data
     )
 
 
-def with_attacks(result: Result, attacks: Mapping[str, Attack]) -> Result:
+def with_attacks(result: Result, attacks: Mapping[str, Attack], wording: Wording) -> Result:
     """Add what holders can extract from each controller, and their trades against the weakest."""
     trades = stacked({name: pl.DataFrame({"sold": a.sold}).with_row_index("step") for name, a in attacks.items()})
     worst = max(attacks, key=lambda name: attacks[name].gain)
@@ -61,15 +67,15 @@ def with_attacks(result: Result, attacks: Mapping[str, Attack]) -> Result:
             x="controller",
             y="gain",
             x_label="controller",
-            y_label="dollars",
+            y_label=f"gain ({wording.dollars})",
         ),
         Lines(
             title=f"How they trade against {worst}",
             table="worst_attack",
             x="step",
             y={"sold": "sold"},
-            x_label="step",
-            y_label="tokens sold, net",
+            x_label=wording.step,
+            y_label=f"sold, net ({wording.tokens})",
             style="steps",
         ),
         gains=pl.DataFrame({"controller": list(attacks), "gain": [attack.gain for attack in attacks.values()]}),

@@ -50,7 +50,7 @@ def with_held_out(result: Result, samples: Mapping[str, np.ndarray]) -> Result:
             x="model",
             y="lead",
             x_label="model",
-            y_label="log-likelihood a return",
+            y_label="extra log-likelihood for each return",
         ),
         falls=_tails(samples, -1),
         rises=_tails(samples, 1),
@@ -72,7 +72,7 @@ def with_paths(result: Result, prices: Prices, model: str, returns: np.ndarray) 
             y_label="closing price",
             log_y=True,
         ),
-        fan_panel(f"Paths from {model}", fan, "price", log_y=True),
+        fan_panel(f"Paths from {model}", fan, "price", "closes after the last", log_y=True),
         history=prices.table.gather_every((len(prices.table) - 1) // _MOST_CLOSES_DRAWN + 1),
         fan=fan,
     )

@@ -58,10 +58,12 @@ class Published(Controller):
 
 def rules(world: Treasury, controller: Controller) -> str:
     """The formula, with the limits that it works under."""
-    limits = world.bounds
+    limits, wording = world.bounds, world.wording
+    counting = "" if wording.scale == "ones" else f"\nTokens and sums of money, but not prices, are in {wording.scale}."
     return (
-        f"{controller.formula()}\n\nThe buy-back stays between 0 and {limits.buy_back:g} dollars, the payout between 0 "
-        f"and {limits.payout:g} tokens,\nand the premium between 0 and {limits.premium:g}. No reserve goes below 0."
+        f"{controller.formula()}\n\nIn each {wording.step} the buy-back stays between 0 and {limits.buy_back:g} "
+        f"{wording.dollars}, the payout between 0 and {limits.payout:g} {wording.tokens},\n"
+        f"and the premium between 0 and {limits.premium:g} dollars a token. No reserve goes below 0.{counting}"
     )
 
 
@@ -84,7 +86,8 @@ def response(world: Treasury, controller: Controller) -> pl.DataFrame:
     # Rounding in the treasury's own units clears a solver's dust, however small the price.
     units = np.array([world.units.price, *world.units.of_controls])
     rows = (rows / units).round(6) * units + 0.0  # no -0
-    table = pl.DataFrame(rows, ["price", "buy-back (dollars)", "payout (tokens)", "premium"], orient="row")
+    headers = ["price", f"buy-back ({world.wording.dollars})", f"payout ({world.wording.tokens})", "premium"]
+    table = pl.DataFrame(rows, headers, orient="row")
     return table.insert_column(0, pl.Series("against target", [f"{gap:+.0%}" for gap in _GAPS]))
 
 
@@ -123,6 +126,7 @@ def publish(
         raise InputError(f"{folder} exists already. Choose another folder.")
     policy = policies.filter(controller=name).row(0, named=True)
     table = responses.filter(controller=name).drop("controller")
+    table = table.select(column.name for column in table if column.count())  # other cases may have other units
     cells = [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row] for row in table.rows()]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (table.columns, ["---:"] * table.width, *cells))
     page = f"# Treasury policy\n\n```text\n{policy['formula']}\n```\n\n{RESPONSE_NOTE}\n\n{lines}\n"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -11,13 +12,15 @@ from scipy.special import bdtr, betaincinv
 
 from tatonne.core.contracts import Agent
 from tatonne.core.errors import InputError, located
+from tatonne.core.numbers import FRACTION, spoken
 from tatonne.core.panels import Lines, Metric, Table
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.statistics import CONFIDENCE
 from tatonne.engine.teams import is_compiled
-from tatonne.treasury.entrants import entrants, ready_plans
-from tatonne.treasury.measures import stacked
+from tatonne.treasury import answers
+from tatonne.treasury.fitting import named_controllers, ready_plans
+from tatonne.treasury.measures import Wording, by_controller, stacked
 from tatonne.treasury.rollouts import monte_carlo
 from tatonne.treasury.world import Treasury
 
@@ -28,13 +31,25 @@ _SPARE = 1e-4
 _FRONTIER_POINTS, _FEWEST_FAILURES, _HIGHEST_ODDS = 20, 10, 0.5
 """The chart of worth against odds runs from the odds that so many paths can show."""
 _MOST_SPLITS = 200
-_MEANINGS = {
-    "dollars": Metric(meaning="The opening dollar reserve needed.", unit="dollars"),
-    "tokens": Metric(meaning="The opening token reserve needed.", unit="tokens"),
-    "worth": Metric(meaning="Both, at the opening price.", unit="dollars"),
-    "odds": Metric(meaning="Fresh paths on which those reserves ran out.", unit="fraction"),
-    "odds_high": Metric(meaning="The upper 95% bound on those odds.", unit="fraction"),
+_HEADERS = {
+    "dollars": "dollar reserve",
+    "tokens": "token reserve",
+    "worth": "worth of both",
+    "odds": "odds of running out",
+    "odds_high": "at most, with 95% confidence",
 }
+_METRICS = tuple(_HEADERS)
+
+
+def _meanings(wording: Wording, steps: int) -> dict[str, Metric]:
+    needed, odds = partial(Metric, better="lower"), f"odds of running out within {wording.span(steps)}"
+    return {
+        "dollars": needed(label="dollar reserve needed", meaning="At the start.", unit=wording.dollars),
+        "tokens": needed(label="token reserve needed", meaning="At the start.", unit=wording.tokens),
+        "worth": needed(label="worth of both reserves", meaning="At the opening price.", unit=wording.dollars),
+        "odds": Metric(label=odds, meaning="Fresh paths on which those reserves ran out.", unit="fraction"),
+        "odds_high": Metric(label=f"highest {odds}", meaning="The upper 95% bound on those odds.", unit="fraction"),
+    }
 
 
 class TreasurySizing(Experiment):
@@ -48,13 +63,13 @@ class TreasurySizing(Experiment):
     """The highest acceptable odds that a reserve runs out within the scenario's steps."""
 
     def metric_names(self, plan: Plan) -> Sequence[str]:
-        groups = entrants(plan)
+        groups = named_controllers(plan)
         if self.treasury.shocks and self._allowed(plan.seeds) < 0:
             fewest = int(np.ceil(np.log(1 - CONFIDENCE) / np.log1p(-self.odds)))
             raise InputError(f"seeds = {plan.seeds} cannot show odds below {self.odds:g}. Use {fewest:,} or far more.")
         if not all(is_compiled(group.agent) for group in groups):
             raise InputError("agents: sizing needs controllers that JAX can compile.")
-        return [f"{metric}_{group.name}" for metric in _MEANINGS for group in groups]
+        return [f"{metric}_{group.name}" for metric in _METRICS for group in groups]
 
     def _allowed(self, paths: int) -> int:
         """The most paths that may run out, for the odds to be below the limit with 95% confidence."""
@@ -68,26 +83,35 @@ class TreasurySizing(Experiment):
             with located(name):
                 sized, frontiers[name] = self._size(ample, own.agents[0].agent, plan)
             rows.append({"controller": name, **sized})
-        metrics = pl.DataFrame([{f"{metric}_{row['controller']}": row[metric] for metric in _MEANINGS for row in rows}])
-        units = {name: meaning.unit for name, meaning in _MEANINGS.items() if meaning.unit != name}
+        metrics = pl.DataFrame([{f"{metric}_{row['controller']}": row[metric] for metric in _METRICS for row in rows}])
+        wording, sizes = world.wording, pl.DataFrame(rows)
+        meanings, span = _meanings(wording, plan.steps), wording.span(plan.steps)
+        units = {header: meanings[name].unit for name, header in _HEADERS.items()}
         panels = (
-            Table(title=f"Reserves for odds below {100 * self.odds:.3g}%", table="sizes", units=units, wide=True),
+            Table(
+                title=f"Reserves for odds below {spoken(self.odds, FRACTION)} within {span}",
+                note="Worth is both reserves at the opening price. The odds are measured on fresh paths.",
+                table="reserves",
+                units=units,
+                wide=True,
+            ),
             Lines(
                 title="The price of safety",
                 table="frontier",
                 x="odds",
                 y={"worth": "worth"},
                 by="controller",
-                x_label="odds of running out",
-                y_label="worth of the reserves (dollars)",
+                x_label=f"odds of running out within {span}",
+                y_label=f"worth of the reserves ({wording.dollars})",
                 log_x=True,
                 percent_x=True,
             ),
         )
         return Result(
-            {"metrics": metrics, "sizes": pl.DataFrame(rows), "frontier": stacked(frontiers)},
+            {"metrics": metrics, "sizes": sizes, "reserves": sizes.rename(_HEADERS), "frontier": stacked(frontiers)},
             panels=panels,
-            meanings={f"{metric}_{name}": meaning for metric, meaning in _MEANINGS.items() for name in frontiers},
+            meanings=by_controller(meanings, frontiers),
+            answer=answers.of_sizing(sizes, wording, plan.steps, self.odds if world.shocks else None),
         )
 
     def _size(self, ample: Treasury, agent: Agent, plan: Plan) -> tuple[dict[str, float], pl.DataFrame]:
@@ -110,7 +134,7 @@ class TreasurySizing(Experiment):
             if failed <= allowed:
                 high = betaincinv(failed + 1, paths - failed, CONFIDENCE) if ample.shocks else 0
                 found = (*reserves, reserves @ [1, price], failed / paths, high)
-                return dict(zip(_MEANINGS, map(float, found), strict=True)), frontier
+                return dict(zip(_METRICS, map(float, found), strict=True)), frontier
             reserves = reserves * _GROWTH + _LEAST_GROWTH * limits
         raise InputError("it runs down whatever reserves it is given, so no size is safe. Choose another controller.")
 

@@ -14,19 +14,41 @@ from tatonne.core.errors import InputError
 from tatonne.core.panels import Lines, Metric, Panel, Table
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
+from tatonne.treasury import answers
 from tatonne.treasury.leader import PRICE, leaders_plans
+from tatonne.treasury.measures import Wording
 from tatonne.treasury.world import Treasury
 
 _MOST_STEPS = 120
-_MEANINGS = {
-    "cost": Metric(meaning="The leader's cost, when holders sell only if it pays them."),
-    "cost_naive": Metric(meaning="The cost if holders sold whatever was asked for, at the market price."),
-    "premium_paid": Metric(meaning="Paid to holders above the market price.", unit="dollars"),
-    "payout": Metric(meaning="Paid to providers at the first step.", unit="tokens"),
-    "premium": Metric(meaning="Offered at the first step.", unit="dollars"),
-    "sold": Metric(meaning="Sold by holders at the first step.", unit="tokens"),
-    "next_price": Metric(meaning="The price after the first step.", unit="dollars"),
+_HEADERS = {
+    "buy_back": "buy-back",
+    "payout": "paid out",
+    "premium": "premium offered",
+    "sold": "bought back",
+    "next_price": "price after",
+    "naive": "price with obliging holders",
 }
+
+
+def _meanings(wording: Wording) -> dict[str, Metric]:
+    return {
+        "cost": Metric(
+            label="cost with strategic holders",
+            meaning="Weighted squares of the price's misses and of effort, when holders sell only if it pays them.",
+            better="lower",
+        ),
+        "cost_naive": Metric(
+            label="cost with obliging holders",
+            meaning="The same if holders sold whatever was asked for, at the market price.",
+        ),
+        "premium_paid": Metric(
+            label="premiums paid", meaning="Paid to holders above the market price.", unit=wording.dollars
+        ),
+        "payout": Metric(label="first payout", meaning="Paid to providers at the first step.", unit=wording.tokens),
+        "premium": Metric(label="first premium", meaning="Offered at the first step.", unit="dollars a token"),
+        "sold": Metric(label="first sale", meaning="Sold by holders at the first step.", unit=wording.tokens),
+        "next_price": Metric(label="next price", meaning="The price after the first step.", unit="dollars"),
+    }
 
 
 class TreasuryGame(Experiment):
@@ -45,7 +67,7 @@ class TreasuryGame(Experiment):
             raise InputError("the game is solved on the forecast. Remove the agents and the shocks.")
         if plan.steps > _MOST_STEPS:
             raise InputError(f"steps = {plan.steps}: the game looks at most {_MOST_STEPS} steps ahead.")
-        return list(_MEANINGS)
+        return list(_meanings(self.treasury.wording))
 
     def solve(self, steps: int) -> tuple[Trajectory, Trajectory]:
         """Find the treasury's best plan.
@@ -75,17 +97,33 @@ class TreasuryGame(Experiment):
         )
         paid = (buy_back * premium / (prices[:-1] + premium)).sum()
         totals = {"cost": found.cost, "cost_naive": naive.cost, "premium_paid": paid} | table.row(0, named=True)
-        metrics = pl.DataFrame([{name: totals[name] for name in _MEANINGS}])
-        return Result({"metrics": metrics, "plan": table}, panels=_panels(), meanings=_MEANINGS)
+        wording, money_unit = self.treasury.wording, self.treasury.units.dollars
+        meanings = _meanings(wording)
+        return Result(
+            {
+                "metrics": pl.DataFrame([{name: totals[name] for name in meanings}]),
+                "plan": table,
+                "shown_plan": table.rename(_HEADERS),
+            },
+            panels=_panels(wording),
+            meanings=meanings,
+            answer=answers.of_game(totals, int((sold > 0).sum()), wording, plan.steps, money_unit),
+        )
 
 
-def _panels() -> tuple[Panel, ...]:
-    by_step = partial(Lines, table="plan", x="step", x_label="step")
+def _panels(wording: Wording) -> tuple[Panel, ...]:
+    by_step = partial(Lines, table="plan", x="step", x_label=wording.step)
     prices = {"next_price": "with strategic holders", "naive": "with obliging holders", "target": "target"}
-    units = dict.fromkeys(("buy_back", "target", "naive"), "dollars")
+    units = {"buy-back": wording.dollars, "paid out": wording.tokens, "bought back": wording.tokens}
     return (
-        by_step(title="Price after each step", y=prices, y_label="dollars"),
+        by_step(title="Price after each step", y=prices, y_label="price (dollars)"),
         by_step(title="Premium", y={"premium": "premium"}, y_label="dollars a token"),
-        by_step(title="Tokens", y={"sold": "bought back", "payout": "paid out"}, y_label="tokens"),
-        Table(title="The leader's plan", table="plan", units=units, wide=True),
+        by_step(title="Tokens", y={"sold": "bought back", "payout": "paid out"}, y_label=wording.tokens),
+        Table(
+            title="The leader's plan",
+            note="Prices and premiums are in dollars a token.",
+            table="shown_plan",
+            units=units,
+            wide=True,
+        ),
     )

@@ -10,7 +10,7 @@ from tatonne.core.spec import Spec, as_data, explained
 from tatonne.core.stored import if_damaged, versioned
 
 FORMAT = 1
-_WORDS = ("kind", "schedule")
+_WORDS = ("kind", "schedule", "quantities_in", "step_length")
 _MOST_BYTES = 50_000_000
 
 

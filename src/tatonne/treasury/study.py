@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,18 +17,29 @@ from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.engine.simulate import simulate
 from tatonne.engine.teams import is_compiled
-from tatonne.treasury import measures, panels, publishing
+from tatonne.treasury import answers, measures, panels, publishing
 from tatonne.treasury.controllers import Controller
-from tatonne.treasury.entrants import entrants, ready_plan
+from tatonne.treasury.fitting import named_controllers, ready_plan
 from tatonne.treasury.holders import Attack, extraction
+from tatonne.treasury.measures import Wording
 from tatonne.treasury.world import Treasury
 
 _COMPARED = ("cost", "price_error", "exhausted", "value")
 _RECORDED = ("price", "target", "dollars", "tokens")
-_GAMED = {
-    "extraction": Metric(meaning="What strategic holders can gain by trading against its reactions.", unit="dollars"),
-    "round_trip": Metric(meaning="The same, for holders who end with what they began with.", unit="dollars"),
-}
+_GAMED = ("extraction", "round_trip")
+
+
+def _meanings(wording: Wording, steps: int) -> dict[str, Metric]:
+    gain = partial(Metric, unit=wording.dollars, better="lower")
+    return measures.meanings(wording, steps) | {
+        "extraction": gain(
+            label="holders' gain", meaning="What strategic holders can gain by trading against its reactions."
+        ),
+        "round_trip": gain(
+            label="holders' gain on a round trip",
+            meaning="What holders can gain and still end with the tokens that they began with.",
+        ),
+    }
 
 
 class _Trial(NamedTuple):
@@ -61,7 +73,7 @@ class TreasuryStudy(Experiment):
         return self.treasury
 
     def metric_names(self, plan: Plan) -> Sequence[str]:
-        groups = entrants(plan)
+        groups = named_controllers(plan)
         names = [group.name for group in groups]
         if self.chosen is not None and self.chosen not in names:
             raise InputError(f"world.chosen = {self.chosen!r} is not a controller. {suggest(self.chosen, names)}")
@@ -87,17 +99,23 @@ class TreasuryStudy(Experiment):
         columns |= {f"{metric}_{name}": run.samples(metric) for metric in _COMPARED for name, run in runs.items()}
         columns |= {f"extraction_{name}": np.full(seeds, attack.gain) for name, attack in attacks.items()}
         columns |= {f"round_trip_{name}": np.full(seeds, attack.round_trip) for name, attack in attacks.items()}
-        meanings = measures.MEANINGS | _GAMED
         result = Result(
             {"metrics": pl.DataFrame(columns)},
-            meanings={f"{metric}_{name}": meaning for metric, meaning in meanings.items() for name in runs},
+            meanings=measures.by_controller(_meanings(world.wording, plan.steps), runs),
             seconds={"compile": sum(run.seconds["compile"] for run in runs.values())},
         )
         ranking = self._ranking(runs, attacks)
         chosen = self.chosen or ranking["controller"][0]
-        result = panels.with_comparison(result, runs, ranking, chosen)
+        answer = answers.of_study(
+            result,
+            ranking["controller"].to_list(),
+            world.wording,
+            plan.steps,
+            by_cost=not world.weights.wealth,
+        )
+        result = panels.with_comparison(result.answered(answer), runs, ranking, chosen, world.wording)
         if attacks:
-            result = panels.with_attacks(result, attacks)
+            result = panels.with_attacks(result, attacks, world.wording)
         return panels.with_policies(result, world, controllers, responses, chosen) if controllers else result
 
     def _examine(self, plan: Plan, group: Group) -> _Trial:
@@ -113,7 +131,7 @@ class TreasuryStudy(Experiment):
 
         Other agents follow in turn, since plain Python runs in processes of its own.
         """
-        groups = entrants(plan)
+        groups = named_controllers(plan)
         controllers = [group for group in groups if isinstance(group.agent, Controller) and is_compiled(group.agent)]
         with progress("comparing controllers", len(groups)) as advance:
 
@@ -133,7 +151,7 @@ class TreasuryStudy(Experiment):
             row |= {metric.replace("_", " "): run.samples(metric).mean() for metric in (*_COMPARED, "premium_paid")}
             row["certainty equivalent"] = float(self.treasury.preference.certainty_equivalent(run.samples("value")))
             attack = attacks.get(name)
-            row["extraction"] = round(attack.gain, 10) if attack else None
-            row["round trip"] = round(attack.round_trip, 10) if attack else None
+            row["extraction"] = attack.gain if attack else None
+            row["round trip"] = attack.round_trip if attack else None
             rows.append(row)
         return pl.DataFrame(rows).sort(pl.col("cost") - self.treasury.weights.wealth * pl.col("certainty equivalent"))

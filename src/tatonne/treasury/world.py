@@ -5,7 +5,7 @@ Each step it earns dollars, spends some on buying tokens back at a premium, and 
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,9 +15,10 @@ from pydantic import Field, ValidationInfo, field_validator
 from tatonne.control.problem import AnyArray
 from tatonne.core.contracts import Continuous, Key, Outcome, Role, Totals, World
 from tatonne.core.kinds import locate
+from tatonne.core.numbers import capitalised
 from tatonne.core.result import Result
 from tatonne.core.spec import NonNegative, Positive
-from tatonne.treasury import measures
+from tatonne.treasury import answers, measures
 from tatonne.treasury.economy import Allocation, Forecast, Pool, cambridge_price, cambridge_supply
 from tatonne.treasury.forecast_tables import read_forecast
 from tatonne.treasury.objective import FilledLimits, FilledWeights, Limits, Units, Weights
@@ -96,7 +97,7 @@ class State(NamedTuple):
     least_tokens: Array
 
 
-class Treasury(World):
+class Treasury(World[State]):
     """A token treasury that steers its price by buying tokens back and paying them out.
 
     The defaults are the benchmark case, with monthly steps, quantities in millions and the price in dollars. Any other
@@ -139,6 +140,10 @@ class Treasury(World):
     """The most that it may do in a step."""
     preference: Preference = Crra(aversion=2)
     """Its attitude to risk in the closing reserves."""
+    quantities_in: Literal["ones", "thousands", "millions", "billions"] | None = None
+    """What tokens and sums of money are counted in, for reports. By default ones, or millions with a supply of 100."""
+    step_length: Literal["step", "hour", "day", "week", "month", "quarter", "year"] = "step"
+    """What reports call a step."""
 
     @field_validator("demand", "target", mode="before")
     @classmethod
@@ -167,6 +172,13 @@ class Treasury(World):
     def bounds(self) -> FilledLimits:
         """The limits, with defaults filled in."""
         return self.limits.filled(self.units)
+
+    @property
+    def wording(self) -> measures.Wording:
+        """The units in which reports speak of it."""
+        is_benchmark = self.supply == Treasury.model_fields["supply"].default
+        scale = self.quantities_in or ("millions" if is_benchmark else "ones")
+        return measures.Wording(scale, self.step_length)
 
     def roles(self) -> Sequence[Role]:
         return [Role(ROLE, 1, Continuous(0, np.inf, (3,)))]
@@ -362,7 +374,10 @@ class Treasury(World):
 
     def summarise(self, totals: Totals) -> Mapping[str, np.ndarray]:
         measures.require_finite(totals.whole["cost"])
-        return measures.metrics(totals.whole, totals.final, totals.steps)
+        found = measures.metrics(totals.whole, totals.final, totals.steps)
+        return found | {"steps": np.full(len(found["cost"]), float(totals.steps))}
 
     def present(self, result: Result) -> Result:
-        return measures.present(result)
+        steps = int(result.samples("steps")[0])
+        result = measures.present(result, self.wording, steps)
+        return result.answered(capitalised(answers.of_run(result, self.wording, steps)))

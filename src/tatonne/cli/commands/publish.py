@@ -12,7 +12,10 @@ def main(
 ) -> None:
     """Write a treasury's policy for a white paper: a formula, a table, and JSON that loads again."""
     from tatonne.core.files import unused
-    from tatonne.treasury.publishing import publish
+    from tatonne.core.kinds import name_of
+    from tatonne.treasury.publishing import load_policy, publish
 
     folder = publish(run, out or unused(Path("policy")), controller, case=case)
+    kind = name_of(type(load_policy(folder / "policy.json")))
+    print(f"Published the {kind} policy, as a formula with a table of its first action.")
     print(f"For readers: {folder / 'policy.md'}\nFor programs: {folder / 'policy.json'}")

@@ -24,12 +24,25 @@ def entries(menus: Menus) -> int:
 
 
 def airline_number(network: Network, airline: str) -> int:
+    """An airline's place among the network's. An unknown name is refused."""
     if airline not in network.airlines:
         raise InputError(f"unknown airline {airline!r}. {suggest(airline, network.airlines)}")
     return network.airlines.index(airline)
 
 
 class Exact:
+    """Prices a small network exactly, by dynamic programming over every combination of seats left.
+
+    A policy holds every airline's fares, as chances by [tick, state, market, airline, action].
+
+    Args:
+        network: The airlines' legs, the markets and the itineraries.
+        periods: In the selling season.
+
+    Raises:
+        InputError: If a policy would hold over 30 million numbers.
+    """
+
     def __init__(self, network: Network, periods: int) -> None:
         self.network = network
         self.menus = menus = compile_menus(network, periods)
@@ -43,13 +56,14 @@ class Exact:
 
     @cached_property
     def legal(self) -> np.ndarray:
-        """[state, market, airline, action]."""
+        """Which actions open only itineraries that have seats, by [state, market, airline, action]."""
         return (self.menus.needs & ~self.states.selling[..., None, None]) == 0
 
     def _always(self, actions: np.ndarray) -> np.ndarray:
         return np.broadcast_to(np.eye(self.shape[-1])[actions], self.shape).copy()
 
     def closed(self) -> np.ndarray:
+        """The policy that sells nothing."""
         return self._always(self.menus.counts - 1)
 
     def middle(self) -> np.ndarray:
@@ -84,32 +98,76 @@ class Exact:
         return np.eye(self.shape[-1])[(worth >= worth.max(axis=-1, keepdims=True) - TIE).argmax(axis=-1)]
 
     def values(self, policy: np.ndarray, best: bool = False) -> np.ndarray:
-        """[tick, state, airline]: revenue to come, with a last row of zeros. With `best`, that of deviating alone."""
+        """Value a policy from every moment of the season.
+
+        Args:
+            policy: Everyone's fares.
+            best: Whether to give each airline's value when it alone deviates to its best response.
+
+        Returns:
+            Revenue to come, by [tick, state, airline], with a last row of zeros.
+        """
         found = [values for _, _, values in self._sweep(self._validated(policy), best)]
         return np.array([*found[::-1], 0 * found[0]])
 
     def revenues(self, policy: np.ndarray) -> np.ndarray:
-        """Each airline's, expected, from full capacity."""
+        """Value a policy over a whole season, from full capacity.
+
+        Args:
+            policy: Everyone's fares.
+
+        Returns:
+            Each airline's expected revenue.
+        """
         return self.values(policy)[0, -1]
 
     def exploitability(self, policy: np.ndarray) -> float:
-        """The most that one airline gains by a full best response."""
+        """Measure how far a policy is from an equilibrium.
+
+        Args:
+            policy: Everyone's fares.
+
+        Returns:
+            The most revenue that one airline gains by a full best response.
+        """
         return max(float((self.values(policy, best=True)[0, -1] - self.revenues(policy)).max()), 0.0)
 
     def responses(self, policy: np.ndarray) -> np.ndarray:
-        """Each airline's best response to the others' part of a policy. Ties go to the lowest fare."""
+        """Find every airline's best response. Ties go to the lowest fare.
+
+        Args:
+            policy: Everyone's fares.
+
+        Returns:
+            A policy in which each airline responds to the others' part of that one.
+        """
         found = np.empty(self.shape)
         for tick, worth, _ in self._sweep(self._validated(policy), best=True):
             found[tick] = self._greedy(worth)
         return found
 
     def best_response(self, airline: str, policy: np.ndarray) -> np.ndarray:
-        """The policy, with one airline's part replaced by its best response."""
+        """Let one airline respond to the others' fares.
+
+        Args:
+            airline: Its name.
+            policy: Everyone's fares.
+
+        Returns:
+            The policy, with that airline's part replaced by its best response.
+        """
         is_own = np.arange(self.shape[3]) == airline_number(self.network, airline)
         return np.where(is_own[:, None], self.responses(policy), policy)
 
     def equilibrium(self, last: bool = False) -> np.ndarray:
-        """Markov perfect: the first or last pure equilibrium of each stage game, and a mixed one where none is pure."""
+        """Find a Markov perfect equilibrium, by backward induction.
+
+        Args:
+            last: Whether to take each stage game's last pure equilibrium, with the highest fares, and not its first.
+
+        Returns:
+            The policy. It mixes where a stage game has no pure equilibrium.
+        """
         return self._induct(cartel=False, last=last)
 
     def cartel(self) -> np.ndarray:
@@ -137,7 +195,15 @@ class Exact:
         return np.array(found.payoffs)
 
     def improve(self, policy: np.ndarray, rate: float) -> np.ndarray:
-        """A round of simultaneous learning: every fare decision moves towards what pays best under the policy."""
+        """Take one round of simultaneous learning, in which every decision moves towards its best fare.
+
+        Args:
+            policy: Everyone's fares.
+            rate: The share of the way that each moves.
+
+        Returns:
+            The new policy.
+        """
         policy = self._validated(policy)
         improved = (1 - rate) * policy
         for tick, worth, _ in self._sweep(policy, best=False):
@@ -145,14 +211,30 @@ class Exact:
         return improved
 
     def learn(self, start: np.ndarray, rounds: int = 30) -> Iterator[np.ndarray]:
-        """The policy after each round, at rates of 2 / (round + 2)."""
+        """Repeat `improve`, at a rate of 2 / (round + 2).
+
+        Args:
+            start: The policy to begin from.
+            rounds: How long to learn.
+
+        Yields:
+            The policy after each round.
+        """
         policy = start
         for done in range(1, rounds + 1):
             policy = self.improve(policy, 2 / (done + 2))
             yield policy
 
     def paths(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[tick, market, slot]: the mean fare while on sale; and the mean seat value, which a sale gives up."""
+        """Follow a policy through the season.
+
+        Args:
+            policy: Everyone's fares.
+
+        Returns:
+            Two arrays by [tick, market, itinerary]: the mean fare while on sale, and the mean value of the seats that a
+            sale uses.
+        """
         menus, values = self.menus, self.values(policy)
         mass = np.zeros(len(self.seats))  # the chance of each state, from full capacity
         mass[-1] = 1

@@ -27,7 +27,7 @@ _MARKS = 8
 
 
 class AirlinePricing(Experiment):
-    """The network is given in place, or by two tables."""
+    """Prices a network in five ways, and compares what each earns. Give the network in place, or as two tables."""
 
     length = "periods"
     periods: Annotated[int, Field(ge=1, le=100_000)]
@@ -107,16 +107,17 @@ class AirlinePricing(Experiment):
         def response() -> Any:
             return solver.best_response(responder, getattr(solver, self.rival)())
 
-        def judged(name: str, _: object) -> panels.Judged:
+        def judged(name: str, _: object) -> panels.Evaluation:
             policy = ({"learnt": learnt, "response": response}.get(name) or getattr(solver, name))()
-            found = panels.Judged(*self._earnings(policy, seeds), *solver.paths(policy))
+            found = panels.Evaluation(*self._earnings(policy, seeds), *solver.paths(policy))
             advance(1)
             return found
 
         with progress("Pricing", len(POLICIES)) as advance:
             found = dict(zip(POLICIES, spread(judged, POLICIES), strict=True))
         sampled = None if isinstance(solver, Exact) else seeds
-        return panels.present(self.network, solver.menus, found, sampled, learning, self._demand)
+        result = panels.present(self.network, solver.menus, found, sampled, learning, self._demand)
+        return result.answered(panels.answer(self.network, found, responder, self.rival))
 
     def _earnings(self, policy: Any, seeds: range) -> tuple[np.ndarray, np.ndarray]:
         """[seed, airline] revenues and [seed] exploitability. An exact answer has one row."""

@@ -25,6 +25,8 @@ _COLUMNS = (
 
 
 class Estimate(NamedTuple):
+    """One fitted parameter of a market's demand. Only a quality has an airline and legs."""
+
     market: str
     parameter: str
     """One of arrival, scale, growth and quality."""
@@ -35,7 +37,19 @@ class Estimate(NamedTuple):
 
 
 def fit_demand(bookings: Source, periods: int) -> pl.DataFrame:
-    """A row for each parameter. The table needs every itinerary on sale in a period, even if it sold nothing."""
+    """Fit each market's logit demand to bookings, by Poisson maximum likelihood.
+
+    Args:
+        bookings: A file or a data frame with `departure`, `period`, `market`, `airline`, `fare` and `bookings`. It
+            needs every itinerary on sale in a period, even if it sold nothing.
+        periods: In the selling season.
+
+    Returns:
+        A row for each parameter, with its value and standard error.
+
+    Raises:
+        InputError: If the bookings cannot pin a market's demand down.
+    """
     table = read_table(bookings, _COLUMNS)
     table = table if "legs" in table.columns else table.with_columns(legs=pl.lit(""))
     with located_in(bookings):

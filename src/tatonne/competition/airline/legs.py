@@ -6,7 +6,7 @@
 import numpy as np
 
 from tatonne.competition.airline.menus import Menus
-from tatonne.competition.airline.seasons import SeatPrices, blank_costs, post
+from tatonne.competition.airline.seasons import BidPrices, blank_costs, post
 from tatonne.core.kernels import kernel, tight
 
 _LOOKS = 25
@@ -34,7 +34,7 @@ def _slots_using(menus: Menus, m: int, leg: int) -> int:
 def own_values(menus: Menus, facing: np.ndarray, displaced: np.ndarray, cartel: bool, values: np.ndarray) -> None:
     """Each leg's optimum, where `facing[period, market, airline, joint]` is the chance of the others' part."""
     margins, takes = np.empty(menus.needs.shape[2]), np.empty(menus.needs.shape[2])
-    for leg, airline in enumerate(menus.flier):
+    for leg, airline in enumerate(menus.leg_owner):
         total, best = np.zeros(menus.seats[leg] + 1), np.zeros(menus.seats[leg] + 1)
         for tick in range(len(menus.period) - 1, -1, -1):
             period, worth = menus.period[tick], values[tick, airline, leg]
@@ -62,17 +62,15 @@ def own_values(menus: Menus, facing: np.ndarray, displaced: np.ndarray, cartel: 
 
 
 @kernel
-def rival_values(
-    menus: Menus, policy: SeatPrices, usual: np.ndarray, displaced: np.ndarray, values: np.ndarray
-) -> None:
+def rival_values(menus: Menus, policy: BidPrices, usual: np.ndarray, displaced: np.ndarray, values: np.ndarray) -> None:
     """What each leg's seats are worth to the other airlines under a policy, with `usual[tick, leg]` seats elsewhere."""
     ticks, costs = len(menus.period), blank_costs(menus)
-    for leg, flier in enumerate(menus.flier):
+    for leg, leg_owner in enumerate(menus.leg_owner):
         total = np.zeros((len(costs), menus.seats[leg] + 1))
         joints = np.zeros((len(menus.arrival), menus.seats[leg] + 1), np.int64)
         for tick in range(ticks - 1, -1, -1):
             for airline, left in np.ndindex(len(total), total.shape[1] - 1):
-                if airline != flier:
+                if airline != leg_owner:
                     values[tick, airline, leg, left + 1] = total[airline, left + 1] - total[airline, left]
             for m in range(len(menus.arrival)):
                 using = _slots_using(menus, m, leg)
@@ -82,7 +80,7 @@ def rival_values(
                         seats[leg] = left
                         joints[m, left] = post(menus, policy, tick, seats, m, costs)
                 for airline, slot in np.ndindex(len(total), menus.slots[m] if using else 0):
-                    if airline != flier:
+                    if airline != leg_owner:
                         cost = _other_seats(menus, displaced[tick, airline], m, slot, leg)
                         is_paid = menus.owner[m, slot] == airline
                         sales, worth = menus.sales[menus.period[tick], m, slot], values[tick, airline, leg]

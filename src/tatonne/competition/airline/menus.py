@@ -46,7 +46,7 @@ class Menus(NamedTuple):
     """[market, slot]: the middle fare."""
     seats: np.ndarray
     """[leg]."""
-    flier: np.ndarray
+    leg_owner: np.ndarray
     """[leg]: its airline."""
 
 
@@ -56,6 +56,7 @@ def strides_of(counts: np.ndarray) -> np.ndarray:
 
 
 def compile_menus(network: Network, periods: int) -> Menus:
+    """Check a network, and tabulate what every combination of fares sells in each period."""
     network.require_whole()
     airlines = network.airlines
     legs = [(leg.airline, leg.name) for leg in network.legs]
@@ -98,7 +99,7 @@ def compile_menus(network: Network, periods: int) -> Menus:
         needs=_needs(fares, owner, counts),
         middle=middle,
         seats=np.array([leg.seats for leg in network.legs]),
-        flier=np.array([airlines.index(leg.airline) for leg in network.legs]),
+        leg_owner=np.array([airlines.index(leg.airline) for leg in network.legs]),
     )
 
 

@@ -1,8 +1,8 @@
 """A network is composed with `@` from flights, markets and the itineraries that join them."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Annotated, Any
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 from pydantic import Field
 
@@ -55,11 +55,23 @@ class Itinerary(Spec):
 
 
 class Network(Spec):
-    """Any part of a network is a network. Parts meet where their names agree."""
+    """Flights, markets, and the itineraries that join them.
+
+    Any part of a network is a network. Parts join with `@`, and meet where their names agree.
+
+    Example:
+        >>> from tatonne.competition import flight, itinerary, market
+        >>> rome = market("Rome", arrival=0.5, scale=30, fares=[80, 140])
+        >>> (rome @ itinerary("Red", "Rome", flight("Red", "LIS-FCO", seats=2), quality=130)).airlines
+        ('Red',)
+    """
 
     legs: tuple[Leg, ...] = ()
+    """The flights, each with its airline and seats."""
     markets: tuple[Market, ...] = ()
+    """The trips that customers want."""
     itineraries: tuple[Itinerary, ...] = ()
+    """What each airline sells in each market."""
 
     def __matmul__(self, other: "Network") -> "Network":
         """Both together. A leg or market that both describe alike is shared."""
@@ -67,9 +79,18 @@ class Network(Spec):
 
     @property
     def airlines(self) -> tuple[str, ...]:
+        """Their names, in the order of their first legs."""
         return tuple(dict.fromkeys(leg.airline for leg in self.legs))
 
     def fares_of(self, itinerary: Itinerary) -> tuple[float, ...]:
+        """Look up the fares that an itinerary may post.
+
+        Args:
+            itinerary: One of this network's.
+
+        Returns:
+            Its own fares or else its market's, in rising order.
+        """
         market = next(market for market in self.markets if market.name == itinerary.market)
         if not (fares := itinerary.fares or market.fares):
             raise InputError(f"{itinerary.airline} has no fares in market {market.name!r}. List some.")
@@ -102,20 +123,62 @@ def _require_once(things: Iterable[str]) -> None:
         raise InputError(f"{repeated[0]} is given twice. Keep one.")
 
 
+def _ladder(fares: Sequence[float] | None) -> tuple[float, ...] | None:
+    return None if fares is None else tuple(fares)
+
+
 def flight(airline: str, name: str, seats: int) -> Network:
+    """Make a network of one flight.
+
+    Args:
+        airline: Who flies it.
+        name: By which itineraries refer to it.
+        seats: For sale at the start of the season.
+
+    Returns:
+        The network.
+    """
     with explained(f"flight {name!r}"):
         return Network(legs=(Leg(airline=airline, name=name, seats=seats),))
 
 
-def market(name: str, **demand: Any) -> Network:
-    """Takes `arrival` and `scale`, and perhaps `fares` and `growth`."""
+def market(
+    name: str, *, arrival: float, scale: float, fares: Sequence[float] | None = None, growth: float = 0.0
+) -> Network:
+    """Make a network of one market.
+
+    Args:
+        name: By which itineraries refer to it.
+        arrival: Expected customers in a period.
+        scale: Of the logit choice, in money. The larger it is, the less a fare matters.
+        fares: Those that may be posted, unless an itinerary has its own.
+        growth: How much quality gains over the season, as a fraction.
+
+    Returns:
+        The network.
+    """
     with explained(f"market {name!r}"):
-        return Network(markets=(Market(name=name, **demand),))
+        return Network(markets=(Market(name=name, arrival=arrival, scale=scale, fares=_ladder(fares), growth=growth),))
 
 
-def itinerary(airline: str, market: str, *flights: Network, quality: float, fares: Any = None) -> Network:
-    """Flights in sequence, sold as one trip in a market. The flights come with it."""
+def itinerary(
+    airline: str, market: str, *flights: Network, quality: float, fares: Sequence[float] | None = None
+) -> Network:
+    """Make a network in which flights are sold as one trip.
+
+    Args:
+        airline: Who sells it.
+        market: The name of the market that it serves.
+        *flights: From `flight`. A sale takes a seat on each.
+        quality: In money: the fare at which, alone and early in the season, it wins half the customers.
+        fares: Those that it may post; by default the market's.
+
+    Returns:
+        The network, with the flights in it.
+    """
     legs = tuple(leg for each in flights for leg in each.legs)
     with explained(f"itinerary in {market!r}"):
-        trip = Itinerary(airline=airline, market=market, legs=tuple(x.name for x in legs), quality=quality, fares=fares)
+        trip = Itinerary(
+            airline=airline, market=market, legs=tuple(x.name for x in legs), quality=quality, fares=_ladder(fares)
+        )
     return Network(legs=legs, itineraries=(trip,))

@@ -1,6 +1,7 @@
 """The metrics, tables and charts of a priced network."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,13 @@ import polars as pl
 
 from tatonne.competition.airline.menus import Menus
 from tatonne.competition.airline.network import Network
+from tatonne.core.numbers import FRACTION, listed, spoken
 from tatonne.core.panels import Bars, Lines, Metric, Panel, Table, Text
 from tatonne.core.result import Result
 
 _MOST_MARKETS = 4
+_LEAST_CHANGE = 1e-3
+"""A smaller change in revenue is not worth a figure."""
 _WHEN = {
     "equilibrium": "in the equilibrium",
     "blind": "when all ignore their rivals",
@@ -21,7 +25,15 @@ _WHEN = {
 }
 
 
-class Judged(NamedTuple):
+_WAYS = (
+    "A season's revenue, in the units of the fares. In the equilibrium all mind each other. Blind airlines price as if "
+    "alone. In the response one airline minds the rest. Gains are one airline's, deviating alone."
+)
+
+
+class Evaluation(NamedTuple):
+    """What one way of pricing earns, how exploitable it is, and how its fares move through the season."""
+
     revenues: np.ndarray
     """[seed, airline]."""
     exploitability: np.ndarray
@@ -31,18 +43,59 @@ class Judged(NamedTuple):
 
 
 def meanings(airlines: Sequence[str], policies: Iterable[str]) -> dict[str, Metric]:
-    """The equilibrium's metrics have no suffix."""
+    """Each policy's metrics, in order. The equilibrium's have no suffix."""
     found: dict[str, Metric] = {}
+    revenue = partial(Metric, meaning="Expected over a season, in the units of the fares", better="higher")
     for policy in policies:
         suffix, when = "" if policy == "equilibrium" else f".{policy}", _WHEN[policy]
-        found |= {f"revenue_{a.lower()}{suffix}": Metric(meaning=f"{a}'s revenue {when}") for a in airlines}
-        found[f"revenue{suffix}"] = Metric(meaning=f"Total revenue {when}")
-        found[f"exploitability{suffix}"] = Metric(meaning=f"The most that one airline gains by deviating {when}")
-    meaning = "Exploitability after learning, as a share of an airline's mean revenue"
-    return found | {"exploitability_share.learnt": Metric(meaning=meaning, unit="fraction")}
+        found |= {f"revenue_{name.lower()}{suffix}": revenue(label=f"{name}'s revenue {when}") for name in airlines}
+        found[f"revenue{suffix}"] = revenue(label=f"total revenue {when}", for_whom="airlines")
+        found[f"exploitability{suffix}"] = Metric(
+            label=f"exploitability {when}",
+            meaning="The most revenue that one airline gains by deviating",
+            better="lower",
+        )
+    found["exploitability_share.learnt"] = Metric(
+        label="exploitable share of revenue after learning",
+        meaning="Exploitability after learning, as a share of an airline's mean revenue",
+        unit="fraction",
+        better="lower",
+    )
+    return found
 
 
-def _paths(network: Network, menus: Menus, found: Mapping[str, Judged]) -> pl.DataFrame:
+def _against(revenue: float, other: float) -> str:
+    """Such as "1.7% more than"."""
+    if other <= 0:
+        return "more than" if revenue > other else "the same as"
+    change = revenue / other - 1
+    if abs(change) < _LEAST_CHANGE:
+        return "about the same as"
+    return f"{spoken(abs(change), FRACTION)} {'more' if change > 0 else 'less'} than"
+
+
+def answer(network: Network, found: Mapping[str, Evaluation], responder: str, rival: str) -> str:
+    """What minding rivals is worth: to one airline alone, and when all do it. `rival` is what `responder` faces."""
+    earned = {policy: evaluation.revenues.mean(axis=0) for policy, evaluation in found.items()}
+    own, (equilibrium, blind) = network.airlines.index(responder), (earned["equilibrium"], earned["blind"])
+    if len(network.airlines) == 1:
+        return f"With no rival, {responder} earns {spoken(equilibrium[0])} a season, in the units of the fares."
+    response = earned["response"][own]
+    if rival == "blind":
+        alone = f"By minding rivals who ignore it, {responder} earns {_against(response, blind[own])} by ignoring them."
+    else:
+        alone = f"Against rivals who post their middle fare, {responder} can earn {spoken(response)} a season."
+    each = listed(
+        [f"{name} earns {spoken(revenue)}" for name, revenue in zip(network.airlines, equilibrium, strict=True)]
+    )
+    return (
+        f"{alone} When all mind each other, {each} a season, in the units of the fares. In total that is "
+        f"{_against(equilibrium.sum(), blind.sum())} when all ignore their rivals, and "
+        f"{_against(equilibrium.sum(), earned['cartel'].sum())} a cartel earns."
+    )
+
+
+def _paths(network: Network, menus: Menus, found: Mapping[str, Evaluation]) -> pl.DataFrame:
     parts = []
     for policy, judged in found.items():
         for m, market in enumerate(network.markets):
@@ -51,21 +104,46 @@ def _paths(network: Network, menus: Menus, found: Mapping[str, Judged]) -> pl.Da
                 legs = "+".join(network.legs[leg].name for leg in np.flatnonzero(menus.uses[m, slot]))
                 is_only = (menus.owner[m, : menus.slots[m]] == menus.owner[m, slot]).sum() == 1
                 names = {"policy": policy, "market": market.name, "airline": airline, "legs": legs}
-                names["line"] = f"{airline}, {policy}" if is_only else f"{airline} {legs}, {policy}"
+                names["itinerary"] = airline if is_only else f"{airline} {legs}"
                 series = {"fare": judged.fares[:, m, slot], "seat_value": judged.seat_values[:, m, slot]}
                 parts.append(pl.DataFrame(names | {"period": menus.period} | series))
-    keys = ("policy", "market", "airline", "legs", "line", "period")
+    keys = ("policy", "market", "airline", "legs", "itinerary", "period")
     return pl.concat(parts).fill_nan(None).group_by(keys, maintain_order=True).mean()
+
+
+def _market_charts(paths: pl.DataFrame, market: str, prefix: str) -> tuple[list[Panel], dict[str, pl.DataFrame]]:
+    """Each airline's fares get a chart of their own, since rivals' fares tend to lie on top of each other."""
+    by_period = partial(Lines, x="period", x_label="booking period")
+    panels: list[Panel] = []
+    tables = {}
+    drawn = paths.filter(pl.col("policy").is_in(["equilibrium", "blind", "cartel"]))
+    for number, rows in enumerate(drawn.partition_by("itinerary", maintain_order=True), 1):
+        tables[table := f"{prefix}_fares_{number}"] = rows
+        title, label = f"Fares: {market}, {rows['itinerary'][0]}", "mean fare while on sale"
+        panels.append(by_period(title=title, table=table, y={"fare": label}, by="policy", y_label=label))
+    tables[prefix] = paths.filter(policy="equilibrium")
+    panels.append(
+        by_period(
+            title=f"Seat values: {market}",
+            note="The later revenue that a sale gives up, in the equilibrium.",
+            table=prefix,
+            y={"seat_value": "seat value"},
+            by="itinerary",
+            y_label="seat value (fare units)",
+        )
+    )
+    return panels, tables
 
 
 def present(
     network: Network,
     menus: Menus,
-    found: Mapping[str, Judged],
+    found: Mapping[str, Evaluation],
     seeds: range | None,
     learning: Mapping[int, float],
     demand: pl.DataFrame | None,
 ) -> Result:
+    """The result for every way of pricing. `seeds` is None where the answers are exact."""
     known, learnt = meanings(network.airlines, found), found["learnt"]
     columns = [x for each in found.values() for x in (*each.revenues.T, each.revenues.sum(axis=1), each.exploitability)]
     columns.append(learnt.exploitability / (learnt.revenues.mean() or 1))
@@ -73,7 +151,7 @@ def present(
     rows = [
         {"policy": policy}
         | {f"revenue of {a}": x for a, x in zip(network.airlines, each.revenues.mean(axis=0), strict=True)}
-        | {"total": each.revenues.sum(axis=1).mean(), "exploitability": each.exploitability.mean()}
+        | {"total": each.revenues.sum(axis=1).mean(), "gain from deviating": each.exploitability.mean()}
         for policy, each in found.items()
     ]
     gains = [
@@ -85,7 +163,7 @@ def present(
     paths = _paths(network, menus, found)
     tables = {"metrics": metrics, "policies": pl.DataFrame(rows), "gains": pl.DataFrame(gains), "paths": paths}
     panels: list[Panel] = [
-        Table(title="Ways to price", note="In the units of the fares.", table="policies"),
+        Table(title="Ways to price", note=_WAYS, table="policies"),
         Bars(
             title="Revenue against blind pricing",
             table="gains",
@@ -102,14 +180,9 @@ def present(
         panels.append(Text(title="Priced leg by leg", note=note, wide=True))
     busiest = np.argsort(-menus.arrival * menus.fares.max(axis=(1, 2)), kind="stable")[:_MOST_MARKETS]
     for place, name in enumerate(network.markets[m].name for m in sorted(busiest)):
-        table = f"market_{place + 1}"
-        tables[table] = paths.filter(pl.col("policy").is_in(["equilibrium", "blind", "cartel"]), market=name)
-        for column, title, label in (
-            ("fare", "Fares", "mean fare while on sale (fare units)"),
-            ("seat_value", "Seat values", "revenue a sale gives up (fare units)"),
-        ):
-            axes = {"x": "period", "y": {column: label}, "by": "line", "x_label": "booking period", "y_label": label}
-            panels.append(Lines.model_validate(axes | {"title": f"{title}: {name}", "table": table}))
+        charts, own_tables = _market_charts(paths.filter(market=name), name, f"market_{place + 1}")
+        panels += charts
+        tables |= own_tables
     if learning:
         tables["learning"] = pl.DataFrame({"round": list(learning), "exploitability": list(learning.values())})
         y, label = {"exploitability": "exploitability"}, "exploitability (fare units)"

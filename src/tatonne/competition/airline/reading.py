@@ -21,7 +21,7 @@ def _items(cell: str) -> tuple[str, ...]:
     return tuple(filter(None, re.split(r"\s*[+;|]\s*", cell)))
 
 
-def _fares(cell: str) -> tuple[Any, ...]:
+def _fares(cell: str) -> tuple[float, ...]:
     if re.search(r"(?<![\d.,])\d \d{3}\b", cell):
         raise InputError(f"fares = {cell!r} may have spaces for thousands. Leave those out, or part fares with +.")
     words = re.split(r"\s*[+;|/]\s*|,?\s+", cell)
@@ -54,7 +54,16 @@ def with_demand(network: Network, fitted: pl.DataFrame) -> Network:
 
 
 def read_network(legs: Source, itineraries: Source, demand: pl.DataFrame | None = None) -> Network:
-    """With a `demand` from `fit_demand`, the itineraries need no quality, arrival, scale or growth."""
+    """Read a network from two tables, each a file or a data frame.
+
+    Args:
+        legs: With `airline`, `leg` and `seats`.
+        itineraries: With `airline`, `market`, `legs`, `fares`, `quality`, `arrival`, `scale`, and perhaps `growth`.
+        demand: From `fit_demand`. With it, the itineraries need only their first four columns.
+
+    Returns:
+        The network, checked.
+    """
     columns = [_AIRLINE, Column("market", "text"), Column("legs", "text", ("flights",)), Column("fares", "text")]
     if demand is None:
         columns += [Column("quality"), Column("arrival"), Column("scale"), Column("growth", required=False)]

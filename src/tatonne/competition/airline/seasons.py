@@ -9,10 +9,11 @@ from tatonne.competition.airline.menus import Menus
 from tatonne.core.kernels import kernel, next_uniform, pick, tight, uncounted
 
 MIDDLE, BLIND, AWARE, CARTEL = range(4)
+"""How fares are set: the middle one, ignoring rivals, minding them, or for the most total revenue."""
 _MOST_TURNS = 20
 
 
-class SeatPrices(NamedTuple):
+class BidPrices(NamedTuple):
     """A policy for all airlines. A sale costs each airline what the seats that it uses are worth to that airline."""
 
     rule: int
@@ -35,6 +36,7 @@ class Record(NamedTuple):
 
 @kernel
 def blank_costs(menus: Menus) -> np.ndarray:
+    """Room for what a sale costs, by [airline, slot]."""
     return np.zeros((menus.counts.shape[1], menus.owner.shape[1]))
 
 
@@ -84,12 +86,13 @@ def _middle(menus: Menus, m: int, selling: int) -> int:
 
 
 @uncounted
-def post(menus: Menus, prices: SeatPrices, tick: int, seats: np.ndarray, m: int, costs: np.ndarray) -> int:
+def post(menus: Menus, prices: BidPrices, tick: int, seats: np.ndarray, m: int, costs: np.ndarray) -> int:
     """The joint action in a market. Airlines that mind each other respond in turn until none moves."""
     period, selling = menus.period[tick], _price_seats(menus, prices.values[tick], seats, m, costs)
     closed = menus.strides[m, 0] * menus.counts[m, 0] - 1
     joint = _middle(menus, m, selling) if prices.rule == MIDDLE else closed
-    for _ in range(0 if prices.rule == MIDDLE else 1 if prices.rule == BLIND else _MOST_TURNS):
+    turns = 1 if prices.rule == BLIND else _MOST_TURNS
+    for _ in range(0 if prices.rule == MIDDLE else turns):
         before = joint
         for airline in range(menus.counts.shape[1]):
             seen = closed if prices.rule == BLIND else joint
@@ -103,7 +106,7 @@ def post(menus: Menus, prices: SeatPrices, tick: int, seats: np.ndarray, m: int,
 
 
 @kernel
-def sell(menus: Menus, prices: SeatPrices, stream: np.ndarray, seasons: int, record: Record) -> np.ndarray:
+def sell(menus: Menus, prices: BidPrices, stream: np.ndarray, seasons: int, record: Record) -> np.ndarray:
     """Each airline's mean revenue. Every tick takes two draws, so all policies meet the same customers."""
     revenues, costs, busy = np.zeros(menus.counts.shape[1]), blank_costs(menus), menus.arrival.sum()
     for _ in range(seasons):
@@ -128,7 +131,7 @@ def sell(menus: Menus, prices: SeatPrices, stream: np.ndarray, seasons: int, rec
 
 
 @kernel
-def tabulate(menus: Menus, prices: SeatPrices, seats: np.ndarray) -> np.ndarray:
+def tabulate(menus: Menus, prices: BidPrices, seats: np.ndarray) -> np.ndarray:
     """[tick, state, market]: the joint action, for these rows of seats left."""
     joints = np.empty((len(menus.period), len(seats), len(menus.arrival)), np.int64)
     costs = blank_costs(menus)

@@ -1,7 +1,5 @@
 """A small network as an open game, to check, solve or learn in like any other."""
 
-from typing import Any
-
 import numpy as np
 
 from tatonne.competition.airline.menus import compile_menus
@@ -9,28 +7,40 @@ from tatonne.competition.airline.network import Network
 from tatonne.games.open.model import Game, markov
 from tatonne.games.open.tracing import Play
 
+_State = tuple[int, tuple[int, ...]]
+"""The tick, and the seats left on each leg."""
+
 
 def _or_none(chances: np.ndarray) -> dict[int | None, float]:
     return dict([*enumerate(chances), (None, max(1 - chances.sum(), 0))])
 
 
 def as_game(network: Network, periods: int) -> Game:
-    """The state is (tick, seats left on each leg). Decision `AIRLINE/fares` sees the state and the customer's market.
+    """Write a small network as an open game.
 
-    Its move has a fare, or 0 for closed, for each of the airline's itineraries there.
+    The state is (tick, seats left on each leg). Decision `AIRLINE/fares` sees the state and the customer's market. Its
+    move has a fare, or 0 for closed, for each of the airline's itineraries there.
+
+    Args:
+        network: The airlines' legs, the markets and the itineraries.
+        periods: In the selling season.
+
+    Returns:
+        The model, to check, solve or learn in.
     """
     menus, airlines = compile_menus(network, periods), network.airlines
 
-    def post(g: Play, airline: int, state: Any, m: int) -> int:
+    def post(g: Play, airline: int, state: _State, m: int) -> int:
         own = np.flatnonzero(menus.owner[m, : menus.slots[m]] == airline)
-        has_seats = ~(menus.uses[m, own] & (np.array(state[1]) == 0)).any(axis=1)
+        _, seats = state
+        has_seats = ~(menus.uses[m, own] & (np.array(seats) == 0)).any(axis=1)
         steps = (menus.strides[m, airline] * np.arange(menus.counts[m, airline])).tolist()
         offers = {tuple(menus.fares[m, own, step].tolist()): step for step in steps}
         actions = [fares for fares in offers if not np.any(np.array(fares) * ~has_seats)]
         seen = (state, network.markets[m].name)
         return offers[g.decide(f"{airlines[airline]}/fares", player=airlines[airline], actions=actions, sees=seen)]
 
-    def stage(g: Play, state: Any) -> Any:
+    def stage(g: Play, state: _State) -> _State:
         tick, seats = state
         if (m := g.chance("market", _or_none(menus.arrival))) is not None:
             joint = sum(post(g, airline, state, m) for airline in range(len(airlines)))

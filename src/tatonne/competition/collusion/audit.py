@@ -11,10 +11,13 @@ from tatonne.core.errors import InputError
 
 PERIODS_AFTER_CUT = 15
 _DOUBLINGS = 32
+"""Play is followed for 2 to this power periods, by doubling the jump each time."""
 _ROUNDING = 1e-9
 
 
 class Audit(NamedTuple):
+    """What `audit` found. `docs/collusion.md` defines the metrics."""
+
     metrics: dict[str, float]
     cycle: list[int]
     """The states that play repeats."""
@@ -60,7 +63,16 @@ def long_run_gain(market: Oligopoly, policy: np.ndarray) -> float:
 
 
 def cross_play(market: Oligopoly, policy: np.ndarray, strangers: np.ndarray) -> float:
-    """The long-run gain when each firm in turn, frozen, meets rivals that were trained elsewhere."""
+    """Test whether high prices carry over to strangers. Each firm in turn, frozen, meets rivals trained elsewhere.
+
+    Args:
+        market: The firms and their demand.
+        policy: By [state, firm], the next price's place in the market's grid.
+        strangers: Another such policy, from which the rivals come.
+
+    Returns:
+        The long-run profit gain, from one-shot Nash (0) to the cartel (1).
+    """
     policy, strangers = _validated(market, policy), _validated(market, strangers)
     teams = (np.where(np.arange(market.firms) == firm, policy, strangers) for firm in range(market.firms))
     return float(np.mean([long_run_gain(market, team) for team in teams]))
@@ -108,7 +120,23 @@ def _deviations(market: Oligopoly, successors: np.ndarray, cycle: list[int], fir
 
 
 def audit(market: Oligopoly, policy: np.ndarray, start: int | None = None) -> Audit:
-    """Judge the cycle that play reaches from `start`: by default, the one that most states lead to."""
+    """Judge the cycle of prices that a policy settles into: how high it is, and whether threats hold it up.
+
+    Args:
+        market: The firms and their demand.
+        policy: By [state, firm], the next price's place in the market's grid.
+        start: The first state. By default, the cycle that most states lead to is judged.
+
+    Returns:
+        The `metrics`, the `cycle` of states, and the prices in `response` to a forced cut.
+
+    Example:
+        >>> import numpy as np
+        >>> from tatonne.competition import Oligopoly, audit
+        >>> always_high = np.full((225, 2), 12)
+        >>> audit(Oligopoly(), always_high).metrics["nash_equilibrium"]
+        0.0
+    """
     successors = _successors(market, policy)
     if start is not None and not 0 <= start < len(successors):
         raise InputError(f"start = {start}, but the states run from 0 to {len(successors) - 1}.")
@@ -116,11 +144,12 @@ def audit(market: Oligopoly, policy: np.ndarray, start: int | None = None) -> Au
     by_firm = [_deviations(market, successors, cycle, firm) for firm in range(market.firms)]
     found = _Deviations(*map(np.array, zip(*by_firm, strict=True)))
     response = found.response.mean(axis=0)
+    _, rivals = response.T
     metrics = {
         "profit_gain": market.gains[cycle].mean(),
         "price": market.grid[market.last_prices[cycle]].mean(),
         "cycle_length": len(cycle),
-        "rival_cut": 1 - response[2, 1] / response[1, 1],
+        "rival_cut": 1 - rivals[2] / rivals[1],  # from the period of the cut to the next
         "punishment_periods": found.periods_away.mean(),
         "cut_unprofitable": np.mean(found.cut_gain <= _ROUNDING),
         "one_step_equilibrium": found.one_step_gain.max() <= _ROUNDING,

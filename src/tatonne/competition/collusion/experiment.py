@@ -10,34 +10,17 @@ import polars as pl
 
 from tatonne.competition.collusion.audit import Audit, audit, cross_play
 from tatonne.competition.collusion.learning import QPricing, Trained
+from tatonne.competition.collusion.measures import AUDIT, CROSS_PLAY, TRAINING, answer
 from tatonne.competition.collusion.oligopoly import Oligopoly
 from tatonne.competition.collusion.reading import policy_table, read_policies
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
-from tatonne.core.panels import Bars, HeatMap, Lines, Metric, Panel
+from tatonne.core.panels import Bars, HeatMap, Lines, Panel
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.core.spec import DataPath
 
-_AUDIT = {
-    "profit_gain": Metric(meaning="Profit on the final cycle, from one-shot Nash (0) to the cartel (1)"),
-    "price": Metric(meaning="The mean price on that cycle"),
-    "cycle_length": Metric(meaning="How long play takes to repeat", unit="periods"),
-    "rival_cut": Metric(meaning="How far rivals cut their price after a forced cut", unit="fraction"),
-    "punishment_periods": Metric(meaning="Time off the cycle after a forced cut, up to 15", unit="periods"),
-    "cut_unprofitable": Metric(meaning="Forced cuts that do not pay", unit="fraction"),
-    "one_step_equilibrium": Metric(meaning="No firm gains by deviating for one period on the cycle", unit="fraction"),
-    "nash_equilibrium": Metric(meaning="No firm gains by a full best response from the cycle", unit="fraction"),
-    "best_response_gain": Metric(meaning="What a full best response adds to discounted profit", unit="fraction"),
-    "any_start_gain": Metric(meaning="The long-run profit gain, averaged over all first prices"),
-    "random_gain": Metric(meaning="Control: the profit gain of pricing at random"),
-}
-_CROSS = {"cross_play_gain": Metric(meaning="The long-run profit gain with rivals from another run, policies frozen")}
-_TRAINING = {
-    "periods": Metric(meaning="How long learning ran", unit="periods"),
-    "converged": Metric(meaning="Learning stopped because policies stopped changing", unit="fraction"),
-}
 _GAINS = {"profit_gain": "own rivals", "cross_play_gain": "unseen rivals", "random_gain": "random prices"}
 
 
@@ -47,7 +30,7 @@ def _refuse_agents(plan: Plan) -> None:
 
 
 class Collusion(Experiment):
-    """Each seed trains the firms together. Its unseen partners are those of the next seed."""
+    """Trains Q-learning firms together in each seed, and audits them. Their unseen rivals are the next seed's."""
 
     market: Oligopoly = Oligopoly()
     """The firms and their demand."""
@@ -56,7 +39,7 @@ class Collusion(Experiment):
 
     def metric_names(self, plan: Plan) -> list[str]:
         _refuse_agents(plan)
-        return [*_AUDIT, *_CROSS, *_TRAINING]
+        return [*AUDIT, *CROSS_PLAY, *TRAINING]
 
     def run(self, plan: Plan) -> Result:
         seeds, market = range(plan.seed, plan.seed + plan.seeds), self.market
@@ -75,7 +58,7 @@ class Collusion(Experiment):
 
 
 class CollusionAudit(Experiment):
-    """Several runs in the table count as seeds, and meet each other in cross-play."""
+    """Audits pricing policies from a table. Several runs in it count as seeds, and meet in cross-play."""
 
     policy: DataPath
     """A table of the firms' pricing policies."""
@@ -88,7 +71,7 @@ class CollusionAudit(Experiment):
 
     def metric_names(self, plan: Plan) -> list[str]:
         _refuse_agents(plan)
-        return [*_AUDIT, *(_CROSS if len(self._loaded[1]) > 1 else ())]
+        return [*AUDIT, *(CROSS_PLAY if len(self._loaded[1]) > 1 else ())]
 
     def run(self, plan: Plan) -> Result:
         market, policies = self._loaded
@@ -143,5 +126,6 @@ def _present(market: Oligopoly, audits: Sequence[Audit], seeds: range | None, fi
             z_label="next price",
         ),
     )
-    meanings = {name: known for name, known in (_AUDIT | _CROSS | _TRAINING).items() if name in metrics.columns}
-    return Result(tables, title="A collusion audit", panels=panels, meanings=meanings)
+    meanings = {name: known for name, known in (AUDIT | CROSS_PLAY | TRAINING).items() if name in metrics.columns}
+    result = Result(tables, title="A collusion audit", panels=panels, meanings=meanings)
+    return result.answered(answer(result, market))

@@ -14,6 +14,8 @@ _PERIODS_A_CALL = 4_000_000
 
 
 class Trained(NamedTuple):
+    """The greedy policies at which learning stopped."""
+
     policy: np.ndarray
     """[state, firm]: the next price, as a place in the grid."""
     state: int
@@ -82,6 +84,8 @@ def _train(
 
 
 class QPricing(Spec):
+    """The Q-learning rule by which every firm sets its price."""
+
     rate: Annotated[float, Field(gt=0, le=1)] = 0.15
     """The learning rate."""
     explore_decay: NonNegative = 4e-6
@@ -94,7 +98,16 @@ class QPricing(Spec):
     """Learning stops after this many, settled or not."""
 
     def train(self, market: Oligopoly, seed: int = 0, stop: Event | None = None) -> Trained:
-        """Each Q starts at the value of holding that price against rivals who price at random."""
+        """Train all the firms together. Each Q starts at the value of that price against random rivals.
+
+        Args:
+            market: The firms and their demand.
+            seed: Of the first prices and of exploration.
+            stop: Once it is set, learning ends early.
+
+        Returns:
+            The greedy `policy`, the last `state`, the `periods` taken, and whether learning `converged`.
+        """
         last, count = market.last_prices, len(market.grid)
         seen = last if self.sees == "own" else np.arange(len(last))[:, None]
         size = seen.max() + 1

@@ -21,7 +21,15 @@ def _best_markup(lead: float) -> float:
 
 
 class Oligopoly(Spec):
-    """A state is everyone's last price, with the last firm's varying fastest."""
+    """Firms that set prices again and again, under logit demand.
+
+    A state is everyone's last price, with the last firm's varying fastest.
+
+    Example:
+        >>> from tatonne.competition import Oligopoly
+        >>> Oligopoly().nash_prices.round(3).tolist()
+        [1.473, 1.473]
+    """
 
     firms: Annotated[int, Field(ge=2, le=4)] = 2
     """How many compete."""
@@ -51,10 +59,25 @@ class Oligopoly(Spec):
         return self
 
     def demand(self, prices: np.ndarray) -> np.ndarray:
+        """Share out the customers.
+
+        Args:
+            prices: With a last axis for the firm.
+
+        Returns:
+            Each firm's share of the market.
+        """
         return shares((np.array(self.quality) - self.outside_quality - prices) / self.scale)
 
     def profit(self, prices: np.ndarray) -> np.ndarray:
-        """The last axis is the firm."""
+        """Work out one period's profits.
+
+        Args:
+            prices: With a last axis for the firm.
+
+        Returns:
+            Each firm's margin times its share.
+        """
         return (prices - self.cost) * self.demand(prices)
 
     @cached_property
@@ -63,7 +86,7 @@ class Oligopoly(Spec):
 
     @cached_property
     def nash_prices(self) -> np.ndarray:
-        """Best responses in turn, which contract: a firm follows a rival's price by less than its own share."""
+        """The one-shot equilibrium. Best responses in turn reach it, as each follows a rival's price only in part."""
         utilities, markups = self._utilities_at_cost, np.ones(self.firms)
         for _ in range(_RESPONSES):
             for firm in range(self.firms):
@@ -73,12 +96,13 @@ class Oligopoly(Spec):
 
     @cached_property
     def cartel_prices(self) -> np.ndarray:
-        """A cartel puts one markup on all its goods."""
+        """The prices that maximise total profit, which put one markup on every good."""
         markup = _best_markup(np.logaddexp.reduce(self._utilities_at_cost))
         return np.full(self.firms, self.scale * markup) + self.cost
 
     @cached_property
     def grid(self) -> np.ndarray:
+        """The prices that a firm may post, in rising order."""
         if isinstance(self.prices, tuple):
             return np.unique(self.prices)
         low, high = self.nash_prices.min(), self.cartel_prices.max()
@@ -86,11 +110,12 @@ class Oligopoly(Spec):
 
     @cached_property
     def last_prices(self) -> np.ndarray:
-        """[state, firm], as places in the grid."""
+        """Each state's prices by [state, firm], as places in the grid."""
         return np.indices((len(self.grid),) * self.firms).reshape(self.firms, -1).T.copy()
 
     @cached_property
     def strides(self) -> np.ndarray:
+        """What one step up the grid by each firm adds to the state's number."""
         return len(self.grid) ** np.arange(self.firms)[::-1]
 
     @cached_property

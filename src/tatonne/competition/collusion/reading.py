@@ -11,6 +11,7 @@ from tatonne.tables import Column, read_table, refuse_rows
 
 
 def policy_table(market: Oligopoly, policy: np.ndarray) -> pl.DataFrame:
+    """A policy as the table that `read_policies` reads."""
     last = {f"last_{firm + 1}": market.grid[own] for firm, own in enumerate(market.last_prices.T)}
     return pl.concat(
         pl.DataFrame({"firm": firm + 1, **last, "price": market.grid[own]}) for firm, own in enumerate(policy.T)

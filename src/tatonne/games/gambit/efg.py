@@ -12,7 +12,17 @@ _ROUNDING = Fraction(1, 10**5)
 
 
 def parse_efg(text: str) -> ExtensiveForm:
-    """Read a tree. A repeated information set or outcome may leave out its description."""
+    """Read a tree in Gambit's `.efg` format. A repeated information set or outcome may leave out its description.
+
+    Args:
+        text: The file's contents.
+
+    Returns:
+        The tree, with exact payoffs.
+
+    Raises:
+        InputError: With the line and the cause, if the text is malformed.
+    """
     tokens = Tokens(text)
     title, players = tokens.header("EFG", "2")
     tokens.optional_string()

@@ -12,7 +12,17 @@ from tatonne.games.normal_form import MOST_PAYOFFS, NormalForm
 
 
 def parse_nfg(text: str) -> NormalForm:
-    """Read the payoff form or the outcome form."""
+    """Read a table in Gambit's `.nfg` format, in its payoff form or its outcome form.
+
+    Args:
+        text: The file's contents.
+
+    Returns:
+        The game, with exact payoffs.
+
+    Raises:
+        InputError: With the line and the cause, if the text is malformed.
+    """
     tokens = Tokens(text)
     title, players = tokens.header("NFG", "1")
     names: list[list[str]] = []
@@ -52,7 +62,14 @@ def _by_outcome(tokens: Tokens, players: int, profiles: int) -> list[Fraction]:
 
 
 def format_nfg(game: NormalForm) -> str:
-    """The game with its names and exact payoffs, one profile a line."""
+    """Spell a game in Gambit's `.nfg` format.
+
+    Args:
+        game: Any table.
+
+    Returns:
+        The text, with the names and exact payoffs, and one profile to a line.
+    """
 
     def quoted(*names: str) -> str:
         return " ".join('"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"' for name in names)
@@ -64,5 +81,11 @@ def format_nfg(game: NormalForm) -> str:
 
 
 def write_nfg(game: NormalForm, path: str | Path, *, overwrite: bool = False) -> None:
-    """Write a `.nfg` file. One that exists is kept, unless `overwrite` is given."""
+    """Write a game as a `.nfg` file.
+
+    Args:
+        game: Any table.
+        path: Where to write.
+        overwrite: Whether to replace a file that is there.
+    """
     write_text(Path(path), format_nfg(game), overwrite=overwrite)

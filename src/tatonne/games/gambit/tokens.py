@@ -30,6 +30,8 @@ def _number(word: str) -> Fraction | None:
 
 
 class Tokens:
+    """A reader of a Gambit file's words, strings and numbers, which can name the line of any fault."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._read_from(0)

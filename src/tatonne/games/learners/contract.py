@@ -25,7 +25,7 @@ MIXED = -1
 
 
 class Seat(NamedTuple):
-    """One player's view. What the learner has not declared is left empty."""
+    """One player's view of a match. What the learner has not declared in `needs` is left empty."""
 
     player: int
     discount: float
@@ -61,10 +61,9 @@ class Round(NamedTuple):
 
 
 class Learner(Spec):
-    """A rule for one player.
+    """A learning rule for one player of a finite game. Subclass it, declare its `needs`, and write `act` and `learn`.
 
-    `act(seat, state, signal)` returns an action, or writes `seat.strategy` and returns `MIXED`. It must not change
-    the memory. `learn(seat, round)` does, and returns False only if it met a problem that it could not solve.
+    `docs/learning-in-games.md` shows one being written.
     """
 
     family: ClassVar[str] = "learner"
@@ -83,27 +82,75 @@ class Learner(Spec):
     """If given, that chance falls as 1 / (1 + step / this)."""
 
     def settings(self, game: StochasticGame, player: int) -> Sequence[float]:
-        """Numbers for `seat.settings`."""
+        """Give the numbers that `act` and `learn` read as `seat.settings`.
+
+        Args:
+            game: The game to be played. A repeated game has its table as `game.stage`.
+            player: This learner's seat, from 0.
+
+        Returns:
+            The numbers; by default none.
+        """
         return ()
 
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
-        """`seat.memory` before the first round."""
+        """Give the matrix that `seat.memory` starts as.
+
+        Args:
+            game: The game to be played.
+            player: This learner's seat, from 0.
+
+        Returns:
+            By default one row of zeros, with a column for each action.
+        """
         return np.zeros((1, game.shape[player]))
 
     def prime(self, memory: np.ndarray, policy: np.ndarray, values: np.ndarray) -> None:
-        """Change a fresh memory so that play begins at `policy[state, action]`, which is worth `values[state]`."""
+        """Change a fresh memory so that play begins at a given policy.
+
+        Args:
+            memory: From `memory`. It is changed in place.
+            policy: Probabilities by state and action.
+            values: What that policy is worth in each state.
+        """
         raise InputError("it cannot begin from a given policy. Use q-learning or fixed, or give no start")
 
     def estimate(self, seat: Seat) -> np.ndarray | None:
-        """What the learner thinks each state is worth, if it keeps values."""
+        """Say what the learner thinks each state is worth.
+
+        Args:
+            seat: Its view, with its memory.
+
+        Returns:
+            A value for each state, or None if it keeps no values.
+        """
         return None
 
     @staticmethod
     def act(seat: Seat, state: int, signal: float) -> int:
+        """Choose an action. It must not change the memory.
+
+        Args:
+            seat: The learner's view.
+            state: The state's number, which is 0 in a repeated game with no memory.
+            signal: A uniform draw that all players share, if it `needs` one.
+
+        Returns:
+            An action; or `MIXED`, after writing the probabilities to `seat.strategy`.
+        """
         raise NotImplementedError
 
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:
+        """Update `seat.memory` after a round.
+
+        Args:
+            seat: The learner's view.
+            round: What it has just experienced.
+
+        Returns:
+            False only if it met a problem that it could not solve.
+        """
         return True
 
 
@@ -114,11 +161,13 @@ class Compiled(Learner):
 
 
 def others_count(game: StochasticGame, player: int) -> int:
+    """How many joint actions the other players have."""
     return prod(game.shape) // game.shape[player]
 
 
 @tight
 def first_best(values: np.ndarray) -> int:
+    """The place of the largest value, and the first such place in a tie."""
     best, most = 0, values[0]
     for action in range(1, len(values)):
         if values[action] > most:
@@ -139,6 +188,7 @@ def share_among_best(values: np.ndarray, strategy: np.ndarray) -> int:
 
 @tight
 def softmax(scores: np.ndarray, precision: float, strategy: np.ndarray) -> int:
+    """Write probabilities in proportion to exp(precision × score), and return `MIXED`."""
     most, total = scores[first_best(scores)], 0.0
     for action in range(len(scores)):
         strategy[action] = np.exp((scores[action] - most) * precision)

@@ -26,6 +26,8 @@ _MOST_ENTRIES = 100_000
 
 
 class EquilibriumLearner(ValueLearner):
+    """The base of Nash-Q and CE-Q, which lays out their memory."""
+
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         players, joints = len(game.shape), prod(game.shape)
         uniform = joint_policy([game.uniform(i) for i in range(players)])
@@ -65,6 +67,7 @@ def update_all(seat: Seat, round: Round) -> bool:
 
 @tight
 def revalue(seat: Seat, state: int) -> None:
+    """Set everyone's V in a state to the mean of their Q under the chosen joint distribution."""
     row, joint = seat.memory[state], part(seat, state, JOINT)
     for player in range(len(seat.rewards)):
         q, value = part(seat, state, player), 0.0

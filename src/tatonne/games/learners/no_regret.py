@@ -9,6 +9,8 @@ from tatonne.core.spec import Positive
 from tatonne.games.learners.contract import MIXED, Compiled, Round, Seat
 from tatonne.games.stochastic import StochasticGame
 
+_INERTIA_MARGIN = 1.25
+
 
 class RegretMatching(Compiled):
     """Play each action in proportion to the regret for not always having played it.
@@ -51,7 +53,7 @@ class HartMasColell(Compiled):
         least = game.require_stage().ranges[player] * max(game.shape[player] - 1, 1)
         if self.inertia is not None and self.inertia <= least:
             raise InputError(f"inertia = {self.inertia:g}: in this game it should be above {least:g}")
-        return (self.inertia or 1.25 * least,)
+        return (self.inertia or _INERTIA_MARGIN * least,)
 
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         return np.zeros((game.shape[player] + 1, max(game.shape[player], 2)))

@@ -16,7 +16,7 @@ _MOST_MEMORY = 50_000_000
 
 
 class ValueLearner(Compiled):
-    """Memory has a row for each state, and each row starts with the learner's value of that state."""
+    """The base of the Q-learners. Memory has a row for each state, which starts with the learner's value of it."""
 
     explore: Fraction = 0.2
     """The chance of a random action."""
@@ -66,7 +66,7 @@ def update_own(seat: Seat, round: Round, entries: int, entry: int) -> bool:
 
 
 class QLearning(ValueLearner):
-    """Treat the others as part of the world. A row is V, Q by own action, and visits."""
+    """Q-learning that treats the others as part of the world. A row of memory is V, Q by own action, and visits."""
 
     def memory(self, game: StochasticGame, player: int) -> np.ndarray:
         return self.blank(game, 1 + game.shape[player], game.shape[player])

@@ -14,6 +14,9 @@ from tatonne.games.learners.contract import Compiled, Round, Seat, softmax
 from tatonne.games.normal_form import mixture
 from tatonne.games.stochastic import StochasticGame
 
+_TIME_STEP = 0.02
+"""Over the payoff range. It is short enough that a closed orbit does not visibly drift."""
+
 
 @tight
 def expected_payoffs(seat: Seat, table: np.ndarray, values: np.ndarray) -> None:
@@ -45,7 +48,7 @@ class _Population(Compiled):
 
 
 class Replicator(_Population):
-    """In generations: x ← x·fitness / mean fitness, where fitness is payoff plus a background."""
+    """Replicator dynamics in generations: x ← x·fitness / mean fitness, where fitness is payoff plus a background."""
 
     background: float | None = None
     """By default, enough to put the least fitness one payoff range above 0."""
@@ -76,7 +79,7 @@ class ContinuousReplicator(_Population):
     """The time that one round stands for. By default 0.02 over the payoff range."""
 
     def settings(self, game: StochasticGame, player: int) -> Sequence[float]:
-        return (self.time_step or 0.02 / game.require_stage().ranges.max(),)
+        return (self.time_step or _TIME_STEP / game.require_stage().ranges.max(),)
 
     @staticmethod
     def learn(seat: Seat, round: Round) -> bool:

@@ -1,7 +1,7 @@
 """Open games, and the three ways to compose them: `>>` in sequence, `@` side by side, and `|` as branches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tatonne.games.open.model import Game
     from tatonne.games.open.tracing import Play
 
-Backward = Callable[[Any], tuple[Any, Ledger]]
+Backward = Callable[[Hashable], tuple[Hashable, Ledger]]
 
 
 @dataclass(frozen=True)
@@ -29,29 +29,87 @@ class Context:
     continuation: Continuation = field(default=lambda hidden, output: Future({None: 1.0}))
 
     @staticmethod
-    def at(given: Any, returns: Callable[[Any], Any]) -> "Context":
-        """A lens's context: one input, and the return for each output."""
+    def at(given: Hashable, returns: Callable[[Any], Hashable]) -> "Context":
+        """Make the context of a lens, which has one input and a sure return.
+
+        Args:
+            given: The input.
+            returns: From each output to what comes back for it.
+
+        Returns:
+            The context.
+        """
         return Context({(None, given): 1.0}, lambda hidden, output: Future({returns(output): 1.0}))
 
 
 class OpenGame(ABC):
+    """A part of a game, with an input, an output, a return from the future and a feedback to the past.
+
+    Parts compose with `>>` in sequence, with `@` side by side, and with `|` as branches.
+
+    Example:
+        >>> from tatonne.games.open import close, decision
+        >>> choice = decision("A", [1, 2]) >> close(lambda move: 10 * move)
+        >>> choice.evaluate({"A": 1})[0].gain
+        10.0
+    """
+
     @abstractmethod
     def play(self, profile: Profile | None) -> Optic:
-        """The optic under a profile. With None every action has a chance, which shows all that can happen."""
+        """Fix the strategies.
+
+        Args:
+            profile: A strategy for each decision. With None every action has a chance, which shows all that can happen.
+
+        Returns:
+            The stochastic optic that the part then is.
+        """
 
     @abstractmethod
-    def visits(self, profile: Profile, context: Context) -> Iterator[Visit]: ...
+    def visits(self, profile: Profile, context: Context) -> Iterator[Visit]:
+        """Go through each way of coming to each decision.
+
+        Args:
+            profile: A strategy for each decision.
+            context: The rest of the world.
+
+        Yields:
+            A diagnostic for each way, with its probability.
+        """
 
     @abstractmethod
-    def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
-        """Follow one path inside a game written as a function. Give the output and the way back."""
+    def unfold(self, g: "Play", given: Hashable) -> tuple[Hashable, Backward]:
+        """Follow one path, inside a game that is written as a function.
+
+        Args:
+            g: That function's `g`.
+            given: The input.
+
+        Returns:
+            The output, and the backward pass along that path.
+        """
 
     def evaluate(self, profile: Profile, context: Context | None = None) -> list[Diagnostic]:
-        """The one-step test of each decision, at each observation that has a chance."""
+        """Test whether any decision gains by changing alone.
+
+        Args:
+            profile: A strategy for each decision.
+            context: The rest of the world; by default the game is closed.
+
+        Returns:
+            A diagnostic for each decision, at each observation that has a chance.
+        """
         return pooled(self.visits(profile, context or Context()))
 
     def closed(self, players: tuple[str, ...] = ()) -> "Game":
-        """This game with nothing on its wires, as a model to check, solve or learn in."""
+        """Close the game, with nothing on its wires.
+
+        Args:
+            players: Their names, if some are paid but never decide.
+
+        Returns:
+            A model to check, solve or learn in.
+        """
         # Models are built on this algebra, so the class is looked up only now.
         return package.Game(lambda g, _: g.play(self), players=players)
 
@@ -65,7 +123,7 @@ class OpenGame(ABC):
     def __or__(self, other: "OpenGame") -> "OpenGame":
         """The input is ("left", x) or ("right", x), and x goes to that side alone."""
 
-        def side(given: Any) -> tuple[OpenGame, Any]:
+        def side(given: Hashable) -> tuple[OpenGame, Hashable]:
             if not (isinstance(given, tuple) and len(given) == 2 and given[0] in ("left", "right")):
                 raise InputError(f'a branch got {brief(given)}. Give it ("left", x) or ("right", x).')
             return self if given[0] == "left" else other, given[1]
@@ -75,6 +133,8 @@ class OpenGame(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Sequential(OpenGame):
+    """Parts in sequence, as `>>` makes them. Each one's output is the next one's input."""
+
     parts: tuple[OpenGame, ...]
 
     def play(self, profile: Profile | None) -> Optic:
@@ -93,7 +153,7 @@ class Sequential(OpenGame):
             yield from part.visits(profile, Context(prior, continuations.pop()))
             prior = optic.push(prior)
 
-    def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
+    def unfold(self, g: "Play", given: Hashable) -> tuple[Hashable, Backward]:
         ways_back = []
         for part in self.parts:
             given, back = part.unfold(g, given)
@@ -107,6 +167,8 @@ _RETRACE = Layer(lambda given: {}, lambda back, returned: back(returned))
 
 @dataclass(frozen=True, eq=False)
 class Parallel(OpenGame):
+    """Two parts side by side, as `@` makes them. Their wires carry pairs."""
+
     left: OpenGame
     right: OpenGame
 
@@ -117,7 +179,7 @@ class Parallel(OpenGame):
         yield from self.left.visits(profile, _half(context, self.right.play(profile), is_left=True))
         yield from self.right.visits(profile, _half(context, self.left.play(profile), is_left=False))
 
-    def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
+    def unfold(self, g: "Play", given: Hashable) -> tuple[Hashable, Backward]:
         first, second = halves(given)
         left, back = self.left.unfold(g, first)
         right, other_back = self.right.unfold(g, second)
@@ -129,27 +191,32 @@ def _half(context: Context, sibling: Optic, is_left: bool) -> Context:
     """One side's context: the sibling's input is hidden, and its play and its credits join the continuation."""
     order = 1 if is_left else -1  # turns (own, the sibling's) into (left, right), and back
 
-    def continuation(hidden: Any, output: Any) -> Future:
-        def forward(given: Any) -> Chances:
+    def continuation(hidden: Any, output: Hashable) -> Future:
+        def forward(given: Hashable) -> Chances:
             return {(z, paired(*(output, y)[::order])): p for (z, y), p in sibling.forward(given).items()}
 
-        def backward(residual: Any, returned: Any) -> tuple[Any, Ledger]:
+        def backward(residual: tuple[Hashable, ...], returned: Hashable) -> tuple[Hashable, Ledger]:
             own, others = halves(returned)[::order]
             return own, sibling.backward(residual, others)[1]
 
         return Layer(forward, backward).future(hidden[0], hidden[1], context.continuation)
 
-    wires = ((hidden, *halves(given)[::order], chance) for (hidden, given), chance in context.prior.items())
-    return Context({((hidden, others), own): chance for hidden, own, others, chance in wires}, continuation)
+    prior: Chances = {}
+    for (hidden, given), chance in context.prior.items():
+        own, others = halves(given)[::order]
+        prior[(hidden, others), own] = chance
+    return Context(prior, continuation)
 
 
 @dataclass(frozen=True, eq=False)
 class Branching(OpenGame):
-    route: Callable[[Any], tuple[OpenGame, Any]]
+    """A choice of parts, as `|` and `branch` make it. Only the one that the input picks is played."""
+
+    route: Callable[[Hashable], tuple[OpenGame, Hashable]]
     """From an input to the branch that runs, and the input that it gets."""
 
     def play(self, profile: Profile | None) -> Optic:
-        def forward(given: Any) -> Chances:
+        def forward(given: Hashable) -> Chances:
             part, inner = self.route(given)
             return {((part, z), y): chance for (z, y), chance in part.play(profile).forward(inner).items()}
 
@@ -164,6 +231,6 @@ class Branching(OpenGame):
         for part, prior in priors.items():
             yield from part.visits(profile, Context(prior, context.continuation))
 
-    def unfold(self, g: "Play", given: Any) -> tuple[Any, Backward]:
+    def unfold(self, g: "Play", given: Hashable) -> tuple[Hashable, Backward]:
         part, inner = self.route(given)
         return part.unfold(g, inner)

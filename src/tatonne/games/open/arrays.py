@@ -6,7 +6,7 @@ each piece and player, are 1 and stand for no move yet; the others are the chanc
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Paths(NamedTuple):
     carry: np.ndarray
     """[path, player]: the discount on what follows."""
     target: np.ndarray
-    """For an exit, the next piece, or -1 at the end. For a decision's node, its situation."""
+    """For an exit, the next piece, or -1 at the end. For a decision's node, its information set."""
     crosses: np.ndarray
     """Whether the next piece is in the next stage."""
 
@@ -37,12 +37,12 @@ class Paths(NamedTuple):
 
 
 class Choices(NamedTuple):
-    """Situations of which none follows another, so that they are valued together."""
+    """Information sets of which none follows another, so that they are valued together."""
 
     moves: np.ndarray
-    """[situation, action], padded with the first action."""
+    """[information set, action], padded with the first action."""
     real: np.ndarray
-    """[situation, action]: False for padding."""
+    """[information set, action]: False for padding."""
     parents: np.ndarray
     players: np.ndarray
     pieces: np.ndarray
@@ -58,15 +58,17 @@ class Tier(NamedTuple):
 
 
 class Arrays:
+    """A traced model as the flat arrays on which it is checked, solved and learnt."""
+
     def __init__(self, survey: Survey, start: Chances, discount: float, stages: int | None) -> None:
         self.survey, self.discount, self.stages, self.players = survey, discount, stages, survey.players
-        self.situations = list(survey.situations.values())
+        self.information_sets = list(survey.information_sets.values())
         cuts = {root for tree in survey.trees.values() for root in subgame_roots(survey, tree)}
         self.roots = [node for tree in survey.trees.values() for node in tree if node in cuts]
         self.piece_of = {root: piece for piece, root in enumerate(self.roots)}
         self.start = np.zeros(len(self.roots))
         self.start[[self.piece_of[survey.trees[state][0]] for state in start]] = list(start.values())
-        self.widths = np.array([len(situation.node.options) for situation in self.situations])
+        self.widths = np.array([len(information_set.node.options) for information_set in self.information_sets])
         self.empty = len(self.roots) * len(self.players)
         self.firsts = self.empty + np.cumsum(self.widths) - self.widths
         self.size = self.empty + int(self.widths.sum())
@@ -79,8 +81,8 @@ class Arrays:
 
     def _flatten(self) -> None:
         count, depths = len(self.players), np.zeros(len(self.roots), int)
-        exits: list[tuple[Any, ...]] = []
-        stops: list[tuple[Any, ...]] = []
+        exits: list[tuple[object, ...]] = []
+        stops: list[tuple[object, ...]] = []
         row_of: dict[Node, int] = {}
         for piece, root in enumerate(self.roots):
             opening = Ledger() if root.parent else root.ledger
@@ -98,7 +100,7 @@ class Arrays:
                     pairs = zip(node.children, node.chances, strict=True)
                     stack += [(child, chance * p, moves, ledger.then(child.ledger)) for child, p in pairs]
                 else:
-                    number, own = self.survey.situation(node).number, self.players.index(node.player)
+                    number, own = self.survey.information_set(node).number, self.players.index(node.player)
                     row_of[node] = len(stops)
                     stops.append((*way, number, False))
                     for move, child in reversed(list(enumerate(node.children, self.firsts[number]))):
@@ -106,12 +108,14 @@ class Arrays:
                         stack.append((child, chance, last_moves, ledger.then(child.ledger)))
         self.exits, self.stops = (Paths(*map(np.array, zip(*rows, strict=True))) for rows in (exits, stops))
         self.exits.carry[self.exits.crosses] *= self.discount
-        self.stops_of = [[row_of[node] for node in situation.nodes] for situation in self.situations]
+        self.stops_of = [[row_of[node] for node in information_set.nodes] for information_set in self.information_sets]
         self._arrange(depths)
 
     def _arrange(self, depths: np.ndarray) -> None:
         rows = [own[0] for own in self.stops_of]
-        self.owners = np.array([self.players.index(situation.node.player) for situation in self.situations])
+        self.owners = np.array(
+            [self.players.index(information_set.node.player) for information_set in self.information_sets]
+        )
         self.pieces, self.parents = self.stops.piece[rows], self.stops.moves[rows, self.owners]
         level_of = np.zeros(self.size, int)
         for first, width, parent in zip(self.firsts, self.widths, self.parents, strict=True):
@@ -130,7 +134,7 @@ class Arrays:
         return Choices(moves, real, self.parents[numbers], self.owners[numbers], self.pieces[numbers])
 
     def span(self, number: int) -> slice:
-        """Where a situation's moves lie in a policy."""
+        """Where an information set's moves lie in a policy."""
         return slice(self.firsts[number], self.firsts[number] + self.widths[number])
 
     def uniform(self) -> np.ndarray:

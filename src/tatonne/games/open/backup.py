@@ -15,6 +15,8 @@ from tatonne.games.open.arrays import Arrays, Paths, Tier
 
 
 class Backup(NamedTuple):
+    """One stage, valued: each piece's values, each move's, and the policy that is greedy for those."""
+
     values: np.ndarray
     worth: np.ndarray
     """Of each move, weighted by the chance that nature and the others lead there."""
@@ -42,6 +44,7 @@ def others_chances(paths: Paths, plan: np.ndarray) -> np.ndarray:
 
 
 def exit_values(exits: Paths, now: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """By path and player, what is paid on the way to an exit plus the discounted value that follows."""
     return exits.paid + exits.carry * np.where(exits.crosses[:, None], later[exits.target], now[exits.target])
 
 
@@ -64,6 +67,7 @@ def back_up_tier(tier: Tier, policy: np.ndarray, later: np.ndarray, best: bool, 
 
 
 def back_up(arrays: Arrays, policy: np.ndarray, later: np.ndarray, best: bool = False) -> Backup:
+    """Value one stage, given the values of the next."""
     found = Backup.blank(arrays)
     for tier in reversed(arrays.tiers):
         back_up_tier(tier, policy, later, best, found)

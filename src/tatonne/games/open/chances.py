@@ -1,10 +1,11 @@
 """Finite distributions, as dicts from outcome to probability. Equal outcomes merge, so cost follows states."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from tatonne.core.errors import InputError, brief
 
+_Value = TypeVar("_Value")
 Chances = dict[Any, float]
 
 
@@ -18,12 +19,24 @@ def merged(weighted: Iterable[tuple[Hashable, float]]) -> Chances:
 
 
 def uniform(outcomes: Iterable[Hashable]) -> Chances:
-    """An equal chance for each entry."""
+    """Give each outcome an equal chance.
+
+    Args:
+        outcomes: Any hashable values. One that is listed twice counts twice.
+
+    Returns:
+        The probability of each.
+
+    Example:
+        >>> from tatonne.games.open import uniform
+        >>> uniform("HT")
+        {'H': 0.5, 'T': 0.5}
+    """
     listed = list(outcomes)
     return merged((outcome, 1 / len(listed)) for outcome in listed)
 
 
-def as_chances(given: Any, owner: str) -> Chances:
+def as_chances(given: object, owner: str) -> Chances:
     """A user's dict of probabilities, or one sure outcome. `owner` names the decision or draw in a message."""
     if not isinstance(given, Mapping):
         return {hashable(given, owner): 1.0}
@@ -39,7 +52,8 @@ def as_chances(given: Any, owner: str) -> Chances:
     return {outcome: weight / total for outcome, weight in zip(given, weights, strict=True) if weight}
 
 
-def hashable(value: Any, owner: str) -> Any:
+def hashable(value: _Value, owner: str) -> _Value:
+    """The value, if it can be a key. Otherwise refuse it, naming its `owner`."""
     try:
         hash(value)
     except TypeError:

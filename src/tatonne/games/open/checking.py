@@ -15,6 +15,8 @@ from tatonne.games.open.profiles import move_in
 
 @dataclass(frozen=True)
 class Report:
+    """The verdicts on a profile, with each player's expected `payoffs` and a diagnostic for each decision."""
+
     payoffs: dict[str, float]
     gains: dict[str, float]
     """What each player gains from the start by a full best response."""
@@ -31,6 +33,7 @@ class Report:
 
     @property
     def exploitability(self) -> float:
+        """The most that one player gains from the start by a full best response."""
         return max(self.gains.values())
 
     @property
@@ -40,6 +43,7 @@ class Report:
 
     @property
     def nash(self) -> bool:
+        """Whether no player gains more than `epsilon` by a full best response. `ok` is the same."""
         return self.exploitability <= self.epsilon
 
     @property
@@ -50,7 +54,16 @@ class Report:
     ok = nash
 
     def at(self, decision: str, seen: object = None, stage: int | None = None) -> Diagnostic:
-        """One diagnostic, in the given stage or the first that has it."""
+        """Look up one diagnostic.
+
+        Args:
+            decision: Its name.
+            seen: What the player sees there.
+            stage: Counted from 0; by default the first that has it.
+
+        Returns:
+            The diagnostic.
+        """
         for each in self.diagnostics:
             if (each.decision, each.seen) == (decision, seen) and stage in (None, each.stage):
                 return each
@@ -70,6 +83,7 @@ def subgame_gains(arrays: Arrays, played: np.ndarray, best: np.ndarray) -> np.nd
 
 
 def check(arrays: Arrays, policies: np.ndarray, epsilon: float = 0.0) -> Report:
+    """Judge policies by [stage, move], letting gains of up to `epsilon` pass."""
     backups, possible = evaluate(arrays, policies), reached(arrays, arrays.uniform())
     played = piece_values(backups)
     gains = subgame_gains(arrays, played, piece_values(evaluate(arrays, policies, best=True)))
@@ -103,14 +117,14 @@ def _diagnose(
     weights = others_chances(stops, plan)[own]
     total, sunk, scale = (np.bincount(stops.target, weights * x) for x in (1, stops.paid[own], stops.carry[own]))
     for number in np.flatnonzero(possible[arrays.pieces] & (scale > 0)).tolist():
-        situation = arrays.situations[number]
-        node, beliefs = situation.node, (weights[arrays.stops_of[number]] / total[number]).tolist()
+        information_set = arrays.information_sets[number]
+        node, beliefs = information_set.node, (weights[arrays.stops_of[number]] / total[number]).tolist()
         values = (worth[arrays.span(number)] - sunk[number]) / scale[number]
         yield Diagnostic(
             decision=node.name,
             player=node.player,
             seen=node.seen,
-            hidden=merged(zip(situation.secrets, beliefs, strict=True)),
+            hidden=merged(zip(information_set.secrets, beliefs, strict=True)),
             move=move_in(arrays, policy, number),
             values=dict(zip(node.options, values.tolist(), strict=True)),
             reached=bool(on_path[arrays.pieces[number]] and plan[arrays.parents[number]]),

@@ -1,8 +1,8 @@
 """The verdict on one decision at one observation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tatonne.games.open.chances import Chances, merged
 
@@ -14,15 +14,15 @@ LEAST_STAKE = 1e-3
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """Payoffs are expected, given what was seen, and count from the decision on."""
+    """The verdict on one decision at one observation. Payoffs are expected, and count from the decision on."""
 
     decision: str
     player: str
-    seen: Any
+    seen: Hashable
     hidden: Chances
     """The player's belief about what it could not see."""
     move: Chances
-    values: Mapping[Any, float]
+    values: Mapping[Hashable, float]
     """What each action would earn, with all other play unchanged."""
     reached: bool = True
     stage: int | None = None
@@ -32,24 +32,29 @@ class Diagnostic:
 
     @property
     def payoff(self) -> float:
+        """What the profile's move earns."""
         return sum(chance * self.values[action] for action, chance in self.move.items())
 
     @property
-    def best_move(self) -> Any:
+    def best_move(self) -> Hashable:
+        """The first action that earns the most."""
         return max(self.values, key=self.values.__getitem__)
 
     @property
     def best_payoff(self) -> float:
+        """What that action earns."""
         return max(self.values.values())
 
     @property
     def gain(self) -> float:
+        """How much more it earns than the profile's move, or 0 if rounding explains the difference."""
         gain = self.best_payoff - self.payoff
         stakes = max(map(abs, self.values.values())) if self.stakes is None else self.stakes
         return gain if gain > ROUNDING * max(abs(self.best_payoff), abs(self.payoff), LEAST_STAKE * stakes) else 0.0
 
     @property
     def ok(self) -> bool:
+        """Whether the gain is at most `epsilon`."""
         return self.gain <= self.epsilon
 
 
@@ -62,7 +67,7 @@ class Visit(NamedTuple):
 
 def pooled(visits: Iterable[Visit]) -> list[Diagnostic]:
     """Bayes' rule: visits that look the same to the player become one diagnostic."""
-    alike: dict[tuple[str, Any], list[Visit]] = {}
+    alike: dict[tuple[str, Hashable], list[Visit]] = {}
     for visit in visits:
         alike.setdefault((visit.diagnostic.decision, visit.diagnostic.seen), []).append(visit)
     found = []

@@ -1,8 +1,7 @@
 """Whether a game with no last stage and no discount is sure to end, so that its total payoffs exist."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
-from typing import Any
+from collections.abc import Container, Hashable, Sequence
 
 from tatonne.core.errors import InputError, brief
 from tatonne.games.open.survey import Survey
@@ -11,7 +10,7 @@ from tatonne.games.open.tracing import Node
 
 def require_an_end(survey: Survey) -> None:
     """Refuse a game in which the players together could stay among some states for ever."""
-    sources: defaultdict[Any, list[Any]] = defaultdict(list)
+    sources: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
     for state, nodes in survey.trees.items():
         for following in {node.seen for node in nodes if not node.options}:
             sources[following].append(state)
@@ -28,7 +27,7 @@ def require_an_end(survey: Survey) -> None:
         )
 
 
-def _can_stay(nodes: Sequence[Node], states: Container[Any]) -> bool:
+def _can_stay(nodes: Sequence[Node], states: Container[Hashable]) -> bool:
     """Whether some choice of moves in this stage leads only to these states, whatever chance does."""
     stays: dict[Node, bool] = {}
     for node in reversed(nodes):

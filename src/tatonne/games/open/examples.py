@@ -1,7 +1,6 @@
 """The bundled models. Each gives a game and, by name, some profiles; the first is the default."""
 
 from collections.abc import Callable
-from typing import Any
 
 from tatonne.games.open.chances import uniform
 from tatonne.games.open.model import Game, game, markov
@@ -13,6 +12,8 @@ _DILEMMA = {"CC": 3, "CD": 0, "DC": 5, "DD": 1}
 
 
 def ultimatum(pie: int = 10) -> Example:
+    """One player offers a share of the pie. If the other refuses it, neither gets anything."""
+
     @game
     def ultimatum(g: Play) -> None:
         offer = g.decide("offer", player="proposer", actions=range(1, pie + 1))
@@ -25,6 +26,8 @@ def ultimatum(pie: int = 10) -> Example:
 
 
 def auction(first_price: bool = False) -> Example:
+    """Two bidders with private values bid once. The winner pays the second price, or the first."""
+
     def bidder(g: Play, player: str) -> tuple[int, int]:
         value = g.chance("value", uniform(range(0, 101, 20)))
         return value, g.decide("bid", player=player, actions=range(0, 101, 10 if first_price else 20), sees=value)
@@ -41,6 +44,8 @@ def auction(first_price: bool = False) -> Example:
 
 
 def repeated_dilemma(discount: float = 0.9, stages: int | None = None) -> Example:
+    """The prisoner's dilemma, played again and again. The state is the last round's moves."""
+
     def stage(g: Play, last: str) -> str:
         moves = "".join(g.decide(f"{player}/move", player=player, actions="CD") for player in "AB")
         g.pay("A", _DILEMMA[moves])
@@ -73,7 +78,7 @@ def ecological_dilemma(discount: float = 0.9) -> Example:
     }
 
 
-EXAMPLES: dict[str, Callable[..., Any]] = {
+EXAMPLES: dict[str, Callable[..., Example]] = {
     "ultimatum": ultimatum,
     "auction": auction,
     "repeated-dilemma": repeated_dilemma,

@@ -1,44 +1,67 @@
 """Checking a model as an experiment, so that scenarios can state its verdicts and sweep its arguments."""
 
+from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import polars as pl
 from pydantic import AfterValidator, Field
 
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.kinds import locate
-from tatonne.core.panels import Lines, Metric, Table, Text
+from tatonne.core.numbers import listed, spoken
+from tatonne.core.panels import Lines, Metric, Table
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.spec import NonNegative
+from tatonne.games.measures import meanings_of
 from tatonne.games.open.chances import Chances
 from tatonne.games.open.checking import Report
+from tatonne.games.open.diagnostics import Diagnostic
 from tatonne.games.open.loading import load, users_code
 from tatonne.games.open.picture import picture
 from tatonne.games.open.strategies import Profile
 
 _MOST_SHOWN = 200
 _MEANINGS = {
-    "one_step_gain": "The most that changing one reached decision gains",
-    "exploitability": "The most that one player gains by a full best response; 0 at a Nash equilibrium",
-    "subgame_gain": "The most that one player gains in any subgame or state; 0 if subgame or Markov perfect",
-    "payoff": "This player's expected payoff",
+    "one_step_gain": Metric(
+        label="gain from changing one decision",
+        meaning="The most that changing one reached decision gains",
+        better="lower",
+    ),
+    "exploitability": Metric(
+        label="exploitability",
+        meaning="The most that one player gains by a full best response; 0 at a Nash equilibrium",
+        better="lower",
+    ),
+    "subgame_gain": Metric(
+        label="gain from deviating anywhere",
+        meaning="The most that one player gains in any subgame or state; 0 if subgame or Markov perfect",
+        better="lower",
+    ),
+    "payoff": Metric(label="payoff", meaning="This player's expected payoff", better="higher"),
+}
+_SUBJECTS = {
+    "nothing": "The profile",
+    "equilibrium": "The profile that was found",
+    "response": "The profile with that best response",
+    "learnt": "The learnt profile",
 }
 
 
-def _findable(source: Any) -> Any:
+def _findable(source: object) -> object:
     return str(locate(Path(source))) if isinstance(source, str | Path) and Path(source).suffix else source
 
 
 class GameCheck(Experiment):
-    """The settings are those of `tatonne game check`."""
+    """Checks a profile in an open game. The settings are those of `tatonne game check`."""
 
-    model: Annotated[Any, AfterValidator(_findable)]
+    model: Annotated[object, AfterValidator(_findable)]
     """A bundled model, a Python file or a `Game`."""
-    arguments: dict[str, Any] = Field(default_factory=dict)
+    arguments: dict[str, object] = Field(default_factory=dict)
     """For the function that builds the model."""
-    profile: str | dict[str, Any] | None = None
+    profile: str | dict[str, object] | None = None
     """A profile's name, or the profile itself. By default the file's `profile`, or a bundled model's first."""
     find: Literal["nothing", "equilibrium", "response", "learnt"] = "nothing"
     """What to check in the profile's place. A response is to the profile, and learning starts from it."""
@@ -82,18 +105,16 @@ class GameCheck(Experiment):
         } | {f"payoff.{player}": payoff for player, payoff in report.payoffs.items()}
         diagnostics = diagnostics_table(report)
         shown = diagnostics.sort("gain", "reached", descending=True, maintain_order=True).head(_MOST_SHOWN)
-        verdicts = {"One-step": report.one_step, "Nash": report.nash, "Subgame or Markov perfect": report.perfect}
-        words = " ".join(f"{name}: {'yes' if holds else 'no'}." for name, holds in verdicts.items())
         note = f"The largest gains come first. {len(shown):,} of {len(diagnostics):,} are shown here."
         result = Result(
             {"metrics": pl.DataFrame([metrics]), "diagnostics": diagnostics, "decisions": shown},
             title=game.title or "A game",
             panels=(
-                Text(title="Verdicts", note=words, wide=True),
                 picture(game.arrays),
                 Table(title="Decisions", note=note, table="decisions", wide=True),
             ),
-            meanings={name: Metric(meaning=_MEANINGS[name.partition(".")[0]]) for name in metrics},
+            meanings=meanings_of(metrics, _MEANINGS),
+            answer=_answer(report, _SUBJECTS[self.find], has_stages=game.stages != 1),
         )
         if path is None:
             return result
@@ -102,6 +123,32 @@ class GameCheck(Experiment):
         return result.with_panels(
             lines, learning=pl.DataFrame({"round": list(path), "exploitability": list(path.values())})
         )
+
+
+def _answer(report: Report, subject: str, has_stages: bool) -> str:
+    """The three verdicts, with the deviation that breaks the weakest one that fails."""
+    payoffs = listed([f"{player} gets {spoken(payoff)}" for player, payoff in report.payoffs.items()])
+    nash = "a Nash equilibrium" + (f" to within {spoken(report.epsilon)}" if report.epsilon else "")
+    perfect = "Markov perfect" if has_stages else "subgame perfect"
+    if not report.nash:
+        player = max(report.gains, key=report.gains.__getitem__)
+        verdict = f"is not {nash}: {player} gains {spoken(report.gains[player])} by a best response."
+        verdict += _deviation(report.deviations) or " No single decision that play reaches gains by changing alone."
+    elif report.perfect:
+        verdict = f"is {nash}, and it is {perfect}: nobody gains by deviating, even off the path of play."
+    else:
+        verdict = f"is {nash}, but it is not {perfect}: in some subgame a player gains {spoken(report.subgame_gain)}."
+        verdict += _deviation([each for each in report.diagnostics if not each.ok])
+    return f"{subject} {verdict} Under it, {payoffs}."
+
+
+def _deviation(failing: Sequence[Diagnostic]) -> str:
+    """A sentence on the decision that gains most, if there is any."""
+    if not failing:
+        return ""
+    worst = max(failing, key=attrgetter("gain"))
+    place = f'"{worst.decision}"' + ("" if worst.seen is None else f", having seen {worst.seen}")
+    return f" At {place}, playing {worst.best_move} earns {spoken(worst.gain)} more than the profile's move."
 
 
 def _in_words(chances: Chances, most: int = 4) -> str:
@@ -113,6 +160,7 @@ def _in_words(chances: Chances, most: int = 4) -> str:
 
 
 def diagnostics_table(report: Report) -> pl.DataFrame:
+    """A row for each decision and observation."""
     rows = [
         ({} if each.stage is None else {"stage": each.stage})
         | {

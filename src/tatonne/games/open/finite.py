@@ -1,6 +1,6 @@
 """A compiled model as the finite-game solvers and learners take it: a tree, or a stochastic game."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from fractions import Fraction
 from math import prod
 from typing import Any
@@ -17,6 +17,8 @@ from tatonne.games.trees import nodes as tree_nodes
 from tatonne.games.trees.nodes import CHANCE, InformationSet
 from tatonne.games.trees.sequences import Behaviour
 
+_Place = tuple[int, Hashable]
+"""A stage, and the state that it begins in."""
 _ALMOST_ONE = 1 - 1e-9
 """A stochastic game of several players must discount, if only by this much."""
 
@@ -46,7 +48,7 @@ def as_tree(
             total = sum(weights)  # exact solvers need exactly 1
             decision = InformationSet(CHANCE, 0, node.name, moves, tuple(weight / total for weight in weights))
         else:
-            player, number = arrays.players.index(node.player), arrays.survey.situation(node).number
+            player, number = arrays.players.index(node.player), arrays.survey.information_set(node).number
             name = node.name if node.seen is None else f"{node.name}, seeing {node.seen}"
             decision = InformationSet(player, number, name, moves)
         siblings.append(tree_nodes.Node(decision, payoffs))
@@ -73,16 +75,16 @@ class Staged:
             start, self._moves, self._outcomes, min(arrays.discount, _ALMOST_ONE), title
         )
 
-    def _tree(self, place: Any) -> ExtensiveForm:
+    def _tree(self, place: _Place) -> ExtensiveForm:
         return self.trees[self._pieces[place[1]]]
 
-    def _moves(self, place: Any) -> list[list[str]]:
+    def _moves(self, place: _Place) -> list[list[str]]:
         return [
             [f"{i + 1}: " + " ".join(at.actions[move] for at, move in plan.items()) for i, plan in enumerate(plans)]
             for plans in self._tree(place).plans
         ]
 
-    def _outcomes(self, place: Any, names: tuple[str, ...]) -> Iterator[Branch]:
+    def _outcomes(self, place: _Place, names: tuple[str, ...]) -> Iterator[Branch]:
         arrays = self.arrays
         stage = place[0] + 1 if arrays.stages else 0  # the next one; with no last stage, all are alike
         plans = (own[int(name.partition(":")[0]) - 1] for own, name in zip(self._tree(place).plans, names, strict=True))
@@ -92,7 +94,7 @@ class Staged:
             node, chance, ledger = stack.pop()
             ledger = ledger.then(node.ledger)
             if node.player:
-                stack.append((node.children[chosen[arrays.survey.situation(node).number]], chance, ledger))
+                stack.append((node.children[chosen[arrays.survey.information_set(node).number]], chance, ledger))
             elif node.chances:
                 stack += [(child, chance * p, ledger) for child, p in zip(node.children, node.chances, strict=True)]
             else:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tatonne.core.errors import InputError, brief, located, suggest
 from tatonne.games.open.algebra import OpenGame
@@ -16,7 +15,7 @@ from tatonne.games.open.model import Game, as_title
 
 
 @contextmanager
-def users_code(source: Any) -> Iterator[None]:
+def users_code(source: object) -> Iterator[None]:
     """Report a fault in the user's file by its line."""
     with located(source if isinstance(source, str) else ""):
         try:
@@ -31,9 +30,9 @@ def users_code(source: Any) -> Iterator[None]:
             raise InputError(f"{place}{type(error).__name__}: {error}") from error
 
 
-def load(source: Any, arguments: Mapping[str, Any] = {}) -> Example:
+def load(source: object, arguments: Mapping[str, object] = {}) -> Example:
     """`model` is a game, or a function that takes `arguments` and gives one. Each dict in the file may be a profile."""
-    names: dict[str, Any] = {}
+    names: dict[str, object] = {}
     model = source
     if isinstance(source, str) and source.lower() in EXAMPLES:
         model = EXAMPLES[source.lower()]
@@ -59,5 +58,5 @@ def load(source: Any, arguments: Mapping[str, Any] = {}) -> Example:
     if not isinstance(model, Game):
         raise InputError(f"`model` is {brief(model)}. Define it as a game made by @game or markov().")
     if names and model.title in ("", as_title("model")):
-        model = replace(model, title=as_title(Path(source).stem))
+        model = replace(model, title=as_title(Path(str(source)).stem))
     return model, profiles

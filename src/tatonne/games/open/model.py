@@ -1,6 +1,6 @@
 """A game written as an ordinary function: `if` is branching, a loop is repetition and a call is composition."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,7 +20,7 @@ from tatonne.games.open.opening import as_open
 from tatonne.games.open.profiles import as_profile, tabulate
 from tatonne.games.open.strategies import Profile
 from tatonne.games.open.survey import Survey
-from tatonne.games.open.tracing import END, Play, Size, trace
+from tatonne.games.open.tracing import END, Play, Size, Stage, trace
 from tatonne.games.stochastic import StochasticGame
 
 if TYPE_CHECKING:
@@ -32,17 +32,19 @@ _MARKS = 30
 
 
 class Learnt(NamedTuple):
-    profile: dict[str, Any]
+    """Where learning ended, and how exploitable play was on the way."""
+
+    profile: dict[str, object]
     exploitability: dict[int, float]
     """By round, from 0."""
 
 
 @dataclass(frozen=True, eq=False)
 class Game:
-    """Made by `@game` or `markov`. It is traced and compiled once, on first use."""
+    """A model to check, solve or learn in. Make one with `@game` or `markov`. It is traced once, on first use."""
 
-    stage: Callable[[Play, Any], Any]
-    start: Any = None
+    stage: Stage
+    start: object = None
     discount: float = 1.0
     stages: int | None = 1
     players: tuple[str, ...] = ()
@@ -56,6 +58,7 @@ class Game:
 
     @cached_property
     def arrays(self) -> Arrays:
+        """The model, traced and compiled to flat arrays."""
         start = as_chances(self.start, "start")
         arrays = Arrays(Survey(self.stage, start, self.stages, self.players), start, self.discount, self.stages)
         if arrays.size * (self.stages or 1) > _MOST_ENTRIES:
@@ -67,11 +70,26 @@ class Game:
         return arrays
 
     def check(self, profile: Profile, epsilon: float = 0.0) -> checking.Report:
-        """Judge a profile, letting gains of up to `epsilon` pass."""
+        """Judge whether a profile is an equilibrium, and if not, who gains by doing what.
+
+        Args:
+            profile: A strategy for each decision, by name: a move, a dict of chances, or a function of what is seen.
+            epsilon: Gains up to this pass.
+
+        Returns:
+            The verdicts `one_step`, `nash` and `perfect`, with a diagnostic for each decision.
+        """
         return checking.check(self.arrays, tabulate(self.arrays, profile), epsilon)
 
-    def values(self, profile: Profile) -> dict[Any, dict[str, float]]:
-        """Each player's value in each state. With a last stage, it counts from the first that can meet the state."""
+    def values(self, profile: Profile) -> dict[Hashable, dict[str, float]]:
+        """Value each state under a profile.
+
+        Args:
+            profile: A strategy for each decision.
+
+        Returns:
+            By state, each player's value. With a last stage, it counts from the first that can meet the state.
+        """
         arrays = self.arrays
         backups = backup.evaluate(arrays, tabulate(arrays, profile))
         first_stages = backup.reached(arrays, arrays.uniform()).argmax(axis=0)
@@ -81,16 +99,24 @@ class Game:
             found[state] = dict(zip(arrays.players, backups[first_stages[piece]].values[piece].tolist(), strict=True))
         return found
 
-    def best_response(self, player: str, others: Profile | None = None) -> dict[str, Any]:
-        """The profile, with this player's strategies replaced by the best ones: dynamic programming."""
+    def best_response(self, player: str, others: Profile | None = None) -> dict[str, object]:
+        """Find one player's optimum, by dynamic programming.
+
+        Args:
+            player: The player's name.
+            others: A strategy for each of the other players' decisions.
+
+        Returns:
+            That profile, with the player's best strategies in it.
+        """
         arrays, others = self.arrays, others or {}
         if player not in arrays.players:
             raise InputError(f"unknown player {player!r}. {suggest(player, arrays.players)}")
         backups = backup.evaluate(arrays, tabulate(arrays, others, free=player), best=True)
         return {**others, **as_profile(arrays, np.array([each.greedy for each in backups]), only=player)}
 
-    def solve(self) -> dict[str, Any]:
-        """One subgame or Markov perfect profile, verified. For one player, the optimum."""
+    def solve(self) -> dict[str, object]:
+        """Find one subgame or Markov perfect profile, verified. For one player it is the optimum."""
         from tatonne.games.open.solving import solve
 
         return as_profile(self.arrays, solve(self.arrays))
@@ -98,7 +124,18 @@ class Game:
     def learn(
         self, start: Profile | None = None, rounds: int = 200, learners: Sequence["Learner"] = (), seed: int = 0
     ) -> Learnt:
-        """All players learn at once: from exact expected payoffs, by CFR learners, or by tabular learners from play."""
+        """Let all players learn at once. It need not converge.
+
+        Args:
+            start: The profile to begin from; by default every action is equally likely.
+            rounds: How long to learn.
+            learners: One for each player, from `tatonne.games`. Without them, each decision moves towards its best move
+                by exact expected payoffs.
+            seed: Of the play that tabular learners sample.
+
+        Returns:
+            The last `profile`, and the `exploitability` by round.
+        """
         from tatonne.games.learners.cfr import CFR
         from tatonne.games.open.learning import improve, minimise_regret, sample
 
@@ -127,24 +164,50 @@ class Game:
         stage = parts.branch(cache(lambda state: as_open(trace(self.stage, state, self.players, Size())[0])))
         return stage >> parts.discount(self.discount)
 
-    def inside(self, g: Play, given: Any) -> Any:
-        """Run as a part of another game, from the state `given` or else its own start."""
+    def inside(self, g: Play, given: Hashable) -> Hashable:
+        """Run as a part of another game. `Play.play` calls this.
+
+        Args:
+            g: The other game's `g`.
+            given: The state to begin in, or None for this game's own start.
+
+        Returns:
+            What the game's function returns.
+        """
         if self.stages != 1:
             raise InputError("a game of several stages cannot be a part. Call its stage function from your own stage.")
         return self.stage(g, self.start if given is None else given)
 
 
 def as_title(name: str) -> str:
+    """A function's or a file's name as a title."""
     return name.replace("_", " ").capitalize()
 
 
-def game(function: Callable[..., Any] | None = None, *, players: Sequence[str] = ()) -> Any:
-    """Turn `function(g, ...)` into one that takes the other arguments and gives a `Game`."""
+def game(function: Callable[..., Hashable] | None = None, *, players: Sequence[str] = ()) -> Any:
+    """Write a game as an ordinary function. It is run again for each path, so it must be pure.
+
+    Args:
+        function: It takes a `Play`, by custom named `g`, and then any arguments of your own.
+        players: Their names. They are needed only if some are paid but never decide, or the reverse.
+
+    Returns:
+        A function that takes your own arguments and gives a `Game`.
+
+    Example:
+        >>> from tatonne.games.open import game
+        >>> @game
+        ... def gamble(g, prize):
+        ...     bets = g.decide("bet", player="you", actions=[True, False])
+        ...     g.pay("you", bets * (prize * g.chance("coin", {1: 0.5, 0: 0.5}) - 1))
+        >>> gamble(prize=3).check({"bet": False}).exploitability
+        0.5
+    """
     if function is None:
         return partial(game, players=players)
 
     @wraps(function)
-    def make(*arguments: Any, **settings: Any) -> Game:
+    def make(*arguments: object, **settings: object) -> Game:
         title = as_title(function.__name__)
         return Game(lambda g, _: function(g, *arguments, **settings), players=tuple(players), title=title)
 
@@ -152,19 +215,28 @@ def game(function: Callable[..., Any] | None = None, *, players: Sequence[str] =
 
 
 def markov(
-    *parts: Callable[[Play, Any], Any],
-    start: Any,
+    *parts: Stage,
+    start: object,
     discount: float = 1.0,
     stages: int | None = None,
     players: Sequence[str] = (),
     title: str = "",
 ) -> Game:
-    """Repeat a stage, for ever or `stages` times. Each part takes `(g, state)` and returns the next state, or `END`.
+    """Make a game that repeats a stage. Everyone sees the state that a stage begins in, and equal states merge.
 
-    Everyone sees the state that a stage begins in. `start` is a state, or a dict of their chances.
+    Args:
+        *parts: Played in turn in each stage. Each takes `(g, state)` and returns the next state, or `END`.
+        start: The first state, or a dict of the chances of several.
+        discount: On each later stage.
+        stages: How many times to play the stage; by default for ever.
+        players: Their names, if some are paid but never decide.
+        title: For reports.
+
+    Returns:
+        The model.
     """
 
-    def stage(g: Play, state: Any) -> Any:
+    def stage(g: Play, state: Hashable) -> Hashable:
         for part in parts:
             state = state if state is END else part(g, state)
         return state

@@ -12,6 +12,7 @@ _MOST_MOVES = 150
 
 
 def as_open(root: Node) -> OpenGame:
+    """The tree under a traced node, rebuilt from the algebra's parts."""
     if len(root.history) >= _MOST_MOVES:
         raise InputError(f"open() has a limit of {_MOST_MOVES} moves on a path. Use check() for a deeper game.")
     return Sequential(tuple(_from_node(root)))

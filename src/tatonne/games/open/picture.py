@@ -1,7 +1,5 @@
 """A picture of a model: its draws and decisions in order, with an arrow for each thing that a decision knows."""
 
-from typing import Any
-
 from tatonne.core.panels import Figure
 from tatonne.games.open.arrays import Arrays
 
@@ -25,9 +23,9 @@ def _wiring(arrays: Arrays) -> tuple[dict[Box, str], list[tuple[Box, Box]]]:
     lanes = dict(list(lanes.items())[:_MOST_BOXES])
     boxes = {box[1]: box for box in lanes}
     known, hidden = set(), set()
-    for situation in arrays.situations:
-        known |= {(name, situation.node.name) for name, _ in situation.known}
-        hidden |= {(name, situation.node.name) for secret in situation.secrets for name, _ in secret}
+    for information_set in arrays.information_sets:
+        known |= {(name, information_set.node.name) for name, _ in information_set.known}
+        hidden |= {(name, information_set.node.name) for secret in information_set.secrets for name, _ in secret}
     arrows = [(boxes[a], boxes[b]) for a, b in sorted(known - hidden) if a in boxes and b in boxes and a != b]
     if arrays.stages != 1:
         arrows += [(("state", "state"), box) for box in lanes if box[0] == "decision"]
@@ -47,11 +45,12 @@ def _columns(lanes: dict[Box, str], arrows: list[tuple[Box, Box]]) -> dict[Box, 
 
 
 def picture(arrays: Arrays) -> Figure:
+    """The model's draws, decisions and payoffs, in a lane for each player."""
     lanes, arrows = _wiring(arrays)
     rows = [lane for lane in dict.fromkeys(("nature", *arrays.players)) if lane in lanes.values()]
     columns = _columns(lanes, arrows)
     places = {box: (columns[box], rows.index(lane)) for box, lane in lanes.items()}
-    traces: list[dict[str, Any]] = []
+    traces: list[dict[str, object]] = []
     for kind, (symbol, colour) in _LOOKS.items():
         if own := [box for box in lanes if box[0] == kind]:
             x, y = zip(*map(places.get, own), strict=True)

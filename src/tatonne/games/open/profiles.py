@@ -1,7 +1,7 @@
 """Between users' profiles and the policies of a compiled model."""
 
+from collections.abc import Hashable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from tatonne.games.open.strategies import ByStage, Lookup, Profile, move_of, req
 
 def tabulate(arrays: Arrays, profile: Profile, free: str | None = None) -> np.ndarray:
     """[stage, move]. The `free` player needs no strategies."""
-    require_known(profile, {situation.node.name for situation in arrays.situations})
+    require_known(profile, {information_set.node.name for information_set in arrays.information_sets})
     policies = arrays.uniform()
     possible = reached(arrays, policies)
-    for number, node in enumerate(situation.node for situation in arrays.situations):
+    for number, node in enumerate(information_set.node for information_set in arrays.information_sets):
         if node.player == free:
             continue
         is_timed = isinstance(strategy_of(profile, node.name), ByStage) and arrays.stages
@@ -28,18 +28,19 @@ def tabulate(arrays: Arrays, profile: Profile, free: str | None = None) -> np.nd
 
 
 def move_in(arrays: Arrays, policy: np.ndarray, number: int) -> Chances:
-    pairs = zip(arrays.situations[number].node.options, policy[arrays.span(number)].tolist(), strict=True)
+    """The chance of each action that a policy plays at one information set."""
+    pairs = zip(arrays.information_sets[number].node.options, policy[arrays.span(number)].tolist(), strict=True)
     return {action: chance for action, chance in pairs if chance}
 
 
-def as_profile(arrays: Arrays, policies: np.ndarray, only: str | None = None) -> dict[str, Any]:
+def as_profile(arrays: Arrays, policies: np.ndarray, only: str | None = None) -> dict[str, object]:
     """Strategies for everyone, or `only` one player. A sure move is given as itself."""
-    numbers: dict[str, dict[Any, int]] = {}
-    for situation in arrays.situations:
-        if only in (None, situation.node.player):
-            numbers.setdefault(situation.node.name, {})[situation.node.seen] = situation.number
+    numbers: dict[str, dict[Hashable, int]] = {}
+    for information_set in arrays.information_sets:
+        if only in (None, information_set.node.player):
+            numbers.setdefault(information_set.node.name, {})[information_set.node.seen] = information_set.number
 
-    def move(own: dict[Any, int], stage: int, seen: Any) -> Any:
+    def move(own: dict[Hashable, int], stage: int, seen: Hashable) -> object:
         chances = move_in(arrays, policies[stage], own[seen])
         return chances if len(chances) > 1 else next(iter(chances))
 

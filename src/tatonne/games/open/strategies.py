@@ -8,16 +8,16 @@ from typing import Any
 from tatonne.core.errors import InputError, brief, suggest
 from tatonne.games.open.chances import Chances, as_chances, hashable
 
-Profile = Mapping[str, Any]
+Profile = Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class Lookup:
     """A strategy as a table, from what is seen to a move or to chances of moves."""
 
-    table: Mapping[Hashable, Any]
+    table: Mapping[Hashable, object]
 
-    def __call__(self, seen: Hashable) -> Any:
+    def __call__(self, seen: Hashable) -> object:
         return self.table[seen]
 
 
@@ -25,7 +25,7 @@ class Lookup:
 class ByStage:
     """A strategy for a game with a last stage: `rule(stage, seen)`, with stages counted from 0."""
 
-    rule: Callable[[int, Any], Any]
+    rule: Callable[[int, Any], object]
 
 
 def _spellings(decision: str) -> list[str]:
@@ -34,7 +34,8 @@ def _spellings(decision: str) -> list[str]:
     return ["/".join(words[first:]) for first in range(len(words))]
 
 
-def strategy_of(profile: Profile, decision: str) -> Any:
+def strategy_of(profile: Profile, decision: str) -> object:
+    """A decision's strategy in a profile, under its whole name or a shorter one."""
     for name in _spellings(decision):
         if name in profile:
             return profile[name]
@@ -53,14 +54,17 @@ def require_known(profile: Profile, decisions: Collection[str]) -> None:
             raise InputError(f"the profile has a strategy for {name!r}, which is no decision. {suggest(name, known)}")
 
 
-def as_actions(actions: Iterable[Hashable], decision: str) -> tuple[Any, ...]:
+def as_actions(actions: Iterable[Hashable], decision: str) -> tuple[Hashable, ...]:
+    """A decision's actions as a tuple, which must not be empty or repeat one."""
     listed = hashable(tuple(actions), f"decision {decision!r}")
     if not listed or len(set(listed)) < len(listed):
         raise InputError(f"decision {decision!r} has actions {brief(listed)}. Give at least one, and each only once.")
     return listed
 
 
-def move_of(profile: Profile, decision: str, seen: Any, actions: Sequence[Any], stage: int | None = None) -> Chances:
+def move_of(
+    profile: Profile, decision: str, seen: Hashable, actions: Sequence[Hashable], stage: int | None = None
+) -> Chances:
     """What the profile plays at a decision."""
     strategy, owner = strategy_of(profile, decision), f"decision {decision!r}, seeing {brief(seen)}"
     if isinstance(strategy, ByStage) and stage is None:

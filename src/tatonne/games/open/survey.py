@@ -1,22 +1,24 @@
 """Tracing every state that play can reach, and finding who knows what."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from tatonne.core.errors import InputError, brief, suggest
 from tatonne.games.open.chances import Chances, hashable
-from tatonne.games.open.tracing import END, Node, Play, Size, trace
+from tatonne.games.open.tracing import END, Node, Size, Stage, trace
+
+_Move = tuple[str, Hashable, int]
+"""A decision's name, what was seen there, and the option taken."""
 
 
 @dataclass(eq=False)
-class Situation:
-    """A decision with one observation: an information set."""
+class InformationSet:
+    """A decision with one observation, and every node at which the player may then be."""
 
     number: int
-    state: Any
-    last_move: Any
+    state: Hashable
+    last_move: _Move | None
     """The player's own move before it, in this stage."""
     nodes: list[Node] = field(default_factory=list)
 
@@ -25,12 +27,12 @@ class Situation:
         return self.nodes[0]
 
     @cached_property
-    def known(self) -> set[tuple[str, Any]]:
+    def known(self) -> set[tuple[str, Hashable]]:
         """The earlier draws and moves that are the same wherever the player may be."""
         return set.intersection(*(set(node.history) for node in self.nodes))
 
     @cached_property
-    def secrets(self) -> list[tuple[tuple[str, Any], ...]]:
+    def secrets(self) -> list[tuple[tuple[str, Hashable], ...]]:
         """For each node, the earlier draws and moves that the player cannot tell."""
         return [tuple(fact for fact in node.history if fact not in self.known) for node in self.nodes]
 
@@ -38,9 +40,9 @@ class Situation:
 class Survey:
     """A tree for each state. Equal states share one, whatever the path or the stage."""
 
-    def __init__(self, stage: Callable[[Play, Any], Any], start: Chances, stages: int | None, players: Sequence[str]):
-        self.trees: dict[Any, list[Node]] = {}
-        self.situations: dict[tuple[str, Any], Situation] = {}
+    def __init__(self, stage: Stage, start: Chances, stages: int | None, players: Sequence[str]):
+        self.trees: dict[Hashable, list[Node]] = {}
+        self.information_sets: dict[tuple[str, Hashable], InformationSet] = {}
         frontier, depth, size = list(start), 0, Size()
         while frontier and depth != stages:
             depth += 1
@@ -52,23 +54,25 @@ class Survey:
             frontier = [state for state in following if state is not END and state not in self.trees]
         self.players = self._players(players)
 
-    def situation(self, node: Node) -> Situation:
-        return self.situations[node.name, node.seen]
+    def information_set(self, node: Node) -> InformationSet:
+        return self.information_sets[node.name, node.seen]
 
-    def _group(self, state: Any) -> None:
-        last_moves: dict[Node, dict[str, Any]] = {}
+    def _group(self, state: Hashable) -> None:
+        last_moves: dict[Node, dict[str, _Move]] = {}
         for node in self.trees[state]:
             before = last_moves.pop(node, {})
             if node.player:
-                fresh = Situation(len(self.situations), state, before.get(node.player))
-                situation = self.situations.setdefault((node.name, node.seen), fresh)
-                situation.nodes.append(node)
-                _require_alike(situation, fresh, node)
+                fresh = InformationSet(len(self.information_sets), state, before.get(node.player))
+                information_set = self.information_sets.setdefault((node.name, node.seen), fresh)
+                information_set.nodes.append(node)
+                _require_alike(information_set, fresh, node)
             for option, child in enumerate(node.children):
                 last_moves[child] = before | {node.player: (node.name, node.seen, option)} if node.player else before
 
     def _players(self, declared: Sequence[str]) -> tuple[str, ...]:
-        deciding = {situation.node.player: situation.node.name for situation in self.situations.values()}
+        deciding = {
+            information_set.node.player: information_set.node.name for information_set in self.information_sets.values()
+        }
         players, paid = tuple(declared or deciding), set()
         for node in (node for tree in self.trees.values() for node in tree):
             for player in (*node.ledger.credits, *filter(None, node.ledger.factors)):
@@ -89,15 +93,13 @@ class Survey:
         return players
 
 
-def _require_alike(situation: Situation, fresh: Situation, node: Node) -> None:
-    if situation.state != fresh.state:
-        fault = (
-            f"is met in states {brief(situation.state)} and {brief(fresh.state)}. The state is public: add it to sees"
-        )
-    elif (situation.node.player, situation.node.options) != (node.player, node.options):
+def _require_alike(known: InformationSet, fresh: InformationSet, node: Node) -> None:
+    if known.state != fresh.state:
+        fault = f"is met in states {brief(known.state)} and {brief(fresh.state)}. The state is public: add it to sees"
+    elif (known.node.player, known.node.options) != (node.player, node.options):
         fault = "has different players or actions on different paths. Add what they depend on to sees"
-    elif situation.last_move != fresh.last_move:
-        forgotten = (fresh.last_move or situation.last_move)[0]
+    elif known.last_move != fresh.last_move:
+        forgotten, _, _ = next(filter(None, (fresh.last_move, known.last_move)))
         fault = (
             f"has imperfect recall: {node.player!r} forgets what it saw or did at {forgotten!r}. Add that to sees, "
             "or repeat a stage with markov()"
@@ -116,7 +118,7 @@ def subgame_roots(survey: Survey, tree: list[Node]) -> set[Node]:
     for node in reversed(tree):
         below = [spans.pop(child) for child in node.children]
         if node.player:
-            alike = survey.situation(node).nodes
+            alike = survey.information_set(node).nodes
             below.append((place[alike[0]], place[alike[-1]], place[node]))
         firsts, lasts, ends = zip(*below, (len(tree), -1, place[node]), strict=True)
         first, last, end = min(firsts), max(lasts), max(ends)

@@ -1,12 +1,12 @@
 """From an ordinary function to its tree. The function is run again for each path, so it must be pure."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import islice
 from math import isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from tatonne.games.open.chances import as_chances, hashable
 from tatonne.games.open.optics import Ledger
 from tatonne.games.open.strategies import as_actions
 
+_Option = TypeVar("_Option", bound=Hashable)
 MOST_NODES = 1_000_000
 MOST_MOVES = 2_000
 MOST_REPLAYS = 20_000_000
@@ -39,12 +40,12 @@ class Node:
     parent: "Node | None"
     ledger: Ledger
     """What was paid and discounted since the parent."""
-    history: tuple[tuple[str, Any], ...] = ()
+    history: tuple[tuple[str, Hashable], ...] = ()
     name: str = ""
-    options: tuple[Any, ...] = ()
+    options: tuple[Hashable, ...] = ()
     chances: tuple[float, ...] = ()
     player: str = ""
-    seen: Any = None
+    seen: Hashable = None
     """At a leaf, what the function returned."""
     children: list["Node"] = field(default_factory=list)
 
@@ -73,7 +74,9 @@ class Size:
 class _Path:
     """One run of the function: along a known path, and then by the first option at each new node."""
 
-    def __init__(self, state: Any, players: Sequence[str], nodes: list[Node], known: list[Node], size: Size) -> None:
+    def __init__(
+        self, state: Hashable, players: Sequence[str], nodes: list[Node], known: list[Node], size: Size
+    ) -> None:
         self.state, self.players, self.size = state, players, size
         self.nodes, self.known = nodes, known
         self.depth, self.ledger = 0, _NOTHING
@@ -107,20 +110,43 @@ class _Path:
 
 
 class Play:
-    """The `g` that a game's function takes."""
+    """The `g` that a game's function takes, with which it decides, draws and pays. Tatonne makes it.
+
+    Args:
+        path: The path that is being traced.
+        scope: The prefix of each name.
+    """
 
     def __init__(self, path: _Path, scope: str = "") -> None:
         self._path, self._scope = path, scope
 
-    def chance(self, name: str, chances: Any) -> Any:
-        """Draw from a dict of probabilities."""
+    def chance(self, name: str, chances: Mapping[_Option, float]) -> _Option:
+        """Let nature draw.
+
+        Args:
+            name: For diagnostics and pictures.
+            chances: The probability of each outcome.
+
+        Returns:
+            The outcome on this path.
+        """
         if self._path.is_new:
             drawn = as_chances(chances, f"draw {self._scope + name!r}")
             self._path.add(name=self._scope + name, options=tuple(drawn), chances=tuple(drawn.values()))
         return self._path.replay(self._scope + name)
 
-    def decide(self, name: str, *, player: str, actions: Iterable[Hashable], sees: Any = _Marker.STATE) -> Any:
-        """Let a player choose, knowing only `sees`: by default nothing or, in a stage, the state."""
+    def decide(self, name: str, *, player: str, actions: Iterable[_Option], sees: Hashable = _Marker.STATE) -> _Option:
+        """Let a player choose.
+
+        Args:
+            name: By which a profile gives its strategy.
+            player: Who decides.
+            actions: The hashable values to choose among.
+            sees: All that the player knows here. By default it is nothing or, in a stage, the state.
+
+        Returns:
+            The action on this path.
+        """
         path, name = self._path, self._scope + name
         if path.is_new:
             if not player or (path.players and player not in path.players):
@@ -129,23 +155,50 @@ class Play:
             path.add(name=name, options=as_actions(islice(actions, MOST_NODES), name), player=player, seen=seen)
         return path.replay(name)
 
-    def pay(self, player: str, amount: Any) -> None:
+    def pay(self, player: str, amount: float) -> None:
+        """Pay a player.
+
+        Args:
+            player: The player's name.
+            amount: A finite number, which may be negative.
+        """
         if not (isinstance(amount, Real | np.bool_) and isfinite(amount)):
             raise InputError(f"the payment to {player!r}{self._place()} is {brief(amount)}. Pay a finite number.")
         self._record(Ledger({player: float(amount)}))
 
     def discount(self, factor: float, player: str | None = None) -> None:
-        """Scale all later payments, to one player or to everyone."""
+        """Scale all later payments.
+
+        Args:
+            factor: Above 0 and at most 1.
+            player: Whose payments; by default everyone's.
+        """
         if not 0 < factor <= 1:
             raise InputError(f"the discount{self._place()} is {factor}. It should be above 0 and at most 1.")
         self._record(Ledger({}, {player: float(factor)}))
 
     def part(self, name: str) -> "Play":
-        """A `g` whose decisions and draws are named `name/...`, so that a function can be used twice."""
+        """Give names a prefix, so that one function can be used twice.
+
+        Args:
+            name: The prefix.
+
+        Returns:
+            A `g` whose decisions and draws are named `name/...`.
+        """
         return Play(self._path, f"{self._scope}{name}/")
 
-    def play(self, game: Any, given: Any = None, name: str = "") -> Any:
-        """Play another game, or an open game on the input `given`, as a part of this one. Return its output."""
+    def play(self, game: Any, given: Hashable = None, name: str = "") -> Hashable:
+        """Play another game as a part of this one.
+
+        Args:
+            game: A `Game` of one stage, or an open game.
+            given: The open game's input, or the state in which the game begins.
+            name: A prefix for its names.
+
+        Returns:
+            Its output.
+        """
         g = self.part(name) if name else self
         if not isinstance(game, OpenGame):
             return game.inside(g, given)
@@ -161,7 +214,11 @@ class Play:
         return f" after {self._path.known[self._path.depth - 1].name!r}" if self._path.depth else ""
 
 
-def trace(stage: Callable[[Play, Any], Any], state: Any, players: Sequence[str], size: Size) -> list[Node]:
+Stage = Callable[[Play, Any], Hashable]
+"""A game's function: from `g` and a state of the user's own type, to the next state."""
+
+
+def trace(stage: Stage, state: Hashable, players: Sequence[str], size: Size) -> list[Node]:
     """Every node, in depth-first order."""
     nodes: list[Node] = []
     known: list[Node] = []

@@ -11,8 +11,8 @@ from math import comb
 import numpy as np
 
 from tatonne.core.errors import InputError, Unsolved
-from tatonne.games.normal_form import NormalForm, whole
-from tatonne.games.solvers.regret import Equilibrium, TooLarge, insist, verified
+from tatonne.games.normal_form import NormalForm, as_integers
+from tatonne.games.solvers.regret import Equilibrium, TooLarge, require_equilibrium, verified
 from tatonne.games.solvers.tableau import Tableau, normalised
 
 _MOST_BASES = comb(28, 14)
@@ -30,7 +30,7 @@ _MOST_COMPARISONS = 20_000_000
 
 
 def _polytopes(payoffs: np.ndarray) -> list[Tableau]:
-    matrices = [whole(payoffs[1].T), whole(payoffs[0])]
+    matrices = [as_integers(payoffs[1].T), as_integers(payoffs[0])]
     return [Tableau.at_origin(matrix - matrix.min() + 1, [1] * len(matrix)) for matrix in matrices]
 
 
@@ -76,7 +76,17 @@ def _members(bits: int) -> Iterator[int]:
 
 
 def extreme_equilibria(game: NormalForm) -> list[Equilibrium]:
-    """Every extreme Nash equilibrium, exactly. Any other equilibrium is a mixture of some of these."""
+    """List every extreme Nash equilibrium of a two-player game. Any other is a mixture of some of these.
+
+    Args:
+        game: Of at most about 14 undominated actions each.
+
+    Returns:
+        The equilibria, in exact fractions.
+
+    Raises:
+        TooLarge: If the list would take too long.
+    """
     game.require_two_players("listing every equilibrium")
     kept = _undominated(game)
     rows, columns = map(len, kept)
@@ -102,11 +112,23 @@ def extreme_equilibria(game: NormalForm) -> list[Equilibrium]:
         profile = [np.full(count, Fraction(0)) for count in game.shape]
         for strategy, actions, weights in zip(profile, kept, pair, strict=True):
             strategy[actions] = normalised(weights)
-        found.append(insist(game, profile))
+        found.append(require_equilibrium(game, profile))
     return sorted(found, key=lambda equilibrium: [list(x) for x in equilibrium.profile], reverse=True)
 
 
 def lemke_howson(game: NormalForm, label: int = 0) -> Equilibrium:
+    """Find one Nash equilibrium of a two-player game, by the Lemke-Howson method.
+
+    It is exact for a small rational game. Otherwise it pivots in floating point, and leaves a long path for another
+    label.
+
+    Args:
+        game: Any two-player table.
+        label: The action that the path starts by dropping: a row, or a column counted after the rows.
+
+    Returns:
+        The equilibrium, verified.
+    """
     game.require_two_players("Lemke-Howson")
     rows, columns = game.shape
     if not 0 <= label < rows + columns:
@@ -147,4 +169,4 @@ def _exact_path(game: NormalForm, label: int) -> Equilibrium:
         sides[side] = sides[side].pivot(row, column)
         side = 1 - side
         if entering == label:
-            return insist(game, [normalised(tableau.point()) for tableau in sides])
+            return require_equilibrium(game, [normalised(tableau.point()) for tableau in sides])

@@ -11,6 +11,8 @@ from tatonne.games.solvers.regret import Number, allowance
 
 
 class Commitment(NamedTuple):
+    """A leader's mixed strategy, with the follower's best response to it."""
+
     strategy: np.ndarray
     response: int
     payoffs: tuple[Number, ...]
@@ -18,9 +20,20 @@ class Commitment(NamedTuple):
 
 
 def stackelberg(game: NormalForm, leader: int = 0, margin: float = 0.0) -> Commitment:
-    """The leader's best commitment, when the follower breaks ties in the leader's favour.
+    """Find the best mixed strategy to commit to, when the follower breaks ties in the leader's favour.
 
-    With a `margin`, the response must beat every distinct action by that share of the follower's payoff range.
+    Args:
+        game: Any two-player table.
+        leader: 0 or 1.
+        margin: The response must beat every distinct action by this share of the follower's payoff range.
+
+    Returns:
+        The leader's `strategy`, the follower's `response`, and both `payoffs`.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.stackelberg(games.load("teaching")).payoffs[0]
+        Fraction(11, 3)
     """
     game.require_two_players("a Stackelberg equilibrium")
     follower = 1 - leader

@@ -1,6 +1,6 @@
 """Correlated equilibria (Aumann, 1974), selected by Greenwald and Hall's four objectives."""
 
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -9,11 +9,16 @@ from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.linear import best_mixture, is_exact
 from tatonne.games.solvers.regret import Number, allowance, swap_gains
 
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array
+
 Objective = Literal["utilitarian", "egalitarian", "republican", "libertarian"]
 _MOST_ENTRIES = 5_000_000
 
 
 class Correlated(NamedTuple):
+    """A distribution over joint actions that no player gains by departing from, with what each earns."""
+
     distribution: np.ndarray
     """With an axis for each player."""
     payoffs: tuple[Number, ...]
@@ -22,9 +27,22 @@ class Correlated(NamedTuple):
 def correlated_equilibrium(
     game: NormalForm, objective: Objective = "utilitarian", *, player: int = 0, coarse: bool = False
 ) -> Correlated:
-    """The equilibrium with the largest sum of payoffs, smallest payoff, largest payoff, or payoff to `player`.
+    """Find the best correlated equilibrium, by a linear program.
 
-    In a coarse one, players must commit to following the draw before they see it.
+    Args:
+        game: Any table.
+        objective: `utilitarian` maximises the sum of payoffs, `egalitarian` the smallest, `republican` the largest, and
+            `libertarian` that of `player`.
+        player: Counted from 0.
+        coarse: Whether players must commit to following the draw before they see it.
+
+    Returns:
+        The `distribution` over joint actions, and the `payoffs`.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.correlated_equilibrium(games.load("chicken")).payoffs
+        (Fraction(21, 4), Fraction(21, 4))
     """
     if objective not in get_args(Objective):
         raise InputError(f"unknown objective {objective!r}. {suggest(objective, get_args(Objective))}")
@@ -40,10 +58,11 @@ def correlated_equilibrium(
         "republican": [own[None] for own in payoffs],
         "libertarian": [payoffs[player][None]],
     }[objective]
-    constraints = _temptations(game, exact, coarse)
+    constraints = _incentive_constraints(game, exact, coarse)
     answers = [(goal, weights) for goal in goals if (weights := best_mixture(goal, constraints)) is not None]
     if answers:
-        _, weights = max(answers, key=lambda answer: (answer[0] @ answer[1]).min())
+        scores = [(goal @ weights).min() for goal, weights in answers]
+        _, weights = answers[scores.index(max(scores))]
         found = Correlated(weights.reshape(game.shape), tuple(payoffs @ weights))
         gains = (swap_gains(game, found.distribution, i) for i in range(len(game.shape)))
         worst = [(gain.sum(axis=0) if coarse else gain).max() for gain in gains]
@@ -52,7 +71,7 @@ def correlated_equilibrium(
     raise Unsolved("the correlated equilibrium failed verification")
 
 
-def _temptations(game: NormalForm, exact: bool, coarse: bool) -> Any:
+def _incentive_constraints(game: NormalForm, exact: bool, coarse: bool) -> "np.ndarray | coo_array":
     """A row for each deviation and a column for each cell, holding what the deviation gains there."""
     from scipy.sparse import coo_array
 

@@ -16,14 +16,23 @@ Policies = Sequence[np.ndarray]
 """For each player, probabilities by state and action."""
 
 
-class Control(NamedTuple):
+class OptimalPolicy(NamedTuple):
+    """One player's optimum: the value of each state, and the action that earns it."""
+
     values: np.ndarray
     actions: np.ndarray
     """The best action in each state."""
 
 
 def joint_policy(policies: Policies) -> np.ndarray:
-    """[state, joint action], for players who draw independently."""
+    """Combine the policies of players who draw independently.
+
+    Args:
+        policies: For each player, probabilities by state and action.
+
+    Returns:
+        Probabilities by state and joint action, in which the last player's action varies fastest.
+    """
     return reduce(lambda joint, own: (joint[:, :, None] * own[:, None]).reshape(len(own), -1), policies)
 
 
@@ -41,7 +50,16 @@ def _may_end(game: StochasticGame) -> np.ndarray:
 
 
 def evaluate(game: StochasticGame, joint: np.ndarray, rewards: np.ndarray | None = None) -> np.ndarray:
-    """Each player's discounted value in each state under a joint policy, for the game's rewards or others."""
+    """Value a joint policy exactly.
+
+    Args:
+        game: Any stochastic game.
+        joint: Probabilities by state and joint action, as from `joint_policy`.
+        rewards: By player, state and joint action, in place of the game's own.
+
+    Returns:
+        Discounted values, by player and state.
+    """
     flows = _flows(game, joint, np.arange(len(joint))[:, None])
     paid = ((game.expected_rewards if rewards is None else rewards) * joint).sum(axis=-1)
     if game.discount == 1:
@@ -59,14 +77,14 @@ def _problem(game: StochasticGame, policies: Policies, player: int, rewards: np.
     return Process(np.where(legal, paid, -np.inf), _flows(game, weights, rows), game.discount, may_end)
 
 
-def _control(solved: Solved) -> Control:
-    return Control(solved.values, solved.policy)
+def _as_optimal(solved: Solved) -> OptimalPolicy:
+    return OptimalPolicy(solved.values, solved.policy)
 
 
-def _optimum(game: StochasticGame, process: Process) -> Control:
+def _optimum(game: StochasticGame, process: Process) -> OptimalPolicy:
     if game.discount == 1:
-        return _control(best_total(process, _may_end(game).ravel(), game.name_of))
-    return _control(process.iterate_policies())
+        return _as_optimal(best_total(process, _may_end(game).ravel(), game.name_of))
+    return _as_optimal(process.iterate_policies())
 
 
 def _alone(game: StochasticGame) -> Process:
@@ -75,23 +93,47 @@ def _alone(game: StochasticGame) -> Process:
     return _problem(game, [game.uniform(0)], 0, game.expected_rewards[0])
 
 
-def policy_iteration(game: StochasticGame) -> Control:
-    """Howard's method for an MDP. It stops when no action gains anything in any state."""
+def policy_iteration(game: StochasticGame) -> OptimalPolicy:
+    """Solve an MDP by Howard's method, which stops when no action gains anything in any state.
+
+    Args:
+        game: A game of one player, as from `mdp`.
+
+    Returns:
+        The `values` of the states, and the best `actions`.
+    """
     return _optimum(game, _alone(game))
 
 
-def value_iteration(game: StochasticGame, tolerance: float = 1e-8) -> Control:
-    """Bellman's method for an MDP, until the values and the policy's regret are provably within `tolerance`.
+def value_iteration(game: StochasticGame, tolerance: float = 1e-8) -> OptimalPolicy:
+    """Solve an MDP by Bellman's method. With a discount of 1, policy iteration gives the answer.
 
-    With a discount of 1 there is no such proof, and policy iteration gives the answer.
+    Args:
+        game: A game of one player, as from `mdp`.
+        tolerance: The values and the policy's regret are provably within this of the optimum.
+
+    Returns:
+        The `values` of the states, and the best `actions`.
     """
     if game.discount == 1:
         return policy_iteration(game)
-    return _control(_alone(game).iterate_values(tolerance))
+    return _as_optimal(_alone(game).iterate_values(tolerance))
 
 
-def best_policy(game: StochasticGame, policies: Policies, player: int, rewards: np.ndarray | None = None) -> Control:
-    """The player's best response to the others' policies, for its own rewards or others."""
+def best_policy(
+    game: StochasticGame, policies: Policies, player: int, rewards: np.ndarray | None = None
+) -> OptimalPolicy:
+    """Find a player's best response in a stochastic game.
+
+    Args:
+        game: Any stochastic game.
+        policies: For each player, probabilities by state and action. The player's own are ignored.
+        player: Counted from 0.
+        rewards: By state and joint action, in place of the player's own.
+
+    Returns:
+        The `values` of the states, and the best `actions`.
+    """
     rewards = game.expected_rewards[player] if rewards is None else rewards
     return _optimum(game, _problem(game, policies, player, rewards))
 
@@ -105,6 +147,14 @@ def _best_values(game: StochasticGame, policies: Policies, player: int) -> np.nd
 
 
 def policy_regrets(game: StochasticGame, policies: Policies) -> np.ndarray:
-    """[player, state]: what a player would gain by changing policy alone."""
+    """Measure how far policies are from an equilibrium.
+
+    Args:
+        game: Any stochastic game.
+        policies: For each player, probabilities by state and action.
+
+    Returns:
+        By player and state, what the player would gain by changing policy alone.
+    """
     best = np.array([_best_values(game, policies, player) for player in range(len(policies))])
     return np.maximum(best - evaluate(game, joint_policy(policies)), 0)

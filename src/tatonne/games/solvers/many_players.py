@@ -15,9 +15,17 @@ _MOST_SUPPORTS = 400
 _STARTS = 8
 _MOST_NEWTON_STEPS = 30
 _MOST_PATH_STEPS = 3000
+_FIRST_LENGTH, _LENGTHENING, _SHORTEST_LENGTH = 0.1, 1.5, 1e-9
+"""Of a step along the logit path. It grows after a step that is kept, and halves after one that is not."""
+_CORRECTIONS, _ON_PATH, _LEAST_COSINE, _LONGEST_MOVE = 4, 1e-6, 0.98, 0.1
+"""A step is kept if so many Newton steps bring it this near the path, with little turning and no probability's jump."""
+_FIRST_PRECISION, _LAST_PRECISION = 20.0, 1e10
+"""From this λ on, and each time that it doubles, the path's point is tried as the start of an exact equilibrium."""
+_SUPPORT_CUTS = (1e-3, 1e-7)
+"""Actions that are less likely than this there are taken to be unplayed."""
 
 
-class _Field:
+class _PayoffMap:
     """Every action's payoff, scaled to a range of 1, as a function of all the strategies laid end to end."""
 
     def __init__(self, game: NormalForm) -> None:
@@ -41,7 +49,7 @@ class _Field:
                 slopes[self.seats[i], self.seats[j]] = table if i < j else table.T
         return slopes @ x / (len(self.seats) - 1), slopes
 
-    def settle(self, start: np.ndarray) -> tuple[Equilibrium | None, bool]:
+    def newton(self, start: np.ndarray) -> tuple[Equilibrium | None, bool]:
         """Newton's method for indifference on the start's support. Also, whether the root is isolated."""
         support, players = np.flatnonzero(start), len(self.seats)
         x = start / (self.membership.T @ start)[self.owner]
@@ -75,35 +83,47 @@ class _Field:
         point = np.append(np.log(prior / (same @ prior)), 0.0)
         heading = np.append(-equations(point)[1][:, -1], 1)
         heading /= np.linalg.norm(heading)
-        length, milestone = 0.1, 20.0
+        length, milestone = _FIRST_LENGTH, _FIRST_PRECISION
         for _ in range(_MOST_PATH_STEPS):
             trial = point + length * heading
-            for _ in range(4):
+            for _ in range(_CORRECTIONS):
                 gap, slopes = equations(trial)
                 inverse = np.linalg.pinv(np.vstack([slopes, heading]))
                 trial = trial - inverse[:, :-1] @ gap
             tangent = inverse[:, -1] / np.linalg.norm(inverse[:, -1])
             moved = abs(np.exp(np.minimum(trial[:-1], 1)) - np.exp(point[:-1])).max()
-            if abs(gap).max() < 1e-6 and tangent @ heading > 0.98 and moved < 0.1:
-                point, heading, length = trial, tangent, length * 1.5
+            if abs(gap).max() < _ON_PATH and tangent @ heading > _LEAST_COSINE and moved < _LONGEST_MOVE:
+                point, heading, length = trial, tangent, length * _LENGTHENING
             else:
                 length /= 2
             if point[-1] > milestone:
                 milestone = 2 * point[-1]
                 yield np.exp(point[:-1])
-            if length < 1e-9 or not 0 <= point[-1] < 1e10:
+            if length < _SHORTEST_LENGTH or not 0 <= point[-1] < _LAST_PRECISION:
                 return
 
 
 def traced_equilibrium(game: NormalForm) -> Equilibrium:
-    """One equilibrium: the end of the logit path."""
+    """Find one Nash equilibrium, by following logit equilibria to their limit (Turocy, 2005).
+
+    Args:
+        game: A table for any number of players.
+
+    Returns:
+        The equilibrium, in floating point.
+
+    Raises:
+        Unsolved: If none passes verification.
+    """
     if len(game.shape) == 1:
         return pure_equilibria(game)[0]
-    field, random = _Field(game), np.random.default_rng(0)
+    payoffs, random = _PayoffMap(game), np.random.default_rng(0)
     for _ in range(_STARTS):  # an uneven prior keeps the path clear of the forks that symmetry makes
-        for x in field.logit_path(random.uniform(0.5, 1, sum(game.shape))):
-            for cut in (1e-3, 1e-7):
-                if found := field.settle(np.where(x > cut * min(1, 100 / max(game.shape)), x, 0))[0]:
+        for x in payoffs.logit_path(random.uniform(0.5, 1, sum(game.shape))):
+            for cut in _SUPPORT_CUTS:
+                least = cut * min(1, 100 / max(game.shape))  # with over 100 actions, each has a smaller share
+                found, _ = payoffs.newton(np.where(x > least, x, 0))
+                if found:
                     return found
     raise Unsolved("no mixed equilibrium passed verification. Try --method pure or --method correlated")
 
@@ -134,13 +154,13 @@ def some_equilibria(game: NormalForm) -> list[Equilibrium]:
 
 
 def _on_every_support(game: NormalForm) -> Iterator[Equilibrium]:
-    field, random = _Field(game), np.random.default_rng(0)
+    payoffs, random = _PayoffMap(game), np.random.default_rng(0)
     subsets = [[used for used in product((1, 0), repeat=count) if any(used)] for count in game.shape]
     for support in product(*subsets):
         mixers = sum(sum(used) > 1 for used in support)
         # With fewer than three players mixing the equations are linear, and one start finds an isolated root.
         for _ in range(_STARTS if mixers > 2 else min(mixers, 1)):
-            found, isolated = field.settle(np.concatenate(support) * random.exponential(size=sum(game.shape)))
+            found, isolated = payoffs.newton(np.concatenate(support) * random.exponential(size=sum(game.shape)))
             if found:
                 yield found
                 if not isolated:

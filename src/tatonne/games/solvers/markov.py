@@ -21,9 +21,15 @@ from tatonne.games.stochastic import StochasticGame
 _MOST_OPENINGS = 10
 _MOST_ADJUSTMENTS = 300
 _MOST_LABELS = 8
+_HORIZONS = 40
+"""After this many times 1 / (1 - discount) sweeps, a contraction has shrunk its error below rounding."""
+_ADJUSTMENT = 0.3
+"""The share of a step by which values follow an opening. A full step can jump past a mixed one."""
 
 
 class MarkovEquilibrium(NamedTuple):
+    """Stationary policies from which no player gains by deviating in any state, with their values."""
+
     policies: tuple[np.ndarray, ...]
     """For each player, probabilities by state and action."""
     values: np.ndarray
@@ -46,7 +52,14 @@ def _settled(game: StochasticGame, values: np.ndarray, updated: np.ndarray) -> b
 
 
 def shapley_iteration(game: StochasticGame) -> MarkovEquilibrium:
-    """Solve a two-player zero-sum game by iterating V(s) ← value of the matrix game Q(s) (Shapley, 1953)."""
+    """Solve a zero-sum stochastic game by iterating V(s) ← value of the matrix game Q(s) (Shapley, 1953).
+
+    Args:
+        game: For two players, whose rewards add up to 0.
+
+    Returns:
+        Both players' `policies`, and their `values` in each state.
+    """
     from tatonne.games.solvers.stage import maximin_by_state
 
     if not game.is_zero_sum:
@@ -71,7 +84,7 @@ def _nash_iteration(game: StochasticGame, label: int) -> MarkovEquilibrium | Non
     from tatonne.games.solvers.stage_nash import select_all
 
     values, joint = np.zeros((2, len(game.start))), np.zeros(game.successors.shape[:2])
-    for _ in range(min(int(40 / (1 - game.discount)), MOST_SWEEPS)):
+    for _ in range(min(int(_HORIZONS / (1 - game.discount)), MOST_SWEEPS)):
         q = np.ascontiguousarray(game.q_values(values))
         select_all(q, game.choices, game.shape[1], label, joint)
         values, before = (q * joint).sum(axis=-1), values
@@ -103,15 +116,22 @@ def _other_openings(game: StochasticGame, known: MarkovEquilibrium) -> list[Mark
                 updated = (game.q_values(values) * joint_policy(policies)).sum(axis=-1)
                 if _settled(game, values, updated):
                     break
-                values = 0.7 * values + 0.3 * updated  # a full step can jump past a mixed opening
+                values = values + _ADJUSTMENT * (updated - values)
             found.append(verified_policies(game, policies))
     return list(filter(None, found))
 
 
 def markov_equilibria(game: StochasticGame) -> list[MarkovEquilibrium]:
-    """The optimum of an MDP, the solution of a zero-sum game, or some equilibria of a general two-player game.
+    """Find the optimum of an MDP, the solution of a zero-sum game, or some equilibria of a general game.
 
-    In a general game Nash value iteration need not settle; `Unsolved` is raised if it does under no selection rule.
+    Args:
+        game: For one or two players.
+
+    Returns:
+        The equilibria found, each with its `policies` and `values`. There may be others.
+
+    Raises:
+        Unsolved: If Nash value iteration settles under none of its selection rules.
     """
     if len(game.shape) == 1:
         values, actions = policy_iteration(game)

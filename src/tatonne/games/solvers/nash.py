@@ -11,20 +11,45 @@ from tatonne.games.solvers.zero_sum import saddle_point
 
 
 class Equilibria(NamedTuple):
+    """The Nash equilibria that were found."""
+
     equilibria: list[Equilibrium]
     complete: bool
     """Whether the list is known to hold every extreme equilibrium."""
 
 
 def nash_equilibria(game: NormalForm) -> Equilibria:
-    """For two players, every extreme equilibrium. For more, the pure ones and the mixed ones that a search finds."""
+    """List a game's Nash equilibria.
+
+    Args:
+        game: Any table.
+
+    Returns:
+        The `equilibria`, and whether the list is `complete`. For two players it has every extreme equilibrium. For
+        more, it has the pure ones and the mixed ones that a search finds.
+
+    Raises:
+        TooLarge: If the list would take too long.
+
+    Example:
+        >>> from tatonne import games
+        >>> [str(each.payoffs[0]) for each in games.nash_equilibria(games.load("chicken")).equilibria]
+        ['2', '14/3', '7']
+    """
     if len(game.shape) == 2:
         return Equilibria(extreme_equilibria(game), True)
     return Equilibria(some_equilibria(game), len(game.shape) == 1)
 
 
 def one_equilibrium(game: NormalForm) -> Equilibrium:
-    """One Nash equilibrium, quickly."""
+    """Find one Nash equilibrium quickly, by the method that suits the game.
+
+    Args:
+        game: Any table.
+
+    Returns:
+        The equilibrium, verified.
+    """
     if len(game.shape) != 2:
         return first_pure_equilibrium(game) or traced_equilibrium(game)
     # Past this size pivoting is compiled, and a glance for a pure equilibrium costs far less than loading that.

@@ -18,7 +18,14 @@ def stable_cells(game: NormalForm) -> np.ndarray:
 
 
 def pure_equilibria(game: NormalForm) -> list[Equilibrium]:
-    """Every one, exactly."""
+    """List the cells in which no player has a better action.
+
+    Args:
+        game: Any table.
+
+    Returns:
+        Every pure equilibrium, exactly. There may be none.
+    """
     stable = stable_cells(game)
     if stable.sum() * sum(game.shape) > _MOST_PROBABILITIES:
         raise TooLarge(game)
@@ -26,6 +33,7 @@ def pure_equilibria(game: NormalForm) -> list[Equilibrium]:
 
 
 def first_pure_equilibrium(game: NormalForm) -> Equilibrium | None:
+    """The first that `pure_equilibria` would list, if there is any."""
     return next(_among(game, stable_cells(game)), None)
 
 

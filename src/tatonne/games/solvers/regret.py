@@ -1,25 +1,32 @@
 """Best responses and regret: the one judge of every solver's answer."""
 
 from collections.abc import Sequence
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tatonne.core.errors import InputError, Unsolved
-from tatonne.games.normal_form import NormalForm, Profile
+from tatonne.games.normal_form import GivenNumbers, NormalForm, Profile
+from tatonne.games.trees.nodes import Number
 
-Number = Fraction | float
 TOLERANCE = 1e-8
 """The regret allowed to a floating-point answer, as a share of the player's payoff range. An exact one has none."""
 
 
 class Equilibrium(NamedTuple):
+    """A mixed strategy for each player, as `profile`, and what each earns, as `payoffs`."""
+
     profile: tuple[np.ndarray, ...]
     payoffs: tuple[Number, ...]
 
 
 class TooLarge(InputError):
+    """Raised when a game has too many equilibria, or too many candidates, to list them all.
+
+    Args:
+        game: The game, for the message.
+    """
+
     def __init__(self, game: NormalForm) -> None:
         super().__init__(
             f"this {game.size} game is too large to list every equilibrium. "
@@ -27,24 +34,55 @@ class TooLarge(InputError):
         )
 
 
-def best_response(game: NormalForm, strategies: Sequence[Any], player: int) -> tuple[int, Number]:
-    """The player's lowest-numbered best action against the others' strategies, and what it earns."""
+def best_response(game: NormalForm, strategies: Sequence[GivenNumbers], player: int) -> tuple[int, Number]:
+    """Find a player's best action against the others' mixed strategies.
+
+    Args:
+        game: Any table.
+        strategies: For each player, the probability of each action.
+        player: Counted from 0.
+
+    Returns:
+        The lowest-numbered best action, and what it earns.
+    """
     game.require_player(player)
     values = game.action_values(game.profile(strategies), player)
     return int(values.argmax()), values.max()
 
 
-def regrets(game: NormalForm, strategies: Sequence[Any]) -> list[Number]:
-    """What each player would gain by deviating alone."""
+def regrets(game: NormalForm, strategies: Sequence[GivenNumbers]) -> list[Number]:
+    """Measure what each player would gain by deviating alone.
+
+    Args:
+        game: Any table.
+        strategies: For each player, the probability of each action.
+
+    Returns:
+        Each player's gain, which is exact unless the strategies hold floats.
+    """
     return payoffs_and_regrets(game, game.profile(strategies))[1]
 
 
-def exploitability(game: NormalForm, strategies: Sequence[Any]) -> Number:
-    """The most that any one player would gain by deviating. It is 0 exactly at a Nash equilibrium."""
+def exploitability(game: NormalForm, strategies: Sequence[GivenNumbers]) -> Number:
+    """Measure how far a profile is from a Nash equilibrium.
+
+    Args:
+        game: Any table.
+        strategies: For each player, the probability of each action.
+
+    Returns:
+        The most that any one player would gain by deviating. It is 0 exactly at an equilibrium.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.exploitability(games.load("dilemma"), [[1, 0], [1, 0]])
+        Fraction(2, 1)
+    """
     return max(regrets(game, strategies))
 
 
-def payoffs_and_regrets(game: NormalForm, profile: Profile) -> tuple[list[Any], list[Any]]:
+def payoffs_and_regrets(game: NormalForm, profile: Profile) -> tuple[list[Number], list[Number]]:
+    """What each player earns under a checked profile, and would gain by deviating alone."""
     payoffs, gains = [], []
     for player, strategy in enumerate(profile):
         values = game.action_values(profile, player)
@@ -68,7 +106,8 @@ def verified(game: NormalForm, profile: Profile) -> Equilibrium | None:
     return None
 
 
-def insist(game: NormalForm, profile: Profile) -> Equilibrium:
+def require_equilibrium(game: NormalForm, profile: Profile) -> Equilibrium:
+    """The profile with its payoffs. If it is not a Nash equilibrium, raise `Unsolved`."""
     if (found := verified(game, profile)) is None:
         raise Unsolved("the solver's answer failed verification: a player can gain by deviating")
     return found

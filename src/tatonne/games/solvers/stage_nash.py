@@ -82,5 +82,6 @@ def select_nash(
 
 @kernel
 def select_all(q: np.ndarray, choices: np.ndarray, width: int, label: int, joint: np.ndarray) -> None:
+    """Run `select_nash` in every state, on Q by [player, state, joint action]."""
     for state in range(len(joint)):
         select_nash(q[0, state], q[1, state], choices[state, 0], choices[state, 1], width, label, joint[state])

@@ -85,5 +85,6 @@ class Tableau(NamedTuple):
 
 
 def normalised(weights: Sequence[int]) -> np.ndarray:
+    """Whole weights as exact probabilities."""
     total = sum(weights)
     return np.array([Fraction(weight, total) for weight in weights])

@@ -7,10 +7,12 @@ import numpy as np
 from tatonne.core.errors import InputError, Unsolved
 from tatonne.games.normal_form import NormalForm
 from tatonne.games.solvers.linear import best_mixture, is_exact
-from tatonne.games.solvers.regret import Equilibrium, Number, allowance, insist
+from tatonne.games.solvers.regret import Equilibrium, Number, allowance, require_equilibrium
 
 
 class Safety(NamedTuple):
+    """What a player can guarantee, with the two strategies that prove it."""
+
     level: Number
     strategy: np.ndarray
     """Earns at least the level, whatever the others do."""
@@ -19,9 +21,16 @@ class Safety(NamedTuple):
 
 
 def safety(game: NormalForm, player: int = 0) -> Safety:
-    """The player's maximin value, when the others may act together.
+    """Find a player's maximin value, when the others may act together.
 
     Each side's strategy bounds the value, so the answer is verified when the two bounds meet.
+
+    Args:
+        game: Any table.
+        player: Counted from 0.
+
+    Returns:
+        The `level`, the `strategy` that guarantees it, and the others' `punishment` that holds the player to it.
     """
     exact = is_exact(game, game.payoffs.size // len(game.shape))
     table = game.facing(player, exact)
@@ -51,7 +60,19 @@ def _verified(
 
 
 def saddle_point(game: NormalForm) -> Equilibrium:
-    """Optimal strategies in a two-player constant-sum game. The first payoff is the game's value."""
+    """Find optimal strategies in a constant-sum game.
+
+    Args:
+        game: For two players.
+
+    Returns:
+        The equilibrium. Its first payoff is the game's value.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.saddle_point(games.load("pennies")).profile[0].tolist()
+        [Fraction(1, 2), Fraction(1, 2)]
+    """
     game.require_two_players("a zero-sum solution")
     if not game.is_constant_sum:
         raise InputError("the payoffs do not add up to a constant. Use --method safety for what each can guarantee")
@@ -59,4 +80,4 @@ def saddle_point(game: NormalForm) -> Equilibrium:
     profile = strategy, punishment
     if isinstance(level, float):  # the gap between its bounds is the two regrets added up
         return Equilibrium(profile, (level, game.payoffs.item(0, 0, 0) + game.payoffs.item(1, 0, 0) - level))
-    return insist(game, profile)
+    return require_equilibrium(game, profile)

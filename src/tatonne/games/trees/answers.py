@@ -29,7 +29,7 @@ _LEAST_REACH = 1e-9
 _MOST_QUOTED_MOVES = 6
 
 
-def tree_answer(tree: ExtensiveForm, method: str, effort: Effort) -> dict[str, Any]:
+def tree_answer(tree: ExtensiveForm, method: str, effort: Effort) -> dict[str, object]:
     """The equilibria that a method finds, with the names of the information sets that their behaviour follows."""
     if method == "auto" and prod(tree.plan_counts) <= _MOST_LISTED_PROFILES:
         with suppress(TooLarge, Unsolved):
@@ -78,8 +78,8 @@ def _one(tree: ExtensiveForm, method: str, effort: Effort) -> TreeEquilibrium:
     return found
 
 
-def _entry(tree: ExtensiveForm, found: TreeEquilibrium) -> dict[str, Any]:
-    behaviour: list[list[dict[str, Any]]] = [[] for _ in tree.players]
+def _entry(tree: ExtensiveForm, found: TreeEquilibrium) -> dict[str, object]:
+    behaviour: list[list[dict[str, object]]] = [[] for _ in tree.players]
     for decision, probabilities in found.behaviour.items():
         behaviour[decision.player].append(_by_name(decision.actions, probabilities))
     return {
@@ -91,7 +91,7 @@ def _entry(tree: ExtensiveForm, found: TreeEquilibrium) -> dict[str, Any]:
     }
 
 
-def _by_name(names: Sequence[str], probabilities: np.ndarray) -> dict[str, Any]:
+def _by_name(names: Sequence[str], probabilities: np.ndarray) -> dict[str, object]:
     labels = [name if names.count(name) == 1 else f"{name} ({i + 1})" for i, name in enumerate(names)]
     return dict(zip(labels, probabilities.tolist(), strict=True))
 

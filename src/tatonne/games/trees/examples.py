@@ -79,12 +79,27 @@ class _Poker:
 
 
 def kuhn_poker(players: int = 2, cards: int | None = None) -> ExtensiveForm:
-    """Kuhn's poker: one round with one bet, and by default one card more than there are players."""
+    """Build Kuhn's poker, which has one round with one bet.
+
+    Args:
+        players: How many.
+        cards: In the deck; by default one more than there are players.
+
+    Returns:
+        The tree.
+    """
     deck = [str(rank + 1) for rank in range(cards or players + 1)]
     return _Poker(players, deck, bets=[1], most_raises=1).tree("Kuhn poker")
 
 
 def leduc_poker(ranks: int = 3) -> ExtensiveForm:
-    """Leduc hold'em: two suits, a and b, and two rounds with up to two raises, of 2 and then of 4."""
+    """Build Leduc hold'em, which has two rounds with up to two raises, of 2 and then of 4.
+
+    Args:
+        ranks: In each of the two suits, a and b.
+
+    Returns:
+        The tree.
+    """
     deck = [f"{rank + 1}{suit}" for rank in range(ranks) for suit in "ab"]
     return _Poker(2, deck, bets=[2, 4], most_raises=2).tree("Leduc poker")

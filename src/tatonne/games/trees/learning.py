@@ -6,31 +6,40 @@ from typing import Any
 import polars as pl
 
 from tatonne.core.errors import InputError
+from tatonne.core.numbers import counted
 from tatonne.core.panels import Lines, Metric
 from tatonne.core.plan import Plan
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
+from tatonne.games import conclusions
 from tatonne.games.extensive_form import ExtensiveForm
 from tatonne.games.learners.cfr import CFR
-from tatonne.games.measures import flattened
+from tatonne.games.learners.contract import Learner
+from tatonne.games.measures import flattened, meanings_of
 from tatonne.games.moments import log_spaced
 from tatonne.games.trees.cfr import RegretMinimiser
+from tatonne.games.trees.picture import tree_picture
 
 _MEANINGS = {
-    "exploitability": Metric(meaning="Most that one player gains by deviating from the average strategies"),
-    "value": Metric(meaning="Exact expected payoff of the average strategies"),
+    "exploitability": Metric(
+        label="exploitability",
+        meaning="Most that one player gains by deviating from the average strategies",
+        better="lower",
+    ),
+    "value": Metric(label="value", meaning="Exact expected payoff of the average strategies", better="higher"),
 }
 
 
-def minimiser_for(tree: ExtensiveForm, learners: Sequence[Any]) -> RegretMinimiser:
+def minimiser_for(tree: ExtensiveForm, learners: Sequence[Learner]) -> RegretMinimiser:
     """CFR as these learners ask, who take the players' seats in order."""
     if len(learners) != len(tree.players):
         raise InputError(f"the game has {len(tree.players)} players, and there are {len(learners)} learners")
-    if not all(isinstance(learner, CFR) for learner in learners):
+    minimisers = [learner for learner in learners if isinstance(learner, CFR)]
+    if len(minimisers) < len(learners):
         raise InputError("cfr and cfr-plus can meet only each other. Give one to every player, or use regret-matching")
     if any(learner.explore for learner in learners):
         raise InputError("cfr and cfr-plus weigh every move in every iteration, and do not explore. Remove `explore`")
-    return RegretMinimiser(tree.sequence_form, [learner.plus for learner in learners])
+    return RegretMinimiser(tree.sequence_form, [learner.plus for learner in minimisers])
 
 
 def measured(minimiser: RegretMinimiser, names: Sequence[str]) -> dict[str, float]:
@@ -39,7 +48,7 @@ def measured(minimiser: RegretMinimiser, names: Sequence[str]) -> dict[str, floa
     return flattened({"exploitability": max((best - expected).max(), 0), "value": expected}, names)
 
 
-def learn_tree(minimiser: RegretMinimiser, title: str, names: Sequence[str], plan: Plan) -> Result:
+def learn_tree(tree: ExtensiveForm, minimiser: RegretMinimiser, title: str, names: Sequence[str], plan: Plan) -> Result:
     """Run for `plan.steps` iterations. Nothing is drawn at random, so the result is exact and has no seeds."""
     rows = []
     with progress("Learning", plan.steps) as advance:
@@ -50,8 +59,10 @@ def learn_tree(minimiser: RegretMinimiser, title: str, names: Sequence[str], pla
             rows.append({"step": step} | measured(minimiser, names))
     series = pl.DataFrame(rows)
     metrics = series.tail(1).drop("step")
-    meanings = {name: _MEANINGS[name.partition(".")[0]] for name in metrics.columns}
-    result = Result({"metrics": metrics}, title=title, meanings=meanings)
+    result = Result({"metrics": metrics}, title=title, meanings=meanings_of(metrics.columns, _MEANINGS))
+    result = result.answered(conclusions.of_policies(result, names, counted(plan.steps, "iteration")))
+    learnt = {at: own.tolist() for at, own in minimiser.form.by_information_set(minimiser.average).items()}
+    result = result.with_panels(tree_picture("The game's payoffs, and the learnt play", tree, learnt))
     if not plan.record.points:
         return result
     axes: dict[str, Any] = {"table": "series", "x": "step", "x_label": "iteration", "log_x": True}

@@ -10,7 +10,7 @@ The path begins at z = 1, with the best responses to the prior, and ends at z = 
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -111,7 +111,7 @@ def _blocking(levels: np.ndarray, rates: np.ndarray, is_bounded: np.ndarray) -> 
 
 def _solve_exactly(entries: _Entries, bounds: np.ndarray, basic: np.ndarray) -> np.ndarray:
     """Every variable's level in a basis, by sparse Gauss-Jordan elimination. A row keeps its bound in column −1."""
-    rows: list[dict[int, Any]] = [{-1: Fraction(bound)} for bound in bounds]
+    rows: list[dict[int, Fraction]] = [{-1: Fraction(bound)} for bound in bounds]
     kept = np.isin(entries.columns, basic)
     for place, column, number in zip(*(part[kept].tolist() for part in entries), strict=True):
         rows[place][column] = rows[place].get(column, Fraction(0)) + number

@@ -4,15 +4,16 @@ With A the first player's payoffs by pair of sequences, E x = e and F y = f the 
 second player's value at each information set: maximise q₀ subject to Fᵀq ≤ Aᵀx and E x = e. The dual solution is y.
 """
 
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from tatonne.core.errors import Unsolved
-from tatonne.games.normal_form import whole
+from tatonne.games.normal_form import as_integers
 from tatonne.games.solvers.tableau import Tableau
 from tatonne.games.trees.sequences import SequenceForm
 
+_Matrix = TypeVar("_Matrix", bound=np.ndarray)
 _MOST_SECONDS = 120
 
 
@@ -21,7 +22,7 @@ def optimal_behaviour(form: SequenceForm, exact: bool) -> np.ndarray:
     return form.normalised(_exactly(form) if exact else _by_highs(form))
 
 
-def _by_player(form: SequenceForm, rules: Any) -> tuple[np.ndarray, np.ndarray, Any, Any]:
+def _by_player(form: SequenceForm, rules: _Matrix) -> tuple[np.ndarray, np.ndarray, _Matrix, _Matrix]:
     """Each player's sequences, and then E and F."""
     first, second = (np.flatnonzero(form.owners == player) for player in (0, 1))
     return first, second, rules[form.constrained == 0][:, first], rules[form.constrained == 1][:, second]
@@ -31,7 +32,7 @@ def _exactly(form: SequenceForm) -> np.ndarray:
     # With no payoff below 0, E x ≤ e and q ≥ 0 lose nothing, and the origin can start the search.
     chances, payoffs = form.at_leaves(exact=True)
     gains, rules = np.zeros((form.size, form.size), object), np.zeros((len(form.constrained), form.size), object)
-    np.add.at(gains, tuple(form.leaves), whole(chances * (payoffs[0] - payoffs[0].min())))
+    np.add.at(gains, tuple(form.leaves), as_integers(chances * (payoffs[0] - payoffs[0].min())))
     rows, columns, entries = form.constraints()
     rules[rows, columns] = entries.tolist()
     first, second, own_rules, other_rules = _by_player(form, rules)

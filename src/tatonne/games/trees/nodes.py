@@ -3,11 +3,15 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+Number = Fraction | float
+"""A payoff or a probability, which is exact if it is a `Fraction`."""
 CHANCE = -1
 
 
 @dataclass(frozen=True, slots=True)
 class InformationSet:
+    """The nodes that a player cannot tell apart, with the actions there. Chance's also has probabilities."""
+
     player: int
     """From 0, or `CHANCE`."""
     number: int
@@ -21,5 +25,5 @@ class Node:
     """A leaf has no decision. Payoffs add up along a path."""
 
     decision: InformationSet | None
-    payoffs: tuple[Fraction, ...] | None
+    payoffs: tuple[Number, ...] | None
     children: list["Node"] = field(default_factory=list, repr=False)

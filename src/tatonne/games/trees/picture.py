@@ -1,11 +1,10 @@
 """The picture of a tree, with one equilibrium's play."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from tatonne.core.panels import Figure
 from tatonne.games.extensive_form import ExtensiveForm
-from tatonne.games.trees.nodes import CHANCE, InformationSet, Node
+from tatonne.games.trees.nodes import CHANCE, InformationSet, Node, Number
 
 _MOST_ROWS = 70
 """Each leaf, and each node at which a large tree is cut off, takes a row."""
@@ -17,12 +16,12 @@ _WORDS = {"mode": "text", "showlegend": False, "hoverinfo": "skip", "cliponaxis"
 Places = dict[Node, tuple[int, float]]
 
 
-def tree_picture(title: str, tree: ExtensiveForm, behaviour: Mapping[InformationSet, Sequence[Any]]) -> Figure:
+def tree_picture(title: str, tree: ExtensiveForm, behaviour: Mapping[InformationSet, Sequence[Number]]) -> Figure:
     """The root is at the left. Each branch has its move's name and probability, and each leaf its payoffs."""
     places = _layout(tree.root)
-    totals: dict[Node, tuple[Any, ...]] = {tree.root: tree.root.payoffs or (0,) * len(tree.players)}
-    branches: dict[bool, list[tuple[Any, Any]]] = {True: [], False: []}
-    moves, ends, movers = [], [], dict[int, list[tuple[Any, ...]]]()
+    totals: dict[Node, tuple[Number, ...]] = {tree.root: tree.root.payoffs or (0,) * len(tree.players)}
+    branches: dict[bool, list[tuple[float | None, float | None]]] = {True: [], False: []}
+    moves, ends, movers = [], [], dict[int, list[tuple[object, ...]]]()
     for node, (x, y) in places.items():
         if (decision := node.decision) is None:
             ends.append((x, y, " " + ", ".join(map(_short, totals[node]))))
@@ -85,11 +84,11 @@ def _layout(root: Node) -> Places:
     return {node: (depth, heights[node]) for node, depth in depths.items()}
 
 
-def _short(number: Any) -> str:
+def _short(number: Number) -> str:
     """A fraction as it stands, if that is short."""
     return str(number) if not isinstance(number, float) and len(str(number)) <= 7 else f"{float(number):.3g}"
 
 
-def _trace(points: Sequence[tuple[Any, ...]]) -> dict[str, Any]:
+def _trace(points: Sequence[tuple[object, ...]]) -> dict[str, object]:
     columns = map(list, zip(*points, strict=True))
     return {"x": [], "y": []} | dict(zip(("x", "y", "text"), columns, strict=False))

@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from operator import add
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tatonne.core.errors import InputError
-from tatonne.games.trees.nodes import CHANCE, InformationSet, Node
+from tatonne.games.trees.nodes import CHANCE, InformationSet, Node, Number
 
 Behaviour = Mapping[InformationSet, np.ndarray]
 """The probability of each move at each information set: floats, or `Fraction`s in an object array."""
@@ -41,12 +41,12 @@ class _Walk:
         """Each information set's first sequence, and the sequence that leads to it."""
         self.depths = [0] * players
         self.chances = [Fraction(1)]
-        self.outcomes: list[tuple[Any, ...]] = []
+        self.outcomes: list[tuple[Number, ...]] = []
         self.leaves: list[tuple[int, ...]] = []
         """For each leaf its place in `chances`, its place in `outcomes`, and each player's sequence."""
         places: dict[int, int] = {}
         nothing = (Fraction(0),) * players
-        stack = [(root, 0, nothing, tuple(range(players)))]
+        stack: list[tuple[Node, int, tuple[Number, ...], tuple[int, ...]]] = [(root, 0, nothing, tuple(range(players)))]
         while stack:
             node, chance, paid, sequences = stack.pop()
             if node.payoffs:
@@ -146,7 +146,7 @@ class SequenceForm:
 
     def normalised(self, weights: np.ndarray) -> np.ndarray:
         """The behaviour that plays each move in proportion to its weight, and uniformly where all are 0."""
-        one: Any = Fraction(1) if weights.dtype == object else 1.0
+        one: Number = Fraction(1) if weights.dtype == object else 1.0
         behaviour = np.full(self.size, one)
         for level in self._levels:
             own = np.maximum(weights[level.sequences], 0) * one

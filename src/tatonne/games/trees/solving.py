@@ -1,17 +1,17 @@
 """An equilibrium of a tree by the method that suits it, with the concept that it is verified to meet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from math import ceil, prod
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tatonne.core.errors import InputError, Unsolved, located
 from tatonne.games.extensive_form import ExtensiveForm
-from tatonne.games.normal_form import mixture
+from tatonne.games.normal_form import GivenNumbers, mixture
 from tatonne.games.solvers.nash import one_equilibrium
 from tatonne.games.solvers.regret import TOLERANCE, Number
 from tatonne.games.trees.linear_program import optimal_behaviour
@@ -40,6 +40,8 @@ _CHECK_GROWTH = 1.25
 
 
 class TreeEquilibrium(NamedTuple):
+    """A tree's solution: the `behaviour` at each information set, the `payoffs`, and the `method` used."""
+
     behaviour: Behaviour
     payoffs: tuple[Number, ...]
     regrets: tuple[Number, ...]
@@ -71,11 +73,15 @@ class Effort:
 _USUAL_EFFORT = Effort()
 
 
-def tree_regrets(tree: ExtensiveForm, behaviour: Mapping[InformationSet, Sequence[Any]]) -> list[Number]:
-    """What each player would gain by a best response to the others, which may change any number of its moves.
+def tree_regrets(tree: ExtensiveForm, behaviour: Mapping[InformationSet, GivenNumbers]) -> list[Number]:
+    """Measure what each player would gain by a best response, which may change any number of its moves.
 
-    `behaviour` gives the moves' probabilities at each of `tree.information_sets(player)`, for every player. The
-    result is exact unless they hold floats. For example, `tree_regrets(tree, tree_equilibrium(tree).behaviour)`.
+    Args:
+        tree: The game.
+        behaviour: The moves' probabilities at each of `tree.information_sets(player)`, for every player.
+
+    Returns:
+        Each player's gain, which is exact unless the behaviour holds floats.
     """
     form, checked = tree.sequence_form, {}
     for decision in form.information_sets:
@@ -85,10 +91,22 @@ def tree_regrets(tree: ExtensiveForm, behaviour: Mapping[InformationSet, Sequenc
 
 
 def tree_equilibrium(tree: ExtensiveForm, effort: Effort = _USUAL_EFFORT) -> TreeEquilibrium:
-    """One equilibrium of any tree: subgame perfect, unless some part needs CFR+.
+    """Find one equilibrium of any tree. It is subgame perfect, unless some part needs CFR+.
 
     Each subgame gets the first method that fits it: backward induction, the linear program, Lemke's algorithm, the
-    normal form, or CFR+ with this `effort`. For example, `tree_equilibrium(load("kuhn")).payoffs[0]` is −1/18.
+    normal form, or CFR+.
+
+    Args:
+        tree: The game.
+        effort: When CFR+ stops, if it is needed.
+
+    Returns:
+        The behaviour, with its payoffs, its regrets and the concept that it is verified to meet.
+
+    Example:
+        >>> from tatonne import games
+        >>> games.tree_equilibrium(games.load("kuhn")).payoffs[0]
+        Fraction(-1, 18)
     """
     form, methods = tree.sequence_form, set()
 
@@ -108,9 +126,13 @@ def tree_equilibrium(tree: ExtensiveForm, effort: Effort = _USUAL_EFFORT) -> Tre
 
 
 def tree_saddle_point(tree: ExtensiveForm) -> TreeEquilibrium:
-    """Optimal play in a two-player constant-sum tree, by the sequence-form linear program.
+    """Find optimal play in a constant-sum tree, by the sequence-form linear program.
 
-    The first of the result's payoffs is the game's value: `tree_saddle_point(load("kuhn")).payoffs[0]` is −1/18.
+    Args:
+        tree: For two players, with at most 20,000 sequences.
+
+    Returns:
+        The equilibrium. Its first payoff is the game's value.
     """
     form = tree.sequence_form
     if form.players != 2:
@@ -126,10 +148,17 @@ def tree_saddle_point(tree: ExtensiveForm) -> TreeEquilibrium:
 
 
 def cfr_equilibrium(tree: ExtensiveForm, effort: Effort = _USUAL_EFFORT) -> TreeEquilibrium:
-    """An approximate equilibrium by CFR+, which is sure to converge only for two players and a constant sum.
+    """Find an approximate equilibrium by CFR+, which is sure to converge only for two players and a constant sum.
 
-    For example, `cfr_equilibrium(tree, Effort(tolerance=0.001)).exploitability` is at most 0.001. `Unsolved` is
-    raised if a tolerance is missed.
+    Args:
+        tree: The game.
+        effort: When to stop.
+
+    Returns:
+        The best behaviour found, with its `exploitability`.
+
+    Raises:
+        Unsolved: If a tolerance is missed.
     """
     return judged(tree, _by_cfr(tree.sequence_form, effort), "CFR+")
 
@@ -148,7 +177,7 @@ def judged(tree: ExtensiveForm, behaviour: np.ndarray, method: str) -> TreeEquil
     return TreeEquilibrium(moves, tuple(expected.tolist()), tuple(regrets.tolist()), concept, method)
 
 
-def _allowance(form: SequenceForm, behaviour: np.ndarray) -> Any:
+def _allowance(form: SequenceForm, behaviour: np.ndarray) -> np.ndarray | int:
     """The regret that rounding explains, for each player."""
     return 0 if behaviour.dtype == object else TOLERANCE * form.ranges + 1e-14 * abs(form.at_leaves()[1]).max(axis=1)
 

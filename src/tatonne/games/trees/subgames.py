@@ -8,22 +8,21 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from operator import add
-from typing import Any
 
 import numpy as np
 
 from tatonne.games.extensive_form import ExtensiveForm
-from tatonne.games.trees.nodes import CHANCE, InformationSet, Node
+from tatonne.games.trees.nodes import CHANCE, InformationSet, Node, Number
 from tatonne.games.trees.sequences import Behaviour
 
-Values = tuple[Any, ...]
+Values = tuple[Number, ...]
 """One for each player."""
 
 
 def _backwards(
     tree: ExtensiveForm,
     at_move: Callable[[InformationSet, list[Values]], Values],
-    in_piece: Callable[[ExtensiveForm], Sequence[Any]],
+    in_piece: Callable[[ExtensiveForm], Sequence[Number]],
 ) -> Iterator[Values]:
     """Each subgame's values, last first: from `at_move` where its piece is a single move, or else from `in_piece`."""
     known: dict[Node, Values] = {}
@@ -57,7 +56,7 @@ def _piece(tree: ExtensiveForm, root: Node, known: dict[Node, Values]) -> Extens
     return ExtensiveForm(tree.title, tree.players, top)
 
 
-def _mean(probabilities: Any, outcomes: list[Values]) -> Values:
+def _mean(probabilities: Sequence[Number] | np.ndarray, outcomes: list[Values]) -> Values:
     possible = [(chance, values) for chance, values in zip(probabilities, outcomes, strict=True) if chance]
     if len(possible) == 1:
         return possible[0][1]
@@ -81,7 +80,7 @@ def backward_induction(tree: ExtensiveForm, solve: Callable[[ExtensiveForm], np.
         behaviour[decision] = _pure(move, len(after))
         return after[move]
 
-    def play(piece: ExtensiveForm) -> Sequence[Any]:
+    def play(piece: ExtensiveForm) -> Sequence[Number]:
         found = solve(piece)
         behaviour.update(piece.sequence_form.by_information_set(found))
         return piece.sequence_form.values(found)[0].tolist()
@@ -91,7 +90,7 @@ def backward_induction(tree: ExtensiveForm, solve: Callable[[ExtensiveForm], np.
     return behaviour
 
 
-def subgame_regrets(tree: ExtensiveForm, behaviour: Behaviour) -> list[Any]:
+def subgame_regrets(tree: ExtensiveForm, behaviour: Behaviour) -> list[Number]:
     """The most that each player would gain by deviating in any one subgame, whether or not play reaches it."""
 
     def follow(decision: InformationSet, after: list[Values]) -> Values:
@@ -107,7 +106,7 @@ def subgame_regrets(tree: ExtensiveForm, behaviour: Behaviour) -> list[Any]:
 
     expected = _backwards(tree, follow, lambda piece: values_in(piece)[0].tolist())
     best = _backwards(tree, deviate, lambda piece: values_in(piece)[1].tolist())
-    most: list[Any] = [Fraction(0)] * len(tree.players)
+    most: list[Number] = [Fraction(0)] * len(tree.players)
     for played, deviating in zip(expected, best, strict=True):
         if played != deviating:
             most = [max(gain, high - low) for gain, high, low in zip(most, deviating, played, strict=True)]

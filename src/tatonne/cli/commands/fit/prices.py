@@ -26,5 +26,5 @@ def main(
     with progress("Fitting"):
         fitted = fit_prices(file, martingale=martingale, held_out=held_out, column=column, dates=dates, decimal=decimal)
     files = fitted.files()
-    remarks = [fitted.result.description, f"Samplers: {', '.join(files)}, in {folder}"]
+    remarks = [f"Samplers: {', '.join(files)}, in {folder}"]
     finish(fitted.result, folder, force, as_json, fitted.summary(), files, remarks=remarks, notes=fitted.prices.notes)

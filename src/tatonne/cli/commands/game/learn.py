@@ -39,7 +39,8 @@ def main(
     is_repeated = not isinstance(loaded, games.StochasticGame)
     is_large_tree = isinstance(loaded, games.ExtensiveForm) and not loaded.has_normal_form
     players = len(loaded.shape if isinstance(loaded, games.StochasticGame) else loaded.players)
-    kinds = learners or ["cfr-plus" if is_large_tree else "fictitious-play" if is_repeated else "q-learning"]
+    sampling = "fictitious-play" if is_repeated else "q-learning"
+    kinds = learners or ["cfr-plus" if is_large_tree else sampling]
     scenario = {
         "world": {"kind": "game-learning", "game": game},
         "agents": [{"kind": kind} for kind in kinds * (players if len(kinds) == 1 else 1)],

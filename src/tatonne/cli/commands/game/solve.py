@@ -63,5 +63,6 @@ def main(
         answer = games.solve(loaded, method, objective, player - 1, tolerance=tolerance, iterations=iterations)
     print(json.dumps(answer) if as_json else in_words(loaded, answer))
     if folder:
-        report = keep(reported(loaded, answer), folder, force, {"solution.json": json.dumps(answer)})
-        print(f"Report: {report}", file=sys.stderr if as_json else sys.stdout)
+        result = reported(loaded, answer)
+        report = keep(result, folder, force, {"solution.json": json.dumps(answer)})
+        print(f"\n{result.answer}\nReport: {report}", file=sys.stderr if as_json else sys.stdout)

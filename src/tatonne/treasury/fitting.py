@@ -10,7 +10,7 @@ from tatonne.treasury.world import Treasury
 MOST_STEPS = 10_000
 
 
-def entrants(plan: Plan) -> tuple[Group, ...]:
+def named_controllers(plan: Plan) -> tuple[Group, ...]:
     """The plan's controllers, named. Each runs the treasury alone."""
     if not plan.agents:
         raise InputError('agents: there are none. Add an [[agents]] block, such as kind = "pid".')
@@ -29,5 +29,5 @@ def ready_plan(world: Treasury, plan: Plan, group: Group, seed: int) -> Plan:
 
 def ready_plans(world: Treasury, plan: Plan, seed: int) -> dict[str, Plan]:
     """A plan for each controller, by name, in which it has been fitted or trained."""
-    plans = fitted([replace(plan, world=world, agents=(group,)) for group in entrants(plan)], seed=seed)
+    plans = fitted([replace(plan, world=world, agents=(group,)) for group in named_controllers(plan)], seed=seed)
     return {own.agents[0].name: trained(own) for own in plans}
