@@ -270,7 +270,7 @@ def test_faults_name_the_decision(model, profile, words):
 
 def test_command(cli, tmp_path, open_report):
     assert cli("game", "check", "ultimatum", "--profile", "fair", "--out", "run").returncode == 0
-    assert "Nash: yes" in open_report("run/report.html").inner_text("body")
+    assert "The profile is a Nash equilibrium" in open_report("run/report.html").inner_text("body")
     strict = cli("game", "check", "ultimatum", "--profile", "fair", "--require", "perfect", "--json")
     assert strict.returncode == 1 and strict.json["verdicts"] == {"one-step": True, "nash": True, "perfect": False}
     assert "C earns 5, but D earns 5.66667" in cli("game", "check", "repeated-dilemma", "--set", "discount=0.4").stdout

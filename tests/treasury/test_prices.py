@@ -45,7 +45,7 @@ def test_reference_fits(cli, shared_data, open_report):
     assert fits["autoencoder"]["held_out_per_return"] > fits["normal"]["held_out_per_return"]
     for name in fits:
         assert treasury.Treasury(shocks=f"fit/{name}.json").shocks.martingale
-    assert "predicts best" in open_report("fit/report.html").inner_text(".lead")
+    assert "best predicts the newest 628 returns" in open_report("fit/report.html").inner_text("body")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A constrained optimal-control problem."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +12,10 @@ AnyArray = Array | np.ndarray
 _OPEN = 1e30
 """Stands in for the distance to an infinite bound, whose square would not be a number."""
 _ARRAYS = ("control_low", "control_high", "control_scale", "state_low", "state_high", "state_scale")
+
+
+def _no_cost(state: Array, row: Array) -> float:
+    return 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,7 @@ class Problem:
     """(state, control, row) to a number."""
     controls: int
     """How many numbers a control has."""
-    final_cost: Callable[[Array, Array], Array | float] = lambda state, row: 0.0
+    final_cost: Callable[[Array, Array], Array | float] = field(default_factory=lambda: _no_cost)
     """(state, row) to a number, charged on the last state."""
     control_low: AnyArray | float = -np.inf
     """The least of each control, or of all."""

@@ -121,6 +121,7 @@ class NormalForm:
 
     @cached_property
     def is_constant_sum(self) -> bool:
+        """Whether the players' payoffs add up to the same in every cell."""
         if self.rational and self.payoffs.size <= _MOST_SUMMED_EXACTLY:
             totals = self.exact.sum(axis=0)
             return bool((totals == totals.flat[0]).all())

@@ -69,6 +69,7 @@ class AirlinePricing(Experiment):
 
     @cached_property
     def network(self) -> Network:
+        """The whole network: the parts given in place and by tables, with any fitted demand."""
         network = Network(legs=self.legs, markets=self.markets, itineraries=self.itineraries)
         if self._demand is not None:
             network = with_demand(network, self._demand)

@@ -20,13 +20,18 @@ if TYPE_CHECKING:
 Backward = Callable[[Hashable], tuple[Hashable, Ledger]]
 
 
+def _nothing_follows(hidden: Hashable, output: Hashable) -> Future:
+    return Future({None: 1.0})
+
+
 @dataclass(frozen=True)
 class Context:
     """The rest of the world, as one part sees it. The default is that of a closed game."""
 
     prior: Chances = field(default_factory=lambda: {(None, None): 1.0})
     """The chances of (what is hidden, the input)."""
-    continuation: Continuation = field(default=lambda hidden, output: Future({None: 1.0}))
+    continuation: Continuation = field(default_factory=lambda: _nothing_follows)
+    """What comes back for each output."""
 
     @staticmethod
     def at(given: Hashable, returns: Callable[[Any], Hashable]) -> "Context":
