@@ -257,7 +257,7 @@ def test_the_warm_search_finds_what_solving_every_flip_from_rest_does(settings, 
     ],
 )
 def test_money_is_spoken_in_the_treasurys_own_units(settings, words):
-    assert Treasury(**settings).wording.money(27.52) == words
+    assert Treasury(**settings).report_wording.money(27.52) == words
 
 
 def test_one_controller_alone_gets_an_answer():

@@ -58,7 +58,7 @@ class Published(Controller):
 
 def rules(world: Treasury, controller: Controller) -> str:
     """The formula, with the limits that it works under."""
-    limits, wording = world.bounds, world.wording
+    limits, wording = world.bounds, world.report_wording
     counting = "" if wording.scale == "ones" else f"\nTokens and sums of money, but not prices, are in {wording.scale}."
     return (
         f"{controller.formula()}\n\nIn each {wording.step} the buy-back stays between 0 and {limits.buy_back:g} "
@@ -86,7 +86,12 @@ def response(world: Treasury, controller: Controller) -> pl.DataFrame:
     # Rounding in the treasury's own units clears a solver's dust, however small the price.
     units = np.array([world.units.price, *world.units.of_controls])
     rows = (rows / units).round(6) * units + 0.0  # no -0
-    headers = ["price", f"buy-back ({world.wording.dollars})", f"payout ({world.wording.tokens})", "premium"]
+    headers = [
+        "price",
+        f"buy-back ({world.report_wording.dollars})",
+        f"payout ({world.report_wording.tokens})",
+        "premium",
+    ]
     table = pl.DataFrame(rows, headers, orient="row")
     return table.insert_column(0, pl.Series("against target", [f"{gap:+.0%}" for gap in _GAPS]))
 

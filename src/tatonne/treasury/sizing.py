@@ -84,7 +84,7 @@ class TreasurySizing(Experiment):
                 sized, frontiers[name] = self._size(ample, own.agents[0].agent, plan)
             rows.append({"controller": name, **sized})
         metrics = pl.DataFrame([{f"{metric}_{row['controller']}": row[metric] for metric in _METRICS for row in rows}])
-        wording, sizes = world.wording, pl.DataFrame(rows)
+        wording, sizes = world.report_wording, pl.DataFrame(rows)
         meanings, span = _meanings(wording, plan.steps), wording.span(plan.steps)
         units = {header: meanings[name].unit for name, header in _HEADERS.items()}
         panels = (

@@ -67,7 +67,7 @@ class TreasuryGame(Experiment):
             raise InputError("the game is solved on the forecast. Remove the agents and the shocks.")
         if plan.steps > _MOST_STEPS:
             raise InputError(f"steps = {plan.steps}: the game looks at most {_MOST_STEPS} steps ahead.")
-        return list(_meanings(self.treasury.wording))
+        return list(_meanings(self.treasury.report_wording))
 
     def solve(self, steps: int) -> tuple[Trajectory, Trajectory]:
         """Find the treasury's best plan.
@@ -97,7 +97,7 @@ class TreasuryGame(Experiment):
         )
         paid = (buy_back * premium / (prices[:-1] + premium)).sum()
         totals = {"cost": found.cost, "cost_naive": naive.cost, "premium_paid": paid} | table.row(0, named=True)
-        wording, money_unit = self.treasury.wording, self.treasury.units.dollars
+        wording, money_unit = self.treasury.report_wording, self.treasury.units.dollars
         meanings = _meanings(wording)
         return Result(
             {

@@ -101,7 +101,7 @@ class TreasuryStudy(Experiment):
         columns |= {f"round_trip_{name}": np.full(seeds, attack.round_trip) for name, attack in attacks.items()}
         result = Result(
             {"metrics": pl.DataFrame(columns)},
-            meanings=measures.by_controller(_meanings(world.wording, plan.steps), runs),
+            meanings=measures.by_controller(_meanings(world.report_wording, plan.steps), runs),
             seconds={"compile": sum(run.seconds["compile"] for run in runs.values())},
         )
         ranking = self._ranking(runs, attacks)
@@ -109,13 +109,13 @@ class TreasuryStudy(Experiment):
         answer = answers.of_study(
             result,
             ranking["controller"].to_list(),
-            world.wording,
+            world.report_wording,
             plan.steps,
             by_cost=not world.weights.wealth,
         )
-        result = panels.with_comparison(result.answered(answer), runs, ranking, chosen, world.wording)
+        result = panels.with_comparison(result.answered(answer), runs, ranking, chosen, world.report_wording)
         if attacks:
-            result = panels.with_attacks(result, attacks, world.wording)
+            result = panels.with_attacks(result, attacks, world.report_wording)
         return panels.with_policies(result, world, controllers, responses, chosen) if controllers else result
 
     def _examine(self, plan: Plan, group: Group) -> _Trial:

@@ -174,7 +174,7 @@ class Treasury(World[State]):
         return self.limits.filled(self.units)
 
     @property
-    def wording(self) -> measures.Wording:
+    def report_wording(self) -> measures.Wording:
         """The units in which reports speak of it."""
         is_benchmark = self.supply == Treasury.model_fields["supply"].default
         scale = self.quantities_in or ("millions" if is_benchmark else "ones")
@@ -379,5 +379,5 @@ class Treasury(World[State]):
 
     def present(self, result: Result) -> Result:
         steps = int(result.samples("steps")[0])
-        result = measures.present(result, self.wording, steps)
-        return result.answered(capitalised(answers.of_run(result, self.wording, steps)))
+        result = measures.present(result, self.report_wording, steps)
+        return result.answered(capitalised(answers.of_run(result, self.report_wording, steps)))
