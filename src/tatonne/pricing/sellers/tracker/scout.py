@@ -151,8 +151,9 @@ class Scout(NamedTuple):
             noise=noise,
             is_last=is_stuck | (looked >= objective.high - _AT_CEILING),
         )
-        after, has_won = self._after(key, look)
-        return either(is_judged | is_stuck, after, self._replace(wait=self.wait - 1)), is_judged & has_won, sold
+        waiting = self._replace(wait=self.wait - 1), jnp.asarray(False)
+        after, has_won = jax.lax.cond(is_judged | is_stuck, lambda: self._after(key, look), lambda: waiting)
+        return after, is_judged & has_won, sold
 
     def _after(self, key: Key, look: Look) -> tuple["Scout", Flag]:
         """The next plan, and whether this look has won."""
