@@ -61,7 +61,7 @@ class Bank(NamedTuple):
         return Bank((matrix * self.mean).sum(axis=1), (covariance + covariance.swapaxes(0, 1)) / 2)
 
     def covariance_with(self, features: ByTerm) -> ByTerm:
-        """Of each term with the weighted sum of them all."""
+        """The covariance of each term with the weighted sum of them all."""
         return (self.covariance * features[:, None]).sum(axis=0)
 
 
@@ -71,9 +71,9 @@ class Evidence(NamedTuple):
     log_likelihood: ByMember
     """Up to a constant that all members share."""
     residual: ByMember
-    """In standard deviations."""
+    """The forecast's error, in standard deviations."""
     variance: ByMember
-    """Of the log-count, as forecast."""
+    """The forecast variance of the log-count."""
 
 
 class Count(NamedTuple):

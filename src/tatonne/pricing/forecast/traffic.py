@@ -125,9 +125,9 @@ class Volatility(NamedTuple):
     """Two variances of log-traffic, learnt by Fisher scoring on the forecasts' errors."""
 
     noise: Scalar
-    """Of what lasts one window."""
+    """The variance of what lasts only one window."""
     burst: Scalar
-    """Of each window's addition to the burst."""
+    """The variance of each window's addition to the burst."""
     information: Float[Array, "2"]
     run: Scalar
     """Recent residuals, faded as the filter forgets them. Errors that keep their sign mean bursts."""
@@ -144,6 +144,7 @@ class Volatility(NamedTuple):
         gain = is_known * jnp.sqrt(jnp.minimum(self.burst / variance, 1))
         size, persistence = residual**2 - 1, residual * self.run
         score = jnp.stack([noise_share * (size - gain * persistence), gain * (size / 2 + persistence)]) / (2 - gain)
+        # The Fisher information that one window holds about the log of each variance.
         information = self.information + jnp.stack([noise_share**2 / 2, gain / 8])
         information += is_known * (1 - information) / _NOISE_MEMORY
         scaled = jnp.stack([self.noise, self.burst]) * jnp.exp(

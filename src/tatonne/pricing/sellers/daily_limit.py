@@ -11,6 +11,7 @@ from tatonne.pricing.cycles import DAY, WEEK
 from tatonne.pricing.forecast.traffic import Clock
 from tatonne.pricing.trade import Window
 
+_DAY_MILLISECONDS, _WEEK_MILLISECONDS = int(DAY * 1000), int(WEEK * 1000)
 _SLOTS = 56
 _SLOT_MILLISECONDS = 1_800_000
 """Prices are kept by half-hour, for 28 hours: a whole number of such rounds makes a week."""
@@ -44,8 +45,8 @@ class RecentPrices(NamedTuple):
         return noted._record(log_price, clock.after(window.elapsed()), window.seconds)
 
     def _record(self, log_price: Scalar, now: Clock, elapsed: Scalar) -> "RecentPrices":
-        age = (now.milliseconds - self.ended) % int(WEEK * 1000)
-        is_old = (age >= int(DAY * 1000)) | (elapsed >= DAY)
+        age = (now.milliseconds - self.ended) % _WEEK_MILLISECONDS
+        is_old = (age >= _DAY_MILLISECONDS) | (elapsed >= DAY)
         low, high = jnp.where(is_old, _NONE, self.low), jnp.where(is_old, -_NONE, self.high)
         is_now = np.arange(_SLOTS) == now.milliseconds // _SLOT_MILLISECONDS % _SLOTS
         return RecentPrices(

@@ -45,7 +45,7 @@ class GuardedSeller(BoundedSeller[GuardedState]):
     """A learner that is safe to run live: it keeps to its bounds, and to limits on how fast its price may change."""
 
     learns: ClassVar[bool] = True
-    runs_alone: ClassVar[bool] = True
+    runs_alone: ClassVar[bool] = True  # It learns one seed at a time, so a batch of seeds gains nothing.
 
     max_step: Annotated[float, Field(ge=1.02, le=1e6)] = 10.0
     """The largest factor between one price and the next."""

@@ -15,6 +15,8 @@ _MOST = 1e18
 """The largest number that a user may give. Its square is within float32."""
 _LATEST_TIME = 1e11
 """The year 5138. A larger Unix time is in milliseconds."""
+_LIMIT_SLACK = 1e-4
+"""A listed price this near to the limit on change counts as beyond it, since the learner keeps some slack."""
 _FLOAT32_ERROR = 2e-6
 """How far a limit that the learner worked out may be from the true one. Its own slack is larger."""
 SHORTEST_WINDOW, NOMINAL_WINDOW = 1e-6, 60.0
@@ -97,7 +99,7 @@ class Product:
         below, _ = self.price_list.around(first * (1 - 1e-9))
         _, above = self.price_list.around(first * (1 + 1e-9))
         nearest = min(first / below if below else math.inf, above / first)
-        if largest_change * (1 - 1e-4) < nearest < math.inf:
+        if largest_change * (1 - _LIMIT_SLACK) < nearest < math.inf:
             raise InputError(
                 f"the listed price next to {first:g} is {nearest - 1:.0%} away, so it could never be reached. "
                 "Raise max_daily_change, or list prices that are closer together."

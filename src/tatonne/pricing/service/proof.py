@@ -34,7 +34,7 @@ _BATCH = 16
 _IMBALANCE = 0.01
 """A holdout's customers are never exactly like the others. The interval allows them to buy this much more or less."""
 _LARGEST_EFFECT = 20.0
-"""In logs. It keeps an exponential finite."""
+"""A price's effect on log sales is cut to this, which keeps its exponential finite."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+_CENT = 0.01
 _FIGURES = 3
 """Significant figures for prices that are finer than any coin, such as a price for one query."""
 _STEPS_IN_CENTS = (100_000, 10_000, 5000, 1000, 500, 100, 50, 10)
@@ -36,7 +37,7 @@ class Precision(NamedTuple):
         if usual < _LEAST_IN_COINS:
             return cls()
         if decimals is None:  # Averages over orders have every decimal, but the prices behind them were in coins.
-            return cls(2, 0.01) if usual >= 1 else cls()
+            return cls(2, _CENT) if usual >= 1 else cls()
         cents = np.rint(np.minimum(prices, 1e15) * 100).astype(int)
         common_step = int(np.gcd.reduce(np.diff(cents))) if len(prices) > 2 else 1
         for step in _STEPS_IN_CENTS:
@@ -52,7 +53,7 @@ class Precision(NamedTuple):
     def finer(self) -> "Precision":
         """The next precision down, for when a whole step of this one would cost too much."""
         tick = 10.0 ** ceil(log10(self.tick) - 1 - 1e-9)
-        if tick < 0.01:
+        if tick < _CENT:
             return Precision()
         return Precision(2 if tick < 1 else self.decimals, tick, round(self.ending % tick, 2))
 
@@ -69,12 +70,14 @@ class Precision(NamedTuple):
 
     def show(self, price: float) -> str:
         """A price as the table would write it."""
-        if self.tick and price >= 0.01:
+        if self.tick and price >= _CENT:
             return f"{price:,.{self.decimals if price == round(price, self.decimals) else 2}f}"
         return f"{price:.{_FIGURES}g}" if price < 10**_FIGURES else f"{price:,.0f}"
 
     def outward(self, low: float, high: float) -> tuple[float, float]:
         """An interval, widened to the figures that are shown."""
         units = [10.0 ** (floor(log10(end)) + 1 - _FIGURES) for end in (low, high)]
-        below, above = (float(np.clip(unit, 0.01, 1)) if self.tick and low > 0.01 else unit for unit in units)
+        if self.tick and low > _CENT:
+            units = [float(np.clip(unit, _CENT, 1)) for unit in units]
+        below, above = units
         return float(f"{floor(low / below + 1e-9) * below:.12g}"), float(f"{ceil(high / above - 1e-9) * above:.12g}")

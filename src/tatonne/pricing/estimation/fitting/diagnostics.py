@@ -12,9 +12,9 @@ from tatonne.pricing.estimation.fitting.sample import Sample
 _FEWEST_MOMENTS = 10
 """With fewer distinct times, past and coming prices cannot be told from the trend."""
 _SHORTEST_MEMORY = 0.4
-"""In rows. It is little more than the price of the row before."""
+"""The shortest memory that is tried, in rows. It is little more than the price of the row before."""
 _MEMORY_RATIO = 3.0
-"""Between the memories that are tried. Closer ones would fit almost alike."""
+"""The ratio between the memories that are tried. Closer ones would fit almost alike."""
 _MEMORIES_A_TABLE = 8
 """A table must be this many memories long to show one."""
 _HORIZONS = 2

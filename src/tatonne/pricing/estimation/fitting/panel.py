@@ -17,7 +17,7 @@ from tatonne.pricing.estimation.fitting.sample import Sample
 _FEWEST_PRODUCTS = 10
 """Errors are clustered by product, and each period's effect comes from the others. Both need this many."""
 _FEWEST_ROWS_A_PERIOD = 5
-"""On average. With fewer, a period's effect would be mostly its rows' own noise."""
+"""With fewer rows in the average period, a period's effect would be mostly its rows' own noise."""
 _LEAST_FREE_SHARE = 0.25
 """Where period effects would leave less of the variation in prices than this, products change price together."""
 _MOST_SWEEPS = 200
@@ -27,7 +27,7 @@ _TOLERANCE = 1e-5
 _PRIOR_SALES = 3.0
 """Pulls a thin period's effect towards none."""
 _LONGEST_STEP = 3
-"""In log units, for one row in one iteration."""
+"""The most that one iteration may raise a row's log mean."""
 _NEWTON_TOLERANCE, _EFFECT_TOLERANCE = 1e-8, 1e-3
 """Iteration stops at this mean squared step in log sales, and at this largest step in a period's effect."""
 _OWN_VARIANCE = 0.05

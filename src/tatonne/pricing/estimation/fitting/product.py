@@ -48,7 +48,7 @@ class Evidence:
     free_share: float
     instrument_strength: float | None
     cross_elasticities: dict[int, Slope]
-    """Of this product's sales, in the prices of others."""
+    """The elasticities of this product's sales, in the prices of others."""
     noise: float
     """The standard deviation of one row's log sales."""
     overdispersion: float

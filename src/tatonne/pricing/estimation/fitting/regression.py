@@ -16,7 +16,7 @@ import numpy as np
 _MOST_ITERATIONS = 40
 """A fit needs a handful. This stops one that chases rows with no sales towards a mean of 0."""
 _LONGEST_STEP = 3.0
-"""In log units, for one row in one iteration. Newton's method overshoots from a mean that is far too low."""
+"""The most that one iteration may raise a row's log mean. Newton's method overshoots from one that is far too low."""
 _JITTER = 1e-9
 """Relative to the total weight. It settles columns that repeat each other."""
 _LIGHT_ROW = 0.05
@@ -66,7 +66,7 @@ class Regression:
     """Within series."""
     gram: np.ndarray
     inverse: np.ndarray
-    """Of the Gram matrix with its penalty."""
+    """The inverse of the Gram matrix with its penalty."""
 
     @cached_property
     def residuals(self) -> np.ndarray:

@@ -118,6 +118,7 @@ def _cycles(sample: Sample) -> Iterator[Term]:
         return cosines_then_sines.reshape(2, count, -1).swapaxes(0, 1).reshape(2 * count, -1)
 
     def term(name: str, period: float, columns: np.ndarray, sizes_allowed: Sequence[int], guard: int) -> Term:
+        """A cycle, which may use none of its columns, all, or as many as an allowed size: two for each harmonic."""
         sizes = [0, *(size for size in sizes_allowed if size < len(columns)), len(columns)]
         return Term(name, "cycle", columns, sizes, guard if span >= _FEWEST_CYCLES_TO_GUARD * period else 0)
 

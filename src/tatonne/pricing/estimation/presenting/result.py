@@ -119,7 +119,7 @@ def result_of(sales: Sales, fits: Fits, adviser: Adviser, advice: list[Advice]) 
 
 
 def result_without_sales(sales: Sales) -> Result:
-    """For a table in which nothing was sold at a price."""
+    """The Result for a table in which nothing was sold at a price."""
     shown = {
         "metrics": pl.DataFrame({"products_advised": 0, "queries": 0.0, "windows": len(sales.rows)}),
         "products": tables.products_table([], [], TimeUnit.suiting(sales)),

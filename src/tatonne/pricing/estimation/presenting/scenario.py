@@ -7,7 +7,7 @@ from tatonne.pricing.estimation.advising.advice import Advice
 from tatonne.pricing.estimation.advising.choice import Market
 
 _PRICERS = ("demand-model", "demand-tracker", "discounted-ucb", "thompson")
-_STEPS = 1440
+_STEPS, _SEEDS = 1440, 8
 _MOST_SPREAD = 3.0
 """The most noise that the market's `bursty` kind accepts."""
 _LONGEST_STEP = DAY
@@ -17,6 +17,8 @@ _STEEPNESSES = np.geomspace(1.1, 40, 48)
 """Its steepness is sought among these, from nearly flat revenue to nearly a cliff."""
 _PAST_THE_LAST = 1.02
 """Stands for a next price after the highest tried, so that the highest still sells."""
+_AUTOAGORA_RATE = 0.01
+"""The learning rate that AutoAgora's bandit has in the scoreboard."""
 
 
 def scenario_of(advice: Advice, market: Market) -> dict[str, object]:
@@ -26,14 +28,14 @@ def scenario_of(advice: Advice, market: Market) -> dict[str, object]:
     fitted_shape = _tiers if market.curve.is_staircase else _logit
     budget, traffic, demand = fitted_shape(market.curve.prices, rates)
     pricers: dict[str, object] = {kind: {"agents.kind": kind} for kind in _PRICERS}
-    pricers["autoagora"] = {"agents.kind": "gaussian-bandit", "agents.learning_rate": 0.01}
+    pricers["autoagora"] = {"agents.kind": "gaussian-bandit", "agents.learning_rate": _AUTOAGORA_RATE}
     pricers["recommended"] = {"agents.kind": "fixed-price", "agents.price": advice.choice.price.value}
     spread = min(float(np.sqrt(advice.product.evidence.overdispersion)), _MOST_SPREAD)
     return {
         "title": "Pricers compared on the market in your table",
         "description": "Demand is fitted to the table. Beyond the prices in it, the curve is a guess.",
         "steps": _STEPS,
-        "seeds": 8,
+        "seeds": _SEEDS,
         "world": {
             "kind": "query-market",
             "budget": budget,

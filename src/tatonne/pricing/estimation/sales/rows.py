@@ -42,6 +42,8 @@ _NUMBERS = (
 _TEXTS = ("category", "currency", "month", "quarter", "time_of_day")
 _LONG_STRETCH = 3 * DAY
 """Stretches longer than this begin and end at midnight."""
+_DERIVED_DIGITS, _DISCOUNTED_DIGITS = 6, 9
+"""Prices and quantities that are worked out from other columns are rounded, so that equal ones compare as equal."""
 
 
 @dataclass(frozen=True)
@@ -145,13 +147,14 @@ def with_amounts(rows: pl.DataFrame, roles: Roles) -> pl.DataFrame:
     units = scaled("quantity") if "quantity" in roles else None
     units = pl.col("log_quantity").exp() if "log_quantity" in roles else units
     if units is None:
-        units = (scaled("revenue") / price_unit / price).round(6) if "revenue" in roles else pl.lit(1.0)
+        units = (scaled("revenue") / price_unit / price).round(_DERIVED_DIGITS) if "revenue" in roles else pl.lit(1.0)
     if price is None:
-        price = pl.when(units != 0).then((scaled("revenue") / units).round_sig_figs(6))
+        price = pl.when(units != 0).then((scaled("revenue") / units).round_sig_figs(_DERIVED_DIGITS))
     if "discount" in roles:
         discount = pl.col("discount").fill_null(0.0)
         refuse_rows(rows, ~discount.is_between(0, 100), "it should be a fraction, or a percentage", "discount")
-        price = (price * (1 - discount / pl.when(discount.max() > 1).then(100).otherwise(1))).round_sig_figs(9)
+        whole = pl.when(discount.max() > 1).then(100).otherwise(1)  # percentages, or fractions
+        price = (price * (1 - discount / whole)).round_sig_figs(_DISCOUNTED_DIGITS)
     rows = rows.with_columns(price=price, units=units)
     if "cost" in roles:
         rows = rows.with_columns(cost=scaled("cost") / price_unit)

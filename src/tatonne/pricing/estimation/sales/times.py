@@ -51,7 +51,7 @@ def _first_day(roles: Roles) -> pl.Expr:
 
 
 def _monday(year: pl.Expr, week: pl.Expr) -> pl.Expr:
-    """Of an ISO week. The first is the one with 4 January in it, and 1970 began on a Thursday."""
+    """The start of an ISO week. The first is the one with 4 January in it, and 1970 began on a Thursday."""
     return (_midnight(year, pl.lit(1), pl.lit(4)) + 3 * DAY) // WEEK * WEEK - 3 * DAY + (week - 1) * WEEK
 
 

@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     is_full: Flag
     seconds: Scalar
     elapsed: Scalar
-    """Since the end of the window before."""
+    """The seconds since the end of the window before."""
     holdout: Holdout | None
 
 
@@ -53,7 +53,7 @@ class Curve(NamedTuple):
     error: Scalar
     """The standard error of the long-run elasticity."""
     immediate_error: Scalar
-    """That of the immediate one."""
+    """The standard error of the immediate elasticity."""
 
 
 class Belief(NamedTuple):
@@ -67,7 +67,7 @@ class Belief(NamedTuple):
     """The log-price that each member's buyers have in mind."""
     relative: Scalar
     trend_days: Scalar
-    """Since the trend was last folded into the level."""
+    """The days since the trend was last folded into the level."""
     is_closed: Flag
     """Whether the last window was empty, when many sales were due."""
     effect: Float[Array, "2"]

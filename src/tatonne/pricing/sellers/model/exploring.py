@@ -31,7 +31,7 @@ _MANY_WINDOWS = 4.0
 _PERIOD_PER_AGE = 0.42
 """The slow wave's period is this part of the time since the first window, within limits."""
 _LEAST_PERIOD, _LONGEST_PERIOD = 13.0, 55.0
-"""In windows."""
+"""Those limits, in windows."""
 _LONGEST_DAYS = 5.5
 """The period may grow to this too. It is no multiple of a week, which would hide the wave in the weekly cycle."""
 _SURE = 1.4
@@ -52,11 +52,11 @@ class Dither(NamedTuple):
 
     sign: Scalar
     is_second: Flag
-    """Of a pair of quick changes."""
+    """Whether this is the second of a pair of quick changes."""
     phase: Scalar
-    """Of the slow wave, in turns."""
+    """The phase of the slow wave, in turns."""
     age: Scalar
-    """In days."""
+    """The days since the first window."""
 
     @classmethod
     def start(cls, key: Key) -> "Dither":
@@ -71,7 +71,7 @@ class Dither(NamedTuple):
         return Dither(sign, ~self.is_second, (self.phase + days / self._period(days)) % 1, self.age + days)
 
     def _period(self, window_days: Scalar) -> Scalar:
-        """Of the slow wave, in days."""
+        """The period of the slow wave, in days."""
         longest = jnp.maximum(_LONGEST_DAYS, _LONGEST_PERIOD * window_days)
         return jnp.clip(_PERIOD_PER_AGE * self.age, _LEAST_PERIOD * window_days, longest)
 

@@ -44,7 +44,7 @@ class Outlook(NamedTuple):
     margin: Scalar
     """The share of the present price that is profit."""
     seconds: Scalar
-    """Of a window."""
+    """The length of a window."""
     supply: Supply | None
 
 

@@ -51,7 +51,7 @@ _SLOPE_SPREAD = 1.4
 _CURVATURE, _CURVATURE_SPREAD = -1.3, 1.8
 """The mean and spread of the curvature. At the best price it is −1 for exponential demand, and −2 for linear."""
 _INHERITED = 0.28
-"""In a market with memory, the part of a innovation in the immediate response that is expected in the long run too."""
+"""In a market with memory, the part of any news of the immediate response that is expected in the long run too."""
 _LATE_SPREAD = 1.0
 """The spread of the long-run response in such a market, given the immediate one."""
 _BOLD = 0.6

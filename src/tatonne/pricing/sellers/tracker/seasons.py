@@ -24,7 +24,7 @@ class Seasons(NamedTuple):
 
     forecaster: Forecaster
     features: Float[Array, " objective"]
-    """Of the latest window."""
+    """The multipliers of the traffic's terms in the latest window."""
 
     @classmethod
     def blank(cls) -> "Seasons":

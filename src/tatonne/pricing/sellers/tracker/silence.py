@@ -86,7 +86,7 @@ class Silence(NamedTuple):
         return (self.seconds > 0) & self.is_expected(self.last_sale, clock, seconds)
 
     def after_sale(self, log_price: Scalar, sales: Scalar, clock: Clock, seconds: Scalar) -> "Silence":
-        """After a window that sold and ends now."""
+        """The record after a window that sold and ends now."""
         was_night = (self.searches > 0) & (self.seconds >= _SHORTEST_NIGHT) & (self.seconds <= _LONGEST_NIGHT)
         has_no_night = self._into_night(clock, -_NIGHT_EDGE * self.night)
         return Silence.start()._replace(
@@ -98,7 +98,7 @@ class Silence(NamedTuple):
         )
 
     def after_nothing(self, log_price: Scalar, lowest: Scalar | float, is_news: Flag, elapsed: Scalar) -> "Silence":
-        """After an empty window at this log-price. `lowest` is the least that may be asked."""
+        """The record after an empty window at this log-price. `lowest` is the least that may be asked."""
         drought = self.drought + is_news * jnp.minimum(self.sales / _CERTAIN_SALES, 1)
         has_given_up = (self.drought > _GRACE) & (log_price < lowest + _NEAR_BOTTOM)
         wait = jnp.minimum(_FIRST_WAIT * 2**self.searches, _LONGEST_WAIT)
