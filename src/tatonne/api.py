@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from tatonne.core import folders
 from tatonne.core.checks import Check
@@ -14,37 +13,53 @@ from tatonne.scenario import bundled
 
 
 def run(
-    scenario: Any,
-    agents: Sequence[Any] | None = None,
+    scenario: object,
+    agents: Sequence[object] | None = None,
     *,
     steps: int | None = None,
     seeds: int | None = None,
     seed: int | None = None,
     checks: Sequence[Check] | None = None,
     record: Record | None = None,
-    training: Training | Mapping[str, Any] | None = None,
-    set: Mapping[str, Any] | None = None,
+    training: Training | Mapping[str, object] | None = None,
+    set: Mapping[str, object] | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     workers: int | None = None,
 ) -> Result:
-    """Run a bundled scenario, a TOML file, a scenario as a dict, or a world built in Python.
+    """Run a scenario, and judge its checks.
 
-    `agents` holds agents or `Group`s. `set` changes fields by path, as in `{"world.budget": 2e-6}`.
-    Nothing is written unless `out` names a folder.
+    Args:
+        scenario: A bundled scenario's name, a TOML file, a scenario as a dict, or a world built in Python.
+        agents: Agents or `Group`s, in place of the scenario's own.
+        steps: The length of each run. This and the next five replace the scenario's own, if they are given.
+        seeds: How many runs to make.
+        seed: The first run's seed. The others are numbered on from it.
+        checks: The properties that should hold.
+        record: Which series to keep for charts.
+        training: How learners are trained before the run.
+        set: Changes to fields, by path, as in `{"world.budget": 2e-6}`.
+        out: A folder to save the run and its report in. Without it, nothing is written.
+        overwrite: Whether to replace a run that is in that folder already.
+        workers: How many cores to use. By default, all.
+
+    Returns:
+        The answer, the metrics with their intervals, each check's verdict, and the tables behind them.
+
+    Raises:
+        InputError: If the scenario cannot run. That is found before anything compiles.
+
+    Example:
+        >>> import tatonne
+        >>> result = tatonne.run("fair-gateway", seeds=16)
+        >>> result.passed
+        True
     """
     from tatonne.scenario.reading import read
     from tatonne.scenario.running import run_scenario
 
-    given: dict[str, Any] = {
-        "agents": agents,
-        "steps": steps,
-        "seeds": seeds,
-        "seed": seed,
-        "checks": checks,
-        "record": record,
-    }
-    given["training"] = training
+    sizes = {"steps": steps, "seeds": seeds, "seed": seed}
+    given = sizes | {"agents": agents, "checks": checks, "record": record, "training": training}
     changes = {name: value for name, value in given.items() if value is not None} | dict(set or {})
     if out is not None:
         folders.require_room(Path(out), overwrite)
@@ -55,13 +70,43 @@ def run(
 
 
 def save(result: Result, folder: str | Path, *, overwrite: bool = False, files: Mapping[str, str] = {}) -> Path:
-    """Write a run folder, with any more text `files` by name, and return the path of its report."""
+    """Write a run folder: a result's tables, its settings and its report.
+
+    Args:
+        result: From `run`, or from any other function that gives one.
+        folder: Where to write. It appears whole or not at all.
+        overwrite: Whether to replace a run that is there already. Files that you added to it are kept.
+        files: More text files to put in it, by name.
+
+    Returns:
+        The path of the report.
+
+    Example:
+        >>> import polars as pl
+        >>> import tatonne
+        >>> tatonne.save(tatonne.Result({"metrics": pl.DataFrame({"price": [20.0]})}), "kept").name
+        'report.html'
+    """
     folders.write(result, Path(folder), {**files, "report.html": render([result])}, overwrite)
     return Path(folder, "report.html")
 
 
 def init(name: str, path: str | Path | None = None, *, overwrite: bool = False) -> Path:
-    """Copy a bundled scenario to a file to edit, by default `NAME.toml`."""
+    """Copy a bundled scenario to a file that you can edit.
+
+    Args:
+        name: One of `scenarios()`.
+        path: Where to write it. By default, `NAME.toml` in the working folder.
+        overwrite: Whether to replace a file that is there already.
+
+    Returns:
+        The file's path.
+
+    Example:
+        >>> import tatonne
+        >>> tatonne.init("fair-gateway").name
+        'fair-gateway.toml'
+    """
     path = Path(path or f"{name}.toml")
     write_text(path, bundled.path_of(name).read_text("utf-8"), overwrite=overwrite)
     return path

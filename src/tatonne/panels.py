@@ -4,29 +4,46 @@ A panel names a table of the Result and its columns. Add it with `Result.with_pa
 `present`.
 
 Example:
-    >>> result = result.with_panels(
-    ...     Lines(title="Price", table="series", x="step", y={"price": "price"}, x_label="day", y_label="dollars")
+    >>> import polars as pl
+    >>> from tatonne import Result
+    >>> from tatonne.panels import Lines
+    >>> result = Result({"metrics": pl.DataFrame({"price": [21.0]})}).with_panels(
+    ...     Lines(title="Price", table="daily", x="day", y={"price": "price"}, x_label="day", y_label="dollars"),
+    ...     daily=pl.DataFrame({"day": [1, 2], "price": [20.0, 22.0]}),
     ... )
+    >>> list(result.figures())
+    ['Price']
 """
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tatonne.core.panels import Animation, Bars, Figure, HeatMap, Lines, Metric, Stroke, Table, Text
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 __all__ = ["Animation", "Bars", "Figure", "HeatMap", "Lines", "Metric", "Stroke", "Table", "Text", "from_plotly"]
 
 
-def from_plotly(figure: Any, title: str | None = None, *, note: str = "", wide: bool = False) -> Figure:
+def from_plotly(figure: "go.Figure", title: str | None = None, *, note: str = "", wide: bool = False) -> Figure:
     """Any Plotly figure as a panel, which is saved with the run and drawn in its report.
 
     Args:
         figure: From `plotly.graph_objects` or `plotly.express`. Its theme, size, frames and hover templates are left
             behind, and its strings are shown as text.
         title: By default, the figure's own.
+        note: A sentence or two under the title.
+        wide: Whether it takes the whole width of the page.
+
+    Returns:
+        The panel, for `Result.with_panels`.
 
     Example:
-        >>> result.with_panels(from_plotly(go.Figure(go.Histogram(x=result.samples("take"))), "Take by seed"))
+        >>> import plotly.graph_objects as go
+        >>> from tatonne.panels import from_plotly
+        >>> from_plotly(go.Figure(go.Histogram(x=[0.9, 0.95, 0.97])), "Take by seed").title
+        'Take by seed'
     """
     from plotly.io.json import to_json_plotly
 

@@ -136,3 +136,50 @@ def test_a_series_does_not_take_the_unit_of_the_metric_that_sums_it_up():
 def test_a_finding_can_be_read_against_its_claim(bounds, unit, expected):
     verdict = Check(name="", metric="take", **bounds).judge(Result(METRICS))
     assert finding(verdict, {"take": Metric(meaning="", unit=unit)})[2:] == expected
+
+
+def test_a_name_keeps_its_colour_and_no_other_name_takes_it():
+    first, second = (Lines(title=y, y={y: y}, by=by, **AXES) for y, by in (("a", "planner"), ("b", "other")))
+    planners, others = ["saez", "saez", "flat", "flat"], ["flat", "flat", "learnt", "learnt"]
+    charts, _ = figures(first, second, x=[0, 1] * 2, a=[1, 2, 3, 4], b=[1, 2, 3, 4], planner=planners, other=others)
+    pairs = {(trace["name"], trace["line"]["color"]) for chart in charts for trace in chart["traces"]}
+    assert len(pairs) == len({name for name, _ in pairs}) == len({colour for _, colour in pairs}) == 3
+
+
+def test_a_line_shows_from_under_one_that_lies_on_it():
+    panel = Lines(title="Fares", y={"a": "a", "b": "b", "c": "c"}, **AXES)
+    (chart,), _ = figures(panel, x=[0, 1, 2], a=[1.0, 2, 3], b=[1.0, 2, 3], c=[5.0, 6, 9])
+    beneath, on_top, apart = (trace["line"] for trace in chart["traces"])
+    assert beneath["width"] > on_top["width"] == apart["width"]
+    assert (beneath["dash"], on_top["dash"], apart["dash"]) == ("solid", "dash", "solid")
+
+
+def test_a_rates_whisker_ends_at_100_percent():
+    (chart,), _ = figures(Bars(title="Rate", y="y", percent=True, **AXES), x=["a"] * 3, y=[0.7, 0.95, 1.0])
+    (bar,) = chart["traces"]
+    assert bar["x"][0] + bar["error_x"]["array"][0] == pytest.approx(1)
+
+
+def test_on_a_phone_a_swipe_scrolls_and_every_case_is_on_the_screen(open_report, tmp_path):
+    cases = ["the cheapest takes all", "gateway-2022", "gateway-2026"]
+    metrics = pl.DataFrame({"case": cases * 2, "seed": [0] * 3 + [1] * 3, "buyer_surplus": [123456.7, 2.5, 3, 4, 5, 6]})
+    data = pl.DataFrame({"case": cases[0], "x": [0, 1], "y": [1, 2]})
+    panels = tuple(Lines(title=str(number), y={"y": "y"}, case=cases[0], **AXES) for number in range(4))
+    meanings = {"buyer_surplus": Metric(meaning="What buyers keep of their budgets, after paying", unit="dollars")}
+    report = tatonne.save(
+        Result({"metrics": metrics, "data": data}, panels=panels, meanings=meanings), tmp_path / "run"
+    )
+    phone = open_report(report).context.browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True)
+    phone.goto(report.as_uri())
+    phone.wait_for_selector("body[data-drawn]", state="attached")
+    assert max(cell.bounding_box()["x"] + cell.bounding_box()["width"] for cell in phone.locator("td").all()) <= 390
+
+    chart = phone.locator(".chart").first
+    box, shown = chart.bounding_box(), chart.evaluate("chart => chart.layout.yaxis.range")
+    touches = phone.context.new_cdp_session(phone)
+    for kind, lift in [("touchStart", 0), *(("touchMove", lift) for lift in range(20, 160, 20))]:
+        finger = {"x": box["x"] + 200, "y": box["y"] + 200 - lift}
+        touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+    touches.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    phone.wait_for_function("() => scrollY > 50", timeout=5000)
+    assert chart.evaluate("chart => chart.layout.yaxis.range") == shown

@@ -31,6 +31,16 @@ def test_the_animation_plays_and_scrubs(result, open_report, tmp_path):
     dashes = page.evaluate("document.querySelector('.stage .chart').data.map(trace => trace.line.dash)")
     assert dashes.count("dash") == 3
 
+    def hidden():
+        charts = "[...document.querySelectorAll('.player .chart')]"
+        return page.evaluate(f"{charts}.map(chart => chart.data.filter(trace => trace.visible === false).length)")
+
+    seller = page.locator(".player .legend button", has_text=re.compile(r"w 2$"))
+    seller.click()
+    assert sum(map(bool, hidden())) >= 3, "a seller is hidden in the linked charts too"
+    seller.click()
+    assert not any(hidden())
+
 
 def test_users_text_stays_text_in_a_comparison(result, open_report, tmp_path):
     page = open_report(tatonne.write_report([result, result], tmp_path / "both.html"))

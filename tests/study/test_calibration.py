@@ -56,11 +56,11 @@ def test_a_random_world_is_matched_on_its_moments():
     # The mean of 160 steps is known to 1.96 × 0.02 / √160 at best, and their spread to 11%.
     assert np.median([(e.high - e.low) / 2 for e, _ in found[::2]]) == pytest.approx(0.0031, rel=0.4)
     assert np.median([(e.high - e.low) / 2 for e, _ in found[1::2]]) == pytest.approx(0.0022, rel=0.5)
-    assert "measurement error" not in fits[0].description
+    assert "measurement error" not in fits[0].answer
 
     rough = noisy(observed(known.Walk(**truth), 200), np.random.default_rng(0), relative=0.1)
     result = fit(known.Walk(), rough, ranges, starts=1)
-    assert "measurement error" in result.description
+    assert "measurement error" in result.answer
     assert result.metrics["world.volatility"].low < 0.02 < result.metrics["world.volatility"].high
 
 

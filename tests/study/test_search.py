@@ -21,13 +21,17 @@ def test_design_finds_the_constrained_optimum_and_confirms_it_on_new_seeds(tmp_p
     # A responder can earn 0.25 in place of 0.21, or of 0.09.
     assert result.metrics["exploitability"].value == pytest.approx(0.04 / 0.21, abs=0.03)
     assert result.metrics_of("as written")["exploitability"].value == pytest.approx(0.16 / 0.09, abs=0.08)
-    assert "Take against dropped" in open_report(tatonne.save(result, tmp_path / "run")).inner_text("body")
+    page = open_report(tatonne.save(result, tmp_path / "run"))
+    assert page.inner_text("#answer").startswith("The best design found is agents.price = 0.29")
+    objective, checked = (result.meanings[name].label for name in ("take", "dropped"))
+    for across in ("agents.price", checked):
+        assert f"{objective} against {across}" in page.inner_text("body").lower()
 
 
 def test_design_says_when_the_checks_conflict():
     checks = [*LINEAR["checks"], {"name": "a high take", "metric": "take", "at_least": 0.24}]
     result = tatonne.design(LINEAR | {"checks": checks}, PRICES, maximise="take", candidates=32)
-    assert not result.passed and "No candidate passed" in result.description
+    assert not result.passed and "No candidate passed" in result.answer
 
 
 def test_stress_finds_the_bandits_lock_out_by_itself(cli, open_report):

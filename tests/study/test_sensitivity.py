@@ -36,7 +36,7 @@ def test_the_command_reports_and_leaves_out_what_fails(cli, open_report):
     shares = [done.json["metrics"][f"total.world.{name}"]["mean"] for name in ("a", "b", "idle")]
     assert shares == pytest.approx([0.2, 0.8, 0], abs=0.06)
     assert (done.returncode, done.json["metrics"]["settings"]["mean"]) == (1, 128 * 5)
-    assert "world.b matters most" in open_report("found/report.html").inner_text(".lead")
+    assert "world.b matters most" in open_report("found/report.html").inner_text("#answer")
     assert cli(*command, "z").refused("unknown metric 'z'")
     assert cli(*command, "y", "--vary", "world.idle=1:1").refused("empty")
     assert cli(*command, "y", "--vary", "world.idle=2:3", "--samples", 16).refused("ZeroDivisionError")

@@ -3,8 +3,10 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
@@ -13,6 +15,8 @@ import tatonne
 from tatonne import InputError
 from tatonne.engine import compiled
 from tatonne.study import workers
+from tatonne.study.deciding import deciding_pair, where_it_passes
+from tatonne.study.mapping import maps
 from tatonne.study.ranges import axes_of, parse_vary, settings_of
 
 # One fixed price against a cliff: the take is price / budget below the budget, and 0 from there on.
@@ -51,6 +55,46 @@ def test_a_grid_gives_the_known_answers_from_one_compilation():
         assert row["take"] == pytest.approx(ratio * (ratio < 1), abs=1e-3)
         assert row["check: it sells"] == ("pass" if ratio < 1 else "fail")
     assert_frame_equal(result.tables["sweep"], tatonne.sweep(MARKET, GRID, workers=1).tables["sweep"], check_exact=True)
+
+
+def maps_of(result):
+    return {panel.title: panel for panel in result.panels}
+
+
+def test_the_deciding_field_is_named_and_mapped_wherever_it_stands():
+    idle = {"agents.spread": [1e-4, 2e-4], "world.seconds": [100.0, 200.0]}
+    result = tatonne.sweep(MARKET, idle | {"agents.price": [1.0, 2.0, 5.0, 6.0]})
+    assert result.answer == (
+        "“it sells” passes at 8 of 16 settings, and agents.price decides it: it passes only where that is 2 or less."
+    )
+    verdicts = maps_of(result)["it sells"]
+    assert verdicts.x == "agents.price" and not verdicts.percent
+    assert set(result.figure("it sells").data[0].text) == {"pass", "fail"}
+    shares = result.tables[maps_of(result)["Which fields matter"].table].row(0, named=True)
+    assert (shares["agents.price"], shares["agents.spread"]) == (1, 0)
+
+
+def test_cells_whose_settings_disagree_show_the_share_that_pass():
+    table = pl.DataFrame(product((0, 1), repeat=3), ["a", "b", "c"], orient="row")
+    passes = pl.sum_horizontal("a", "b", "c") >= 2
+    table = table.with_columns(pl.when(passes).then(pl.lit("pass")).otherwise(pl.lit("fail")).alias("check: most"))
+    drawn = maps(table, axes_of(dict.fromkeys("abc", (0, 1))), [])
+    result = tatonne.Result({"metrics": pl.DataFrame({"x": [0]}), **drawn.tables}, panels=tuple(drawn.panels))
+    assert sorted(result.figure("most").data[0].text) == ["0%", "100%", "50%", "50%"]
+
+
+def test_two_fields_that_decide_only_together_are_found():
+    table = pl.DataFrame(product((0, 1), repeat=4), ["a", "b", "c", "d"], orient="row")
+    table = table.with_columns(differ=(pl.col("b") != pl.col("d")).cast(pl.Float64))
+    assert set(deciding_pair(table, "abcd", "differ")) == {"b", "d"}
+    verdicts = table.with_columns(verdict=pl.col("differ").replace_strict({0.0: "fail", 1.0: "pass"}))
+    assert where_it_passes(verdicts, "abcd", "x").endswith("No field decides it alone.")
+
+
+def test_a_metric_that_is_not_checked_can_be_plotted(cli):
+    result = tatonne.sweep(MARKET, GRID, plot="take")
+    assert "take" in maps_of(result) and "at agents.price = 3 and world.budget = 3.5" in result.answer
+    assert cli("sweep", "fair-gateway", "--vary", "world.budget=1,2", "--plot", "taek").refused("taek", "'take'")
 
 
 def test_a_failed_setting_is_reported_and_spoils_no_other(cli, open_report):

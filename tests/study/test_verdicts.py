@@ -18,14 +18,14 @@ def test_one_seed_proves_nothing_by_any_statistic():
 
 def test_checks_that_share_a_name_hide_no_failure(cli):
     finished = cli("sweep", CASES / "same-check-name.toml", "--vary", "agents.0.price=2e-7,1e-6")
-    assert "healthy: passes at 0 of 2" in finished.stdout
+    assert "“healthy” fails at every setting" in finished.stdout
 
 
 def test_stress_reports_where_a_metric_is_undefined_and_tries_every_candidate():
     vary = {"world.budget": {"low": 1e-7, "high": 1e-5, "log": True}}
     result = tatonne.stress(CASES / "undefined-metric.toml", vary, candidates=48)
-    assert not result.passed and "revenue_split.a is undefined here" in result.description
-    assert "48 cases were tried" in result.description and "with world.budget from 1e-07 to" in result.description
+    assert not result.passed and "revenue_split.a is undefined here" in result.answer
+    assert "48 cases were tried" in result.answer and "with world.budget from 1e-07 to" in result.answer
 
 
 def test_stress_does_not_call_an_inconclusive_case_broken():
@@ -36,7 +36,7 @@ def test_stress_does_not_call_an_inconclusive_case_broken():
         "checks": [{"name": "near", "metric": "ask_end", "at_least": 1.046e-3}],
     }
     result = tatonne.stress(scenario, {"world.seconds": [1.0, 2.0]}, candidates=2, seeds=4)
-    assert result.checks[0].verdict == "inconclusive" and "may break" in result.description
+    assert result.checks[0].verdict == "inconclusive" and "may break" in result.answer
 
 
 def test_a_comparison_lists_what_differs(cli, open_report):

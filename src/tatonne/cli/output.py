@@ -2,10 +2,10 @@
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import typer
 
@@ -29,7 +29,14 @@ def partial_folder(out: Path | None, name: str) -> Path:
     return wanted.with_name(f".{wanted.name}.partial")
 
 
-def scenario_file(settings: Mapping[str, Any], source: str, folder: Path) -> str:
+def keep_study(result: Result, folder: Path, force: bool, files: Mapping[str, str], partial: Path) -> Path:
+    """Save a finished study as `keep` does, and only then drop the batches that it could have resumed from."""
+    report = keep(result, folder, force, files)
+    shutil.rmtree(partial, ignore_errors=True)
+    return report
+
+
+def scenario_file(settings: Mapping[str, object], source: str, folder: Path) -> str:
     """A scenario as TOML for a run folder. From there it must still find the modules and data of its `source`."""
     import tomli_w
 
@@ -44,7 +51,7 @@ def finish(
     folder: Path,
     force: bool,
     as_json: bool,
-    extra: Mapping[str, Any] = {},
+    extra: Mapping[str, object] = {},
     files: Mapping[str, str] = {},
     *,
     remarks: Sequence[str] = (),
@@ -71,7 +78,7 @@ def conclude(
     result: Result,
     report: Path,
     as_json: bool,
-    extra: Mapping[str, Any] = {},
+    extra: Mapping[str, object] = {},
     remarks: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> None:

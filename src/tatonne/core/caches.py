@@ -76,7 +76,7 @@ def _forgive_faults_under(folder: str) -> None:
     def forgiving(owner: type, name: str, path_of: Any) -> None:
         method = getattr(owner, name)
 
-        def wrapped(self: Any, *arguments: Any) -> Any:
+        def wrapped(self: Any, *arguments: object) -> object:
             try:
                 return method(self, *arguments)
             except Exception:

@@ -32,10 +32,13 @@ class Verdict:
     verdict: Outcome
     metric: str
     claim: str
+    """In words, such as "mean take is at least 0.9"."""
     value: float
+    """What was found. `low` and `high` are its 95% interval."""
     low: float
     high: float
     worst_seed: int | None
+    """The seed that came nearest to breaking it, or broke it most. An exact result has none."""
     case: str
     seeds_needed: int | None = None
     """To settle an inconclusive check, if more seeds are like these. None if no number of them would."""
@@ -44,12 +47,23 @@ class Verdict:
 
 
 class Check(Spec):
-    """Pass if the whole interval is within the bounds, fail if none of it is, otherwise inconclusive."""
+    """A property that should hold: a metric, and the bounds that it must keep.
+
+    It passes if the metric's whole 95% interval is within the bounds, fails if none of it is, and is otherwise
+    inconclusive.
+
+    Example:
+        >>> import polars as pl
+        >>> from tatonne import Check, Result
+        >>> result = Result({"metrics": pl.DataFrame({"seed": [0, 1, 2], "dropped": [0.30, 0.31, 0.32]})})
+        >>> Check(name="queries are served", metric="dropped", at_most=0.1).judge(result).verdict
+        'fail'
+    """
 
     name: str
-    """What its verdict is called."""
+    """The property in words, such as "sellers stay in profit"."""
     metric: str
-    """The one that it is about."""
+    """The metric that the property is about."""
     at_least: float | None = None
     """The lower bound."""
     at_most: float | None = None
@@ -78,7 +92,17 @@ class Check(Spec):
         return (-np.inf if self.at_least is None else self.at_least, np.inf if self.at_most is None else self.at_most)
 
     def cases_among(self, cases: Collection[str]) -> list[str]:
-        """The cases that this check covers."""
+        """Find the cases that this check covers.
+
+        Args:
+            cases: The names of all of a scenario's cases.
+
+        Returns:
+            Those that match `case`, other than the one that is subtracted.
+
+        Raises:
+            InputError: If there are none.
+        """
         if self.minus_case is not None and self.minus_case not in cases:
             raise InputError(f"check {self.name!r}: no case {self.minus_case!r}. {suggest(self.minus_case, cases)}")
         matching = [case for case in cases if case == self.case or fnmatchcase(case, self.case)]
@@ -88,18 +112,41 @@ class Check(Spec):
         return covered
 
     def require_metrics(self, metrics: Collection[str]) -> None:
-        """Refuse a metric that the world does not give."""
+        """Refuse a metric that the world does not give.
+
+        Args:
+            metrics: The names of those that it does.
+        """
         for metric in filter(None, (self.metric, self.minus)):
             if metric not in metrics:
                 raise InputError(f"check {self.name!r}: unknown metric {metric!r}. {suggest(metric, metrics)}")
 
     def judge(self, result: "Result") -> Verdict:
-        """The verdict on a result."""
+        """Judge a result.
+
+        Args:
+            result: One that has this check's metric.
+
+        Returns:
+            The verdict, in the case where it is worst.
+        """
         self.require_metrics(result.metric_names)
         verdicts = [self._judge_case(result, case) for case in self.cases_among(result.cases)]
-        return min(verdicts, key=lambda v: (VERDICTS.index(v.verdict), self.margin(np.array(v.value))))
+
+        def safety(verdict: Verdict) -> tuple[int, float]:
+            return VERDICTS.index(verdict.verdict), float(self.margin(np.array(verdict.value)))
+
+        return min(verdicts, key=safety)
 
     def margin(self, values: np.ndarray) -> np.ndarray:
+        """How far values lie inside the bounds.
+
+        Args:
+            values: Values of the metric.
+
+        Returns:
+            Each one's distance from the nearer bound: negative if it is outside, and minus infinity if it is undefined.
+        """
         low, high = self._bounds
         with np.errstate(invalid="ignore"):
             return np.nan_to_num(np.minimum(values - low, high - values), nan=-np.inf)
@@ -160,7 +207,8 @@ class Check(Spec):
             return "inconclusive"
         if low <= found.low and found.high <= high:
             return "pass"
-        return "fail" if self.statistic == "every" or found.high < low or found.low > high else "inconclusive"
+        is_wholly_outside = found.high < low or found.low > high
+        return "fail" if is_wholly_outside or self.statistic == "every" else "inconclusive"
 
     def _seeds_needed(self, interval_with: Callable[[int], Estimate], count: int) -> int | None:
         if count < _FEWEST_SEEDS[self.statistic]:

@@ -1,8 +1,8 @@
 """What every compiled path shares: the caches, and two ways to keep small loops fast on a CPU."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, suppress
 from functools import cache, lru_cache, partial
 from threading import Lock
 from typing import Any, TypeVar
@@ -13,10 +13,12 @@ from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Jaxpr, jaxprs_in_params
 from jax.stages import Compiled
+from jaxtyping import Array
 
 from tatonne.core import traces
 from tatonne.core.caches import cache_folder
 from tatonne.core.freshness import Survey, forgetful, refresh
+from tatonne.core.types import Tensor, Tree
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,7 +61,7 @@ def dispatch_inline() -> None:
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
-def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, ...] = ()) -> Compiled:
+def compile_kernel(function: Callable[..., Tree], *args: Tree, donate: tuple[int, ...] = ()) -> Compiled:
     """Compile `function` for arguments shaped like `args`: as one CPU kernel, if its operations allow that.
 
     By default XLA makes each operation a task that may move between threads. On small arrays that costs
@@ -70,12 +72,12 @@ def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, 
     if not (is_simple and jax.default_backend() == "cpu" and jax.__version__.startswith(_KERNEL_RELEASES)):
         return jax.jit(inner, donate_argnums=donate).lower(*args).compile()
 
-    def kernel(*args: Any) -> Any:
+    def kernel(*args: Tree) -> Tree:
         leaves, structure = jax.tree.flatten(args)
 
         # XLA aborts on a kernel with an unused input. So each input is also an output, kept alive by a
         # barrier, and empty ones are not passed at all.
-        def body(inputs: list[Any]) -> Any:
+        def body(inputs: list[Array | None]) -> Tree:
             filled = (
                 jnp.zeros_like(leaf) if given is None else given for leaf, given in zip(leaves, inputs, strict=True)
             )
@@ -87,11 +89,11 @@ def compile_kernel(function: Callable[..., Any], *args: Any, donate: tuple[int, 
     return jax.jit(kernel, donate_argnums=donate).lower(*args).compile(_KERNEL_OPTIONS)
 
 
-def compiled_once(function: Callable[..., Any], *args: Any, given: tuple[Any, ...] = ()) -> Compiled:
+def compiled_once(function: Callable[..., Tree], *args: Tree, given: tuple[Hashable, ...] = ()) -> Compiled:
     """`function(*given, *args)` as a program of `args`, compiled once for each shape of them and value of `given`."""
     leaves, structure = jax.tree.flatten(args)
-    types: Any = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
-    key = function, given, structure, types, jax.config.read("jax_enable_x64")
+    types = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
+    key: tuple[Any, ...] = function, given, structure, types, jax.config.read("jax_enable_x64")
     if users_code := _users_code(*key):
         refresh(users_code)
     lock, programs = _slot(*key)
@@ -101,23 +103,24 @@ def compiled_once(function: Callable[..., Any], *args: Any, given: tuple[Any, ..
     return programs[0]
 
 
-def call_compiled(function: Callable[..., Any], *args: Any, given: tuple[Any, ...] = ()) -> Any:
+def call_compiled(function: Callable[..., Tree], *args: Tree, given: tuple[Hashable, ...] = ()) -> Any:
+    """Call `function(*given, *args)` through the program that `compiled_once` keeps for it."""
     return compiled_once(function, *args, given=given)(*args)
 
 
 @forgetful
 @lru_cache(maxsize=256)
-def _users_code(function: Any, given: Any, structure: Any, *_: Any) -> list[Any]:
+def _users_code(function: Hashable, given: Hashable, structure: Hashable, *_: Hashable) -> list[Tree]:
     return list(Survey(function, given, structure).by_owner)
 
 
 @forgetful
 @lru_cache(maxsize=256)
-def _slot(*key: Any) -> tuple[Any, list[Compiled]]:
+def _slot(*key: Hashable) -> tuple[AbstractContextManager[bool], list[Compiled]]:
     return Lock(), []
 
 
-def _traced(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Callable[..., Any], bool]:
+def _traced(function: Callable[..., Tree], args: tuple[Tree, ...]) -> tuple[Callable[..., Tree], bool]:
     """`function`, from an earlier run's trace if there is one, and whether its operations fit in one kernel."""
     leaves, structure = jax.tree.flatten(args)
     shapes = [_shape_of(leaf) for leaf in leaves]
@@ -136,7 +139,7 @@ def _traced(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Callab
     return lambda *args: flat(jax.tree.leaves(args)), is_simple()
 
 
-def _shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
+def _shape_of(leaf: Tensor) -> jax.ShapeDtypeStruct:
     found = jax.typeof(leaf)
     return jax.ShapeDtypeStruct(found.shape, found.dtype, weak_type=found.weak_type)
 
@@ -170,8 +173,8 @@ def batch_last(function: Function) -> Function:
     batchable = custom_vmap(function)
 
     @batchable.def_vmap
-    def rule(size: int, batched: list[Any], *args: Any) -> tuple[Any, Any]:
-        def to_last(is_batched: bool, x: Any) -> Any:
+    def rule(size: int, batched: list[Tree], *args: Tree) -> tuple[Tree, Tree]:
+        def to_last(is_batched: bool, x: Array) -> Array:
             return jnp.moveaxis(x, 0, -1) if is_batched else jnp.broadcast_to(x[..., None], (*x.shape, size))
 
         outputs = batchable(*jax.tree.map(to_last, batched, list(args)))
@@ -180,7 +183,7 @@ def batch_last(function: Function) -> Function:
     return batchable  # type: ignore[return-value]
 
 
-def batched_leaves(function: Callable[..., Any], arguments: tuple[Any, ...], batched: tuple[Any, ...]) -> Any:
+def batched_leaves(function: Callable[..., Tree], arguments: tuple[Tree, ...], batched: tuple[Tree, ...]) -> Any:
     """Which of a function's results depend on the arguments that are marked in `batched`. Nothing is computed.
 
     Args:
@@ -194,16 +197,16 @@ def batched_leaves(function: Callable[..., Any], arguments: tuple[Any, ...], bat
     found = []
 
     @custom_vmap
-    def probe(tree: Any) -> Any:
+    def probe(tree: Tree) -> Tree:
         return tree
 
     @probe.def_vmap
-    def rule(size: int, flags: list[Any], tree: Any) -> tuple[Any, Any]:
+    def rule(size: int, flags: list[Tree], tree: Tree) -> tuple[Tree, Tree]:
         found.append(flags[0])
         return tree, flags[0]
 
-    def paired(*arguments: Any) -> Any:
-        def pair(is_batched: bool, tree: Any) -> Any:
+    def paired(*arguments: Tree) -> Tree:
+        def pair(is_batched: bool, tree: Tree) -> Tree:
             return jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), tree) if is_batched else tree
 
         axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, batched)

@@ -18,6 +18,7 @@ _LIMITS = """
 
 
 def url_of(location: str) -> URL:
+    """A database's address, from a URL or from the path of a SQLite file."""
     if "://" not in location:
         return URL.create("sqlite", database=str(Path(location).expanduser()))
     try:
@@ -64,7 +65,7 @@ def connect(location: str, read_only: bool = False, longest_query: int = 60) -> 
     return engine
 
 
-def _engine(url: URL, arguments: dict[str, Any]) -> Engine:
+def _engine(url: URL, arguments: dict[str, object]) -> Engine:
     try:
         return create_engine(url, poolclass=NullPool, connect_args=arguments, hide_parameters=True)
     except ImportError as error:

@@ -7,7 +7,10 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Something the user gave is wrong. The command line prints the message and exits with 2."""
+    """Something that the user gave is wrong. The message names the file, the field, the value and the remedy.
+
+    The command line prints it and exits with 2.
+    """
 
 
 class Unsolved(InputError):

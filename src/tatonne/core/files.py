@@ -20,6 +20,7 @@ def note_input(path: Path) -> None:
 
 
 def is_input(path: Path) -> bool:
+    """Whether this process has read the file as input, so that it must not be replaced."""
     return path.resolve() in _inputs
 
 

@@ -136,7 +136,21 @@ def write(result: Result, folder: Path, files: Mapping[str, str], overwrite: boo
 
 
 def load(folder: str | Path) -> Result:
-    """Open a run folder. Nothing in it is imported or executed."""
+    """Open a run folder. Nothing in it is imported or executed.
+
+    Args:
+        folder: One that any command or `save` wrote, with this release or an earlier one.
+
+    Returns:
+        The result, as it was when it was saved.
+
+    Example:
+        >>> import polars as pl
+        >>> import tatonne
+        >>> report = tatonne.save(tatonne.Result({"metrics": pl.DataFrame({"price": [20.0]})}), "kept")
+        >>> tatonne.load("kept").metrics["price"].value
+        20.0
+    """
     folder = Path(folder)
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}. `tatonne run` makes one.")

@@ -8,7 +8,7 @@ import hashlib
 import pickle
 import random
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
@@ -34,7 +34,7 @@ def forgetful(cached: Cached) -> Cached:
     return cached
 
 
-def refresh(*parts: Any) -> None:
+def refresh(*parts: object) -> None:
     """Forget every compiled program, if any of the user's code that these parts reach has changed since last time."""
     found = Survey(*parts).by_owner
     has_changed = any(_last_seen.get(owner, now) != now for owner, now in found.items())
@@ -54,7 +54,7 @@ def forget() -> None:
 class Survey:
     """The user's classes and functions that some objects reach, and a digest of what each one reads."""
 
-    def __init__(self, *parts: Any) -> None:
+    def __init__(self, *parts: object) -> None:
         self.by_owner: dict[Any, tuple[bytes, list[int]]] = {}
         """The digest, and the identity of each function and class that it refers to."""
         self.generators: list[Any] = []
@@ -74,7 +74,7 @@ class Survey:
         """Of them all. Another process with the same code gets the same."""
         return hashlib.sha256(b"".join(sorted(digest for digest, _ in self.by_owner.values()))).hexdigest()
 
-    def _read(self, values: Any) -> tuple[bytes, list[int]]:
+    def _read(self, values: Iterable[object]) -> tuple[bytes, list[int]]:
         """Pickle's walk over the values, for its digest alone. The bytes are neither kept nor loaded."""
         digest, referred = hashlib.sha1(usedforsecurity=False), list[int]()
         for value in values:
@@ -83,7 +83,7 @@ class Survey:
                 reader.dump(value)
         return digest.digest(), referred
 
-    def _stand_in(self, value: Any, referred: list[int]) -> str | None:
+    def _stand_in(self, value: object, referred: list[int]) -> str | None:
         """What to record in place of a value that pickle would only name, or could not take."""
         if isinstance(value, str | PurePath):
             return _file_stamp(value)
@@ -105,11 +105,11 @@ class Survey:
 
 
 class _Reader(pickle.Pickler):
-    def __init__(self, file: Any, stand_in: Callable[[Any], str | None]) -> None:
+    def __init__(self, file: Any, stand_in: Callable[[object], str | None]) -> None:
         super().__init__(file)
         self._stand_in = stand_in
 
-    def persistent_id(self, value: Any) -> bytes | None:
+    def persistent_id(self, value: object) -> bytes | None:
         found = self._stand_in(value)
         return None if found is None else found.encode(errors="replace")
 
@@ -122,7 +122,7 @@ def _file_stamp(name: str | PurePath) -> str | None:
     return None
 
 
-def _is_users(value: Any) -> bool:
+def _is_users(value: object) -> bool:
     if isinstance(value, FunctionType):
         return is_users_file(value.__code__.co_filename) and not _is_library(value.__module__)
     return isinstance(value, type) and not _is_library(value.__module__)
@@ -135,13 +135,13 @@ def _is_library(module: str | None) -> bool:
     return module != "__main__" and file is not None and not is_users_file(file)
 
 
-def _cells(function: FunctionType) -> Iterator[Any]:
+def _cells(function: FunctionType) -> Iterator[object]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # it is empty
             yield cell.cell_contents
 
 
-def _of_class(cls: type) -> Iterator[Any]:
+def _of_class(cls: type) -> Iterator[object]:
     yield cls.__bases__
     for name, value in list(vars(cls).items()):
         is_machinery = name.startswith(_CLASS_MACHINERY) or (
@@ -152,7 +152,7 @@ def _of_class(cls: type) -> Iterator[Any]:
             yield name, next((function for function in inner if isinstance(function, FunctionType)), value)
 
 
-def _of_function(function: FunctionType) -> Iterator[Any]:
+def _of_function(function: FunctionType) -> Iterator[object]:
     codes = list(_codes(function.__code__))
     names = list(dict.fromkeys(name for code in codes for name in code.co_names))
     for code in codes:

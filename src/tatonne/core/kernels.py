@@ -49,6 +49,7 @@ def split_mix(state: np.uint64) -> tuple[np.uint64, float]:
 
 @tight
 def next_uniform(streams: np.ndarray, stream: int) -> float:
+    """A draw from [0, 1), which moves one of the `streams` on."""
     streams[stream], draw = split_mix(streams[stream])
     return draw
 

@@ -35,6 +35,7 @@ class Sources:
 
     @property
     def folders(self) -> tuple[Path, ...]:
+        """Where to look, in order."""
         return self.folder, *(self.folder / other for other in self.elsewhere), Path()
 
 
@@ -43,6 +44,7 @@ _sources: ContextVar[Sources | None] = ContextVar("sources", default=None)
 
 @contextmanager
 def looking_in(sources: Sources) -> Iterator[None]:
+    """Within the block, look for users' modules and data in these sources."""
     token = _sources.set(sources)
     try:
         yield

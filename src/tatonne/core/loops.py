@@ -6,14 +6,14 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tatonne.core.cores import spread
 
 Answer = TypeVar("Answer")
 
 
-def to_its_end(work: Coroutine[Any, Any, Answer]) -> Answer:
+def to_its_end(work: Coroutine[object, None, Answer]) -> Answer:
     """Run it. An interrupt cancels it, and it may then clean up."""
 
     async def watched(stop: threading.Event) -> Answer:
@@ -28,7 +28,7 @@ def to_its_end(work: Coroutine[Any, Any, Answer]) -> Answer:
     return spread(lambda _, stop: asyncio.run(watched(stop)), [None])[0]
 
 
-def until_stopped(work: Coroutine[Any, Any, Answer]) -> Answer | None:
+def until_stopped(work: Coroutine[object, None, Answer]) -> Answer | None:
     """The same, but SIGINT and SIGTERM are both a clean end. None if the work then gives no answer."""
 
     async def main() -> Answer | None:

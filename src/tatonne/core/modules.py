@@ -19,6 +19,8 @@ from tatonne.core.users_code import is_users_file
 
 
 class ModuleFile(NamedTuple):
+    """One of a user's modules: where it is, and its source when it was read."""
+
     path: Path
     source: bytes
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import isfinite
 
-from tatonne.core.panels import Metric
+from tatonne.core.panels import Metric, name_in_words
 
 DUST = 5e-7
 """A smaller fraction is rounding error."""
@@ -19,6 +19,12 @@ _LARGEST_NAMED = 1e15
 def is_fraction(metric: Metric | None) -> bool:
     """Whether a metric's values are shown as percentages."""
     return metric is not None and metric.unit == "fraction"
+
+
+def with_unit(column: str, metric: Metric | None) -> str:
+    """A column's name in words, with its unit. A fraction needs none, since its numbers are percentages."""
+    has_unit = metric is not None and metric.unit and not is_fraction(metric)
+    return name_in_words(column, metric) + (f" ({metric.unit})" if metric and has_unit else "")
 
 
 def show(value: float, metric: Metric | None = None) -> str:
@@ -54,7 +60,7 @@ def spoken(value: float, metric: Metric | None = None, *, unit: bool = True) -> 
 
     Example:
         >>> from tatonne.core.numbers import spoken
-        >>> from tatonne.panels import Metric
+        >>> from tatonne.panels import Metric, name_in_words
         >>> spoken(27_520_000, Metric(meaning="The reserve", unit="dollars"))
         '27.5 million dollars'
     """

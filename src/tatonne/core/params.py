@@ -1,6 +1,7 @@
 """Settings that JAX can trace: numbers are leaves, so changing one does not compile again."""
 
-from typing import Annotated, Any, Self, get_args
+from collections.abc import Iterable
+from typing import Annotated, Self, get_args
 
 import jax
 import numpy as np
@@ -14,7 +15,7 @@ LEAF = "leaf"
 """Mark an int or bool field `Annotated[int, LEAF]` when it is only computed with."""
 
 
-def _finite_array(value: Any) -> np.ndarray:
+def _finite_array(value: object) -> np.ndarray:
     try:
         array = np.asarray(value, dtype=float)
     except TypeError as error:
@@ -35,7 +36,7 @@ class Params(Spec):
         return cls
 
     @classmethod
-    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+    def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
         traced = [
             name
             for name, field in cls.model_fields.items()
@@ -43,16 +44,16 @@ class Params(Spec):
         ]
         static = [name for name in cls.model_fields if name not in traced]
 
-        def flatten(part: Params) -> tuple[list[Any], tuple[Any, ...]]:
+        def flatten(part: Params) -> tuple[list[object], tuple[object, ...]]:
             return [getattr(part, name) for name in traced], tuple(getattr(part, name) for name in static)
 
-        def unflatten(fixed: tuple[Any, ...], leaves: Any) -> Params:
-            return cls.model_construct(**dict(zip([*traced, *static], [*leaves, *fixed], strict=True)))
+        def unflatten(fixed: tuple[object, ...], leaves: Iterable[object]) -> Params:
+            return cls.model_construct(None, **dict(zip([*traced, *static], [*leaves, *fixed], strict=True)))
 
         jax.tree_util.register_pytree_node(cls, flatten, unflatten)
 
 
-def _holds_numbers(annotation: Any) -> bool:
+def _holds_numbers(annotation: object) -> bool:
     if isinstance(annotation, type) and issubclass(annotation, float | np.ndarray | Params):
         return True
     return any(map(_holds_numbers, get_args(annotation)))

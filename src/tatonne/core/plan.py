@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from tatonne.core.errors import InputError
 from tatonne.core.kinds import name_of
-from tatonne.core.spec import Spec
+from tatonne.core.spec import Spec, by_path
 
 if TYPE_CHECKING:
     from tatonne.core.result import Result
@@ -28,7 +28,20 @@ _MOST_RECORDED_ROWS = 10**7
 
 @dataclass(frozen=True)
 class Group:
-    """Identical agents that each learn alone. `traits` is what the world knows of them."""
+    """Several agents of one kind, with the same settings. Each has a state of its own.
+
+    Attributes:
+        agent: An `Agent`, or a plain Python object that has `act`.
+        count: How many there are.
+        name: For metrics and charts. By default, the agent's kind.
+        role: The role whose seats they take. By default, the world's first.
+        traits: What the world needs to know of them, such as a seller's cost.
+
+    Example:
+        >>> from tatonne import Group
+        >>> from tatonne.learners import PPO
+        >>> bidders = Group(PPO(), count=2, name="bidders")
+    """
 
     agent: Any
     count: int = 1
@@ -76,15 +89,9 @@ class Training(Spec):
 
     @field_validator("curriculum", mode="before")
     @classmethod
-    def _by_path(cls, table: Any) -> Any:
+    def _by_path(cls, table: object) -> object:
         """TOML and `--set` both turn a dotted key into nested tables."""
-        if not isinstance(table, Mapping):
-            return table
-        paths: dict[str, Any] = {}
-        for key, value in table.items():
-            inner = cls._by_path(value) if isinstance(value, Mapping) else {"": value}
-            paths |= {f"{key}.{path}".removesuffix("."): number for path, number in inner.items()}
-        return paths
+        return dict(by_path(table)) if isinstance(table, Mapping) else table
 
 
 @dataclass(frozen=True)
@@ -126,6 +133,7 @@ class Experiment(Spec):
 
 
 def require_within_limits(plan: Plan) -> Plan:
+    """The same plan, unless it is too large to run: that is refused."""
     agents, record = max(sum(group.count for group in plan.agents), 1), plan.record
     rows = min(record.points, plan.steps) * min(record.seeds, plan.seeds) * min(record.agents, agents)
     for what, size, limit in (
@@ -140,11 +148,12 @@ def require_within_limits(plan: Plan) -> Plan:
 
 def named(groups: Sequence[Group]) -> tuple[Group, ...]:
     """Name each unnamed group after its kind, numbered where kinds repeat."""
-    kinds = [g.name or name_of(type(g.agent)).rpartition(":")[2] for g in groups]
-    names = [
-        kind if group.name or kinds.count(kind) == 1 else f"{kind}-{kinds[: i + 1].count(kind)}"
-        for i, (group, kind) in enumerate(zip(groups, kinds, strict=True))
-    ]
+    names = [group.name or name_of(type(group.agent)).rpartition(":")[2] for group in groups]
+    uses, so_far = Counter(names), Counter[str]()
+    for place, (group, name) in enumerate(zip(groups, list(names), strict=True)):
+        so_far[name] += 1
+        if not group.name and uses[name] > 1:
+            names[place] = f"{name}-{so_far[name]}"
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"agents: two groups are named {repeated[0]!r}. Give each its own name.")
     return tuple(replace(group, name=name) for group, name in zip(groups, names, strict=True))

@@ -49,7 +49,7 @@ class OtherProcess:
     def __init__(self) -> None:
         self._pool = ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
 
-    def submit(self, function: Callable[..., Answer], *arguments: Any) -> "Future[Answer]":
+    def submit(self, function: Callable[..., Answer], *arguments: object) -> "Future[Answer]":
         with _allowed_children():
             return self._pool.submit(function, *arguments)
 
@@ -57,7 +57,7 @@ class OtherProcess:
         self._pool.shutdown(kill_workers=True)
 
 
-def _call(packed: bytes, *jobs: Any) -> list[Any]:
+def _call(packed: bytes, *jobs: object) -> list[Any]:
     return list(map(cloudpickle.loads(packed), jobs))
 
 

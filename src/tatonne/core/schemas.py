@@ -45,7 +45,7 @@ def is_family(cls: type) -> bool:
     return "family" in vars(cls)
 
 
-def specs_in(annotation: Any) -> Iterator[type[Spec]]:
+def specs_in(annotation: object) -> Iterator[type[Spec]]:
     """The classes of settings that a type mentions."""
     if isinstance(annotation, type) and issubclass(annotation, Spec):
         yield annotation
@@ -87,7 +87,7 @@ class _AsWritten(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
-    def encode_default(self, dft: Any) -> Any:
+    def encode_default(self, dft: object) -> object:
         return as_data(dft)
 
     def is_instance_schema(self, schema: Any) -> Schema:
@@ -125,6 +125,7 @@ def definitions(roots: Iterable[type[Spec]]) -> tuple[dict[type, str], dict[str,
 
 
 def reference_to(name: str) -> Schema:
+    """A schema that stands for the one with this name under `$defs`."""
     return {"$ref": f"#/$defs/{name}"}
 
 

@@ -1,7 +1,7 @@
 """Settings that are validated once and never change. One class is a part's constructor and its TOML schema."""
 
 import inspect
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
@@ -18,7 +18,7 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 DataPath = Annotated[Path, AfterValidator(kinds.locate)]
 
 
-def internal(default: Any = None) -> Any:
+def internal(default: object = None) -> Any:
     """A field that Tatonne fills in. It is no setting, so it is neither shown nor saved."""
     return Field(default=default, exclude=True, repr=False)
 
@@ -26,7 +26,7 @@ def internal(default: Any = None) -> Any:
 class Leftover:
     """A setting written for another kind. It is kept where the new kind has it, and otherwise dropped."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
 
 
@@ -49,7 +49,7 @@ class Spec(BaseModel):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _from_settings(cls, value: Any, handler: Any) -> Self:
+    def _from_settings(cls, value: object, handler: Callable[[object], Self]) -> Self:
         if isinstance(value, cls):
             return value
         if "family" in vars(cls) or cls._is_replaced_by(value):
@@ -57,14 +57,14 @@ class Spec(BaseModel):
         return handler(cls._screen(value) if isinstance(value, Mapping) else value)
 
     @classmethod
-    def _is_replaced_by(cls, value: Any) -> bool:
+    def _is_replaced_by(cls, value: object) -> bool:
         """Whether a field of this one class is given a table that names another, which must be its subclass."""
         if not (cls.family and isinstance(value, Mapping) and "kind" in value.keys() - cls.model_fields.keys()):
             return False
         return value["kind"] not in (cls, kinds.name_of(cls))
 
     @classmethod
-    def _screen(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+    def _screen(cls, table: Mapping[str, object]) -> dict[str, object]:
         # A field of one concrete class may still name that class's kind, as `as_data` does.
         if cls.family and table.get("kind") in (cls, kinds.name_of(cls)):
             table = {key: value for key, value in table.items() if key != "kind"}
@@ -78,7 +78,7 @@ class Spec(BaseModel):
         return settings
 
     @classmethod
-    def model_json_schema(cls, *_: Any, **__: Any) -> dict[str, Any]:
+    def model_json_schema(cls, *_: object, **__: object) -> dict[str, Any]:
         """The JSON Schema of these settings as a scenario writes them. Pydantic's options have no effect."""
         return resolve_name("tatonne.core.schemas:schema_of")(cls)
 
@@ -90,19 +90,26 @@ class Spec(BaseModel):
         """The settings alone. Pydantic would add the values of cached properties."""
         return ((name, getattr(self, name)) for name in type(self).model_fields)
 
-    def replace(self, **changes: Any) -> Self:
-        """A validated copy with some settings changed."""
+    def replace(self, **changes: object) -> Self:
+        """Change some settings.
+
+        Args:
+            **changes: New values, by field.
+
+        Returns:
+            A copy that has them, validated again.
+        """
         return type(self)(**{**dict(self), **changes})
 
 
-def _known(table: Mapping[str, Any], keys: set[str], siblings: Collection[str] = ()) -> dict[str, Any]:
+def _known(table: Mapping[str, object], keys: set[str], siblings: Collection[str] = ()) -> dict[str, object]:
     for key, value in table.items():
         if key not in keys and not isinstance(value, Leftover):
             raise InputError(f"unknown key {brief(key)} (set to {brief(value)}). {suggest(key, {*keys, *siblings})}")
     return {k: v.value if isinstance(v, Leftover) else v for k, v in table.items() if k in keys}
 
 
-def build(family: str, table: Any, siblings: Collection[str] = (), within: type = object) -> Any:
+def build(family: str, table: object, siblings: Collection[str] = (), within: type = object) -> Any:
     """Make the object that a table with a `kind` describes. The class may be a plain Python one.
 
     `siblings` are keys that the caller has taken out of the table, for suggestions. The class must be `within`,
@@ -126,7 +133,16 @@ def build(family: str, table: Any, siblings: Collection[str] = (), within: type 
     return cls(**settings)
 
 
-def as_data(value: Any) -> Any:
+def by_path(table: Mapping[str, object], above: str = "") -> Iterator[tuple[str, object]]:
+    """Each value in some nested tables, with its dotted path."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from by_path(value, f"{above}{key}.")
+        else:
+            yield f"{above}{key}", value
+
+
+def as_data(value: object) -> Any:
     """Settings as tables, lists and scalars, with defaults filled in. `build` reads them back."""
     if isinstance(value, Spec):
         kind = {"kind": kinds.name_of(type(value))} if value.family else {}

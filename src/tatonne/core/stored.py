@@ -30,6 +30,7 @@ def if_damaged(verdict: str, *also: type[Exception]) -> Iterator[None]:
 
 
 def require_format(found: int, newest: int) -> None:
+    """Refuse a file whose format is newer than the newest that this release reads."""
     if found > newest:
         raise InputError(f"format {found} is newer than this release reads. Upgrade tatonne.")
 

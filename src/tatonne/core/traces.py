@@ -40,7 +40,7 @@ _SETTINGS = (
 class _Describer(pickle.Pickler):
     """Pickle's walk over an object, for its digest alone. The bytes are neither kept nor loaded."""
 
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> Any:
         if isinstance(value, ModuleType):  # JAX's wrappers close over modules that they import late.
             return str, (_known(value.__name__),)
         if isinstance(value, FunctionType):
@@ -69,7 +69,7 @@ def installation() -> str:
     return digest.hexdigest()[:16]
 
 
-def place_of(*causes: Any) -> Path | None:
+def place_of(*causes: object) -> Path | None:
     """The file for what `causes` decide; None if they cannot be described, or JAX's own cache is off."""
     if not jax.config.values["jax_enable_compilation_cache"]:
         return None

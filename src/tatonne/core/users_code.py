@@ -52,7 +52,7 @@ def place_of_match(functions: Iterable[Any], pattern: str) -> str:
     return ""
 
 
-def place_of_result(part: Any, method: str) -> str:
+def place_of_result(part: object, method: str) -> str:
     """Where a world's or an agent's method returns, as in "Auction.step: auction.py, line 31 (`return ...`)"."""
     line = place_of_match([getattr(type(part), method, None)], r"\breturn\b")
     return f"{type(part).__name__}.{method}" + (f": {line}" if line else "")

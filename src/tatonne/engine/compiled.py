@@ -12,15 +12,18 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import PyTreeDef
+from jaxtyping import Array
 
 from tatonne.core import traces
 from tatonne.core.compiling import batched_leaves, compile_kernel
 from tatonne.core.errors import InputError
 from tatonne.core.freshness import forgetful
+from tatonne.core.types import IntLike, Tensor, Tree
 from tatonne.engine import rollout, schedule, vetting
 from tatonne.engine.ledger import Signals
 from tatonne.engine.schedule import Carry, Cast
-from tatonne.engine.teams import Uncached
+from tatonne.engine.teams import Uncached, is_double
 
 _SEGMENTS_PER_CALL = 32
 _SECONDS_PER_CALL = 0.25  # short enough for progress bars and Ctrl-C
@@ -37,16 +40,17 @@ _LANE_BYTES = 2_000_000_000
 class Shape:
     """All that decides the compiled program. Casts of one shape differ only in their numbers."""
 
-    structure: Any
+    structure: PyTreeDef
     leaves: tuple[jax.ShapeDtypeStruct, ...]
     double: bool
 
     @classmethod
     def of(cls, cast: Cast) -> "Shape":
         leaves, structure = jax.tree.flatten(cast)
-        with jax.enable_x64(cast.world.double):
+        double = is_double(cast.world)
+        with jax.enable_x64(double):
             types = [jax.dtypes.canonicalize_dtype(np.result_type(leaf)) for leaf in leaves]
-        return cls(structure, tuple(map(jax.ShapeDtypeStruct, map(np.shape, leaves), types)), cast.world.double)
+        return cls(structure, tuple(map(jax.ShapeDtypeStruct, map(np.shape, leaves), types)), double)
 
 
 class Preview(NamedTuple):
@@ -77,7 +81,7 @@ def _trace(shape: Shape) -> Preview:
     return Preview(max(size, 1), *jax.tree.map(lambda leaf: list(leaf.shape), signals))
 
 
-def _one_step_afresh(cast: Cast, seed: Any, now: Any) -> Any:
+def _one_step_afresh(cast: Cast, seed: IntLike, now: IntLike) -> Tree:
     cast = cast._replace(teams=tuple(map(Uncached, cast.teams)))  # type: ignore[arg-type]
     return schedule.step(cast, schedule.start_compiled(cast, seed), now)
 
@@ -128,16 +132,16 @@ def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[
     def axes_of(carry: Carry) -> Carry:
         return jax.tree.unflatten(jax.tree.structure(carry), [0 if differs else None for differs in by_lane])
 
-    def start(leaves: list[Any], seeds: Any) -> Carry:
+    def start(leaves: list[Tensor], seeds: Array) -> Carry:
         carry = jax.vmap(lambda leaves, seed: rollout.start(shape.structure.unflatten(leaves), seed), (axes, 0))
         rows, structure = jax.tree.flatten(carry(leaves, seeds))
         kept = [row if differs else row[0] for row, differs in zip(rows, by_lane, strict=True)]
         return jax.tree.unflatten(structure, kept)
 
-    def advance(leaves: list[Any], carry: Carry, edges: Any, count: Any) -> Any:
+    def advance(leaves: list[Tensor], carry: Carry, edges: Array, count: Array) -> Tree:
         cast = shape.structure.unflatten(leaves)
 
-        def segment(index: Any, loop: Any) -> Any:
+        def segment(index: Array, loop: tuple[Carry, Tree]) -> tuple[Carry, Tree]:
             carry, sums, _ = rollout.rollout(cast, loop[0], edges[index], edges[index + 1] - edges[index])
             return carry, jax.tree.map(
                 lambda rows, row: jnp.where(_row_mask(index, rows), row, rows),
@@ -147,7 +151,7 @@ def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[
 
         return jax.lax.fori_loop(0, count, segment, (carry, (_rows(flows), _rows(levels))))
 
-    def advance_all(leaves: list[Any], carry: Carry, edges: Any, count: Any) -> Any:
+    def advance_all(leaves: list[Tensor], carry: Carry, edges: Array, count: Array) -> Tree:
         lanes = axes_of(carry)
         return jax.vmap(advance, (axes, lanes, None, None), (lanes, 0))(leaves, carry, edges, count)
 
@@ -162,7 +166,7 @@ def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[
 def _carried_by_lane(shape: Shape, varying: tuple[bool, ...]) -> tuple[bool, ...]:
     """For each leaf of the carry, whether it can come to differ between lanes."""
 
-    def later(leaves: list[Any], seed: Any, steps: Any) -> Carry:
+    def later(leaves: list[Tensor], seed: IntLike, steps: IntLike) -> Carry:
         cast = shape.structure.unflatten(leaves)
         return rollout.rollout(cast, rollout.start(cast, seed), 0, steps).carry
 
@@ -176,17 +180,17 @@ def _carried_by_lane(shape: Shape, varying: tuple[bool, ...]) -> tuple[bool, ...
     return tuple(json.loads(traces.kept(traces.place_of(Carry, shape, varying), find)))
 
 
-def _rows(signals: dict[str, list[int]]) -> dict[str, Any]:
+def _rows(signals: dict[str, list[int]]) -> dict[str, Array]:
     return {name: jnp.zeros((_SEGMENTS_PER_CALL, *size)) for name, size in signals.items()}
 
 
-def _row_mask(index: Any, rows: Any) -> Any:
+def _row_mask(index: Array, rows: Array) -> Array:
     # Under vmap an indexed write becomes a scatter, which `compile_kernel` cannot fuse.
     return (jnp.arange(len(rows)) == index).reshape(-1, *[1] * (rows.ndim - 1))
 
 
 def play(
-    programs: Sequence[Callable[..., Any]], cast: Cast, leaves: list[Any], seeds: np.ndarray, edges: np.ndarray
+    programs: Sequence[Callable[..., Any]], cast: Cast, leaves: list[Tensor], seeds: np.ndarray, edges: np.ndarray
 ) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
     """Run one batch, yielding each stretch of segments: its edges, flows and levels."""
     start, advance = programs

@@ -1,14 +1,15 @@
 """Contract tests for authors of worlds and agents. Each raises `ContractError` with what to mend."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
-from tatonne.core.contracts import Key, Role
+from tatonne.core.contracts import Key, Outcome, Role
 from tatonne.core.freshness import refresh
 from tatonne.core.plan import Group, Plan
+from tatonne.core.types import Tree
 from tatonne.core.users_code import place_of_result
 from tatonne.engine import compiled, mixed, schedule, vetting
 from tatonne.engine.baselines import RandomAgent
@@ -17,16 +18,29 @@ from tatonne.engine.teams import is_compiled, is_double
 from tatonne.engine.vetting import ContractError
 
 
-def random_cast(world: Any) -> tuple[Group, ...]:
+def random_cast(world: object) -> tuple[Group, ...]:
     """Random agents for every role."""
     return tuple(Group(RandomAgent(), role.count, role.name, role.name) for role in _roles(world, None))
 
 
-def check_world(world: Any, agents: Sequence[Any] = (), steps: int = 30) -> None:
-    """Play a world against `agents`, by default random ones.
+def check_world(world: object, agents: Sequence[object] = (), steps: int = 30) -> None:
+    """Test a world that you have written, by playing a short run of it.
 
-    It must give every role observations and finite rewards of the right shape, and must repeat itself
-    exactly from the same seed.
+    It must give every role observations and finite rewards of the right shape, and must repeat itself exactly from the
+    same seed.
+
+    Args:
+        world: A `World`, or a plain class with the same methods.
+        agents: Agents or `Group`s to play in it. By default, random ones.
+        steps: The length of the run.
+
+    Raises:
+        InputError: With the line at fault, and what to mend.
+
+    Example:
+        >>> import tatonne
+        >>> from tatonne.mechanisms import Auction
+        >>> tatonne.check_world(Auction(), steps=2)
     """
     groups = tuple(agent if isinstance(agent, Group) else Group(agent) for agent in agents)
     plan = seat(Plan(world, groups or random_cast(world)))
@@ -41,10 +55,19 @@ def check_world(world: Any, agents: Sequence[Any] = (), steps: int = 30) -> None
         raise ContractError("two runs of one seed differ. Draw from the key, and keep all memory in the state.")
 
 
-def check_agent(agent: Any, world: Any, role: str = "", steps: int = 30) -> None:
-    """Play an agent in a world, with random agents in the other roles.
+def check_agent(agent: object, world: object, role: str = "", steps: int = 30) -> None:
+    """Test an agent that you have written, by playing a short run with random agents in the other roles.
 
     Its actions must be finite, legal and of the role's shape, and must repeat exactly from the same seed.
+
+    Args:
+        agent: An `Agent`, or a plain class with the same methods.
+        world: The world to play in.
+        role: The role that it plays. By default, the world's first.
+        steps: The length of the run.
+
+    Raises:
+        InputError: With the line at fault, and what to mend.
     """
     roles = _roles(world, agent)
     role = role or roles[0].name
@@ -52,9 +75,9 @@ def check_agent(agent: Any, world: Any, role: str = "", steps: int = 30) -> None
     check_world(world, groups, steps)
 
 
-def _roles(world: Any, agent: Any) -> Sequence[Role]:
+def _roles(world: object, agent: object) -> Sequence[Role]:
     """A world may size its roles from its agents, so offer it two."""
-    trial = [Group(agent, 2, traits=world.traits() if getattr(world, "traits", None) else {})]
+    trial = [Group(agent, 2, traits=(getattr(world, "traits", None) or dict)())]
     return method(method(world, "seat")(trial), "roles")()
 
 
@@ -63,7 +86,7 @@ def _play(plan: Plan, steps: int) -> list[np.ndarray]:
     cast, history = host_cast(plan), list[np.ndarray]()
     step = cast.world.step
 
-    def recorded_step(key: Key, state: Any, actions: Any) -> Any:
+    def recorded_step(key: Key, state: Tree, actions: Mapping[str, Array]) -> tuple[Tree, Outcome]:
         returned = step(key, state, actions)
         vetting.require_outcome(cast.world, cast.roles, returned)
         rewards, metrics = returned[1]
@@ -73,7 +96,7 @@ def _play(plan: Plan, steps: int) -> list[np.ndarray]:
         history.extend(map(np.asarray, (*actions.values(), *rewards.values(), *metrics.values())))
         return returned
 
-    cast.world.step, cast.world.takes_any_action = recorded_step, False
+    vars(cast.world).update(step=recorded_step, takes_any_action=False)
     carry = schedule.start(cast, np.uint32(0))
     for now in range(steps):
         carry = schedule.step(cast, carry, now)[0]

@@ -7,18 +7,23 @@ schedule plays copies just as it plays one world.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import ceil
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.core.contracts import Experience, Key, Outcome
+from tatonne.core.types import BoolLike, IntLike, Tensor, Tree
+from tatonne.engine.playable import Playable
 from tatonne.engine.schedule import Cast, has_ended, restarted
-from tatonne.engine.teams import Team, is_compiled
+from tatonne.engine.teams import Team, is_compiled, without
 from tatonne.engine.wrapping import Wrapper, static
 
 _SALT = np.uint32(0x9E3779B9)  # odd, so that its multiples differ
+_BY_COPY = Experience._make([1, 1, 0, 1, 1, None, 0])  # the axis of copies in each field
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Copies:
 
     @property
     def distinct(self) -> int:
-        return -(-self.count // 2) if self.paired else self.count
+        return ceil(self.count / 2) if self.paired else self.count
 
     def keys(self, keys: Key) -> Key:
         """For each copy, along a new first axis. Generators scramble their keys, so these need only differ."""
@@ -57,16 +62,16 @@ class ManyWorlds(Wrapper):
 @dataclass(frozen=True)
 class _CompiledWorlds(ManyWorlds):
     @jax.jit
-    def init(self, key: Key) -> Any:
+    def init(self, key: Key) -> Tree:
         return jax.vmap(self.world.init)(self.layout.keys(key))
 
     @jax.jit
-    def observe(self, states: Any) -> Mapping[str, Any]:
+    def observe(self, states: Tree) -> Mapping[str, Tree]:
         return jax.vmap(self.world.observe, out_axes=1, axis_size=self.layout.count)(states)
 
     @jax.jit
-    def step(self, key: Key, states: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
-        def one(key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Any]:
+    def step(self, key: Key, states: Tree, actions: Mapping[str, Array]) -> tuple[Tree, Outcome]:
+        def one(key: Key, state: Tree, actions: Mapping[str, Array]) -> tuple[Tree, dict[str, Array]]:
             state, outcome = self.world.step(key, state, actions)
             return state, {role: jnp.asarray(rewards) for role, rewards in outcome.rewards.items()}
 
@@ -74,20 +79,20 @@ class _CompiledWorlds(ManyWorlds):
         return states, Outcome(rewards)
 
     @jax.jit
-    def ended(self, states: Any) -> Any:
+    def ended(self, states: Tree) -> BoolLike | None:
         return jax.vmap(partial(has_ended, self.world), axis_size=self.layout.count)(states)
 
     @jax.jit
-    def restart_copies(self, key: Key, states: Any, ended: Any) -> Any:
+    def restart_copies(self, key: Key, states: Tree, ended: Tensor) -> Tree:
         return jax.vmap(partial(restarted, self.world))(self.layout.keys(key), states, ended)
 
 
-def _side_by_side(parts: list[Any]) -> Any:
+def _side_by_side(parts: list[Tree]) -> Mapping[str, Tree]:
     """Trees with a leading axis of seats, as one tree with an axis of copies after it."""
     return jax.tree.map(lambda *rows: np.array(rows).swapaxes(0, 1), *parts)
 
 
-def _of_copy(tree: Any, number: int) -> Any:
+def _of_copy(tree: Tree, number: int) -> Any:
     return jax.tree.map(lambda rows: rows[:, number], tree)
 
 
@@ -95,11 +100,11 @@ def _of_copy(tree: Any, number: int) -> Any:
 class _States:
     """The plain states of all copies. What they show is worked out once."""
 
-    world: Any
-    each: list[Any]
+    world: Playable
+    each: list[Tree]
 
     @cached_property
-    def observations(self) -> Mapping[str, Any]:
+    def observations(self) -> Mapping[str, Tree]:
         return _side_by_side(list(map(self.world.observe, self.each)))
 
 
@@ -108,21 +113,21 @@ class _PlainWorlds(ManyWorlds):
     def init(self, key: Key) -> _States:
         return _States(self.world, list(map(self.world.init, self.layout.keys(key))))
 
-    def observe(self, states: _States) -> Mapping[str, Any]:
+    def observe(self, states: _States) -> Mapping[str, Tree]:
         return states.observations
 
-    def step(self, key: Key, states: _States, actions: Mapping[str, Any]) -> tuple[_States, Outcome]:
+    def step(self, key: Key, states: _States, actions: Mapping[str, Array]) -> tuple[_States, Outcome]:
         by_copy = zip(*(np.array(chosen).swapaxes(0, 1) for chosen in actions.values()), strict=True)
         moves = (dict(zip(actions, chosen, strict=True)) for chosen in by_copy)
         after, outcomes = zip(*map(self.world.step, self.layout.keys(key), states.each, moves), strict=True)
         rewards = {role: np.array([outcome.rewards[role] for outcome in outcomes], float).T for role in actions}
         return _States(self.world, list(after)), Outcome(rewards)
 
-    def ended(self, states: _States) -> Any:
+    def ended(self, states: _States) -> np.ndarray | None:
         flags = [has_ended(self.world, state) for state in states.each]
         return None if flags[0] is None else np.array(flags, bool)
 
-    def restart_copies(self, key: Key, states: _States, ended: Any) -> _States:
+    def restart_copies(self, key: Key, states: _States, ended: Tensor) -> _States:
         if not ended.any():
             return states
         return _States(self.world, list(map(partial(restarted, self.world), self.layout.keys(key), states.each, ended)))
@@ -140,7 +145,7 @@ class ManyTeams:
             raise AttributeError(name)
         return getattr(self.team, name)
 
-    def of_seed(self, seed: Any) -> "ManyTeams":
+    def of_seed(self, seed: IntLike) -> "ManyTeams":
         return replace(self, team=self.team.of_seed(seed))
 
     @property
@@ -152,32 +157,31 @@ class ManyTeams:
 @dataclass(frozen=True)
 class _CompiledTeams(ManyTeams):
     @jax.jit
-    def init(self, keys: Any) -> Any:
+    def init(self, keys: Key) -> Tree:
         return jax.vmap(self.team.init)(self.layout.keys(keys))
 
     @jax.jit
-    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
+    def act(self, keys: Key, states: Tree, observations: Tree) -> tuple[Array, Tree]:
         return jax.vmap(self.team.act, (0, 0, 1), (1, 0))(self.layout.keys(keys), states, observations)
 
     @jax.jit
-    def learn(self, keys: Any, states: Any, experience: Experience) -> Any:
+    def learn(self, keys: Key, states: Tree, experience: Experience) -> Tree:
         experience = experience._replace(ended=jnp.broadcast_to(experience.ended, self.layout.count))
-        axes = Experience(observation=1, action=1, memo=0, reward=1, next_observation=1, step=None, ended=0)
-        return jax.vmap(self.team.learn, (0, 0, axes))(self.layout.keys(keys), states, experience)
+        return jax.vmap(self.team.learn, (0, 0, _BY_COPY))(self.layout.keys(keys), states, experience)
 
 
 @dataclass(frozen=True)
 class _PlainTeams(ManyTeams):
-    def init(self, keys: Any) -> list[Any]:
+    def init(self, keys: Key) -> list[Tree]:
         return list(map(self.team.init, self.layout.keys(keys)))
 
-    def act(self, keys: Any, states: list[Any], observations: Any) -> tuple[Any, Any]:
+    def act(self, keys: Key, states: list[Tree], observations: Tree) -> tuple[np.ndarray, Tree]:
         seen = map(partial(_of_copy, jax.device_get(observations)), range(self.layout.count))
         actions, memos = zip(*map(self.team.act, self.layout.keys(keys), states, seen), strict=True)
         return np.stack(actions, axis=1), memos
 
-    def learn(self, keys: Any, states: list[Any], experience: Experience) -> list[Any]:
-        rows = jax.device_get(experience._replace(memo=None, step=None, ended=None))
+    def learn(self, keys: Key, states: list[Tree], experience: Experience) -> list[Tree]:
+        rows = jax.device_get(without(experience, "memo", "step", "ended"))
         ended = np.broadcast_to(experience.ended, self.layout.count)
         experiences = (
             _of_copy(rows, number)._replace(memo=memo, step=experience.step, ended=ended[number])

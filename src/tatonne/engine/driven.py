@@ -8,20 +8,22 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, ArrayLike
 
-from tatonne.core.contracts import Key, Outcome
+from tatonne.core.contracts import Experience, Key, Outcome
 from tatonne.core.errors import InputError, brief, suggest
 from tatonne.core.plan import Experiment, Plan
+from tatonne.core.types import IntLike, Tree
 from tatonne.engine import schedule
 from tatonne.engine.conformance import random_cast
 from tatonne.engine.schedule import Carry, Cast
 from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
 from tatonne.engine.stepper import PlainStepper, Stepper
-from tatonne.engine.teams import JointTeam, PlainTeam, is_double
+from tatonne.engine.teams import JointTeam, PlainTeam, Team, is_double
 from tatonne.engine.vetting import Foul, is_traced
 from tatonne.engine.wrapping import Wrapper
 
-Given = Mapping[str, tuple[Any, Any]]
+Given = Mapping[str, tuple[np.ndarray, np.ndarray]]
 """By role: which seats have an action from outside, and those actions."""
 
 
@@ -33,8 +35,12 @@ class Driven:
         learning: Whether those agents go on learning.
 
     Example:
-        >>> run = Driven(plan)
-        >>> rewards, metrics = run.step({"seller_0": 1e-6})
+        >>> from tatonne.core.plan import Plan
+        >>> from tatonne.engine.driven import Driven
+        >>> from tatonne.mechanisms import Auction
+        >>> rewards, metrics = Driven(Plan(Auction())).step({"bidder_0": 0.25, "bidder_1": 0.5})
+        >>> float(metrics["revenue"])
+        0.5
     """
 
     def __init__(self, plan: Plan, learning: bool = False) -> None:
@@ -57,7 +63,7 @@ class Driven:
         """Start again from the first step of a seed."""
         self.now, self.ended = 0, False
         """The steps played, and whether the last of them ended an episode."""
-        self.actions: dict[str, Any] = {}
+        self.actions: dict[str, Array] = {}
         """By role, what was played at the last step."""
         self._given = {
             role.name: (np.zeros(role.count, bool), np.zeros((role.count, *role.actions.shape))) for role in self.roles
@@ -67,7 +73,7 @@ class Driven:
         self.observations = self.last_observations = self._stepper.first
         """By role: what the next step's agents will see, and what the last step left. They differ after an episode."""
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, Any]]:
+    def step(self, actions: Mapping[str, ArrayLike]) -> tuple[dict[str, float], dict[str, np.ndarray]]:
         """Each seat's reward, and the step's metrics. A slow role's action counts only when it is due."""
         chosen = {name: self._checked(name, action) for name, action in actions.items()}
         for role in self.roles:
@@ -86,12 +92,12 @@ class Driven:
         metrics = {name: np.array(flow) for name, flow in flows.items()}
         return dict(zip(self.seats, metrics.pop("reward").tolist(), strict=True)), metrics
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, np.ndarray]:
         """The levels that the world and its agents describe now."""
         with jax.enable_x64(self._double):
             return {name: np.array(level, float) for name, level in self._stepper.call(_describe).items()}
 
-    def _checked(self, name: str, action: Any) -> np.ndarray:
+    def _checked(self, name: str, action: object) -> np.ndarray:
         if name not in self.seats:
             raise InputError(f"no seat {name!r}. {suggest(name, self.seats)}")
         role = self.seats[name][0]
@@ -105,10 +111,10 @@ class Driven:
         return numbers
 
 
-def _overruled(given: Given, actions: Mapping[str, Any]) -> dict[str, Any]:
+def _overruled(given: Given, actions: Mapping[str, Array]) -> dict[str, Array]:
     """The agents' actions by role, with those from outside in their places."""
 
-    def of(role: str, own: Any) -> Any:
+    def of(role: str, own: Array) -> Any:
         is_given, chosen = given[role]
         where = jnp.where if is_traced(chosen) else np.where
         return where(is_given, chosen.T.astype(own.dtype), own.T).T
@@ -121,9 +127,9 @@ class _Overruled(Wrapper):
     """A world that takes some actions from outside, and notes all that were played."""
 
     given: Given
-    played: dict[str, Any]
+    played: dict[str, Array]
 
-    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+    def step(self, key: Key, state: Tree, actions: Mapping[str, Array]) -> tuple[Tree, Outcome]:
         self.played.update(_overruled(self.given, actions))
         return self.world.step(key, state, dict(self.played))
 
@@ -131,14 +137,14 @@ class _Overruled(Wrapper):
 class _Resting:
     """A team whose members learn nothing from a step that they did not play; or, unless `learning`, from any."""
 
-    def __init__(self, team: Any, given: Given, learning: bool) -> None:
+    def __init__(self, team: Team, given: Given, learning: bool) -> None:
         self._team, self._learning = team, learning
         self._is_given = team.mine({role: is_given for role, (is_given, _) in given.items()})
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._team, name)
 
-    def learn(self, keys: Any, states: Any, experience: Any) -> Any:
+    def learn(self, keys: Key, states: Any, experience: Experience) -> Tree:
         if not self._learning:
             return states
         if isinstance(self._team, PlainTeam):
@@ -148,26 +154,27 @@ class _Resting:
         return jax.tree.map(lambda old, new: jnp.where(rests, jnp.transpose(old), jnp.transpose(new)).T, states, learnt)
 
 
-def _start(cast: Cast, seed: Any) -> tuple[Carry, Any]:
+def _start(cast: Cast, seed: IntLike) -> tuple[Carry, Tree]:
     carry = schedule.start(cast, seed)
     return carry, cast.world.observe(carry.world)
 
 
-def _start_compiled(cast: Cast, seed: Any) -> tuple[Carry, Any]:
+def _start_compiled(cast: Cast, seed: IntLike) -> tuple[Carry, Tree]:
     carry = schedule.start_compiled(cast, seed)
     return carry, cast.world.observe(carry.world)
 
 
-def _step(learning: bool, cast: Cast, carry: Carry, now: Any, given: Given) -> tuple[Carry, Any]:
+def _step(learning: bool, cast: Cast, carry: Carry, now: IntLike, given: Given) -> tuple[Carry, Tree]:
     world = _Overruled(cast.world, given, played={})
     teams: Any = tuple(_Resting(team, given, learning) for team in cast.teams)
     carry, played = schedule.step(Cast(world, teams), carry, now)
     left = cast.world.observe(carry.world)
+    following: Mapping[str, Tree] | None
     if is_traced(now) and carry.episode:  # compiled code can look ahead, and leave the last state for `describe`
         following = cast.world.observe(schedule.opened(cast, carry, now + 1).world)
     else:
         carry = schedule.opened(cast, carry, now + 1)
-        following = carry.episode and cast.world.observe(carry.world)
+        following = cast.world.observe(carry.world) if carry.episode else None
     return carry, (played.flows, world.played, left, following)
 
 
@@ -175,5 +182,5 @@ _STEPS = {learning: partial(_step, learning) for learning in (False, True)}
 """Programs are kept by function, so each is made once."""
 
 
-def _describe(cast: Cast, carry: Carry) -> tuple[Carry, Any]:
+def _describe(cast: Cast, carry: Carry) -> tuple[Carry, Tree]:
     return carry, schedule.describe(cast, carry)

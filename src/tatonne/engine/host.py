@@ -1,12 +1,12 @@
 """The host driver: the same schedule, one seed at a time, for worlds and agents in plain Python."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise, repeat
 from time import perf_counter
-from typing import Any
 
 import numpy as np
+from jaxtyping import ArrayLike
 
 from tatonne.core.errors import InputError
 from tatonne.core.plan import Plan
@@ -30,11 +30,11 @@ class _PlainRun:
         self._cast = host_cast(plan)
         self._carry = schedule.start(self._cast, np.uint32(seed))
 
-    def advance(self, first: int, last: int) -> dict[str, Any]:
+    def advance(self, first: int, last: int) -> Mapping[str, ArrayLike]:
         self._carry, sums, _ = rollout(self._cast, self._carry, first, last - first)
         return sums
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Mapping[str, ArrayLike]:
         return schedule.describe(self._cast, self._carry)
 
 
@@ -56,8 +56,8 @@ class _LoneRun:
             yield from np.asarray(keys_during(self._streams, moments).world)
             moment += 2 * count
 
-    def advance(self, first: int, last: int) -> dict[str, Any]:
-        sums: dict[str, Any] = {}
+    def advance(self, first: int, last: int) -> Mapping[str, ArrayLike]:
+        sums: dict[str, float] = {}
         step, state = self._world.step, self._state
         for now, key in zip(range(first, last), self._step_keys, strict=False):
             returned = step(key, state, {})
@@ -69,7 +69,7 @@ class _LoneRun:
         self._state = state
         return sums
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Mapping[str, ArrayLike]:
         return dict(self._describe(self._state))
 
 
@@ -86,7 +86,7 @@ def _run_of(plan: Plan, seed: int) -> MixedRun | _PlainRun | _LoneRun:
 def play(plan: Plan, seed: int, edges: np.ndarray) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
     """Run one seed, yielding each stretch of segments as a batch of one lane: its edges, flows and levels."""
     run, began, done = _run_of(plan, seed), perf_counter(), 0
-    flows, levels = list[dict[str, Any]](), list[dict[str, Any]]()
+    flows, levels = list[Mapping[str, ArrayLike]](), list[Mapping[str, ArrayLike]]()
     for count, (first, last) in enumerate(pairwise(edges.tolist()), 1):
         flows.append(run.advance(first, last))
         # A copy, since a plain world may go on to change an array in place.
@@ -101,7 +101,7 @@ def play(plan: Plan, seed: int, edges: np.ndarray) -> Iterator[tuple[np.ndarray,
             flows, levels, began, done = [], [], perf_counter(), count
 
 
-def _as_batch(segments: Sequence[dict[str, Any]], absent: float) -> Signals:
+def _as_batch(segments: Sequence[Mapping[str, ArrayLike]], absent: float) -> Signals:
     """Each signal shaped (1, segment, ...). A segment that lacks it holds `absent`."""
     examples = {name: value for segment in segments for name, value in segment.items()}
     blanks = {name: np.full(np.shape(value), absent) for name, value in examples.items()}

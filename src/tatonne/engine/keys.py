@@ -4,13 +4,14 @@ Step t restarts an episode at moment 2t, acts at 2t + 1 and learns at 2t + 2. Mo
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from tatonne.core.contracts import Key
+from tatonne.core.types import IntLike, Tensor
 
 _KEYS_TO_A_BLOCK = 2**14  # 128 kB: enough to spread the cost of a call from Python
 _MOST_MOMENTS = 2048
@@ -24,7 +25,7 @@ class Keys(NamedTuple):
 
 
 @partial(jax.jit, static_argnums=1)
-def streams_of(seed: Any, counts: tuple[int, ...]) -> Keys:
+def streams_of(seed: IntLike, counts: tuple[int, ...]) -> Keys:
     """The streams of one seed, for teams of these sizes. The world's draws do not depend on who plays."""
     world, agents = jax.random.split(jax.random.key_data(jax.random.key(seed, impl="threefry2x32")))
     each = jax.vmap(jax.random.fold_in, (None, 0))(agents, jnp.arange(sum(counts)))
@@ -32,13 +33,13 @@ def streams_of(seed: Any, counts: tuple[int, ...]) -> Keys:
 
 
 @jax.jit
-def _at(streams: Keys, moment: Any) -> Keys:
+def _at(streams: Keys, moment: IntLike) -> Keys:
     of_members = jax.vmap(jax.random.fold_in, (0, None))
     return Keys(jax.random.fold_in(streams.world, moment), [of_members(team, moment) for team in streams.teams])
 
 
 @jax.jit
-def keys_during(streams: Keys, moments: Any) -> Keys:
+def keys_during(streams: Keys, moments: Tensor) -> Keys:
     """The keys of several moments, along a new first axis."""
     return jax.vmap(_at, (None, 0))(streams, moments)
 
@@ -59,6 +60,6 @@ class KeyBook:
         return Keys(self._block.world[row], [team[row] for team in self._block.teams])
 
 
-def keys_at(streams: Keys | KeyBook, moment: Any) -> Keys:
+def keys_at(streams: Keys | KeyBook, moment: IntLike) -> Keys:
     """The world's key and each team's, at one moment."""
-    return streams.at(moment) if isinstance(streams, KeyBook) else _at(streams, moment)
+    return streams.at(int(moment)) if isinstance(streams, KeyBook) else _at(streams, moment)

@@ -1,22 +1,26 @@
 """The one rollout. It is a pure function of a compiled cast, so JAX can batch it and differentiate it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, ArrayLike
 
+from tatonne.core.types import IntLike, Tensor, Tree
 from tatonne.engine import schedule
 from tatonne.engine.schedule import Carry, Cast, Played
 
-Keep = Callable[[Carry, Played], Any]
+Keep = Callable[[Carry, Played], Tree]
 """Picks what to keep of a step, given the carry after it."""
 
 
 class Rollout(NamedTuple):
+    """Some steps, played."""
+
     carry: Carry
-    sums: dict[str, Any]
+    sums: Mapping[str, Tensor]
     """Each flow, summed over the steps."""
     kept: Any
     """What was kept of each step, along a new first axis."""
@@ -26,18 +30,18 @@ start = jax.jit(schedule.start_compiled)
 
 
 @jax.jit
-def step(cast: Cast, carry: Carry, now: Any) -> tuple[Carry, Played]:
+def step(cast: Cast, carry: Carry, now: Array) -> tuple[Carry, Played]:
     """One step of a compiled cast. It is traced once, however many programs use it."""
     carry, played = schedule.step(cast, carry, now)
     return carry, played._replace(flows={name: jnp.asarray(flow, float) for name, flow in played.flows.items()})
 
 
-def begin(cast: Cast, seed: Any) -> Carry:
+def begin(cast: Cast, seed: IntLike) -> Carry:
     """The carry before the first step of a seed, whether or not the cast is compiled."""
     return start(cast, seed) if cast.compiled else schedule.start(cast, seed)
 
 
-def rollout(cast: Cast, carry: Carry, first: Any, steps: Any, keep: Keep | None = None) -> Rollout:
+def rollout(cast: Cast, carry: Carry, first: IntLike, steps: IntLike, keep: Keep | None = None) -> Rollout:
     """Play `steps` steps, of which the earliest is step `first`.
 
     Args:
@@ -49,9 +53,9 @@ def rollout(cast: Cast, carry: Carry, first: Any, steps: Any, keep: Keep | None 
         keep: What to keep of each step; by default, nothing.
     """
     if not cast.compiled:
-        return _in_python(cast, carry, int(first), steps, keep)
+        return _in_python(cast, carry, int(first), int(steps), keep)
 
-    def one_step(loop: tuple[Carry, Any], now: Any) -> tuple[tuple[Carry, Any], Any]:
+    def one_step(loop: tuple[Carry, dict[str, Array]], now: Array) -> tuple[tuple[Carry, dict[str, Array]], Tree]:
         carry, played = step(cast, loop[0], now)
         return (carry, jax.tree.map(jnp.add, loop[1], played.flows)), keep(carry, played) if keep else None
 
@@ -66,14 +70,14 @@ def rollout(cast: Cast, carry: Carry, first: Any, steps: Any, keep: Keep | None 
     return Rollout(carry, sums, None)
 
 
-def add_flows(sums: dict[str, Any], flows: dict[str, Any]) -> None:
+def add_flows(sums: dict[str, Tensor], flows: Mapping[str, ArrayLike]) -> None:
     """Add one step's flows to their sums, in a loop in Python."""
     for name, flow in flows.items():
         sums[name] = sums.get(name, 0) + np.asarray(flow, float)
 
 
 def _in_python(cast: Cast, carry: Carry, first: int, steps: int, keep: Keep | None) -> Rollout:
-    sums: dict[str, Any] = {}
+    sums: dict[str, Tensor] = {}
     kept = []
     for now in range(first, first + steps):
         carry, played = schedule.step(cast, carry, now)
@@ -83,12 +87,7 @@ def _in_python(cast: Cast, carry: Carry, first: int, steps: int, keep: Keep | No
     return Rollout(carry, sums, jax.tree.map(lambda *rows: np.array(rows), *kept) if kept else None)
 
 
-def signals(cast: Cast, seed: Any, steps: int) -> dict[str, Any]:
-    """Every flow and level of one seed, with a row for each of steps 1 to `steps`.
-
-    Example:
-        >>> cast = cast_of(seat(plan))
-        >>> slopes = jax.grad(lambda world: signals(cast._replace(world=world), 0, 50)["price"][-1])(cast.world)
-    """
+def signals(cast: Cast, seed: IntLike, steps: int) -> dict[str, Tensor]:
+    """Every flow and level of one seed, with a row for each of steps 1 to `steps`. JAX can differentiate them."""
     carry = begin(cast, jnp.asarray(seed, jnp.uint32))
     return rollout(cast, carry, 0, steps, lambda carry, played: played.flows | schedule.describe(cast, carry)).kept

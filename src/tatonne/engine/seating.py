@@ -13,6 +13,7 @@ from tatonne.core.contracts import Agent, Role, World
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.plan import Group, Plan, named
 from tatonne.core.spec import explained
+from tatonne.core.types import Tree
 from tatonne.engine.schedule import Cast, has_ended
 from tatonne.engine.teams import JointTeam, PlainTeam, Team, is_compiled, overrides
 
@@ -45,24 +46,24 @@ def seat(plan: Plan) -> Plan:
     return replace(plan, world=world, agents=tuple(sorted(groups, key=lambda g: list(roles).index(g.role))))
 
 
-def seated_agent(agent: Any, world: Any, role: Role) -> Any:
+def seated_agent(agent: object, world: World, role: Role) -> Any:
     """The agent set up for a role. A plain class needs no setting up."""
     return agent.seated(world, role) if isinstance(agent, Agent) else agent
 
 
-def _in_role(world: Any, group: Group, role: Role) -> Group:
+def _in_role(world: World, group: Group, role: Role) -> Group:
     with located(f"agents.{group.name}"):
         return replace(group, agent=seated_agent(group.agent, world, role))
 
 
-def _require_methods(part: Any, *names: str) -> None:
+def _require_methods(part: object, *names: str) -> None:
     if isinstance(part, type):
         raise InputError(f"{part.__name__} is a class. Pass an instance: {part.__name__}().")
     if missing := [name for name in names if not callable(getattr(part, name, None))]:
         raise InputError(f"{type(part).__name__} has no method {missing[0]!r}. It needs: {', '.join(names)}.")
 
 
-def _with_traits(world: Any, group: Group, index: int) -> Group:
+def _with_traits(world: World, group: Group, index: int) -> Group:
     if (traits := getattr(world, "traits", None)) is None:
         return group
     with explained("agents", index):
@@ -70,15 +71,18 @@ def _with_traits(world: Any, group: Group, index: int) -> Group:
 
 
 def all_compiled(plan: Plan) -> bool:
+    """Whether the world and every agent can be compiled."""
     return is_compiled(plan.world) and all(is_compiled(group.agent) for group in plan.agents)
 
 
-def team_of(agent: Any, role: Role, first: int, count: int) -> Team:
+def team_of(agent: Agent, role: Role, first: int, count: int) -> Team:
+    """The kind of team that suits an agent, in `count` seats of a role from seat `first` on."""
     kind = (JointTeam if getattr(agent, "joint", False) else Team) if is_compiled(agent) else PlainTeam
     return kind(agent, role, first, count)
 
 
-def teams_of(world: Any, groups: Sequence[Group]) -> tuple[Team, ...]:
+def teams_of(world: World, groups: Sequence[Group]) -> tuple[Team, ...]:
+    """A team for each group, in seating order."""
     roles = {role.name: role for role in method(world, "roles")()}
     taken = dict.fromkeys(roles, 0)
     teams = []
@@ -89,10 +93,11 @@ def teams_of(world: Any, groups: Sequence[Group]) -> tuple[Team, ...]:
 
 
 def cast_of(plan: Plan) -> Cast:
+    """The world and teams of a plan that `seat` has prepared."""
     return Cast(plan.world, teams_of(plan.world, plan.agents))
 
 
-def method(world: Any, name: str) -> Callable[..., Any]:
+def method(world: object, name: str) -> Callable[..., Any]:
     """A world's optional method, or the default for a plain class that lacks it."""
     return getattr(world, name, None) or partial(getattr(World, name), world)
 
@@ -118,5 +123,5 @@ def host_cast(plan: Plan) -> Cast:
 
 
 @partial(jax.jit, static_argnums=0)
-def _call(name: str, world: Any, *args: Any) -> Any:
+def _call(name: str, world: World, *args: Tree) -> Any:
     return method(world, name)(*args)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
 from time import perf_counter
-from typing import Any
 
 import jax
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from tatonne.core.compiling import use_disk_cache
 from tatonne.core.cores import core_count, end_if_stopped, spread
 from tatonne.core.errors import InputError, suggest
-from tatonne.core.plan import Plan, require_within_limits
+from tatonne.core.plan import Plan, Record, require_within_limits
 from tatonne.core.processes import share_out
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
@@ -55,7 +54,7 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
     whole = [require_within_limits(seat(plan)) for plan in plans]
     plans = [replace(plan, seeds=_seeds_in_segments(plan)) for plan in whole]
     casts = {i: cast_of(plan) for i, plan in enumerate(plans) if all_compiled(plan)}
-    alike: dict[Any, list[int]] = {}
+    alike: dict[tuple[Shape, int, Record], list[int]] = {}
     for index, cast in ((index, cast) for index, cast in casts.items() if plans[index].seeds):
         alike.setdefault((Shape.of(cast), plans[index].steps, plans[index].record), []).append(index)
     workers = workers or core_count()
@@ -138,7 +137,7 @@ def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[i
     with compiled.turn_to_compile(shape):
         programs = compiled.compile_batch(shape, varying, width)
 
-    def player(lanes: np.ndarray, edges: np.ndarray) -> Any:
+    def player(lanes: np.ndarray, edges: np.ndarray) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
         lanes = np.resize(lanes, width)  # the last batch repeats lanes to fill up
         leaves = [c[rows[lanes]] if varies else c[0] for c, varies in zip(columns, varying, strict=True)]
         return compiled.play(programs, casts[indices[0]], leaves, seeds[lanes], edges)

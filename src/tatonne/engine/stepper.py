@@ -11,9 +11,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.stages import Compiled
+from jax.tree_util import PyTreeDef
+from jaxtyping import Array
 
 from tatonne.core.compiling import compile_kernel, compiled_once
 from tatonne.core.freshness import forgetful
+from tatonne.core.types import IntLike, Tensor, Tree
 from tatonne.engine import vetting
 from tatonne.engine.schedule import Cast
 
@@ -21,7 +25,7 @@ from tatonne.engine.schedule import Cast
 class _Layout:
     """Where each leaf of a tree lies among the packed arrays."""
 
-    def __init__(self, like: Any) -> None:
+    def __init__(self, like: Tree) -> None:
         leaves, self._structure = jax.tree.flatten(like)
         self._types = list(dict.fromkeys(leaf.dtype for leaf in leaves))
         self._places, ends = [], [0] * len(self._types)
@@ -30,13 +34,13 @@ class _Layout:
             self._places.append((array, slice(ends[array], ends[array] + prod(leaf.shape)), leaf.shape))
             ends[array] += prod(leaf.shape)
 
-    def pack(self, tree: Any) -> list[Any]:
+    def pack(self, tree: Tree) -> list[Array]:
         leaves, parts = list(map(jnp.asarray, jax.tree.leaves(tree))), [list[Any]() for _ in self._types]
         for leaf, (array, _, _) in zip(leaves, self._places, strict=True):
             parts[array].append(leaf.ravel().astype(self._types[array]))
         return list(map(jnp.concatenate, parts))
 
-    def unpack(self, arrays: Sequence[Any]) -> Any:
+    def unpack(self, arrays: Sequence[Tensor]) -> Any:
         return jax.tree.unflatten(self._structure, [arrays[i][at].reshape(shape) for i, at, shape in self._places])
 
 
@@ -46,7 +50,7 @@ class PlainStepper:
     def __init__(self, cast: Cast, start: Callable[..., Any], seed: int) -> None:
         self._cast, (self._carry, self.first) = cast, start(cast, np.uint32(seed))
 
-    def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
+    def call(self, function: Callable[..., Any], *inputs: Tree) -> Any:
         self._carry, shown = function(self._cast, self._carry, *inputs)
         return shown
 
@@ -60,7 +64,7 @@ class Stepper:
         self._cast, self._carry, shown = self._programs.start(cast, np.uint32(seed))
         self.first = jax.tree.map(np.array, shown)
 
-    def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
+    def call(self, function: Callable[..., Any], *inputs: Tree) -> Any:
         key = function, *((np.shape(leaf), np.result_type(leaf)) for leaf in jax.tree.leaves(inputs))
         if key not in self._programs.steps:
             self._programs.steps[key] = self._programs.compile(function, self._cast, self._carry, inputs)
@@ -72,7 +76,9 @@ class Stepper:
 class _Programs:
     """All that casts of one shape share."""
 
-    def __init__(self, start: Callable[..., Any], structure: Any, types: Any, double: bool) -> None:
+    def __init__(
+        self, start: Callable[..., Any], structure: PyTreeDef, types: Sequence[jax.core.ShapedArray], double: bool
+    ) -> None:
         cast = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in types])
         self._structure = structure
         with vetting.tracing():
@@ -81,19 +87,19 @@ class _Programs:
         self._layouts = casts, carries = tuple(map(_Layout, self._like))
         self.steps: dict[Any, Any] = {}
 
-        def packed(cast: Cast, seed: Any) -> Any:
+        def packed(cast: Cast, seed: IntLike) -> Tree:
             carry, shown = start(cast, seed)
             return casts.pack(cast), carries.pack(carry), shown
 
         self.start = lambda cast, seed: compiled_once(packed, cast, seed)(cast, seed)
 
-    def compile(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, _Layout]:
+    def compile(self, function: Callable[..., Any], *arguments: Any) -> tuple[Compiled, _Layout]:
         casts, carries = self._layouts
         with vetting.tracing():
             showing = _Layout(jax.eval_shape(function, *self._like, *arguments[-1])[1])
             vetting.require_no_host_draws(self._structure, function, *self._like, *arguments[-1])
 
-        def packed(cast: Any, carry: Any, inputs: Any) -> Any:
+        def packed(cast: list[Array], carry: list[Array], inputs: tuple[Tree, ...]) -> Tree:
             carry, shown = function(casts.unpack(cast), carries.unpack(carry), *inputs)
             return carries.pack(carry), showing.pack(shown)
 

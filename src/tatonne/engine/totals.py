@@ -1,16 +1,18 @@
 """Many short runs of which no series is kept. Each batch of seeds is one call, from its start to its totals."""
 
-from collections.abc import Callable
-from math import prod
+from collections.abc import Callable, Mapping
+from math import ceil, prod
 from threading import Event
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.core.compiling import compiled_once
 from tatonne.core.cores import spread
+from tatonne.core.types import IntLike, Tensor
 from tatonne.engine import schedule
 from tatonne.engine.compiled import BATCH_BYTES, Shape, preview
 from tatonne.engine.ledger import Signals
@@ -43,7 +45,7 @@ def totals(
     """Play a compiled cast on each of these seeds. `advance` hears of the steps done."""
     shape = Shape.of(cast)
     lane_bytes, flows, levels = preview(shape)
-    width = min(_WIDEST, max(1, BATCH_BYTES // lane_bytes), _VECTOR * -(-len(seeds) // _VECTOR))
+    width = min(_WIDEST, max(1, BATCH_BYTES // lane_bytes), _VECTOR * ceil(len(seeds) / _VECTOR))
     # Solvers take different numbers of iterations in each seed, so they gain nothing from running abreast.
     width = 1 if any(getattr(team.agent, "is_solver", False) for team in cast.teams) else width
     edges = np.array([0, max(steps - end_steps, 0), steps], np.int32)
@@ -73,11 +75,11 @@ def totals(
     return Sums(take(flows), take(flows), take(levels))
 
 
-def _batch(width: int, cast: Cast, first_seed: Any, edges: Any) -> Any:
+def _batch(width: int, cast: Cast, first_seed: Array, edges: Array) -> Array:
     """One array, with a column for each seed: each array that leaves a call costs more than the arithmetic on it."""
 
-    def one(seed: Any) -> Any:
-        def stretch(carry: schedule.Carry, ends: Any) -> tuple[schedule.Carry, Any]:
+    def one(seed: IntLike) -> Array:
+        def stretch(carry: schedule.Carry, ends: tuple[Array, Array]) -> tuple[schedule.Carry, Mapping[str, Tensor]]:
             return rollout(cast, carry, ends[0], ends[1] - ends[0])[:2]
 
         carry, sums = jax.lax.scan(stretch, start(cast, seed), (edges[:-1], edges[1:]))

@@ -4,16 +4,20 @@ import random
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, ArrayLike
 
 from tatonne.core.contracts import Discrete, Outcome, Role, field_of
 from tatonne.core.errors import InputError, brief
 from tatonne.core.freshness import Survey
+from tatonne.core.types import BoolLike, IntLike, RealLike, Tensor, Tree
 from tatonne.core.users_code import place_of_error, place_of_match, place_of_result
+
+Value = TypeVar("Value")
 
 _RESERVED = ("case", "seed", "step", "agent", "reward")
 """The engine's own columns."""
@@ -30,25 +34,27 @@ class ContractError(InputError, AssertionError):
     """A world or agent breaks its contract."""
 
 
-def is_traced(value: Any) -> bool:
+def is_traced(value: object) -> bool:
+    """Whether a value stands for numbers that are not known until compiled code runs."""
     return isinstance(value, jax.core.Tracer)
 
 
-def _broken(part: Any, method: str, fault: str) -> ContractError:
+def _broken(part: object, method: str, fault: str) -> ContractError:
     return ContractError(f"{place_of_result(getattr(part, 'original', part), method)}: {fault}")
 
 
-def _of(role: Role, by_role: Any, what: str, world: Any, method: str) -> Any:
+def _of(role: Role, by_role: object, what: str, world: object, method: str) -> Any:
     if not isinstance(by_role, Mapping) or role.name not in by_role:
         raise _broken(world, method, f"{what} have no entry for the role {role.name!r}. Give a dict by role.")
     return by_role[role.name]
 
 
-def _shape(value: Any) -> tuple[int, ...]:
+def _shape(value: ArrayLike) -> tuple[int, ...]:
     return value.shape if hasattr(value, "shape") else jax.eval_shape(jnp.asarray, value).shape
 
 
-def require_observations(world: Any, roles: Sequence[Role], observations: Any) -> None:
+def require_observations(world: object, roles: Sequence[Role], observations: Tree) -> None:
+    """Each role must have observations, with a row for each of its agents."""
     for role in roles:
         for path, leaf in jax.tree.leaves_with_path(_of(role, observations, "observations", world, "observe")):
             if np.shape(leaf)[:1] != (role.count,):
@@ -59,17 +65,18 @@ def require_observations(world: Any, roles: Sequence[Role], observations: Any) -
                 )
 
 
-def copies_of(world: Any) -> tuple[int, ...]:
+def copies_of(world: object) -> tuple[int, ...]:
     """The axis that a stand-in for many copies of a world adds to its shapes. A single copy is vetted in its place."""
     return getattr(world, "copies", ()) if hasattr(world, "original") else ()
 
 
-def require_ended(world: Any, ended: Any) -> None:
+def require_ended(world: object, ended: BoolLike) -> None:
+    """A world's `ended` must give one true or false."""
     if np.shape(ended) != () and not copies_of(world):
         raise _broken(world, "ended", f"it should give one true or false, not an array of shape {np.shape(ended)}.")
 
 
-def require_outcome(world: Any, roles: Sequence[Role], returned: Any, has_episodes: bool = False) -> None:
+def require_outcome(world: object, roles: Sequence[Role], returned: object, has_episodes: bool = False) -> None:
     """What a world's `step` returned must be a state and an `Outcome` of the right shapes."""
     if copies_of(world):
         return
@@ -83,7 +90,9 @@ def require_outcome(world: Any, roles: Sequence[Role], returned: Any, has_episod
     require_signals(world, "step", roles, metrics, taken=("episodes", "return") if has_episodes else ())
 
 
-def require_signals(part: Any, method: str, roles: Sequence[Role], signals: Any, taken: Sequence[str] = ()) -> None:
+def require_signals(
+    part: object, method: str, roles: Sequence[Role], signals: object, taken: Sequence[str] = ()
+) -> None:
     """Each must be one number or one for each agent, under a name that would overwrite nothing."""
     if not isinstance(signals, Mapping):
         raise _broken(part, method, f"its signals should be a dict by name, not {brief(signals)}.")
@@ -96,7 +105,8 @@ def require_signals(part: Any, method: str, roles: Sequence[Role], signals: Any,
             raise _broken(part, method, f"{name!r} has shape {_shape(value)}, and should be {wanted}.")
 
 
-def require_action_shape(agent: Any, role: Role, actions: Any) -> None:
+def require_action_shape(agent: object, role: Role, actions: ArrayLike) -> None:
+    """Each of a team's actions must have the shape that its role states."""
     if np.shape(actions)[1:] != role.actions.shape:
         fault = f"an action of {role.name!r} must have shape {role.actions.shape}, not {np.shape(actions)[1:]}."
         raise _broken(agent, "act", fault)
@@ -105,18 +115,18 @@ def require_action_shape(agent: Any, role: Role, actions: Any) -> None:
 class Foul(NamedTuple):
     """The first illegal action of a run. Compiled code cannot raise, so it carries this out."""
 
-    step: Any
+    step: IntLike
     """−1 while there is none."""
-    team: Any
-    action: Any
+    team: IntLike
+    action: RealLike
 
     @classmethod
     def none(cls) -> "Foul":
         return cls(np.int32(-1), np.int32(0), np.float32(0))
 
-    def after(self, now: Any, team: int, role: Role, actions: Any, observation: Any) -> "Foul":
+    def after(self, now: IntLike, team: int, role: Role, actions: Tensor, observation: Tree) -> "Foul":
         """With a team's actions looked over."""
-        xp: Any = jnp if is_traced(now) or is_traced(actions) else np
+        xp = jnp if is_traced(now) or is_traced(actions) else np
         space, actions = role.actions, xp.asarray(actions)
         if isinstance(space, Discrete):
             is_legal = (actions >= 0) & (actions < space.choices) & (actions % 1 == 0)
@@ -127,7 +137,7 @@ class Foul(NamedTuple):
             is_legal = xp.isfinite(actions) & (space.low <= actions) & (actions <= space.high)
         is_first = (self.step < 0) & ~is_legal.all()
         found = Foul(now, team, actions.ravel()[is_legal.ravel().argmin()])
-        return Foul(*(xp.where(is_first, new, old).astype(old.dtype) for new, old in zip(found, self, strict=True)))
+        return jax.tree.map(lambda new, old: xp.where(is_first, new, old).astype(old.dtype), found, self)
 
     def refuse(self, teams: Sequence[Any], seeds: Sequence[int] = ()) -> None:
         """Raise if there was one. With `seeds`, each field has a value for each."""
@@ -140,23 +150,23 @@ class Foul(NamedTuple):
             raise _broken(team.agent, "act", fault)
 
 
-def widened(state: Any) -> Any:
+def widened(state: Value) -> Value:
     """A compiled state as arrays of definite types. In a run in float64, no part of it stays in float32."""
 
-    def widen(leaf: Any) -> Any:
+    def widen(leaf: Array) -> Array:
         leaf = jnp.asarray(leaf)
         return leaf.astype(jnp.result_type(float) if leaf.dtype == np.float32 else leaf.dtype)
 
     return jax.tree.map(widen, state)
 
 
-def kept_like(before: Any, after: Any, part: Any, method: str) -> Any:
+def kept_like(before: Value, after: Value, part: object, method: str) -> Value:
     """A compiled state after a step, in the types that it started with. It must lose nothing by that."""
     if len({jax.tree.structure(after), jax.tree.structure(before)}) > 1:
         old, new = (brief(jax.tree.map(lambda _: ..., tree)) for tree in (before, after))
         raise _broken(part, method, f"the state changed its structure from {old} to {new}. Return what `init` does.")
 
-    def keep(path: Any, old: Any, new: Any) -> Any:
+    def keep(path: jax.tree_util.KeyPath, old: Array, new: Array) -> Array:
         name, new = f"state{jax.tree_util.keystr(path)}", jnp.asarray(new)
         if new.shape != old.shape:
             raise _broken(
@@ -194,7 +204,7 @@ def tracing() -> Iterator[None]:
         raise ContractError(f"{place}: {type(error).__name__}: {cause}") from error
 
 
-def require_no_host_draws(parts: Any, play: Callable[..., Any], *arguments: Any) -> None:
+def require_no_host_draws(parts: Tree, play: Callable[..., Any], *arguments: Tree) -> None:
     """A draw from NumPy or Python is made once, while tracing, and would then stand for every step and seed.
 
     `play` must use no cache of traces. It is traced twice: a generator that has moved on, or two traces that differ,
@@ -226,7 +236,7 @@ def require_no_host_draws(parts: Any, play: Callable[..., Any], *arguments: Any)
         )
 
 
-def _state(generator: Any) -> Any:
+def _state(generator: Any) -> object:
     if isinstance(generator, random.SystemRandom):
         return None
     return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()

@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic
 
-from tatonne.core.contracts import Key, Outcome
+from jaxtyping import Array, ArrayLike
+
+from tatonne.core.contracts import Key, Outcome, State
+from tatonne.core.types import BoolLike, Tree
+from tatonne.engine.playable import Playable
 from tatonne.engine.schedule import has_ended
 from tatonne.engine.teams import is_compiled, is_double
 from tatonne.engine.vetting import copies_of
@@ -16,13 +20,13 @@ def static(**options: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Wrapper:
+class Wrapper(Generic[State]):
     """Passes everything on to the world inside. A subclass replaces what it changes."""
 
-    world: Any
+    world: Playable
 
     @property
-    def original(self) -> Any:
+    def original(self) -> object:
         """The world to name in a message."""
         return getattr(self.world, "original", self.world)
 
@@ -43,17 +47,17 @@ class Wrapper:
         """The axes that follow the seats' in each observation, action and reward."""
         return copies_of(self.world)
 
-    def init(self, key: Key) -> Any:
+    def init(self, key: Key) -> State:
         return self.world.init(key)
 
-    def observe(self, state: Any) -> Mapping[str, Any]:
+    def observe(self, state: State) -> Mapping[str, Tree]:
         return self.world.observe(state)
 
-    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+    def step(self, key: Key, state: State, actions: Mapping[str, Array]) -> tuple[State, Outcome]:
         return self.world.step(key, state, actions)
 
-    def ended(self, state: Any) -> Any:
+    def ended(self, state: State) -> BoolLike | None:
         return has_ended(self.world, state)
 
-    def describe(self, state: Any) -> Mapping[str, Any]:
+    def describe(self, state: State) -> Mapping[str, ArrayLike]:
         return self.world.describe(state)

@@ -4,26 +4,30 @@ A learner picks an option for each head of a discrete action. For a continuous o
 from -1 to 1 over the range worth trying.
 """
 
-from typing import Any
+from math import ceil
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from tatonne.core.contracts import Continuous, Discrete, Key
+from tatonne.core.types import RealLike, Tensor
 
 _E_FOLDS = 2.0  # for each unit of position, where the range has no end
+_FARTHEST = 20  # a position beyond this would overflow float32
 ILLEGAL = -1e30
 """The value of an illegal option. It is finite, so that its probability times its logarithm is 0 and not NaN."""
 
 
-def action_at(position: Array, actions: Continuous, low: Any, high: Any) -> Array:
+def action_at(position: Array, actions: Continuous, low: Array, high: Array) -> Array:
     """The action at a position whose last axis is the heads. Towards an infinite end, it grows exponentially."""
     position = position.reshape(*position.shape[:-1], *actions.shape).astype(jnp.result_type(float))
     has_low, has_high = jnp.isfinite(low), jnp.isfinite(high)
     low, high = jnp.where(has_low, low, 0), jnp.where(has_high, high, 0)
-    rising, falling = jnp.exp(_E_FOLDS * position.clip(-20, 20)), jnp.exp(-_E_FOLDS * position.clip(-20, 20))
-    unbounded = jnp.where(has_low, low + rising, jnp.where(has_high, high - falling, (rising - falling) / 2))
+    exponent = _E_FOLDS * position.clip(-_FARTHEST, _FARTHEST)
+    rising, falling = jnp.exp(exponent), jnp.exp(-exponent)
+    without_low = jnp.where(has_high, high - falling, (rising - falling) / 2)
+    unbounded = jnp.where(has_low, low + rising, without_low)
     between = low + (high - low) * (position + 1) / 2
     return jnp.where(has_low & has_high, between, unbounded).clip(actions.low, actions.high)
 
@@ -34,14 +38,16 @@ def position_of(option: Array, levels: int) -> Array:
 
 
 def action_of(option: Array, actions: Discrete) -> Array:
+    """The role's action, from an option for each head."""
     return option.reshape(*option.shape[:-1], *actions.shape).astype(int)
 
 
-def legal_only(values: Array, mask: Any) -> Array:
+def legal_only(values: Array, mask: Tensor | None) -> Array:
+    """The options' values, with `ILLEGAL` for those that the mask forbids."""
     return values if mask is None else jnp.where(mask, values, ILLEGAL)
 
 
-def greedy(values: Array, actions: Continuous | Discrete, mask: Any) -> Array:
+def greedy(values: Array, actions: Continuous | Discrete, mask: Tensor | None) -> Array:
     """The best legal option of each head, as a policy states it: log-probabilities, or a position."""
     best = legal_only(values, mask).argmax(axis=-1)
     if isinstance(actions, Discrete):
@@ -49,7 +55,7 @@ def greedy(values: Array, actions: Continuous | Discrete, mask: Any) -> Array:
     return position_of(best, values.shape[-1])
 
 
-def epsilon_greedy(key: Key, values: Array, mask: Any, epsilon: Any) -> Array:
+def epsilon_greedy(key: Key, values: Array, mask: Tensor | None, epsilon: RealLike) -> Array:
     """The best legal option of each head or, with probability `epsilon`, any legal one."""
     draw = jax.random.uniform(key, values.shape[:-1], jnp.float32)
     # Given that it explores, the same draw is uniform again on a finer scale.
@@ -65,5 +71,5 @@ def epsilon_greedy(key: Key, values: Array, mask: Any, epsilon: Any) -> Array:
 def mirrored_noise(key: Key, shape: tuple[int, ...]) -> Array:
     """Normal draws shaped (seats, copies, ...). Paired copies get opposite ones, so that their luck cancels."""
     seats, copies, *rest = shape
-    half = jax.random.normal(key, (seats, -(-copies // 2), *rest), jnp.float32)
+    half = jax.random.normal(key, (seats, ceil(copies / 2), *rest), jnp.float32)
     return jnp.concatenate([half, -half], axis=1)[:, :copies]

@@ -16,12 +16,18 @@ FORMAT = 1
 Tree = TypeVar("Tree")
 
 
-def _named(tree: Any) -> dict[str, Any]:
+def _named(tree: object) -> dict[str, Any]:
     return {f"tree{jax.tree_util.keystr(path)}": leaf for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
-def save(path: Path, tree: Any, notes: Mapping[str, Any] = {}) -> None:
-    """Write a checkpoint whole, in place of any earlier one."""
+def save(path: Path, tree: object, notes: Mapping[str, object] = {}) -> None:
+    """Write a checkpoint whole, in place of any earlier one.
+
+    Args:
+        path: The `.npz` file.
+        tree: Arrays, in any nesting of tuples and dicts.
+        notes: Anything that JSON can hold.
+    """
     with draft_of(path) as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, format=FORMAT, notes=json.dumps(dict(notes)), **_named(tree))
 
@@ -41,7 +47,23 @@ def load_named(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
 
 
 def load(path: Path, like: Tree) -> tuple[Tree, dict[str, Any]]:
-    """The tree, which must have the structure and shapes of `like`, and the notes."""
+    """Read a checkpoint.
+
+    Args:
+        path: A file that `save` wrote.
+        like: A tree with the same structure and shapes. Any other is refused.
+
+    Returns:
+        The tree and the notes.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tatonne.learners import checkpoints
+        >>> checkpoints.save(Path("state.npz"), {"price": 2.5}, {"rounds": 7})
+        >>> tree, notes = checkpoints.load(Path("state.npz"), like={"price": 0.0})
+        >>> float(tree["price"]), notes
+        (2.5, {'rounds': 7})
+    """
     stored, notes = _stored(path)
     with located(path):
         wanted = _named(like)

@@ -6,18 +6,19 @@ from all that it met. Its arrays have the leading axes (seats, copies), where th
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 from pydantic import BeforeValidator, Field
 
-from tatonne.core.contracts import Agent, Continuous, Discrete, Key, Role
+from tatonne.core.contracts import Agent, Continuous, Discrete, Key, Memo, Observation, Role, State, World
 from tatonne.core.errors import InputError
 from tatonne.core.kinds import name_of
 from tatonne.core.params import LEAF, Numbers
 from tatonne.core.spec import Fraction, internal
+from tatonne.core.types import IntLike, RealLike, Tree
 from tatonne.engine.baselines import random_action, usual_range
 from tatonne.learners.actions import action_at, action_of, position_of
 from tatonne.learners.features import Scaler, Seen, heads_of
@@ -27,7 +28,7 @@ Levels = Annotated[int, Field(ge=2, le=10_001)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 
 
-def _policy_in(value: Any) -> Any:
+def _policy_in(value: object) -> object:
     return {"file": value} if isinstance(value, str | Path) else value
 
 
@@ -79,7 +80,8 @@ class Batch(NamedTuple):
     """What came after each decision; or after the last alone, unless the learner is `one_step`."""
 
 
-class Learner(Agent):
+# Pydantic wants all of an agent's type variables here. `State` stands for the state in training.
+class Learner(Agent, Generic[State, Observation, Memo]):
     """An agent that is trained before the run, and then plays frozen."""
 
     effort: ClassVar[Effort]
@@ -109,9 +111,15 @@ class Learner(Agent):
     """1 if every episode has one length, so that adding a constant to the rewards changes no choice. Otherwise 0."""
 
     @property
-    def actions(self) -> Continuous | Discrete:
+    def own_role(self) -> Role:
+        """The role that it plays, once it has been seated."""
         assert self.role is not None
-        return self.role.actions
+        return self.role
+
+    @property
+    def actions(self) -> Continuous | Discrete:
+        """What that role may do."""
+        return self.own_role.actions
 
     @property
     def gamma(self) -> float:
@@ -128,7 +136,7 @@ class Learner(Agent):
         """Whether it explores in opposite directions in paired copies."""
         return False
 
-    def seated(self, world: Any, role: Role) -> Self:
+    def seated(self, world: World, role: Role) -> Self:
         if self.start is not None:
             self.start.require_fit(role, name_of(type(self)))
         if isinstance(role.actions, Discrete):
@@ -144,10 +152,10 @@ class Learner(Agent):
             raise InputError(f"low = {ends[0].tolist()} and high = {ends[1].tolist()} are no range in {role.actions}.")
         return self.model_copy(update={"role": role, "ends": ends})
 
-    def of_seed(self, seed: Any) -> Self:
+    def of_seed(self, seed: IntLike) -> Self:
         return self if self.start is None else self.model_copy(update={"start": self.start.of_seed(seed)})
 
-    def act(self, key: Key, state: Any, observation: Any) -> tuple[Any, Any]:
+    def act(self, key: Key, state: Tree, observation: Tree) -> tuple[Array, Tree]:
         """Before training, it plays at random."""
         return random_action(key, self.actions, self.ends, observation), ()
 
@@ -182,19 +190,19 @@ class Learner(Agent):
         )
 
     @abstractmethod
-    def begin(self, key: Key, rows: tuple[int, int, int], weights: Weights | None) -> Any:
+    def begin(self, key: Key, rows: tuple[int, int, int], weights: Weights | None) -> State:
         """The first state, for rounds of (decisions, seats, copies). `weights` are those to go on from."""
 
     @abstractmethod
-    def explore(self, key: Key, state: Any, seen: Seen, progress: Any) -> Array:
+    def explore(self, key: Key, state: State, seen: Seen, progress: RealLike) -> Array:
         """A choice for each head. `progress` runs from 0 to 1 over the training."""
 
     @abstractmethod
-    def update(self, key: Key, state: Any, batch: Batch, progress: Any) -> Any:
+    def update(self, key: Key, state: State, batch: Batch, progress: RealLike) -> State:
         """The state after a round."""
 
     @abstractmethod
-    def weights(self, state: Any) -> Weights:
+    def weights(self, state: State) -> Weights:
         """All that `decide` needs, and that `begin` can go on from."""
 
     @staticmethod
@@ -203,7 +211,7 @@ class Learner(Agent):
         """The frozen policy: log-probabilities (..., heads, options) of discrete actions, or else positions."""
 
 
-class OnGrid(Learner):
+class OnGrid(Learner[State]):
     """A learner that values each option. It tries a continuous action at evenly spaced levels."""
 
     levels: Levels = 21
@@ -213,7 +221,7 @@ class OnGrid(Learner):
     def options(self) -> int:
         return self.actions.choices if isinstance(self.actions, Discrete) else self.levels
 
-    def seated(self, world: Any, role: Role) -> Self:
+    def seated(self, world: World, role: Role) -> Self:
         seated = super().seated(world, role)
         if not np.isfinite(seated.ends).all():  # type: ignore[arg-type]
             raise InputError(

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from tatonne.core.contracts import Continuous, Discrete, field_of
+from tatonne.core.types import Tensor, Tree
 
 _FARTHEST = 10.0  # standard deviations, beyond which a feature is clipped
 _LEAST_RELATIVE_SPREAD = 1e-6  # below this, a feature's changes are rounding
@@ -17,10 +18,10 @@ _LEAST_RELATIVE_SPREAD = 1e-6  # below this, a feature's changes are rounding
 class Seen(NamedTuple):
     """Observations with any leading axes."""
 
-    features: Any
-    mask: Any = None
+    features: Array
+    mask: Array | None = None
     """Which options are legal, shaped (..., heads, options)."""
-    hindsight: Any = None
+    hindsight: Array | None = None
     """What each option would have earned at the last decision, in the same shape."""
 
 
@@ -29,20 +30,20 @@ def heads_of(actions: Continuous | Discrete) -> int:
     return prod(actions.shape)
 
 
-def numbers_in(observation: Any) -> list[tuple[str, Any]]:
+def numbers_in(observation: Tree) -> list[tuple[str, Tensor]]:
     """Each array of an observation with its name, other than its `mask` and its `hindsight`."""
     paths = jax.tree.leaves_with_path(observation)
     leaves = ((jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in paths)
     return [(name, leaf) for name, leaf in leaves if name not in ("mask", "hindsight")]
 
 
-def names_in(observation: Any, rows: int) -> tuple[str, ...]:
+def names_in(observation: Tree, rows: int) -> tuple[str, ...]:
     """The name of each feature of an observation that has so many leading axes."""
     sizes = [(name or "observation", prod(np.shape(leaf)[rows:])) for name, leaf in numbers_in(observation)]
     return tuple(name if size == 1 else f"{name}[{index}]" for name, size in sizes for index in range(size))
 
 
-def seen_in(observation: Any, actions: Continuous | Discrete, rows: tuple[int, ...]) -> Seen:
+def seen_in(observation: Tree, actions: Continuous | Discrete, rows: tuple[int, ...]) -> Seen:
     """Flatten an observation whose leading axes are `rows`. One that holds no numbers becomes a constant."""
     columns = [jnp.reshape(leaf, (*rows, prod(np.shape(leaf)[len(rows) :]))) for _, leaf in numbers_in(observation)]
     columns = [column.astype(jnp.result_type(column, float)) for column in columns if column.size]
@@ -50,7 +51,7 @@ def seen_in(observation: Any, actions: Continuous | Discrete, rows: tuple[int, .
     if not isinstance(actions, Discrete):
         return Seen(features)
 
-    def by_option(name: str, kind: type) -> Any:
+    def by_option(name: str, kind: type) -> Array | None:
         given = field_of(observation, name)
         if given is None:
             return None
@@ -63,9 +64,9 @@ def seen_in(observation: Any, actions: Continuous | Discrete, rows: tuple[int, .
 class Scaler(NamedTuple):
     """The running mean and variance of each feature."""
 
-    mean: Any
-    variance: Any
-    count: Any
+    mean: Tensor
+    variance: Tensor
+    count: Any  # as a tuple has a method of this name
 
     @classmethod
     def of(cls, features: np.ndarray) -> "Scaler":
@@ -97,7 +98,7 @@ class Scaler(NamedTuple):
         return Scaler(self.mean + share * shift, variance, self.count + len(rows))
 
 
-def standardised(features: Array, mean: Any, spread: Any, farthest: Any) -> Array:
+def standardised(features: Array, mean: Tensor, spread: Tensor, farthest: Tensor) -> Array:
     """In standard deviations from the mean, as float32. What is not known (NaN) counts as the mean."""
     scores = ((features - mean) / spread).astype(jnp.float32)
     return jnp.where(jnp.isnan(scores), 0, scores.clip(-farthest, farthest)).astype(jnp.float32)

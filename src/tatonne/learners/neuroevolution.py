@@ -1,6 +1,7 @@
 """Evolution strategies on a small network's weights (Salimans et al., 2017). Each copy of the world tries a variant."""
 
-from typing import Any, ClassVar, NamedTuple
+from math import ceil
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,25 +11,29 @@ from jaxtyping import Array
 
 from tatonne.core.contracts import Continuous, Discrete, Key
 from tatonne.core.spec import Positive
+from tatonne.core.types import RealLike
 from tatonne.learners.actions import greedy, legal_only, mirrored_noise
 from tatonne.learners.contract import Batch, Effort, Widths
 from tatonne.learners.features import Seen, heads_of
-from tatonne.learners.networks import Average, Layers, by_name, forward, init_layers, layers_in
+from tatonne.learners.networks import Layers, PolyakAverage, by_name, forward, init_layers, layers_in
 from tatonne.learners.normalising import Normalising, Scales, inputs_of
 from tatonne.learners.trained import Weights
 
 _DECAY = 0.01  # of the weights, for each unit of step. It keeps outputs from drifting where variants cannot differ.
-_LUCK = 3.0  # in a discrete choice, as a multiple of the distance between variants
+_GUMBEL_SCALE = 3.0  # of the noise in a discrete choice, as a multiple of the distance between variants
+_WIDEST_GAP = 3.0  # between a pair's returns, in standard deviations
 _adam = optax.scale_by_adam(b1=0.8, b2=0.99)
 
 
 class State(NamedTuple):
+    """The network and this round's variants of it."""
+
     layers: Layers
-    optimiser: Any
+    optimiser: optax.OptState
     scales: Scales
     directions: Array
     """In which each seat of each copy departs from the weights, this round."""
-    average: Average
+    average: PolyakAverage
 
 
 def _outputs(layers: Layers, inputs: Array, actions: Continuous | Discrete) -> Array:
@@ -37,7 +42,7 @@ def _outputs(layers: Layers, inputs: Array, actions: Continuous | Discrete) -> A
     return outputs.reshape(*outputs.shape[:-1], heads_of(actions), -1) if isinstance(actions, Discrete) else outputs
 
 
-class Evolution(Normalising):
+class Evolution(Normalising[State]):
     """Judges whole runs by what they earn, so it needs no discount and suits rewards that come very late."""
 
     effort: ClassVar[Effort] = Effort(copies=64, decisions=64, rounds=200)
@@ -60,9 +65,11 @@ class Evolution(Normalising):
         layers = init_layers(starting, (scales.size, *self.hidden, outputs), last_gain=0.01)
         layers = layers if weights is None else layers_in(weights, "network", layers)
         flat = ravel_pytree(layers)[0]
-        return State(layers, _adam.init(flat), scales, mirrored_noise(varying, (*rows[1:], len(flat))), Average(layers))
+        return State(
+            layers, _adam.init(flat), scales, mirrored_noise(varying, (*rows[1:], len(flat))), PolyakAverage(layers)
+        )
 
-    def explore(self, key: Key, state: State, seen: Seen, progress: Any) -> Array:
+    def explore(self, key: Key, state: State, seen: Seen, progress: RealLike) -> Array:
         flat, as_layers = ravel_pytree(state.layers)
         first, last = self.noise
         distance = jnp.asarray(first * (last / first) ** progress, jnp.float32)
@@ -75,18 +82,18 @@ class Evolution(Normalising):
             return outputs
         # Variants that never drew would tie wherever none of them reaches a reward. A pair shares its draws.
         seats, copies, *options = outputs.shape
-        draws = jax.random.gumbel(key, (seats, -(-copies // 2), *options), jnp.float32)
-        luck = jnp.concatenate([draws, draws], axis=1)[:, :copies]
-        return legal_only(outputs + _LUCK * distance * luck, seen.mask).argmax(axis=-1)
+        draws = jax.random.gumbel(key, (seats, ceil(copies / 2), *options), jnp.float32)
+        gumbel = jnp.concatenate([draws, draws], axis=1)[:, :copies]
+        return legal_only(outputs + _GUMBEL_SCALE * distance * gumbel, seen.mask).argmax(axis=-1)
 
-    def update(self, key: Key, state: State, batch: Batch, progress: Any) -> State:
+    def update(self, key: Key, state: State, batch: Batch, progress: RealLike) -> State:
         episodes = 1 + (1 - batch.continues[:-1]).sum(axis=0)
         earned = batch.reward.sum(axis=0) / episodes
         pairs = earned.shape[1] // 2
-        leads = earned[:, :pairs] - earned[:, earned.shape[1] - pairs :]
+        gaps = earned[:, :pairs] - earned[:, earned.shape[1] - pairs :]
         # In units of their own spread, so that neither the size of rewards nor a stray run decides the step.
-        leads = jnp.clip(leads / (jnp.sqrt((leads**2).mean()) + 1e-30), -3, 3).astype(jnp.float32)
-        gradient = (leads[..., None] * state.directions[:, :pairs]).mean(axis=(0, 1))
+        gaps = jnp.clip(gaps / (jnp.sqrt((gaps**2).mean()) + 1e-30), -_WIDEST_GAP, _WIDEST_GAP).astype(jnp.float32)
+        gradient = (gaps[..., None] * state.directions[:, :pairs]).mean(axis=(0, 1))
         flat, as_layers = ravel_pytree(state.layers)
         step, optimiser = _adam.update(gradient, state.optimiser)
         flat += jnp.asarray(self.learning_rate * (1 - progress), jnp.float32) * (step - _DECAY * flat)

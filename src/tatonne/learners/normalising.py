@@ -7,9 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from tatonne.core.contracts import State
 from tatonne.core.errors import InputError
 from tatonne.core.params import LEAF
 from tatonne.core.spec import internal
+from tatonne.core.types import RealLike, Tensor
 from tatonne.learners.contract import Batch, Learner, Survey
 from tatonne.learners.features import Scaler, Seen, standardised
 from tatonne.learners.trained import Weights
@@ -23,8 +25,8 @@ _SETTLED_COUNT = 1e6  # decisions that the scale of a policy to go on from count
 class Categories(NamedTuple):
     """Values of whole-numbered features. A network gets a flag for each, since such numbers are often only labels."""
 
-    feature: Any
-    value: Any
+    feature: Tensor
+    value: Tensor
 
     @classmethod
     def of(cls, features: np.ndarray) -> "Categories":
@@ -43,8 +45,8 @@ class Scales(NamedTuple):
 
     features: Scaler
     categories: Categories
-    reward_mean: Any
-    return_size: Any
+    reward_mean: RealLike
+    return_size: RealLike
     """The root mean square of returns, once the mean is taken off rewards."""
 
     def inputs(self, seen: Seen) -> Array:
@@ -56,7 +58,7 @@ class Scales(NamedTuple):
         return len(self.features.mean) + len(self.categories.value)
 
     def as_weights(self) -> Weights:
-        rewards = {"reward_mean": self.reward_mean, "return_size": self.return_size}
+        rewards: dict[str, RealLike] = {"reward_mean": self.reward_mean, "return_size": self.return_size}
         flags = {"flag_feature": self.categories.feature, "flag_value": self.categories.value}
         return {name: getattr(self.features, name) for name in ("mean", "spread", "farthest")} | flags | rewards
 
@@ -70,7 +72,7 @@ def inputs_of(weights: Weights, seen: Seen) -> Array:
     return jnp.concatenate([scores, _FLAG * flags.astype(jnp.float32)], axis=-1)
 
 
-class Normalising(Learner):
+class Normalising(Learner[State]):
     """A learner whose networks work in standard units, whatever the world's."""
 
     normalise: bool = True

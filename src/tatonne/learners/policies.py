@@ -5,30 +5,34 @@ Every function takes observations with any leading axes. An action's last axis h
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.core.contracts import Key
+from tatonne.core.types import Tensor
 from tatonne.learners.networks import Layers, forward, init_layers
 
 _ILLEGAL = -1e9  # finite, so that probability × log-probability is 0 and not NaN
 
 
 class Policy(NamedTuple):
+    """The weights of an actor and a critic."""
+
     actor: Layers
     critic: Layers
-    log_spread: Any
+    log_spread: Array
     """Of continuous actions."""
 
 
 @dataclass(frozen=True)
 class Choices:
-    """`heads` independent choices among `options`. A mask is boolean, shaped (..., heads, options).
+    """`heads` independent choices, each among `options`.
 
-    For heads of unequal size, mask the spare options.
+    A mask is boolean, and shaped (..., heads, options). For heads of unequal size, mask the spare options.
     """
 
     options: int
@@ -38,16 +42,16 @@ class Choices:
     def outputs(self) -> int:
         return self.heads * self.options
 
-    def _logs(self, policy: Policy, observation: Any, mask: Any) -> Any:
+    def _logs(self, policy: Policy, observation: Tensor, mask: Tensor | None) -> Array:
         """Log-probabilities by option, head and row. With rows last, the CPU's vector unit works across them."""
         logits = forward(policy.actor, observation).reshape(*observation.shape[:-1], self.heads, self.options)
         legal = logits if mask is None else jnp.where(mask, logits, _ILLEGAL)
         return jax.nn.log_softmax(jax.lax.optimization_barrier(legal.reshape(-1, self.heads, self.options).T), axis=0)
 
-    def log_probabilities(self, policy: Policy, observation: Any, mask: Any = None) -> Any:
+    def log_probabilities(self, policy: Policy, observation: Tensor, mask: Tensor | None = None) -> Array:
         return self._logs(policy, observation, mask).T.reshape(*observation.shape[:-1], self.heads, self.options)
 
-    def sample(self, key: Key, policy: Policy, observation: Any, mask: Any = None) -> Any:
+    def sample(self, key: Key, policy: Policy, observation: Tensor, mask: Tensor | None = None) -> Array:
         # Inverting the distribution takes one draw a head, where Gumbel noise takes one an option.
         chances = jnp.exp(self._logs(policy, observation, mask))
         below = jnp.cumsum(chances, axis=0) - chances
@@ -55,10 +59,12 @@ class Choices:
         last = jnp.where(is_reached, jnp.arange(self.options)[:, None, None], 0).max(axis=0)
         return last.T.reshape(*observation.shape[:-1], self.heads)
 
-    def mode(self, policy: Policy, observation: Any, mask: Any = None) -> Any:
+    def mode(self, policy: Policy, observation: Tensor, mask: Tensor | None = None) -> Array:
         return self.log_probabilities(policy, observation, mask).argmax(-1)
 
-    def score(self, policy: Policy, observation: Any, action: Any, mask: Any = None) -> tuple[Any, Any]:
+    def score(
+        self, policy: Policy, observation: Tensor, action: Tensor, mask: Tensor | None = None
+    ) -> tuple[Array, Array]:
         """The action's log-probability, and the policy's entropy."""
         logs, rows = self._logs(policy, observation, mask), observation.shape[:-1]
         chosen = jnp.arange(self.options)[:, None, None] == action.reshape(-1, self.heads).T
@@ -75,14 +81,16 @@ class Gaussian:
     def outputs(self) -> int:
         return self.heads
 
-    def sample(self, key: Key, policy: Policy, observation: Any, mask: Any = None) -> Any:
+    def sample(self, key: Key, policy: Policy, observation: Tensor, mask: Tensor | None = None) -> Array:
         mean = self.mode(policy, observation)
         return mean + jnp.exp(policy.log_spread) * jax.random.normal(key, mean.shape, mean.dtype)
 
-    def mode(self, policy: Policy, observation: Any, mask: Any = None) -> Any:
+    def mode(self, policy: Policy, observation: Tensor, mask: Tensor | None = None) -> Array:
         return forward(policy.actor, observation)
 
-    def score(self, policy: Policy, observation: Any, action: Any, mask: Any = None) -> tuple[Any, Any]:
+    def score(
+        self, policy: Policy, observation: Tensor, action: Tensor, mask: Tensor | None = None
+    ) -> tuple[Array, Array]:
         """The action's log-density, and the policy's entropy."""
         distance = (action - self.mode(policy, observation)) * jnp.exp(-policy.log_spread)
         constant = (policy.log_spread + float(np.log(2 * np.pi)) / 2).sum()
@@ -94,7 +102,17 @@ Actions = Choices | Gaussian
 
 
 def init_policy(key: Key, inputs: int, actions: Actions, hidden: Sequence[int] = (64, 64)) -> Policy:
-    """A policy that starts close to uniform, or to a mean of 0 with a spread of 0.37."""
+    """Draw the first weights: a policy close to uniform, or to a mean of 0 with a standard deviation of 0.37.
+
+    Args:
+        key: For the draws.
+        inputs: The numbers in an observation.
+        actions: `Choices` or `Gaussian`.
+        hidden: The widths of the layers.
+
+    Returns:
+        The actor and the critic.
+    """
     actor, critic = jax.random.split(key)
     return Policy(
         init_layers(actor, (inputs, *hidden, actions.outputs), last_gain=0.01),
@@ -103,6 +121,6 @@ def init_policy(key: Key, inputs: int, actions: Actions, hidden: Sequence[int] =
     )
 
 
-def value(policy: Policy, observation: Any) -> Any:
+def value(policy: Policy, observation: Tensor) -> Array:
     """The critic's estimate of the return."""
     return forward(policy.critic, observation)[..., 0]

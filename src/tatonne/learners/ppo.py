@@ -1,6 +1,6 @@
 """Proximal policy optimisation: the agent for any world, and the same for a `Task` or for rollouts of your own."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,11 @@ from pydantic import Field
 
 from tatonne.core.contracts import Continuous, Discrete, Key
 from tatonne.core.spec import Fraction, NonNegative, Positive
+from tatonne.core.types import RealLike
 from tatonne.learners.actions import mirrored_noise
 from tatonne.learners.contract import Batch, Effort, Survey, Widths
 from tatonne.learners.features import Seen, heads_of
-from tatonne.learners.networks import Average, Layers, by_name, layers_in
+from tatonne.learners.networks import Layers, PolyakAverage, by_name, layers_in
 from tatonne.learners.normalising import Normalising, Scales, inputs_of
 from tatonne.learners.policies import Actions, Choices, Gaussian, Policy, value
 from tatonne.learners.proximal import Rollout, Settings, TrainState, act, advantages, start, update
@@ -24,25 +25,31 @@ __all__ = ["PPO", "Rollout", "Settings", "TrainState", "act", "advantages", "sta
 
 _ENTROPY_SHED = 5 / 6  # the share of the entropy's weight that has gone by the end
 _ALONE, _BESIDE_RIVALS = {"optimism": 0.0, "entropy_weight": 0.05}, {"optimism": 3.0, "entropy_weight": 0.12}
-_BOUND_WEIGHT = 0.1
+_BOUND_WEIGHT = 0.1  # of the penalty on a mean action that lies outside its range
 _MOST_ROWS = 32_768  # for each epoch of a round. Other learners in the world may ask for far larger rounds.
 
 
 class State(NamedTuple):
+    """The actor and the critic, with their scales, between rounds."""
+
     networks: TrainState
     scales: Scales
     last_step: Layers
-    average: Average
+    average: PolyakAverage
 
 
 def _distribution(actions: Continuous | Discrete) -> Actions:
     return Choices(actions.choices, heads_of(actions)) if isinstance(actions, Discrete) else Gaussian(heads_of(actions))
 
 
-class PPO(Normalising):
-    """An actor and a critic (Schulman et al., 2017). It suits most worlds, and it can learn to mix.
+class PPO(Normalising[State]):
+    """Proximal policy optimisation (Schulman et al., 2017): an actor and a critic. It suits most worlds, and can mix.
 
     Frozen, it draws a discrete action from its probabilities, and takes the mean of a continuous one.
+
+    Example:
+        >>> import tatonne
+        >>> bidders = tatonne.Group(tatonne.learners.PPO(shared=True, hidden=(16,)), count=2)
     """
 
     effort: ClassVar[Effort] = Effort(copies=32, decisions=64, rounds=250)
@@ -87,36 +94,51 @@ class PPO(Normalising):
                 **{name: layers_in(weights, name, getattr(policy, name)) for name in ("actor", "critic")}
             )
         return State(
-            networks._replace(policy=policy), scales, jax.tree.map(jnp.zeros_like, policy.actor), Average(policy.actor)
+            networks._replace(policy=policy),
+            scales,
+            jax.tree.map(jnp.zeros_like, policy.actor),
+            PolyakAverage(policy.actor),
         )
 
     def state_of(self, networks: TrainState) -> State:
-        """A shared state for a trainee, around networks whose inputs are not scaled."""
+        """Wrap networks that were trained elsewhere, and whose inputs are not scaled.
+
+        Args:
+            networks: From `start` or `update`.
+
+        Returns:
+            A state that all the seats of a trainee share.
+        """
         actor = networks.policy.actor
         scales = Scales(self.scaler, self.categories, self.reward_mean, self.return_size)
         return jax.device_put(
-            jax.tree.map(lambda leaf: np.asarray(leaf)[None], State(networks, scales, actor, Average(actor)))
+            jax.tree.map(lambda leaf: np.asarray(leaf)[None], State(networks, scales, actor, PolyakAverage(actor)))
         )
 
-    def _policy(self, state: State, progress: Any) -> Policy:
+    def _policy(self, state: State, progress: RealLike) -> Policy:
         """With its noise held under a cap that falls geometrically."""
         first, last = jnp.log(jnp.asarray(self.noise))
         cap = (first + progress * (last - first)).astype(jnp.float32)
         return state.networks.policy._replace(log_spread=jnp.minimum(state.networks.policy.log_spread, cap))
 
-    def explore(self, key: Key, state: State, seen: Seen, progress: Any) -> Array:
-        policy, inputs, distribution = (
-            self._policy(state, progress),
-            state.scales.inputs(seen),
-            _distribution(self.actions),
-        )
+    def explore(self, key: Key, state: State, seen: Seen, progress: RealLike) -> Array:
+        policy, distribution = self._policy(state, progress), _distribution(self.actions)
+        inputs = state.scales.inputs(seen)
         if isinstance(distribution, Choices):
             return distribution.sample(key, policy, inputs, seen.mask)
         mean = distribution.mode(policy, inputs)
         return mean + jnp.exp(policy.log_spread) * mirrored_noise(key, mean.shape)
 
-    def settings(self, decisions: int, progress: Any) -> Settings:
-        """Those of one update, on so many decisions."""
+    def settings(self, decisions: int, progress: RealLike) -> Settings:
+        """The settings of one update.
+
+        Args:
+            decisions: How many the round holds.
+            progress: The share of the training that is done.
+
+        Returns:
+            Settings whose learning rate and entropy weight have fallen accordingly.
+        """
         assert self.entropy_weight is not None
         is_discrete, minibatches = isinstance(self.actions, Discrete), max(decisions // self.minibatch, 1)
         numbers = {
@@ -133,7 +155,7 @@ class PPO(Normalising):
             **{name: jnp.asarray(number, jnp.float32) for name, number in numbers.items()},
         )
 
-    def update(self, key: Key, state: State, batch: Batch, progress: Any) -> State:
+    def update(self, key: Key, state: State, batch: Batch, progress: RealLike) -> State:
         policy, scales, distribution = self._policy(state, progress), state.scales, _distribution(self.actions)
         inputs, rewards = scales.inputs(batch.seen), self.rewards(scales, batch.reward)
         log_probability = distribution.score(policy, inputs, batch.choice, batch.seen.mask)[0]
@@ -141,14 +163,14 @@ class PPO(Normalising):
         rollout = Rollout(inputs, batch.choice, log_probability, values, rewards, batch.continues, batch.seen.mask)
         settings = self.settings(rewards.size, progress)
         networks = update(key, state.networks._replace(policy=policy), distribution, rollout, last_value, settings)[0]
-        gains = advantages(rewards, values, batch.continues, last_value, settings.discount, settings.gae_lambda)
+        advantage = advantages(rewards, values, batch.continues, last_value, settings.discount, settings.gae_lambda)
         step = jax.tree.map(jnp.subtract, networks.policy.actor, policy.actor)
         ahead = jax.tree.map(
             lambda w, new, old: w + self.optimism * (new - old), networks.policy.actor, step, state.last_step
         )
         networks = networks._replace(policy=networks.policy._replace(actor=ahead))
         return State(
-            networks, self.rescaled(scales, batch, values + gains), step, state.average.including(ahead, progress)
+            networks, self.rescaled(scales, batch, values + advantage), step, state.average.including(ahead, progress)
         )
 
     def weights(self, state: State) -> Weights:
@@ -161,7 +183,7 @@ class PPO(Normalising):
 
     @staticmethod
     def decide(weights: Weights, actions: Continuous | Discrete, seen: Seen) -> Array:
-        policy, distribution = Policy(layers_in(weights, "actor"), (), None), _distribution(actions)
+        policy, distribution = Policy(layers_in(weights, "actor"), (), jnp.zeros(0)), _distribution(actions)
         if isinstance(distribution, Choices):
             return distribution.log_probabilities(policy, inputs_of(weights, seen), seen.mask)
         return distribution.mode(policy, inputs_of(weights, seen))
@@ -172,7 +194,7 @@ class _WithSettings(PPO):
 
     given: Settings
 
-    def settings(self, decisions: int, progress: Any) -> Settings:
+    def settings(self, decisions: int, progress: RealLike) -> Settings:
         falling = {name: getattr(self.given, name) * (1 - progress) for name in ("learning_rate", "entropy_weight")}
         return jax.tree.map(lambda number: jnp.asarray(number, jnp.float32), self.given.model_copy(update=falling))
 
@@ -186,7 +208,16 @@ def train(
     episodes: int = 64,
     hidden: tuple[int, ...] = (32, 32),
 ) -> tuple[Policy, Array]:
-    """Train on a task, while the learning rate and the entropy's weight fall to 0.
+    """Train PPO on a task, while the learning rate and the entropy's weight fall to 0.
+
+    Args:
+        key: For every random draw.
+        task: The episode to learn.
+        actions: `Choices` or `Gaussian`.
+        settings: Of the first update.
+        rounds: How many updates to make.
+        episodes: How many to play in each round.
+        hidden: The widths of the actor's layers, and of the critic's.
 
     Returns:
         The policy, and each round's mean return.

@@ -12,6 +12,7 @@ from tatonne.core.contracts import Continuous, Discrete, Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import LEAF
 from tatonne.core.spec import Fraction, NonNegative, internal
+from tatonne.core.types import RealLike
 from tatonne.learners.actions import ILLEGAL, epsilon_greedy, greedy, legal_only
 from tatonne.learners.contract import Batch, Effort, OnGrid, Survey
 from tatonne.learners.features import Seen
@@ -24,6 +25,8 @@ _MOST_ENTRIES = 2_000_000
 
 
 class State(NamedTuple):
+    """The Q table, and how often each entry has been updated."""
+
     grid: Grid
     values: Array
     """By row, head and option."""
@@ -35,7 +38,7 @@ class State(NamedTuple):
     """Made in each copy of the world."""
 
 
-class QLearning(OnGrid):
+class QLearning(OnGrid[State]):
     """A table with a row for each observation, which suits worlds with few of them. Frozen, it takes the best option.
 
     Where an observation has a `hindsight`, every option learns from what it would have earned.
@@ -79,7 +82,7 @@ class QLearning(OnGrid):
         tried = jnp.zeros(values.shape, bool) if weights is None else weights["tried"] > 0
         return State(grid, values, jnp.zeros_like(values), tried, jnp.zeros(()), jnp.zeros(()))
 
-    def explore(self, key: Key, state: State, seen: Seen, progress: Any) -> Array:
+    def explore(self, key: Key, state: State, seen: Seen, progress: RealLike) -> Array:
         if self.exploration_decay is None:
             left = 1 - (1 - _LAST_EXPLORATION) * jnp.minimum(2 * progress, 1)
         else:
@@ -87,17 +90,17 @@ class QLearning(OnGrid):
         values = state.values[state.grid.row(seen.features, len(state.values))]
         return epsilon_greedy(key, values, seen.mask, self.exploration * left)
 
-    def update(self, key: Key, state: State, batch: Batch, progress: Any) -> State:
+    def update(self, key: Key, state: State, batch: Batch, progress: RealLike) -> State:
         """Each entry moves towards the mean of its targets, r + γ max Q(s')."""
         grid, values, shape = state.grid, state.values, state.values.shape
         row, next_row = (grid.row(seen.features, len(values)) for seen in (batch.seen, batch.following))
-        later = legal_only(values[next_row], batch.following.mask).max(axis=-1).mean(axis=-1)
-        later = (self.gamma * jnp.where(batch.continues > 0, later, 0))[..., None]
+        next_value = legal_only(values[next_row], batch.following.mask).max(axis=-1).mean(axis=-1)
+        next_value = (self.gamma * jnp.where(batch.continues > 0, next_value, 0))[..., None]
         option, rewards = batch.choice, batch.reward[..., None]
         if batch.following.hindsight is not None:  # each option becomes a decision of its own, on a new first axis
             rewards = jnp.moveaxis(batch.following.hindsight, -1, 0)
             option = jnp.moveaxis(jnp.broadcast_to(jnp.arange(self.options), batch.following.hindsight.shape), -1, 0)
-        totals = tally(shape, row, option, (rewards + later).astype(values.dtype))
+        totals = tally(shape, row, option, (rewards + next_value).astype(values.dtype))
         counts = tally(shape, row, option, jnp.ones((), values.dtype))
         visits = kept_share(state.rounds, progress) * state.visits + counts
         rate = counts / jnp.maximum(visits, 1) if self.learning_rate is None else self.learning_rate * (counts > 0)
@@ -118,7 +121,7 @@ class QLearning(OnGrid):
 def train(
     key: Key,
     task: Task,
-    cell: Callable[[Any], Any],
+    cell: Callable[[Array], Array],
     cells: int,
     options: int,
     discount: float = 0.9,
@@ -126,7 +129,18 @@ def train(
     episodes: int = 64,
     epsilon: float = 0.2,
 ) -> Array:
-    """Train on a task, where `cell(observation)` gives an observation's row.
+    """Learn a Q table on a task.
+
+    Args:
+        key: For every random draw.
+        task: The episode to learn.
+        cell: Gives an observation's row of the table.
+        cells: How many rows there are.
+        options: The actions to choose among.
+        discount: Of later rewards, for each step.
+        rounds: How many to train for.
+        episodes: How many to play in each round.
+        epsilon: The chance of a random action.
 
     Returns:
         The table, shaped (cells, options), with -inf for what was never tried.

@@ -1,5 +1,6 @@
 """Training as a pure function: a round plays copies of the world, and then each learner updates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,8 +9,10 @@ import numpy as np
 from jaxtyping import Array
 
 from tatonne.core.contracts import Experience, Key
+from tatonne.core.types import IntLike, Tensor
 from tatonne.engine import rollout
 from tatonne.engine.schedule import Carry, Cast, Played
+from tatonne.engine.teams import Team, without
 from tatonne.engine.vetting import is_traced
 from tatonne.learners.trainees import is_learning, trainees_in, with_trainees
 
@@ -42,11 +45,11 @@ class Learning(NamedTuple):
 class Score(NamedTuple):
     """What some rounds earned, summed over steps and copies."""
 
-    rewards: Any
+    rewards: Tensor
     """By seat."""
-    returns: Any
+    returns: Tensor
     """The same, of the episodes that ended in those rounds."""
-    episodes: Any
+    episodes: Tensor
 
 
 def key_of(seed: int, *purpose: int) -> Any:
@@ -55,13 +58,13 @@ def key_of(seed: int, *purpose: int) -> Any:
 
 
 @jax.jit
-def _draws(key: Key, number: Any) -> tuple[Array, Key]:
+def _draws(key: Key, number: IntLike) -> tuple[Array, Key]:
     """The seed of a run that starts at this round, and the key of the round's updates."""
     playing, updating = jax.random.split(jax.random.fold_in(key, number))
     return playing[0] | FIRST_TRAINING_SEED, updating
 
 
-def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number: Any) -> tuple[Learning, Score]:
+def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number: IntLike) -> tuple[Learning, Score]:
     """Round `number`, counted from 0. It runs in Python if any of the cast does, and can otherwise be traced."""
     standing = zip(trainees_in(cast), learning.states, strict=True)
     trainees = [
@@ -79,10 +82,10 @@ def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number:
         carry = learning.carry
 
     def keep(carry: Carry, played: Played) -> list[Experience]:
-        lessons = ((team, own) for team, own in zip(cast.teams, played.experiences, strict=True) if is_learning(team))
+        experiences = [own for team, own in zip(cast.teams, played.experiences, strict=True) if is_learning(team)]
         return [
-            own._replace(action=None, step=None, next_observation=own.next_observation if team.agent.one_step else None)
-            for team, own in lessons
+            without(own, "action", "step", *(() if team.agent.one_step else ("next_observation",)))
+            for team, own in zip(trainees, experiences, strict=True)
         ]
 
     carry, sums, kept = rollout.rollout(cast, carry, place * rounds.steps, rounds.steps, keep)
@@ -96,20 +99,19 @@ def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number:
     return Learning(states, carry if rounds.to_a_run > 1 else None), score
 
 
-def begin(cast: Cast, rounds: Rounds, key: Key) -> Learning:
+def begin(teams: Sequence[Team], rounds: Rounds, key: Key) -> Learning:
     """Training before its first round."""
-    keys = jax.random.split(jax.random.fold_in(key, rounds.count), len(cast.teams))
-    return Learning(
-        tuple(team.begun(key, rounds.steps).state for team, key in zip(trainees_in(cast), keys, strict=False))
-    )
+    keys = jax.random.split(jax.random.fold_in(key, rounds.count), len(teams))
+    trainees = filter(is_learning, teams)
+    return Learning(tuple(team.begun(key, rounds.steps).state for team, key in zip(trainees, keys, strict=False)))
 
 
 def play_rounds(
-    rounds: Rounds, cast: Cast, learning: Learning, key: Key, first: Any, last: Any
+    rounds: Rounds, cast: Cast, learning: Learning, key: Key, first: IntLike, last: IntLike
 ) -> tuple[Learning, Score]:
     """Rounds `first` to `last - 1`."""
 
-    def one(number: Any, loop: tuple[Learning, Score]) -> tuple[Learning, Score]:
+    def one(number: IntLike, loop: tuple[Learning, Score]) -> tuple[Learning, Score]:
         learning, score = play_round(cast, rounds, loop[0], key, number)
         return learning, jax.tree.map(lambda total, more: total + more, loop[1], score)
 

@@ -1,13 +1,14 @@
 """What the learners with tables share: sorting observations into rows, and averaging what lands in each entry."""
 
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from tatonne.core.errors import InputError
+from tatonne.core.types import RealLike, Tensor
 
 _MOST_ROWS = 8147  # a safe prime: no small number's powers repeat early, so rows that wrap around it stay apart
 _MOST_EXACT_VALUES = 128  # a feature with more is treated as continuous
@@ -20,9 +21,9 @@ _LAST_WINDOW = 0.25
 class Grid(NamedTuple):
     """Each feature's bins. An observation's row is the number whose digits they are."""
 
-    edges: Any
+    edges: Tensor
     """By feature, padded with infinity."""
-    strides: Any
+    strides: Tensor
 
     @classmethod
     def of(cls, features: np.ndarray) -> tuple["Grid", int]:
@@ -72,7 +73,7 @@ def tally(shape: tuple[int, ...], row: Array, option: Array, amounts: Array) -> 
     return jnp.zeros(prod(shape), amounts.dtype).at[entry].add(amounts).reshape(shape)
 
 
-def kept_share(rounds: Array, progress: Any) -> Array:
+def kept_share(rounds: Array, progress: RealLike) -> Array:
     """How much of its earlier visits an entry keeps after a round.
 
     It is little at first, so that values travel fast and follow rivals who change. By the end an entry averages the

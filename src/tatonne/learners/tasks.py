@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
-from tatonne.core.contracts import Continuous, Discrete, Experience, Key, Outcome, Role, World
+from tatonne.core.contracts import Agent, Continuous, Discrete, Experience, Key, Outcome, Role, World
+from tatonne.core.types import IntLike, RealLike, Tree
 from tatonne.engine import rollout
 from tatonne.engine.copies import Copies, copied
 from tatonne.engine.schedule import Cast
-from tatonne.engine.teams import Team
+from tatonne.engine.teams import Team, without
 from tatonne.engine.wrapping import static
 from tatonne.learners import rounds as training
 from tatonne.learners.contract import Learner
@@ -23,17 +24,23 @@ _ROLE = "learner"
 
 @dataclass(frozen=True)
 class Task:
-    """An episode of a fixed number of steps, in JAX."""
+    """An episode of a fixed number of steps, in JAX.
+
+    Attributes:
+        init: From a key to the first state.
+        observe: From a state to a vector.
+        step: From a key, a state and an action to the next state and the reward.
+        steps: The length of an episode.
+    """
 
     init: Callable[[Key], Any]
-    observe: Callable[[Any], Any]
-    """From a state to a vector."""
+    observe: Callable[[Any], Array]
     step: Callable[[Key, Any, Any], tuple[Any, Any]]
-    """From a key, a state and an action to the next state and the reward."""
     steps: int
 
     @property
     def inputs(self) -> int:
+        """The length of an observation."""
         return jax.eval_shape(lambda: self.observe(self.init(jnp.zeros(2, jnp.uint32)))).shape[-1]
 
     @classmethod
@@ -45,13 +52,24 @@ class Task:
         decode: Callable[[Any, Any], Any],
         reward_scale: float = 1.0,
     ) -> "Task":
-        """A world with one seat. `encode(observation)` gives the vector; `decode(observation, action)` the move."""
+        """Make a task of a world that has one seat.
+
+        Args:
+            world: The world.
+            steps: The length of an episode.
+            encode: From the seat's observation to a vector.
+            decode: From that observation and the learner's action to the seat's action.
+            reward_scale: What rewards are divided by.
+
+        Returns:
+            The task.
+        """
         (role,) = world.roles()
 
-        def observation(state: Any) -> Any:
+        def observation(state: Tree) -> Tree:
             return jax.tree.map(lambda rows: rows[0], world.observe(state)[role.name])
 
-        def step(key: Key, state: Any, action: Any) -> tuple[Any, Any]:
+        def step(key: Key, state: Tree, action: Array) -> tuple[Tree, RealLike]:
             state, outcome = world.step(key, state, {role.name: decode(observation(state), action)[None]})
             return state, outcome.rewards[role.name][0] / reward_scale
 
@@ -64,18 +82,21 @@ class _TaskWorld:
     compiled: ClassVar[bool] = True
     task: Task = static()
 
-    def init(self, key: Key) -> Any:
+    def init(self, key: Key) -> Tree:
         return self.task.init(key)
 
-    def observe(self, state: Any) -> Mapping[str, Any]:
+    def observe(self, state: Tree) -> Mapping[str, Tree]:
         return {_ROLE: self.task.observe(state)[None]}
 
-    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
+    def step(self, key: Key, state: Tree, actions: Mapping[str, Array]) -> tuple[Tree, Outcome]:
         state, reward = self.task.step(key, state, actions[_ROLE][0])
         return state, Outcome({_ROLE: jnp.asarray(reward)[None]})
 
+    def describe(self, state: Tree) -> Mapping[str, ArrayLike]:
+        return {}
 
-def _cast(task: Task, agent: Any, actions: Continuous | Discrete, layout: Copies) -> Cast:
+
+def _cast(task: Task, agent: Agent, actions: Continuous | Discrete, layout: Copies) -> Cast:
     return copied(Cast(_TaskWorld(task), (Team(agent, Role(_ROLE, 1, actions), 0, 1),)), layout)
 
 
@@ -90,19 +111,19 @@ def train_alone(
 
     @jax.jit
     def run(key: Key) -> tuple[Any, Array]:
-        def one(state: training.Learning, number: Any) -> tuple[training.Learning, Array]:
+        def one(state: training.Learning, number: IntLike) -> tuple[training.Learning, Array]:
             state, score = training.play_round(cast, shape, state, key, number)
             return state, score.rewards[0] / episodes
 
-        trained, returns = jax.lax.scan(one, training.begin(cast, shape, key), jnp.arange(rounds))
+        trained, returns = jax.lax.scan(one, training.begin(cast.teams, shape, key), jnp.arange(rounds))
         return jax.tree.map(lambda members: members[0], trained.states[0]), returns
 
     return run(key)
 
 
-def collect(key: Key, task: Task, agent: Any, actions: Continuous | Discrete, episodes: int) -> Experience:
+def collect(key: Key, task: Task, agent: Agent, actions: Continuous | Discrete, episodes: int) -> Experience:
     """What an agent meets in several episodes, with a row for each step of each."""
     cast = _cast(task, agent, actions, Copies(episodes))
     carry = rollout.begin(cast, jax.random.bits(key, dtype=jnp.uint32) | training.FIRST_TRAINING_SEED)
     kept = rollout.rollout(cast, carry, 0, task.steps, lambda _, played: played.experiences[0]).kept
-    return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[3:]), kept._replace(memo=None, step=None, ended=None))
+    return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[3:]), without(kept, "memo", "step", "ended"))

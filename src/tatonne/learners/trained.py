@@ -15,11 +15,12 @@ from pydantic import Field, model_validator
 
 from tatonne.core import folders, kinds
 from tatonne.core.compiling import call_compiled
-from tatonne.core.contracts import Agent, Continuous, Discrete, Key, Role
+from tatonne.core.contracts import Agent, Continuous, Discrete, Key, Role, World
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.params import LEAF
 from tatonne.core.spec import DataPath, internal
 from tatonne.core.stored import if_damaged, require_format
+from tatonne.core.types import IntLike, Tree
 from tatonne.learners import checkpoints
 from tatonne.learners.actions import action_at, action_of
 from tatonne.learners.features import seen_in
@@ -35,11 +36,8 @@ Kind = Literal["bandit", "q-learning", "dqn", "ppo", "evolution"]
 class Policy(Agent):
     """A group's trained policy, frozen. It holds one for each seed and, unless they shared it, each member.
 
-    Example:
-        >>> policy = result.policies["bidders"]
-        >>> bids = policy(np.linspace(0, 1, 11))
-        >>> policy.save("bidders.npz")
-        >>> tatonne.run(world, [tatonne.Group(tatonne.Policy(file="bidders.npz"), count=2)])
+    A run with learners gives them in `result.policies`. Call one with observations to see its actions, `save` it, or
+    seat it in another run as `Policy(file=...)`.
     """
 
     joint: ClassVar[bool] = True
@@ -91,25 +89,44 @@ class Policy(Agent):
         """1 if the group shared its policy."""
         return self.weights["low"].shape[1]
 
-    def __call__(self, observations: Any, seed: int | None = None, member: int | None = None) -> np.ndarray:
+    def __call__(self, observations: Tree, seed: int | None = None, member: int | None = None) -> np.ndarray:
         """The action for each of some observations; the likeliest, where the policy mixes.
 
         Args:
             observations: As the world gives them to the role, with any number of rows.
             seed: The training seed to ask; by default the first.
-            member: Counted from 0.
+            member: Which member of the group to ask, counted from 0.
+
+        Returns:
+            A row for each observation.
         """
         return self._one(seed, member).all_actions(observations)[0, 0]
 
-    def all_actions(self, observations: Any) -> np.ndarray:
-        """The same for every seed and member at once, with the leading axes (seeds, members)."""
+    def all_actions(self, observations: Tree) -> np.ndarray:
+        """The actions of every seed and member at once.
+
+        Args:
+            observations: As the world gives them to the role, with any number of rows.
+
+        Returns:
+            An array with the leading axes (seeds, members, observations).
+        """
         with jax.enable_x64(True):
             return np.asarray(
                 call_compiled(_all_actions, self.model_copy(update={"file": None}), _as_rows(observations))
             )
 
-    def probabilities(self, observations: Any, seed: int | None = None, member: int | None = None) -> np.ndarray:
-        """The same for discrete actions, as the probability of each choice along the last axis."""
+    def probabilities(self, observations: Tree, seed: int | None = None, member: int | None = None) -> np.ndarray:
+        """The probability of each discrete action.
+
+        Args:
+            observations: As the world gives them to the role, with any number of rows.
+            seed: The training seed to ask; by default the first.
+            member: Which member of the group to ask, counted from 0.
+
+        Returns:
+            A row for each observation, with the choices along the last axis.
+        """
         if not isinstance(self.actions, Discrete):
             raise InputError("its actions are continuous, and it plays one for certain. Call the policy itself.")
         weights = {name: array[0, 0] for name, array in self._one(seed, member).weights.items()}
@@ -119,7 +136,7 @@ class Policy(Agent):
 
     def _one(self, seed: int | None, member: int | None) -> "Policy":
         """The policy of one seed and one member."""
-        given = {name: value for name, value in (("seed", seed), ("member", member)) if value is not None}
+        given = {name: value for name, value in {"seed": seed, "member": member}.items() if value is not None}
         chosen = self.replace(**given | {"file": None}).of_seed(self.first_seed)
         weights = {name: array[:, [chosen.member]] for name, array in chosen.weights.items()}
         return chosen.model_copy(update={"weights": weights, "member": 0})
@@ -130,7 +147,7 @@ class Policy(Agent):
             return action_at(decided, self.actions, weights["low"], weights["high"])
         return action_of(decided.argmax(axis=-1) if key is None else jax.random.categorical(key, decided), self.actions)
 
-    def _decided(self, weights: Weights, observations: Any, leading: int = 0) -> Array:
+    def _decided(self, weights: Weights, observations: Tree, leading: int = 0) -> Array:
         rows = jax.tree.leaves(observations)[0].shape[:leading] if leading else ()
         seen = seen_in(observations, self.actions, rows)
         if (count := seen.features.shape[-1]) != self.inputs and self.learner != "bandit":
@@ -138,7 +155,7 @@ class Policy(Agent):
         learner: Any = kinds.find("agent", self.learner)
         return learner.decide(weights, self.actions, seen)
 
-    def of_seed(self, seed: Any) -> "Policy":
+    def of_seed(self, seed: IntLike) -> "Policy":
         count = len(self.weights["low"])
         wanted = seed if self.seed is None else self.seed
         # Seeds are unsigned, so each is reduced before they are subtracted.
@@ -148,12 +165,24 @@ class Policy(Agent):
         return self.model_copy(update={"weights": weights, "seed": None, "first_seed": 0})
 
     def of_seats(self, count: int) -> Weights:
-        """The first seed's weights, with a row for each of so many seats; or with one, if they all share it."""
+        """The first seed's weights, for a group of seats.
+
+        Args:
+            count: How many seats there are.
+
+        Returns:
+            Arrays with a row for each seat; or with one row, if they all share the policy.
+        """
         members = (self.member + np.arange(count if self.members > 1 else 1)) % self.members
         return {name: jnp.asarray(array)[0, members] for name, array in self.weights.items()}
 
     def require_fit(self, role: Role, learner: str | None = None) -> None:
-        """Refuse a role whose actions are not those that it was trained on, or a learner of another kind."""
+        """Refuse a role whose actions are not those that it was trained on, or a learner of another kind.
+
+        Args:
+            role: The role that it is to play.
+            learner: The kind of learner that is to go on from it, if any.
+        """
         if learner not in (None, self.learner):
             raise InputError(f"start is a policy of {self.learner}, which {learner} cannot go on from.")
         # Other bounds will do: its actions are clipped to them.
@@ -161,7 +190,7 @@ class Policy(Agent):
         if role.actions != self.actions and not (both_continuous and role.actions.shape == self.actions.shape):
             raise InputError(f"the policy was trained on {self.actions}, and {role.name!r} takes {role.actions}.")
 
-    def seated(self, world: Any, role: Role) -> "Policy":
+    def seated(self, world: World, role: Role) -> "Policy":
         self.require_fit(role)
         # Where it came from decides nothing more, and a path would keep its trace out of the cache.
         return self.model_copy(update={"actions": role.actions, "file": None, "group": None, "case": None})
@@ -169,8 +198,8 @@ class Policy(Agent):
     def init(self, key: Key, role: Role) -> tuple[Weights, Array]:
         return self.of_seats(role.count), jnp.arange(role.count)
 
-    def act(self, key: Key, state: tuple[Weights, Array], observation: Any) -> tuple[Any, Any]:
-        def of_seat(key: Key, weights: Weights, observation: Any) -> Array:
+    def act(self, key: Key, state: tuple[Weights, Array], observation: Tree) -> tuple[Array, Tree]:
+        def of_seat(key: Key, weights: Weights, observation: Tree) -> Array:
             return self._action(weights, self._decided(weights, observation), key)
 
         rows, seats = state
@@ -178,7 +207,7 @@ class Policy(Agent):
         weights = rows if self.members > 1 else {name: array[0] for name, array in rows.items()}
         return jax.vmap(of_seat, (0, 0 if self.members > 1 else None, 0))(keys, weights, observation), ()
 
-    def _notes(self) -> dict[str, Any]:
+    def _notes(self) -> dict[str, object]:
         space = {"discrete" if isinstance(self.actions, Discrete) else "continuous": asdict(self.actions)}
         return {
             "format": FORMAT,
@@ -189,12 +218,26 @@ class Policy(Agent):
         }
 
     def save(self, path: str | Path) -> Path:
-        """Write every seed's policy to one `.npz` file, in place of any earlier one, and return its path."""
+        """Write every seed's policy to one file, in place of any earlier one.
+
+        Args:
+            path: The `.npz` file.
+
+        Returns:
+            Its path.
+        """
         checkpoints.save(Path(path), self.weights, self._notes())
         return Path(path)
 
     def as_table(self, group: str) -> pl.DataFrame:
-        """Its rows of a Result's table of weights."""
+        """The policy as rows of a result's table `weights`.
+
+        Args:
+            group: The name of the group that learnt it.
+
+        Returns:
+            A row for each array.
+        """
         arrays = {name: np.asarray(array, float) for name, array in self.weights.items()}
         columns = {
             "name": list(arrays),
@@ -207,7 +250,15 @@ class Policy(Agent):
 
     @classmethod
     def all_in(cls, tables: Mapping[str, pl.DataFrame], case: str | None = None) -> dict[str, "Policy"]:
-        """The policies in a Result's tables, by group. In a run that compares cases, by default the first case's."""
+        """Read the policies back from a result's tables.
+
+        Args:
+            tables: The result's.
+            case: In a run that compares cases, which one. By default, the first.
+
+        Returns:
+            The policies, by group.
+        """
         rows = tables.get(TABLE, pl.DataFrame())
         if "case" in rows.columns:
             cases = rows["case"].unique(maintain_order=True).to_list()
@@ -218,14 +269,14 @@ class Policy(Agent):
         return {str(group): cls(**_from_rows(own)) for (group,), own in groups.items()}
 
 
-def _as_rows(observations: Any) -> Any:
+def _as_rows(observations: Tree) -> Tree:
     arrays = jax.tree.map(np.asarray, observations, is_leaf=lambda node: isinstance(node, list))
     if not all(leaf.ndim for leaf in jax.tree.leaves(arrays)):
         raise InputError("give observations with a leading axis of rows, such as [0.5] for a single one.")
     return arrays
 
 
-def _all_actions(policy: Policy, observations: Any) -> Array:
+def _all_actions(policy: Policy, observations: Tree) -> Array:
     def of_member(weights: Weights) -> Array:
         return policy._action(weights, policy._decided(weights, observations, leading=1))
 

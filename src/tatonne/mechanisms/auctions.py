@@ -1,7 +1,7 @@
 """Sealed-bid auctions of one item: first price, second price and all-pay, with a reserve."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,23 +9,23 @@ from jaxtyping import Array
 from pydantic import Field
 
 from tatonne.core.contracts import Continuous, Discrete, Key, Outcome, Role, World
+from tatonne.core.result import Result
+from tatonne.mechanisms import presenting
 
 
 class Lot(NamedTuple):
+    """The item on sale now, and the auction before it."""
+
     values: Array
     """What the item on sale is worth to each bidder."""
     last_bids: Array
     last_values: Array
 
 
-class Auction(World):
+class Auction(World[Lot]):
     """Each step is one auction. Values are drawn afresh, and a bidder sees only its own."""
 
-    meanings: ClassVar[Mapping[str, str]] = {
-        "revenue": "What the seller is paid in an auction.",
-        "welfare": "The winner's value for the item.",
-        "sold": "The share of auctions in which the item is sold.",
-    }
+    meanings = presenting.AUCTION
 
     rule: Literal["first-price", "second-price", "all-pay"] = "first-price"
     """The winner pays its own bid, or the next highest; or everyone pays."""
@@ -46,13 +46,13 @@ class Auction(World):
     def init(self, key: Key) -> Lot:
         return Lot(self._values(key), jnp.zeros(self.bidders), jnp.zeros(self.bidders))
 
-    def observe(self, lot: Lot) -> Mapping[str, Any]:
+    def observe(self, lot: Lot) -> Mapping[str, Mapping[str, Array]]:
         seen = {"value": lot.values}
         if self.grid and self.feedback:
             seen["hindsight"] = jax.vmap(self._hindsight, (0, None))(jnp.arange(self.bidders), lot)
         return {"bidder": seen}
 
-    def step(self, key: Key, lot: Lot, actions: Mapping[str, Any]) -> tuple[Lot, Outcome]:
+    def step(self, key: Key, lot: Lot, actions: Mapping[str, Array]) -> tuple[Lot, Outcome]:
         drawing, tossing = jax.random.split(key)
         bids = self._amounts(actions["bidder"])
         # Among the highest bids, the one with the highest toss wins.
@@ -61,6 +61,9 @@ class Auction(World):
         paid = self._payments(bids, wins)
         metrics = {"revenue": paid.sum(), "welfare": (wins * lot.values).sum(), "sold": wins.any()}
         return Lot(self._values(drawing), bids, lot.values), Outcome({"bidder": wins * lot.values - paid}, metrics)
+
+    def present(self, result: Result) -> Result:
+        return presenting.of_auction(super().present(result), self.rule)
 
     def _values(self, key: Key) -> Array:
         return jax.random.uniform(key, (self.bidders,), minval=self.lowest_value)

@@ -1,7 +1,7 @@
 """Ethereum's fee market (EIP-1559), with a governor who sets how fast the base fee moves."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +9,19 @@ from jaxtyping import Array
 from pydantic import Field, model_validator
 
 from tatonne.core.contracts import Continuous, Key, Outcome, Role, World
+from tatonne.core.result import Result
 from tatonne.core.spec import NonNegative, Positive
+from tatonne.mechanisms import presenting
 
 _LARGEST_BLOCK = 2.0  # in targets: the gas limit
 _MEMORY = 0.9  # of the misses that the governor sees, for each block
 
 
 class Chain(NamedTuple):
+    """The state of the fee market between blocks."""
+
     base_fee: Array
-    mood: Array
+    log_demand: Array
     """The logarithm of a factor on every user's value."""
     last_miss: Array
     """The last block's size in targets, less 1."""
@@ -25,20 +29,14 @@ class Chain(NamedTuple):
     """The recent mean of each miss times the one before: above 0 if the fee lags, and below 0 if it overshoots."""
 
 
-class FeeMarket(World):
+class FeeMarket(World[Chain]):
     """Each step is a block. Users whose value is above the base fee get in, and the fee follows the block's size.
 
     The governor is a slow role. Its action is the step: the share by which a full block raises the fee. It is 1/8
     on Ethereum. The governor's reward is minus the squared distance of the block from its target.
     """
 
-    meanings: ClassVar[Mapping[str, str]] = {
-        "block": "A block's size, in targets.",
-        "miss": "A block's distance from its target, in targets.",
-        "burnt": "Fees burnt in a block, in gwei for each unit of the target's gas.",
-        "fee_step": "The step that the governor chose.",
-        "base_fee": "The base fee, in gwei.",
-    }
+    meanings = presenting.FEE_MARKET
 
     lowest_value: NonNegative = 0.0
     """Users' values for a unit of gas, in gwei, are uniform between this and `highest_value`."""
@@ -67,24 +65,27 @@ class FeeMarket(World):
     def init(self, key: Key) -> Chain:
         return Chain(jnp.asarray(self.first_fee), jnp.zeros(()), jnp.zeros(()), jnp.zeros(()))
 
-    def observe(self, chain: Chain) -> Mapping[str, Any]:
+    def observe(self, chain: Chain) -> Mapping[str, Mapping[str, Array]]:
         return {"governor": {"persistence": chain.persistence[None]}}
 
-    def step(self, key: Key, chain: Chain, actions: Mapping[str, Any]) -> tuple[Chain, Outcome]:
+    def step(self, key: Key, chain: Chain, actions: Mapping[str, Array]) -> tuple[Chain, Outcome]:
         # The share of users who will pay the fee, as their values stand today.
-        cutoff = chain.base_fee / jnp.exp(chain.mood)
+        cutoff = chain.base_fee / jnp.exp(chain.log_demand)
         willing = jnp.clip((self.highest_value - cutoff) / (self.highest_value - self.lowest_value), 0, 1)
         block = jnp.minimum(self.arrivals * willing, _LARGEST_BLOCK)
 
         miss, step = block - 1, actions["governor"][0]
         after = Chain(
             base_fee=chain.base_fee * (1 + step * miss if self.rule == "linear" else jnp.exp(step * miss)),
-            mood=chain.mood + self.volatility * jax.random.normal(key),
+            log_demand=chain.log_demand + self.volatility * jax.random.normal(key),
             last_miss=miss,
             persistence=_MEMORY * chain.persistence + (1 - _MEMORY) * miss * chain.last_miss,
         )
         metrics = {"block": block, "miss": jnp.abs(miss), "burnt": block * chain.base_fee, "fee_step": step}
         return after, Outcome({"governor": -(miss[None] ** 2)}, metrics)
 
-    def describe(self, chain: Chain) -> Mapping[str, Any]:
+    def describe(self, chain: Chain) -> Mapping[str, Array]:
         return {"base_fee": chain.base_fee}
+
+    def present(self, result: Result) -> Result:
+        return presenting.of_fee_market(super().present(result))

@@ -50,6 +50,7 @@ class Episode(NamedTuple):
 class _Steered(Wrapper):
     """The pandemic under one function that makes every choice. Its state also holds the scores so far."""
 
+    world: Pandemic
     choose: Partial
     """From the world and today's state to tomorrow's stringency and subsidy."""
 

@@ -33,7 +33,7 @@ class Field:
 
     name: str
     takes: str
-    default: Any
+    default: object
     required: bool
     meaning: str
 
@@ -63,6 +63,7 @@ def describe(kind: str | type | None = None) -> list[Kind]:
         All that bear the name: several families have a kind called "random".
 
     Example:
+        >>> from tatonne import describe
         >>> [field.name for field in describe("gateway-2022")[0].fields][:2]
         ['price_weight', 'fee_floor']
     """

@@ -10,7 +10,9 @@ def scenario_schema() -> Schema:
     """The JSON Schema of a scenario, with which an editor completes keys, explains them and marks mistakes.
 
     Example:
-        >>> Path("scenario.schema.json").write_text(json.dumps(scenario_schema()))
+        >>> import tatonne
+        >>> "world" in tatonne.scenario_schema()["properties"]
+        True
     """
     worlds = schemas.members("world")
     # Worlds that take the same agents with the same traits share one rule.

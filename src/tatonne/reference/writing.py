@@ -3,7 +3,6 @@
 import json
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 from tatonne.reference.describing import TABLES, Field, Kind
 
@@ -15,7 +14,7 @@ Every key that a [scenario](scenarios.md) can hold. `tatonne describe KIND` prin
 """
 
 
-def _as_toml(value: Any) -> str:
+def _as_toml(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} = {_as_toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

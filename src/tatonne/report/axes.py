@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from math import ceil, isfinite, log10
-from typing import Any
 
 from tatonne.core.numbers import DUST
 
@@ -10,7 +9,7 @@ PERCENT = ".4~p"
 _MOST_DECADE_TICKS = 5
 
 
-def ticks(axis: dict[str, Any], values: Sequence[Any]) -> dict[str, Any]:
+def ticks(axis: dict[str, object], values: Sequence[object]) -> dict[str, object]:
     """Plotly settings for an axis that shows these values. Its own settings win."""
     is_log = axis.get("type") == "log"
     numbers = [x for x in values if isinstance(x, int | float) and isfinite(x) and (x > 0 or not is_log)]
@@ -19,7 +18,7 @@ def ticks(axis: dict[str, Any], values: Sequence[Any]) -> dict[str, Any]:
     low, high = min(numbers), max(numbers)
     size = max(-low, high)
     # 300k and 35B read well, but 30µ does not.
-    chosen: dict[str, Any] = {"exponentformat": "B" if size >= 1e-3 else "e"}
+    chosen: dict[str, object] = {"exponentformat": "B" if size >= 1e-3 else "e"}
     if is_log:
         decades = log10(high) - log10(low)
         chosen["tickformat"] = ",~r" if low >= 1e-3 and high < 1e7 else "~e"  # or 2e−6 is labelled "2"

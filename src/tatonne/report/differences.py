@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from tatonne.core.result import Result
 
@@ -16,7 +15,7 @@ def settings_of(result: Result, case: str) -> dict[str, str]:
     return dict(_flat({key: value for key, value in settings.items() if key not in _NOT_CONDITIONS}, ()))
 
 
-def _flat(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+def _flat(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
             yield from _flat(inner, (*path, key))

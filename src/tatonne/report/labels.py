@@ -2,14 +2,8 @@
 
 from collections.abc import Mapping
 
-from tatonne.core.numbers import capitalised, is_fraction
+from tatonne.core.numbers import capitalised, is_fraction, with_unit
 from tatonne.core.panels import Bars, HeatMap, Lines, Metric, Panel, name_in_words
-
-
-def with_unit(column: str, metric: Metric | None) -> str:
-    """A column's name in words, with its unit. A fraction needs none, since its numbers are percentages."""
-    has_unit = metric is not None and metric.unit and not is_fraction(metric)
-    return name_in_words(column, metric) + (f" ({metric.unit})" if metric and has_unit else "")
 
 
 def labelled(panel: Panel, meanings: Mapping[str, Metric]) -> Panel:

@@ -42,6 +42,7 @@ def figures(result: Result, only: str | None = None) -> dict[str, go.Figure]:
 
 
 def figure(result: Result, title: str) -> go.Figure:
+    """One of a result's charts, by its title."""
     return next(iter(figures(result, title).values()))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import tomli_w
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -22,7 +21,23 @@ _MOST_ARMS_ACROSS = 6
 
 
 def write_report(runs: Sequence[Result | str | Path], path: str | Path, *, overwrite: bool = False) -> Path:
-    """Draw one run, or compare several. Each is a Result or a run folder."""
+    """Write the report of one run, or one that compares several. It is a single HTML file that needs no network.
+
+    Args:
+        runs: Results, or run folders.
+        path: The file to write.
+        overwrite: Whether to replace a file that is there already.
+
+    Returns:
+        The file's path.
+
+    Example:
+        >>> import polars as pl
+        >>> import tatonne
+        >>> result = tatonne.Result({"metrics": pl.DataFrame({"price": [20.0]})}, title="Prices")
+        >>> "Price is 20." in tatonne.write_report([result], "prices.html").read_text("utf-8")
+        True
+    """
     results = [run if isinstance(run, Result) else folders.load(run) for run in runs]
     write_text(Path(path), render(results), overwrite=overwrite)
     return Path(path)
@@ -48,7 +63,7 @@ def render(results: Sequence[Result]) -> str:
             # Every "<" is inside a JSON string, so escaping it keeps the data from closing its script element.
             figures=to_json(figures, inf_nan_mode="null").decode().replace("<", r"\u003c"),
             plotly=get_plotlyjs(),
-            as_toml=lambda settings: tomli_w.dumps(_without_nulls(settings)),
+            as_toml=lambda settings: tomli_w.dumps({key: _without_nulls(value) for key, value in settings.items()}),
         )
     )
 
@@ -68,11 +83,13 @@ def answer_of(drawn: Drawn) -> str:
     return " ".join(list(filter(None, sentences))[: answers.MOST_METRICS])
 
 
-def _without_nulls(value: Any) -> Any:
+def _without_nulls(value: object) -> object:
     """TOML has none, but a list in a user's settings may."""
     if isinstance(value, Mapping):
         return {key: _without_nulls(item) for key, item in value.items()}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else "none" if value is None else value
+    if isinstance(value, list):
+        return list(map(_without_nulls, value))
+    return "none" if value is None else value
 
 
 @cache
@@ -84,7 +101,7 @@ def templates() -> Environment:
     return environment
 
 
-def metrics_table(arms: Sequence[Arm]) -> dict[str, Any]:
+def metrics_table(arms: Sequence[Arm]) -> dict[str, object]:
     """What the template needs to set the cases' metrics side by side."""
     estimates = {arm.label: arm.result.metrics_of(arm.case) for arm in arms}
     names = dict.fromkeys(name for found in estimates.values() for name in found)

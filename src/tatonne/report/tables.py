@@ -3,20 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import polars as pl
 
-from tatonne.core.numbers import show
+from tatonne.core.numbers import show, with_unit
 from tatonne.core.panels import Metric, Table
-from tatonne.report.labels import with_unit
 
 _MOST_ROWS = 300
+_LONGEST_WORD = 24  # characters. Longer cells may wrap.
 
 
 @dataclass(frozen=True)
 class Column:
-    """`look` is a class of the style sheet."""
+    """One column as text. `look` is a class of the style sheet."""
 
     heading: str
     look: str
@@ -25,23 +24,27 @@ class Column:
 
 @dataclass(frozen=True)
 class Cells:
+    """A table as the report shows it: its first rows, and how many more there are."""
+
     columns: list[Column]
     rows_left_out: int
 
 
 def cells(panel: Table, table: pl.DataFrame, meanings: Mapping[str, Metric]) -> Cells:
-    """Empty columns are left out."""
+    """A table's first rows as text, without its empty columns."""
     columns = []
     for column in table.head(_MOST_ROWS):
-        metric = Metric(meaning="", unit=unit) if (unit := panel.units.get(column.name)) else meanings.get(column.name)
+        unit = panel.units.get(column.name)
+        metric = Metric(meaning="", unit=unit) if unit else meanings.get(column.name)
         texts = [_text(cell, metric) for cell in column]
         if any(texts):
-            look = "number" if column.dtype.is_numeric() else "prose" if max(map(len, texts)) > 24 else "word"
+            of_text = "prose" if max(map(len, texts)) > _LONGEST_WORD else "word"
+            look = "number" if column.dtype.is_numeric() else of_text
             columns.append(Column(with_unit(column.name, metric), look, texts))
     return Cells(columns, max(len(table) - _MOST_ROWS, 0))
 
 
-def _text(cell: Any, metric: Metric | None) -> str:
+def _text(cell: object, metric: Metric | None) -> str:
     match cell:
         case None:
             return ""

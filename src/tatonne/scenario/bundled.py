@@ -8,10 +8,12 @@ from tatonne.core.kinds import PACKAGE
 
 
 def paths() -> dict[str, Path]:
+    """Each bundled scenario's file, by name."""
     return {path.stem: path for path in sorted(PACKAGE.glob("*/scenarios/*.toml"))}
 
 
 def path_of(name: str) -> Path:
+    """A bundled scenario's file. An unknown name is refused, with the nearest one."""
     known = paths()
     if name not in known:
         raise InputError(f"no bundled scenario {name!r}. {suggest(name, known)}")
@@ -19,5 +21,11 @@ def path_of(name: str) -> Path:
 
 
 def scenarios() -> dict[str, str]:
-    """The bundled scenarios' titles, by name."""
+    """The titles of the scenarios that come with Tatonne, by the names that `run` and `init` take.
+
+    Example:
+        >>> import tatonne
+        >>> "fair-gateway" in tatonne.scenarios()
+        True
+    """
     return {name: tomllib.loads(path.read_text("utf-8"))["title"] for name, path in paths().items()}

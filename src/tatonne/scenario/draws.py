@@ -1,6 +1,6 @@
 """Running each seed under its own draw of some settings, such as those that a calibration leaves uncertain."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from tatonne.core.errors import InputError, brief
 from tatonne.core.kinds import locate
 from tatonne.core.plan import Plan
 from tatonne.core.result import Result
+from tatonne.core.spec import by_path
 from tatonne.tables.columns import Column
 from tatonne.tables.reading import located_in, preview, read_table
 
@@ -18,33 +19,31 @@ MOST_SEEDS = 100_000
 _IN_A_RUN_FOLDER = "draws.parquet"
 
 
-def draws_of(source: Any) -> dict[str, list[Any]]:
+def draws_of(source: Any) -> dict[str, list[object]]:
     """Each path's values, from a table of them, the folder of a calibration, or lists by path."""
     if isinstance(source, str | Path):
         source = locate(Path(source))
+        if source.is_dir() and not (source / _IN_A_RUN_FOLDER).exists():
+            raise InputError(f"{source} has no {_IN_A_RUN_FOLDER}. Give a folder that `tatonne calibrate` wrote")
         source = locate(source / _IN_A_RUN_FOLDER) if source.is_dir() else source
     if not isinstance(source, Mapping):
         with located_in(source):
             paths = preview(source, [Column("world")]).columns
         source = read_table(source, [Column(path, header=path) for path in paths]).drop("row").to_dict(as_series=False)
-    draws = dict(_by_path(source))
+    draws = {path: _as_list(path, values) for path, values in by_path(source)}
     if len(set(map(len, draws.values()))) > 1:
         raise InputError(f"every path needs as many values, not {brief({p: len(v) for p, v in draws.items()})}")
     return draws
 
 
-def _by_path(table: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, list[Any]]]:
-    for key, values in table.items():
-        if isinstance(values, Mapping):
-            yield from _by_path(values, f"{above}{key}.")
-        elif isinstance(values, list | tuple) and values:
-            yield above + key, list(values)
-        else:
-            raise InputError(f"{above}{key} = {brief(values)}: give a list of its values")
+def _as_list(path: str, values: object) -> list[object]:
+    if not (isinstance(values, list | tuple) and values):
+        raise InputError(f"{path} = {brief(values)}: give a list of its values")
+    return list(values)
 
 
-def draw_for(draws: Mapping[str, Sequence[Any]], seed: int) -> dict[str, Any]:
-    """It depends on the seed alone, so that any seed can be replayed, and cases stay paired."""
+def draw_for(draws: Mapping[str, Sequence[object]], seed: int) -> dict[str, object]:
+    """One seed's values, by path. They depend on the seed alone, so that any seed can be replayed."""
     return {path: values[seed % len(values)] for path, values in draws.items()}
 
 

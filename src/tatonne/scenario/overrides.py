@@ -1,6 +1,6 @@
 """Changing a scenario's fields by path: what `--set`, compared cases and sweeps all do."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tatonne.core.errors import InputError, brief
@@ -12,7 +12,7 @@ from tatonne.scenario.syntax import parse_toml
 _DEEPEST = 20
 
 
-def parse(assignment: str) -> tuple[str, Any]:
+def parse(assignment: str) -> tuple[str, object]:
     """Read `path=value`. The value is TOML; a bare word is a string."""
     path, equals, text = (part.strip() for part in assignment.partition("="))
     if not (equals and path and text):
@@ -25,7 +25,7 @@ def parse(assignment: str) -> tuple[str, Any]:
         return path, text
 
 
-def apply(document: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def apply(document: Mapping[str, object], changes: Mapping[str, object]) -> dict[str, Any]:
     """A copy with each dotted path set. Tables merge; all else replaces.
 
     In a list, a step is a position, a `name`, or else a key to set in every item. The position after the
@@ -38,7 +38,7 @@ def apply(document: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
     return changed
 
 
-def _set(node: Any, steps: list[str], value: Any, above: tuple[str, ...]) -> Any:
+def _set(node: object, steps: list[str], value: object, above: tuple[str, ...]) -> Any:
     if len(above) > _DEEPEST:
         raise InputError(f"{'.'.join(above[:3])}...: settings nest more than {_DEEPEST} deep.")
     if not steps:
@@ -61,7 +61,7 @@ def _set(node: Any, steps: list[str], value: Any, above: tuple[str, ...]) -> Any
     return table | {step: _set(table.get(step), steps[1:], value, here)}
 
 
-def _choose(items: list[Any] | tuple[Any, ...], step: str, here: tuple[str, ...]) -> int | None:
+def _choose(items: Sequence[object], step: str, here: tuple[str, ...]) -> int | None:
     if step.isdecimal():
         if int(step) >= len(items):
             raise InputError(f"{'.'.join(here)}: the list has {len(items)} items, counted from 0.")
@@ -74,11 +74,11 @@ def _choose(items: list[Any] | tuple[Any, ...], step: str, here: tuple[str, ...]
     return None
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return value.value if isinstance(value, Leftover) else value
 
 
-def _as_table(node: Any) -> dict[str, Any]:
+def _as_table(node: object) -> dict[str, object]:
     if isinstance(node, Group):
         return _as_table(node.agent) | dict(node.traits) | {"count": node.count, "name": node.name, "role": node.role}
     if isinstance(node, Spec):

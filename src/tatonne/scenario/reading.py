@@ -76,6 +76,8 @@ class Seats(Spec):
 
 @dataclass(frozen=True)
 class Case:
+    """One combination of the choices in `[compare]`; or a whole scenario that has none, whose name is empty."""
+
     name: str
     choices: Mapping[str, str]
     """By axis."""
@@ -84,6 +86,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Scenario:
+    """A validated scenario, with a plan for each of its cases."""
+
     source: str
     """What to call it in a message."""
     document: Document
@@ -107,7 +111,7 @@ class Written(NamedTuple):
     settings: dict[str, Any]
 
 
-def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
+def read(scenario: object, changes: Mapping[str, object] | None = None) -> Scenario:
     """Validate a scenario with `changes` applied. They win over the changes that its cases make."""
     source, sources, written = open_scenario(scenario)
     with located(source), kinds.looking_in(sources):
@@ -128,11 +132,11 @@ def read(scenario: Any, changes: Mapping[str, Any] | None = None) -> Scenario:
     return Scenario(source, document, tuple(cases))
 
 
-def _cases(document: Document, written: Mapping[str, Any], changes: Mapping[str, Any]) -> list[Case]:
+def _cases(document: Document, written: Mapping[str, object], changes: Mapping[str, object]) -> list[Case]:
     if (count := prod(map(len, document.compare.values()))) > _MOST_CASES:
         raise InputError(f"compare makes {count:,} cases; the limit is {_MOST_CASES:,}.")
 
-    def plan_with(draw: Mapping[str, Any], choices: Mapping[str, str]) -> Plan:
+    def plan_with(draw: Mapping[str, object], choices: Mapping[str, str]) -> Plan:
         settings = overrides.apply(written, draw)
         for axis, name in choices.items():
             settings = overrides.apply(settings, document.compare[axis][name])
@@ -158,7 +162,7 @@ def refresh_parts(plans: Sequence[Plan]) -> None:
     refresh([part for part in parts if getattr(part, "compiled", isinstance(part, Spec))])
 
 
-def _changed_plan(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> Plan:
+def _changed_plan(settings: Mapping[str, object], changes: Mapping[str, object]) -> Plan:
     plan = plan_of(overrides.apply(settings, changes))
     if hasattr(plan.world, "refuse_additions"):  # its tables take any key, so only it can tell a misspelt change
         with located("world"):
@@ -168,7 +172,8 @@ def _changed_plan(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> Pl
     return plan
 
 
-def open_scenario(scenario: Any) -> Written:
+def open_scenario(scenario: object) -> Written:
+    """Find a scenario by its name or path and parse it, or take one that is a dict or a world."""
     if isinstance(scenario, Written):
         return scenario
     if not isinstance(scenario, str | Path):
@@ -190,7 +195,7 @@ def folders_of(scenario: str | Path) -> list[Path]:
     return [folder.resolve() for folder in sources.folders if not folder.resolve().is_relative_to(kinds.PACKAGE)]
 
 
-def plan_of(settings: Mapping[str, Any]) -> Plan:
+def plan_of(settings: Mapping[str, object]) -> Plan:
     """Build the world and agents that a scenario's settings describe."""
     with explained():
         document = Document.model_validate(settings)
@@ -213,7 +218,7 @@ def plan_of(settings: Mapping[str, Any]) -> Plan:
     return Plan(world, tuple(groups), document.steps, document.seeds, document.seed, document.record, training)
 
 
-def _group(world: Any, entry: Any) -> Group:
+def _group(world: Any, entry: object) -> Group:
     if isinstance(entry, Group):
         Seats(count=entry.count, name=entry.name, role=entry.role)
         return entry
@@ -232,7 +237,7 @@ def _group(world: Any, entry: Any) -> Group:
 
 
 def _plan_as_data(plan: Plan) -> dict[str, Any]:
-    def part(value: Any) -> dict[str, Any]:
+    def part(value: object) -> dict[str, Any]:
         if isinstance(value, Spec):
             return as_data(value)
         # A plain class's settings are known only where it keeps them under their own names.

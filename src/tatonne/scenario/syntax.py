@@ -25,6 +25,7 @@ _SPOILT_PATH = re.compile(
 
 
 def parse_toml(text: str) -> dict[str, Any]:
+    """TOML text as nested dicts. A fault is refused with its line."""
     too_deep = InputError(f"the TOML nests more than {_DEEPEST} deep.")
     if _LONG_KEY.search(text):
         raise too_deep

@@ -1,9 +1,8 @@
 """Designing a mechanism: the setting with the best objective among those that pass every check."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,50 +10,81 @@ from pydantic import Field
 
 from tatonne.core.checks import Check
 from tatonne.core.errors import InputError, located, suggest
-from tatonne.core.panels import Lines, Panel, Table
+from tatonne.core.numbers import capitalised, counted
+from tatonne.core.panels import Lines, Panel, Table, name_in_words
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result, combine
 from tatonne.core.spec import Spec, explained
 from tatonne.core.statistics import estimate
 from tatonne.scenario.running import run_scenario, validate
-from tatonne.study.evaluating import Row, batch_size, check_axes, prepare
-from tatonne.study.ranges import axes_of
-from tatonne.study.searching import fresh_seeds, in_words, search
+from tatonne.study.deciding import setting_in_words
+from tatonne.study.evaluating import batch_size, check_axes, prepare
+from tatonne.study.ranges import Axes, Range, Setting, axes_of
+from tatonne.study.rows import Row
+from tatonne.study.searching import fresh_seeds, search
 from tatonne.study.tabulating import column_of, table_of
 from tatonne.study.workers import runner
 
 _BRIEF_DEVIATION = 60  # rounds
 _FEW_SEEDS = 4
+_SHORTLIST = (0, 0.15, 0.5)  # how far down the passing candidates each attempt lies, as a share of them
+_LEADERS = 10
+_DESIGNED, _AS_WRITTEN = "designed", "as written"
 
 
 class Goal(Spec):
     """A scenario's `[design]` table."""
 
     maximise: str | None = None
+    """The metric to make as high as possible."""
     minimise: str | None = None
+    """Or the one to make as low as possible."""
     candidates: int = 256
+    """How many settings to try."""
     checks: list[Check] = Field(default_factory=list)
     """To hold as well as the scenario's own."""
 
 
 def design(
-    scenario: Any,
-    vary: Mapping[str, Any] | None = None,
+    scenario: object,
+    vary: Mapping[str, object] | None = None,
     *,
-    agents: Sequence[Any] | None = None,
+    agents: Sequence[object] | None = None,
     maximise: str | None = None,
     minimise: str | None = None,
     candidates: int | None = None,
     steps: int | None = None,
     seeds: int | None = None,
     seed: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
     workers: int | None = None,
     cluster: str | None = None,
 ) -> Result:
-    """Search, then judge the winner against the scenario as written on new seeds. `result.scenario` is the winner."""
+    """Search a scenario's fields for the best objective among the settings that pass every check.
+
+    Agents learn afresh under each candidate. The winner is then judged on new seeds, against the scenario as written.
+
+    Args:
+        scenario: A bundled scenario's name, a TOML file, a scenario as a dict, or a world built in Python.
+        vary: For each path, a list of values or `{"low", "high", "log"}`. By default, the `[vary]` table.
+        agents: Agents or `Group`s, in place of the scenario's own.
+        maximise: The metric to make as high as possible. By default, the `[design]` table names the objective.
+        minimise: Or the metric to make as low as possible.
+        candidates: How many settings to try. By default, 256.
+        steps: The length of each run.
+        seeds: How many runs to make of each setting.
+        seed: The first run's seed.
+        set: Changes to fields, by path, that hold at every setting.
+        workers: How many cores to use. By default, all.
+        cluster: A Dask scheduler's address, in place of this machine's cores.
+
+    Returns:
+        A result with the cases "designed" and "as written". Its `scenario` is the winner, and its table `candidates`
+        has every setting that was tried, best first.
+    """
     began = perf_counter()
-    subject, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})})
+    changes = {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})}
+    base = prepare(scenario, agents, changes)[1]
     with located(base.source), explained("design"):
         goal = Goal.model_validate(base.document.design)
     goal = goal.replace(maximise=maximise, minimise=minimise) if maximise or minimise else goal
@@ -62,7 +92,7 @@ def design(
     if bool(goal.maximise) == bool(goal.minimise):
         raise InputError("give one of --maximise METRIC and --minimise METRIC, or a [design] table in the scenario.")
     checks = [*base.document.checks, *goal.checks]
-    subject = subject.changed({"checks": checks}).measuring(objective)
+    subject = prepare(scenario, agents, changes, [objective])[0].changed({"checks": checks})
     if base.document.compare:
         raise InputError(f"{base.source}: design needs one case. Remove the [compare] tables.")
     if (known := validate(subject.read({}))[""]) is not None and objective not in known:
@@ -72,49 +102,66 @@ def design(
 
     def rank(row: Row) -> tuple[float, ...]:
         """Fewest checks broken, then by least, then the best objective."""
-        if row["error"]:
+        if row.error:
             return (np.inf,)
-        if objective not in row["metrics"]:
-            raise InputError(f"unknown metric {objective!r}. {suggest(objective, row['metrics'])}")
-        broken = [margin for verdict, _, margin in row["checks"].values() if verdict != "pass"]
-        return len(broken), -sum(broken), np.nan_to_num(-sign * row["metrics"][objective][0], nan=np.inf)
+        if objective not in row.metrics:
+            raise InputError(f"unknown metric {objective!r}. {suggest(objective, row.metrics)}")
+        broken = [check.margin for check in row.checks.values() if check.verdict != "pass"]
+        return len(broken), -sum(broken), np.nan_to_num(-sign * row.value(objective), nan=np.inf)
 
     with runner(subject, workers, cluster) as run:
         settings, rows = search(run, axes, rank, candidates or goal.candidates, batch_size(base))
 
     # The search flatters whatever it picks, so only new seeds can confirm it.
     fresh = fresh_seeds(base) | {"record.points": base.document.record.points}
-    attempts = [settings[i] for i in _shortlist(rows, rank)]
-    for tries, winner in enumerate(attempts, 1):  # noqa: B007
-        if (confirmed := run_scenario(designed := subject.read(winner | fresh), workers)).passed:
+    for place in _shortlist(rows):
+        winner = settings[place]
+        designed = subject.read(winner | fresh)
+        confirmed = run_scenario(designed, workers)
+        if confirmed.passed:
             break
     original = subject.read(fresh)
-    cases = {"designed": (designed, confirmed), "as written": (original, run_scenario(original, workers))}
-    result = combine({name: _with_exploitability(s.cases[0].plan, r, workers) for name, (s, r) in cases.items()})
-    bound: dict[str, Any] = {"at_least" if sign > 0 else "at_most": 0}
-    gain = Check(name="it does better than the scenario as written", metric=objective, minus_case="as written", **bound)
-    result = replace(result, checks=()).checked([*(check.replace(case="designed") for check in checks), gain])
+    cases = {
+        _DESIGNED: _with_exploitability(designed.cases[0].plan, confirmed, workers),
+        _AS_WRITTEN: _with_exploitability(original.cases[0].plan, run_scenario(original, workers), workers),
+    }
+    result = combine(cases)
+    claim = {"name": "it does better than the scenario as written", "metric": objective, "minus_case": _AS_WRITTEN}
+    gain = Check.model_validate(claim | {"at_least" if sign > 0 else "at_most": 0})
+    result = replace(result, checks=()).checked([*(check.replace(case=_DESIGNED) for check in checks), gain])
 
-    table = table_of(settings, rows).with_columns(passes=pl.Series([rank(row)[0] == 0 for row in rows]))
+    table = table_of(settings, rows).with_columns(passes=pl.Series([row.passed for row in rows]))
     column = column_of(objective, axes)
-    outcome = (
-        "Confirmed on new seeds" if confirmed.passed else "No candidate passed every check on new seeds. The nearest"
-    )
+    checked = [column_of(check.metric, axes) for check in checks]
     return replace(
         result,
         title=f"Design: {base.document.title or 'untitled'}",
-        description=f"{outcome}: {in_words(winner)}. {len(rows)} candidates were tried, and {tries} put to new seeds.",
+        answer=_answer(result, objective, winner, confirmed),
+        description=f"The search tried {counted(len(rows), 'candidate')}, and the figures are from new seeds.",
         scenario=designed.resolved(),
-        panels=(*_frontiers(table, column, [column_of(check.metric, axes) for check in checks]), *result.panels),
-        tables={**result.tables, "candidates": table, "leaders": table.select(*axes, column, "passes").head(10)},
+        panels=(*_search_panels(table, column, axes, checked), *result.panels),
+        tables={**result.tables, "candidates": table, "leaders": table.select(*axes, column, "passes").head(_LEADERS)},
         seconds={"compile": 0.0, "run": perf_counter() - began},
     )
 
 
-def _shortlist(rows: Sequence[Row], rank: Any) -> list[int]:
+def _answer(both: Result, objective: str, winner: Setting, confirmed: Result) -> str:
+    chosen = setting_in_words(winner)
+    if confirmed.passed:
+        found = f"The best design found is {chosen}{', and it passes every check' if confirmed.checks else ''}."
+    else:
+        found = f"No candidate passed every check on new seeds. The nearest is {chosen}."
+    what = capitalised(name_in_words(objective, both.meanings.get(objective)))
+    return (
+        f"{found} {what} is then {both.quote(objective, _DESIGNED, interval=True)}, against "
+        f"{both.quote(objective, _AS_WRITTEN)} in the scenario as written."
+    )
+
+
+def _shortlist(rows: Sequence[Row]) -> list[int]:
     """The best, then ever safer ones: near neighbours of a winner on a constraint's edge would fail as it did."""
-    passing = sum(rank(row)[0] == 0 for row in rows)
-    return sorted({int(share * passing) for share in (0, 0.15, 0.5)})
+    passing = sum(row.passed for row in rows)
+    return sorted({int(share * passing) for share in _SHORTLIST})
 
 
 def _with_exploitability(plan: Plan, result: Result, workers: int | None) -> Result:
@@ -136,14 +183,13 @@ def _with_exploitability(plan: Plan, result: Result, workers: int | None) -> Res
     return replace(result, tables=tables, meanings={**result.meanings, **MEANINGS})
 
 
-def _frontiers(table: pl.DataFrame, objective: str, checked: Sequence[str]) -> list[Panel]:
-    against = dict.fromkeys(column for column in checked if column != objective and column in table)
-    shared: dict[str, Any] = {"table": "candidates", "y": {objective: objective}, "y_label": objective, "by": "passes"}
+def _search_panels(table: pl.DataFrame, objective: str, axes: Axes, checked: Sequence[str]) -> Iterator[Panel]:
+    """The objective against each field, and against each checked metric, which shows where the two conflict."""
+    shared = {"table": "candidates", "y": {objective: objective}, "y_label": objective, "by": "passes"}
     note = "Each point is a candidate, coloured by whether it passed every check on the search's seeds."
-    return [
-        Table(title="The best candidates, on the search's seeds", table="leaders", wide=True),
-        *(
-            Lines(title=f"{objective} against {x}", note=note, x=x, x_label=x, style="points", **shared)
-            for x in against
-        ),
-    ]
+    for x in dict.fromkeys([*axes, *checked]):
+        if x != objective and x in table:
+            is_log = isinstance(axis := axes.get(x), Range) and axis.log
+            across = {"title": f"{objective} against {x}", "x": x, "x_label": x, "log_x": is_log}
+            yield Lines.model_validate(shared | across | {"note": note, "style": "points"})
+    yield Table(title="The best candidates, on the search's seeds", table="leaders", wide=True)

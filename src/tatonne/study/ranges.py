@@ -15,7 +15,8 @@ from tatonne.core.spec import Spec, as_data, explained
 from tatonne.scenario.overrides import parse
 
 _MOST_SETTINGS = 1_000_000
-Setting = dict[str, Any]
+Setting = dict[str, object]
+"""One value for each field that a study varies, by path."""
 
 
 class Range(Spec):
@@ -53,21 +54,23 @@ class Range(Spec):
         return (value - self.low) / (self.high - self.low)
 
     @property
-    def grid(self) -> list[Any]:
+    def grid(self) -> list[object]:
         return list(dict.fromkeys(map(self.at, np.linspace(0, 1, self.points).tolist())))
 
 
 class Choices(Spec):
-    grid: list[Any]
+    """A list of values to choose among."""
 
-    def at(self, place: float) -> Any:
+    grid: list[object]
+
+    def at(self, place: float) -> object:
         return self.grid[min(int(place * len(self.grid)), len(self.grid) - 1)]
 
 
 Axes = Mapping[str, Range | Choices]
 
 
-def parse_vary(text: str) -> tuple[str, Any]:
+def parse_vary(text: str) -> tuple[str, object]:
     """Read `path=low:high[:points][:log]`, `path=a,b,c` or `path=[a, b]`."""
     path, _, values = (part.strip() for part in text.partition("="))
     if not path or not values:
@@ -81,7 +84,7 @@ def parse_vary(text: str) -> tuple[str, Any]:
     return path, [parse(f"{path}={value}")[1] for value in values.split(",")]
 
 
-def axes_of(vary: Mapping[str, Any], pairs_are_ranges: bool = False) -> Axes:
+def axes_of(vary: Mapping[str, object], pairs_are_ranges: bool = False) -> Axes:
     """Each field's values: a list, or a table with `low` and `high`. Tables may nest in place of dotted paths.
 
     With `pairs_are_ranges`, a Python tuple of two numbers is `(low, high)`.
@@ -104,7 +107,7 @@ def axes_of(vary: Mapping[str, Any], pairs_are_ranges: bool = False) -> Axes:
     return axes
 
 
-def _are_numbers(values: Sequence[Any]) -> bool:
+def _are_numbers(values: Sequence[object]) -> bool:
     return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
 
 
@@ -123,17 +126,17 @@ def settings_of(axes: Axes, paired: bool = False, random: int | None = None) -> 
     if paired and random:
         raise InputError("choose one of --paired and --random.")
     sizes = [len(axis.grid) for axis in axes.values()]
-    if not 1 <= (count := max(sizes) if paired else prod(sizes) if random is None else random) <= _MOST_SETTINGS:
+    on_a_grid = max(sizes) if paired else prod(sizes)
+    count = on_a_grid if random is None else random
+    if not 1 <= count <= _MOST_SETTINGS:
         raise InputError(f"that makes {count:,} settings; give from 1 to {_MOST_SETTINGS:,}.")
     if random:
         draw = np.random.default_rng(0)
-        places = (
-            draw.permuted(np.tile(np.arange(random), (len(axes), 1)), axis=1) + draw.random((len(axes), random))
-        ).T
-        return [setting_at(axes, row) for row in places / random]
+        strata = draw.permuted(np.tile(np.arange(random), (len(axes), 1)), axis=1)
+        places = (strata + draw.random(strata.shape)) / random
+        return [setting_at(axes, row) for row in places.T]
     if paired and len(set(sizes)) > 1:
         raise InputError(f"--paired needs as many values for each field, not {dict(zip(axes, sizes, strict=True))}.")
     grids = [axis.grid for axis in axes.values()]
-    return [
-        dict(zip(axes, values, strict=True)) for values in (zip(*grids, strict=True) if paired else product(*grids))
-    ]
+    combinations = zip(*grids, strict=True) if paired else product(*grids)
+    return [dict(zip(axes, values, strict=True)) for values in combinations]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,14 +10,14 @@ from scipy.special import stdtrit
 from scipy.stats import bootstrap, qmc, sobol_indices
 
 from tatonne.core.checks import Check
-from tatonne.core.errors import InputError, located, suggest
-from tatonne.core.panels import Figure, Lines, Metric, Panel, Table
+from tatonne.core.errors import InputError
+from tatonne.core.numbers import listed
+from tatonne.core.panels import Figure, Lines, Metric, Panel, Table, name_in_words
 from tatonne.core.result import Result
 from tatonne.core.statistics import CONFIDENCE
-from tatonne.scenario.reading import Scenario
-from tatonne.scenario.running import validate
-from tatonne.study.evaluating import Row, Subject, batch_size, check_axes, evaluate, prepare
+from tatonne.study.evaluating import batch_size, check_axes, prepare, require_metrics
 from tatonne.study.ranges import Axes, Range, Setting, as_written, axes_of, setting_at
+from tatonne.study.rows import Row, meanings_in
 from tatonne.study.sweeping import identity, run_settings
 from tatonne.study.tabulating import column_of, table_of
 from tatonne.study.workers import runner
@@ -31,56 +30,60 @@ _FEWEST_SAMPLES, _MOST_SETTINGS = 16, 1_000_000
 _RESAMPLES = 500
 _BINS = 16
 _MOST_CURVES = 6
+_NEGLIGIBLE = 0.01  # a total index, below which a field can be fixed anywhere in its range
 _ORDERS = {
     "first_order": "The share of the variance that the field explains alone",
     "total": "The share that it has any part in, interactions included",
 }
 _MEANINGS = {
-    "settings": Metric(meaning="That were run"),
-    "failed": Metric(meaning="Settings that could not be run, or at which the metric is undefined"),
-    "seed_noise": Metric(meaning="The share of the variance that more seeds might remove", unit="fraction"),
+    "settings": Metric(meaning="The rows of the table `sweep`", label="settings tried"),
+    "failed": Metric(meaning="They could not be run, or left the metric undefined", label="settings that failed"),
+    "seed_noise": Metric(
+        meaning="The share of the variance that more seeds might remove", label="noise from seeds", unit="fraction"
+    ),
 }
 
 
 def sensitivity(
-    scenario: Any,
+    scenario: object,
     metric: str,
-    vary: Mapping[str, Any] | None = None,
+    vary: Mapping[str, object] | None = None,
     *,
-    agents: Sequence[Any] | None = None,
+    agents: Sequence[object] | None = None,
     samples: int | None = None,
     steps: int | None = None,
     seeds: int | None = None,
     seed: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     resume_in: str | Path | None = None,
 ) -> Result:
-    """Split the variance of a metric among fields that each range independently.
+    """Split the variance of a metric among fields that each range independently, as Sobol indices.
 
     Args:
-        scenario: As for `run`.
+        scenario: A bundled scenario's name, a TOML file, a scenario as a dict, or a world built in Python.
         metric: Its mean over the seeds is what is explained. Every setting runs on the same seeds.
         vary: Each path's `(low, high)`, `{"low", "high", "log"}` or list of values. By default, the `[vary]` table.
+        agents: Agents or `Group`s, in place of the scenario's own.
         samples: It is rounded up to a power of 2. By default it doubles until the indices settle, up to 4,096.
-        cluster: A Dask scheduler's address. This and the rest are as for `sweep`.
+        steps: The length of each run.
+        seeds: How many runs to make of each setting.
+        seed: The first run's seed.
+        set: Changes to fields, by path, that hold at every setting.
+        workers: How many cores to use. By default, all.
+        cluster: A Dask scheduler's address, in place of this machine's cores.
+        resume_in: A folder that keeps finished batches, so that the same call can take them up again.
 
     Returns:
         The metrics `first_order.PATH` and `total.PATH` with their intervals, and every setting in the table `sweep`.
-
-    Example:
-        >>> vary = {"world.router.fee_floor": (0, 1), "agents.cost": (0, 1e-5)}
-        >>> sensitivity("fair-gateway", "take_end", vary).metrics["total.agents.cost"]
     """
     began = perf_counter()
-    asked = {"training.exploitability": True} if metric.startswith("exploitability") else {}
-    subject, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, "seed": seed, **asked, **(set or {})})
+    subject, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})}, [metric])
     axes = axes_of(vary or base.document.vary, pairs_are_ranges=True)
     rounds = _rounds(samples, len(axes))
     check_axes(subject, axes)
-    with located(base.source):
-        _require_metric(subject, base, axes, metric)
+    require_metrics(subject, base, axes, [metric])
 
     points = qmc.Sobol(2 * len(axes), rng=0).random(rounds[-1])
     settings, rows, estimates = list[Setting](), list[Row](), list[np.ndarray]()
@@ -101,10 +104,9 @@ def sensitivity(
     failures = table.filter(~pl.col(column).is_finite().fill_null(False)).select("setting", *axes, "error")
     counts = {"settings": len(rows), "failed": len(failures)} | _seed_noise(table, column, base.document.seeds)
     effects, curves = _main_effects(table, axes, column, indices)
-    meanings = {
-        row["metric"]: Metric(meaning=_ORDERS[row["index"]], unit="fraction") for row in indices.iter_rows(named=True)
-    }
-    unit = next(row for row in rows if "units" in row)["units"].get(metric, "")
+    meanings = {name: _index_meaning(order, path) for name, order, path in indices["metric", "index", "field"].rows()}
+    explained = meanings_in(rows).get(metric, Metric(meaning=""))
+    what = name_in_words(metric, explained)
     return Result(
         {
             "metrics": pl.DataFrame([dict(indices.select("metric", "value").rows()) | counts]),
@@ -114,10 +116,11 @@ def sensitivity(
             "failures": failures,
             **effects,
         },
-        f"Sensitivity of {metric}: {base.document.title or 'untitled'}",
-        f"{_finding(indices, metric, np.ptp(values) > 0)} {len(rows):,} settings were run, on the same seeds.",
-        (*_panels(indices, len(failures)), *curves),
-        meanings | _MEANINGS | {column: Metric(meaning="", unit=unit)},
+        title=f"Sensitivity of {what}: {base.document.title or 'untitled'}",
+        answer=_answer(indices, what) if np.ptp(values) > 0 else f"None of these fields moves {what}.",
+        description=f"{len(rows):,} settings were run, on the same seeds.",
+        panels=(*_panels(indices, len(failures)), *curves),
+        meanings=meanings | _MEANINGS | {column: explained},
         scenario=base.resolved() | {"vary": as_written(axes)},
         seconds={"compile": 0.0, "run": perf_counter() - began},
     ).checked([Check(name="every setting gave the metric", metric="failed", at_most=0)])
@@ -132,17 +135,6 @@ def _rounds(samples: int | None, fields: int) -> Sequence[int]:
     return [2 ** (samples - 1).bit_length()]
 
 
-def _require_metric(subject: Subject, base: Scenario, axes: Axes, metric: str) -> None:
-    """Plain Python must run once to name its metrics. A later case's are written `CASE: METRIC`."""
-    first, *others = (by_case := validate(base)).values()
-    if first is None or None in others:
-        known = evaluate(subject, [setting_at(axes, [0.5] * len(axes))])[0].get("metrics", [metric])
-    else:
-        known = [*first, *(f"{case}: {name}" for case in list(by_case)[1:] for name in by_case[case] or ())]
-    if metric not in known:
-        raise InputError(f"unknown metric {metric!r}. {suggest(metric, known)}")
-
-
 def _crossed(point: np.ndarray) -> np.ndarray:
     """One sample: its two halves A and B, and then A with each field in turn taken from B."""
     a, b = np.split(point, 2)
@@ -151,10 +143,10 @@ def _crossed(point: np.ndarray) -> np.ndarray:
 
 def _values(rows: Sequence[Row], metric: str, fields: int) -> np.ndarray:
     """The metric, by sample and then as in `_crossed`. SciPy needs 2ⁿ samples, so others stand in for spoilt ones."""
-    values = np.array([row.get("metrics", {}).get(metric, [np.nan])[0] for row in rows]).reshape(-1, fields + 2)
+    values = np.array([row.value(metric) for row in rows]).reshape(-1, fields + 2)
     whole = values[np.isfinite(values).all(axis=1)]
     if not len(whole):
-        cause = next((row["error"] for row in rows if row["error"]), f"{metric} is undefined")
+        cause = next((row.error for row in rows if row.error), f"{metric} is undefined")
         raise InputError(f"too few settings gave the metric: {cause.rstrip('.')}. Narrow the ranges.")
     return np.resize(whole, values.shape)
 
@@ -242,8 +234,19 @@ def _panels(indices: pl.DataFrame, failed: int) -> list[Panel]:
     return [shares, *([Table(title="Settings that failed", note=note, table="failures", wide=True)] if failed else [])]
 
 
-def _finding(indices: pl.DataFrame, metric: str, varies: bool) -> str:
-    if not varies:
-        return f"None of these fields moves {metric}."
-    top = indices.filter(index="total").sort("value", descending=True).row(0, named=True)
-    return f"{top['field']} matters most: it has a part in {top['value']:.0%} of the variance of {metric}."
+def _index_meaning(order: str, path: str) -> Metric:
+    label = f"share due to {path} alone" if order == "first_order" else f"share that involves {path}"
+    return Metric(meaning=_ORDERS[order], label=label, unit="fraction")
+
+
+def _answer(indices: pl.DataFrame, what: str) -> str:
+    totals = indices.filter(index="total").sort("value", descending=True)
+    (top, share), *others = totals.select("field", "value").rows()
+    sentences = [f"{top} matters most: it has a part in {share:.0%} of the variance of {what}."]
+    idle = totals.filter(pl.col("high") < _NEGLIGIBLE)["field"].to_list()
+    if others and others[0][0] not in idle:
+        runner_up, its_share = others[0]
+        sentences.append(f"Next is {runner_up}, with {its_share:.0%}.")
+    if idle:
+        sentences.append(f"Over these ranges, {listed(idle)} hardly {'matter' if idle[1:] else 'matters'}.")
+    return " ".join(sentences)

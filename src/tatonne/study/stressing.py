@@ -3,39 +3,59 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
 from tatonne.core.errors import InputError
+from tatonne.core.numbers import listed
 from tatonne.core.result import Result
 from tatonne.scenario.running import run_scenario
-from tatonne.study.evaluating import Row, Subject, batch_size, check_axes, evaluate, prepare
+from tatonne.study.deciding import setting_in_words
+from tatonne.study.evaluating import Subject, batch_size, check_axes, evaluate, prepare
+from tatonne.study.mapping import maps
 from tatonne.study.ranges import Range, Setting, axes_of
-from tatonne.study.searching import fresh_seeds, in_words, search
-from tatonne.study.tabulating import maps, table_of
+from tatonne.study.rows import Row
+from tatonne.study.searching import fresh_seeds, search
+from tatonne.study.tabulating import table_of
 from tatonne.study.workers import runner
 
-_FACTOR = 100
-_UNDEFINED = -1e-12
+_FACTOR = 100  # by which a condition may grow or shrink, unless ranges are given
+_CANDIDATES = 128
+_AS_BAD = 0.05  # the share by which a simpler case may be safer than the worst, and still stand for it
+_UNDEFINED = -1e-12  # the safety of an undefined metric: broken, but less than any that has a value
 
 
 def stress(
-    scenario: Any,
-    vary: Mapping[str, Any] | None = None,
+    scenario: object,
+    vary: Mapping[str, object] | None = None,
     *,
-    agents: Sequence[Any] | None = None,
+    agents: Sequence[object] | None = None,
     candidates: int | None = None,
     steps: int | None = None,
     seeds: int | None = None,
     seed: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
     workers: int | None = None,
     cluster: str | None = None,
 ) -> Result:
-    """The worst case found, run on new seeds. `result.scenario` is that case.
+    """Search a world's conditions for the case that breaks the scenario's checks worst.
 
-    Without `vary`, each of the world's conditions that is a number above 0 ranges a hundredfold either way.
+    Args:
+        scenario: A bundled scenario's name, a TOML file, a scenario as a dict, or a world built in Python.
+        vary: The fields to search, as for `design`. By default, each of the world's conditions that is a number above 0
+            ranges a hundredfold either way.
+        agents: Agents or `Group`s, in place of the scenario's own.
+        candidates: How many cases to try. By default, 128.
+        steps: The length of each run.
+        seeds: How many runs to make of each setting.
+        seed: The first run's seed.
+        set: Changes to fields, by path, that hold at every setting.
+        workers: How many cores to use. By default, all.
+        cluster: A Dask scheduler's address, in place of this machine's cores.
+
+    Returns:
+        The worst case that was found, run on new seeds. Its `scenario` is that case, and it has `passed` only if no
+        check broke.
     """
     began = perf_counter()
     subject, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})})
@@ -52,52 +72,54 @@ def stress(
     check_axes(subject, axes)
 
     with runner(subject, workers, cluster) as run:
-        settings, rows = search(run, axes, _safety, candidates or 128, batch_size(base))
+        settings, rows = search(run, axes, _safety, candidates or _CANDIDATES, batch_size(base))
     worst, safety = settings[0], _safety(rows[0])
     for path in axes:  # put back whatever the failure does not need
         simpler = {key: value for key, value in worst.items() if key != path}
-        if _safety(evaluate(subject, [simpler])[0]) <= safety + 0.05 * abs(safety):
+        if _safety(evaluate(subject, [simpler])[0]) <= safety + _AS_BAD * abs(safety):
             worst = simpler
 
     broken = subject.read(worst | fresh_seeds(base) | {"record.points": base.document.record.points})
     result, table = run_scenario(broken, workers), table_of(settings, rows)
-    panels, cells = maps(table.with_columns(error=None), axes, [])
-    finding = f"{_finding(result)}: {in_words(worst) or 'the scenario as written'}. {len(rows)} cases were tried."
+    drawn = maps(table, axes, [])
+    finding = _finding(result, setting_in_words(worst) or "the scenario as written")
     return replace(
-        result.with_panels(*panels, candidates=table, cells=cells),
+        result.with_panels(*drawn.panels, candidates=table, **drawn.tables),
         title=f"Stress: {base.document.title or 'untitled'}",
-        description=" ".join([finding, *_not_judged(settings, rows)]),
+        answer=" ".join([finding, f"{len(rows)} cases were tried.", *_not_judged(settings, rows)]),
+        description=f"The checks and charts are those of the worst case, on new seeds. In it: {result.answer}",
         seconds={"compile": 0.0, "run": perf_counter() - began},
     )
 
 
-def _finding(result: Result) -> str:
+def _finding(result: Result, case: str) -> str:
     if result.passed:
-        return "Nothing tried breaks a check. The nearest case"
-    if any(check.verdict == "fail" for check in result.checks):
-        return "This breaks a check, on new seeds too"
+        return f"Nothing that was tried breaks a check. The nearest case is {case}."
+    if broken := [f"“{check.name}”" for check in result.checks if check.verdict == "fail"]:
+        return f"{listed(broken)} can be broken, on new seeds too, by {case}."
     if undefined := [check.metric for check in result.checks if not np.isfinite(check.value)]:
-        return f"No check was shown to break, but {undefined[0]} is undefined here"
-    return "This may break a check, but on new seeds it is inconclusive"
+        return f"No check was shown to break, but {undefined[0]} is undefined here: {case}."
+    return f"This may break a check, but on new seeds it is inconclusive: {case}."
 
 
 def _not_judged(settings: Sequence[Setting], rows: Sequence[Row]) -> Iterator[str]:
     """A sentence for each reason why some cases got no verdict, with where they lie."""
     reasons: dict[str, list[Setting]] = {}
     for setting, row in zip(settings, rows, strict=True):
-        names = (name for name, (_, value, _) in row.get("checks", {}).items() if not np.isfinite(value))
-        for reason in (
-            ["The scenario could not run"] if row["error"] else (f"The metric of {n!r} is undefined" for n in names)
-        ):
-            reasons.setdefault(reason, []).append(setting)
+        if row.error:
+            reasons.setdefault("The scenario could not run", []).append(setting)
+        for name, check in row.checks.items():
+            if not np.isfinite(check.value):
+                reasons.setdefault(f"The metric of {name!r} is undefined", []).append(setting)
     for reason, some in reasons.items():
         spans = (f"{path} {_span([setting[path] for setting in some])}" for path in some[0])
         yield f"{reason} in {len(some)} of them, with {', '.join(spans)}."
 
 
-def _span(values: Sequence[Any]) -> str:
-    if all(isinstance(value, int | float) for value in values):
-        return f"from {min(values):.4g} to {max(values):.4g}"
+def _span(values: Sequence[object]) -> str:
+    numbers = [value for value in values if isinstance(value, int | float)]
+    if len(numbers) == len(values):
+        return f"from {min(numbers):.4g} to {max(numbers):.4g}"
     return "one of " + ", ".join(dict.fromkeys(map(str, values)))
 
 
@@ -106,12 +128,11 @@ def _safety(row: Row) -> float:
 
     A metric that is undefined ranks between the broken cases and the safe ones.
     """
-    checks = row.get("checks", {}).values()
-    margins = [margin if np.isfinite(value) else _UNDEFINED for _, value, margin in checks] or [np.inf]
+    margins = [check.margin if np.isfinite(check.value) else _UNDEFINED for check in row.checks.values()] or [np.inf]
     return min(margins) if min(margins) > 0 else sum(margin for margin in margins if margin < 0)
 
 
-def _numbers(path: str, value: Any) -> Iterator[tuple[str, float]]:
+def _numbers(path: str, value: object) -> Iterator[tuple[str, float]]:
     if isinstance(value, float) and value > 0:
         yield path, value
     elif isinstance(value, Mapping | list):

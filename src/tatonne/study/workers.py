@@ -22,8 +22,9 @@ from tatonne.core.modules import ModuleFile, activate, find_modules
 from tatonne.core.processes import share_out
 from tatonne.core.traces import installation
 from tatonne.scenario.reading import Written
-from tatonne.study.evaluating import Row, Subject, evaluate, is_plain, prepare
+from tatonne.study.evaluating import Subject, evaluate, is_plain, prepare
 from tatonne.study.ranges import Setting
+from tatonne.study.rows import Row
 
 _MOST_BYTES = 500_000_000
 _PATIENCE = 10
@@ -37,6 +38,8 @@ Runner = Callable[[Mapping[int, Sequence[Setting]], Callable[[int, list[Row]], N
 
 @contextmanager
 def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterator[Runner]:
+    """What runs a study's batches: on so many of this machine's cores, or on the cluster at an address."""
+
     def locally(batches: Mapping[int, Sequence[Setting]], finished: Callable[[int, list[Row]], None]) -> None:
         if not is_plain(subject.read({})):
             spread(lambda number, stop: finished(number, evaluate(subject, batches[number])), list(batches), workers)
@@ -70,7 +73,7 @@ def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterat
             try:
                 finished(futures[future], future.result())
             except KilledWorker:
-                finished(futures[future], [{"error": "its batch killed every worker"}] * len(batches[futures[future]]))
+                finished(futures[future], [Row(error="its batch killed every worker")] * len(batches[futures[future]]))
             future.release()
 
     with client:

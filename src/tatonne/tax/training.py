@@ -96,7 +96,7 @@ class Trainer:
 
     def _cast(self, world: Economies, now: Round, workforce: Workforce, deviants: Workforce | None) -> Cast:
         learner, copies = self.workers.learner(self.economy), world.episodes.count
-        usual = Trainee(learner, learner.role, 0, self.economy.workers, copies, learner.state_of(workforce.learner))
+        usual = Trainee(learner, learner.own_role, 0, self.economy.workers, copies, learner.state_of(workforce.learner))
         if deviants is None:
             return Cast(world, (usual,))
         deviant = replace(usual, role=deviant_role(usual.role), count=1, state=learner.state_of(deviants.learner))

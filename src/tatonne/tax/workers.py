@@ -72,8 +72,11 @@ class Workers(Spec):
     def policy(self, economy: Economy, by_seed: Sequence[Workforce], first_seed: int) -> Policy:
         """What the workers of some seeds have learnt, frozen."""
         learner = self.learner(economy)
-        each = (Trainee(learner, learner.role, 0, 1, 1, learner.state_of(own.learner)).weights() for own in by_seed)
+        each = (Trainee(learner, learner.own_role, 0, 1, 1, learner.state_of(own.learner)).weights() for own in by_seed)
         return learner.policy_of(jax.tree.map(lambda *seeds: np.array(seeds), *each), first_seed)
+
+    def describe(self, state: object) -> dict[str, float]:
+        return {}
 
     def observe(self, episodes: Episodes) -> dict[str, np.ndarray]:
         """By episode and worker."""
@@ -118,6 +121,9 @@ class Economies:
     def init(self, key: Key) -> dict[str, Any]:
         self._worth = self._expected_utility()
         return self._opened()
+
+    def describe(self, state: object) -> dict[str, float]:
+        return {}
 
     def observe(self, state: dict[str, Any]) -> dict[str, Any]:
         return state

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import Any
 
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.spec import Spec, explained
@@ -10,7 +9,7 @@ from tatonne.core.spec import Spec, explained
 _RISING_SHARE = 0.5  # of the first stage. The rest is played in the world as written.
 
 
-def eased(world: Any, curriculum: Mapping[str, float], progress: float) -> Any:
+def eased(world: object, curriculum: Mapping[str, float], progress: float) -> object:
     """The world at some share of the first stage. `curriculum` gives each field's first value, by its path."""
     risen = min(progress / _RISING_SHARE, 1.0)
     for path, first in curriculum.items():
@@ -19,7 +18,7 @@ def eased(world: Any, curriculum: Mapping[str, float], progress: float) -> Any:
     return world
 
 
-def _moved(part: Any, path: list[str], first: float, risen: float) -> Any:
+def _moved(part: object, path: list[str], first: float, risen: float) -> object:
     if not path:
         if not isinstance(part, float):
             raise InputError("only a field that holds a real number can change by degrees")

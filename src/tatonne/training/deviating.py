@@ -7,8 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.core.contracts import Key, Outcome, Role
+from tatonne.core.types import BoolLike, Tensor, Tree
 from tatonne.engine.schedule import restarted
 from tatonne.engine.vetting import is_traced
 from tatonne.engine.wrapping import Wrapper, static
@@ -17,6 +19,7 @@ DEVIANT = "deviant"
 
 
 def deviant_role(role: Role) -> Role:
+    """The extra role, whose one agent plays in place of a seat of this one."""
     return replace(role, name=DEVIANT, count=1)
 
 
@@ -29,21 +32,22 @@ class Deviated(Wrapper):
     """
 
     role: str = static()
-    seat: Any = 0
+    seat: Tensor | int = 0
     """One for all the copies, or one for each."""
-    departs: Any = True
+    departs: BoolLike = True
     """If False, the seat's own agent is heeded, and the deviant only reports what that earns."""
 
-    def _own(self, rows: Any) -> Any:
+    def _own(self, rows: Any) -> Tensor:
         rows = jnp.asarray(rows) if is_traced(self.seat) else rows
-        return rows[self.seat][None] if np.ndim(self.seat) == 0 else rows[self.seat, np.arange(len(self.seat))][None]
+        seat = self.seat if np.ndim(self.seat) == 0 else (self.seat, np.arange(np.size(self.seat)))
+        return rows[seat][None]
 
-    def observe(self, state: Any) -> Mapping[str, Any]:
+    def observe(self, state: Tree) -> Mapping[str, Tree]:
         observations = self.world.observe(state)
         return {**observations, DEVIANT: jax.tree.map(self._own, observations[self.role])}
 
-    def step(self, key: Key, state: Any, actions: Mapping[str, Any]) -> tuple[Any, Outcome]:
-        xp: Any = jnp if is_traced(key) else np
+    def step(self, key: Key, state: Tree, actions: Mapping[str, Array]) -> tuple[Tree, Outcome]:
+        xp = jnp if is_traced(key) else np
         given = dict(actions)
         own, usual = xp.asarray(given.pop(DEVIANT)), xp.asarray(given[self.role])
         is_deviant = (np.arange(len(usual))[:, None] == self.seat) & self.departs
@@ -51,5 +55,5 @@ class Deviated(Wrapper):
         state, outcome = self.world.step(key, state, given)
         return state, Outcome({**outcome.rewards, DEVIANT: self._own(outcome.rewards[self.role])})
 
-    def restart_copies(self, key: Key, states: Any, ended: Any) -> Any:
+    def restart_copies(self, key: Key, states: Tree, ended: BoolLike) -> Tree:
         return restarted(self.world, key, states, ended)

@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from threading import Event
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.core.compiling import compiled_once, use_disk_cache
+from tatonne.core.contracts import Key
 from tatonne.core.cores import end_if_stopped, spread
 from tatonne.core.errors import InputError
 from tatonne.core.processes import share_out
+from tatonne.core.types import Tensor, Tree
 from tatonne.engine.schedule import Cast
 from tatonne.engine.teams import is_double
 from tatonne.learners import rounds as pure
@@ -49,7 +53,7 @@ def on_all_cores(
     if not is_compiled:
         return share_out(work, jobs, lambda job, _: finished(job), workers)
 
-    def on_thread(job: Job, stop: Any) -> Answer:
+    def on_thread(job: Job, stop: Event) -> Answer:
         answer = work(job)
         finished(job)
         return answer
@@ -57,19 +61,19 @@ def on_all_cores(
     return spread(on_thread, jobs, workers)
 
 
-def _each_lane(function: Callable[..., Any], *lanes: Any) -> Any:
+def _each_lane(function: Callable[..., Any], *lanes: Tree) -> Any:
     """`vmap`, except for a single lane: a batch of one would slow the products of matrices."""
     if len(jax.tree.leaves(lanes)[-1]) > 1:
         return jax.vmap(function)(*lanes)
     return jax.tree.map(lambda leaf: leaf[None], function(*jax.tree.map(lambda rows: rows[0], lanes)))
 
 
-def _begin(rounds: Rounds, trainees: tuple[Trainee, ...], keys: Any) -> Any:
-    return _each_lane(lambda key: pure.begin(Cast(None, trainees), rounds, key).states, keys)
+def _begin(rounds: Rounds, trainees: tuple[Trainee, ...], keys: Tensor) -> Tree:
+    return _each_lane(lambda key: pure.begin(trainees, rounds, key).states, keys)
 
 
-def _stretch(rounds: Rounds, cast: Cast, learning: Learning, keys: Any, edges: Any) -> Any:
-    def one(learning: Learning, key: Any) -> tuple[Learning, Score, list[Weights]]:
+def _stretch(rounds: Rounds, cast: Cast, learning: Learning, keys: Tensor, edges: Array) -> Any:
+    def one(learning: Learning, key: Key) -> tuple[Learning, Score, list[Weights]]:
         learning, score = pure.play_rounds(rounds, cast, learning, key, edges[0], edges[1])
         trainees = zip(trainees_in(cast), learning.states, strict=True)
         return learning, score, [replace(team, state=state).weights() for team, state in trainees]

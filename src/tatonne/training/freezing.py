@@ -1,13 +1,15 @@
 """Freezing agents that learn as they play, where a run has left them."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.core.compiling import batched_leaves, call_compiled
-from tatonne.core.contracts import Experience
+from tatonne.core.contracts import Experience, Key, Role
+from tatonne.core.types import IntLike, Tree
 from tatonne.engine import rollout
 from tatonne.engine.schedule import Cast
 from tatonne.engine.teams import Team, is_compiled
@@ -19,19 +21,19 @@ from tatonne.engine.wrapping import static
 class FrozenTeam(Team):
     """A team that starts in a given state, and stays in it."""
 
-    role: Any = static()
+    role: Role = static()
     first: int = static()
     count: int = static()
-    team: Any = None
-    states: Any = None
+    team: Team = field(kw_only=True)
+    states: Tree = field(kw_only=True)
 
-    def init(self, keys: Any) -> Any:  # type: ignore[override]
+    def init(self, keys: Key) -> Tree:  # type: ignore[override]
         return self.states
 
-    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:  # type: ignore[override]
+    def act(self, keys: Key, states: Tree, observations: Tree) -> tuple[Array, Tree]:  # type: ignore[override]
         return self.team.act(keys, states, observations)
 
-    def learn(self, keys: Any, states: Any, experience: Experience) -> Any:  # type: ignore[override]
+    def learn(self, keys: Key, states: Tree, experience: Experience) -> Tree:  # type: ignore[override]
         return states
 
 
@@ -42,7 +44,7 @@ def learning_teams(cast: Cast, seed: int) -> tuple[bool, ...]:
     otherwise, it counts as learning only if its reward can change its state.
     """
 
-    def first_seen(cast: Cast) -> Any:
+    def first_seen(cast: Cast) -> Mapping[str, Tree]:
         return cast.world.observe(rollout.begin(cast, np.uint32(seed)).world)
 
     def learns(team: Team) -> bool:
@@ -54,8 +56,8 @@ def learning_teams(cast: Cast, seed: int) -> tuple[bool, ...]:
     return tuple(map(learns, cast.teams))
 
 
-def _heeds_reward(team: Team, observations: Any) -> bool:
-    def learnt(team: Team, observations: Any, reward: Any) -> Any:
+def _heeds_reward(team: Team, observations: Tree) -> bool:
+    def learnt(team: Team, observations: Tree, reward: Array) -> Tree:
         keys, own = np.zeros((team.count, 2), np.uint32), team.mine({team.role.name: observations})
         states = team.init(keys)
         action, memo = team.act(keys, states, own)
@@ -66,7 +68,7 @@ def _heeds_reward(team: Team, observations: Any) -> bool:
     )
 
 
-def _last_states(cast: Cast, seed: Any, steps: Any) -> tuple[Any, ...]:
+def _last_states(cast: Cast, seed: IntLike, steps: IntLike) -> tuple[Tree, ...]:
     return rollout.rollout(cast, rollout.begin(cast, seed), 0, steps).carry.agents
 
 
@@ -79,7 +81,7 @@ def frozen(cast: Cast, learning: tuple[bool, ...], seed: int, steps: int) -> Cas
     else:
         states = _last_states(cast, np.uint32(seed), steps)
     teams = (
-        FrozenTeam(team.agent, team.role, team.first, team.count, team, state) if learns else team
+        FrozenTeam(team.agent, team.role, team.first, team.count, team=team, states=state) if learns else team
         for team, state, learns in zip(cast.teams, states, learning, strict=True)
     )
     return cast._replace(teams=tuple(teams))

@@ -1,14 +1,16 @@
 """Learning by gradients through the rollout, for worlds and policies that are smooth."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import numpy as np
 import optax
+from jaxtyping import Array
 
 from tatonne.core.compiling import call_compiled
 from tatonne.core.progress import Tick
+from tatonne.core.types import Tree
 
 Parameters = TypeVar("Parameters")
 
@@ -17,16 +19,18 @@ _ADAM = optax.chain(optax.zero_nans(), optax.clip_by_global_norm(0.05), optax.sc
 _LAST_RATE = 0.02  # as a share of the first
 
 
-def _step(objective: Callable[..., Any], parameters: Any, moments: Any, rate: Any, *inputs: Any) -> list[Any]:
+def _step(
+    objective: Callable[..., Array], parameters: Tree, moments: optax.OptState, rate: Array, *inputs: Tree
+) -> list[Array]:
     """It returns leaves, since a trace that returns settings cannot be kept."""
     steps, moments = _ADAM.update(jax.grad(objective)(parameters, *inputs), moments)
     return jax.tree.leaves((jax.tree.map(lambda leaf, step: leaf + rate * step, parameters, steps), moments))
 
 
 def ascend(
-    objective: Callable[..., Any],
+    objective: Callable[..., Array],
     parameters: Parameters,
-    inputs: Callable[[int, float], Iterable[Any]],
+    inputs: Callable[[int, float], Iterable[Tree]],
     updates: int,
     rate: float,
     after_update: Tick = lambda: None,
@@ -51,6 +55,6 @@ def ascend(
     return parameters
 
 
-def held_unless(learns: Any, parameters: Parameters) -> Parameters:
+def held_unless(learns: Array, parameters: Parameters) -> Parameters:
     """The same parameters, with no gradient where `learns` is 0. One program can then train either of two levels."""
     return jax.tree.map(lambda leaf: learns * leaf + (1 - learns) * jax.lax.stop_gradient(leaf), parameters)

@@ -81,7 +81,8 @@ def _responses(policy: Policy, survey: Survey) -> tuple[pl.DataFrame, str] | Non
     return pl.DataFrame(jax.tree.map(np.ravel, columns)), survey.names[varying[0]]
 
 
-def with_deviations(result: Result, columns: Mapping[str, Any]) -> Result:
+def with_deviations(result: Result, columns: Mapping[str, object]) -> Result:
+    """The result with a table of what each seat would gain by its best response."""
     note = "Each seat's mean reward, and what the best response that was found adds to it."
     panel = Table(title="Who could do better", note=note, table="deviations")
     return result.with_panels(panel, deviations=pl.DataFrame(dict(columns)))

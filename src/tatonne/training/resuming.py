@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tatonne.core.errors import InputError, located
 from tatonne.core.progress import Tick
@@ -19,7 +19,8 @@ State = TypeVar("State")
 _REMEDY = "Delete it to train that stage again."
 
 
-def path_for(folder: Path | None, name: str, settings: Any) -> Path | None:
+def path_for(folder: Path | None, name: str, settings: object) -> Path | None:
+    """A stage's checkpoint in a folder, if one is given. Other settings get another file."""
     digest = hashlib.sha256(json.dumps(as_data(settings), sort_keys=True).encode()).hexdigest()
     return folder and folder.expanduser() / f"{name}-{digest[:12]}.npz"
 

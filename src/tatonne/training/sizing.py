@@ -1,7 +1,7 @@
 """How many copies of the world to train in, and for how long: what the learners ask for, fitted to the scenario."""
 
 from collections.abc import Sequence
-from math import lcm
+from math import ceil, lcm
 
 import numpy as np
 
@@ -34,24 +34,26 @@ def sized(
     )
     # Where the future counts, so does the end of a short run.
     fits_a_round = steps <= _WHOLE_RUN and any(team.agent.gamma > 0 for team in trainees)
-    length = settings.round_steps or (LONGEST_RUN if is_whole else steps if fits_a_round else wanted)
-    length, to_a_run = min(length, steps), 1
+    usual_length = steps if fits_a_round else wanted
+    length = min(settings.round_steps or (LONGEST_RUN if is_whole else usual_length), steps)
+    to_a_run = 1
     if length < steps:
         period = lcm(*(team.role.every for team in trainees))
         if not (settings.round_steps or is_whole):
-            length = steps // -(-steps // length)  # so that the rounds reach the run's last steps
+            length = steps // ceil(steps / length)  # so that the rounds reach the run's last steps
         length = min(max(length // period, 1) * period, steps)
         to_a_run = 1 if is_whole else steps // length
 
-    def copies_for(team: Trainee, survey: Survey) -> int:
-        effort, sharing = team.agent.effort, -(-team.count // team.members // _SEATS_TO_A_COPY)
+    def copies_for(team: Trainee) -> int:
+        effort = team.agent.effort
+        sharing = ceil(team.count / team.members / _SEATS_TO_A_COPY)
         # Where rounds are longer than it asked for, fewer copies give as many decisions.
         fewest = min(effort.copies, _FEWEST_COPIES * (1 + team.agent.whole_runs))
         copies = effort.copies * min(effort.decisions, wanted // team.role.every) * team.role.every // length
         return max(int(np.clip(copies, fewest, _MOST_COPIES)) // sharing, 2)
 
     is_paired = any(team.agent.mirrors for team in trainees)
-    copies = settings.copies or 2 * -(-max(copies_for(*pair) for pair in pairs) // 2)
+    copies = settings.copies or 2 * ceil(max(map(copies_for, trainees)) / 2)
     if copies < 2 and any(team.agent.whole_runs for team in trainees):
         raise InputError("training.copies = 1: evolution compares copies of the world. Give 2 or more.")
     numbers = copies * length * sum(team.count * survey.features.shape[1] for team, survey in pairs)

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import polars as pl
 
+from tatonne.core.contracts import Agent
 from tatonne.core.cores import core_count
 from tatonne.core.plan import Plan
 from tatonne.core.progress import progress
@@ -35,7 +36,7 @@ _FEW_COPIES = 4  # with no more than these, seeds train abreast
 _FULL_VECTOR = 32  # seeds times copies, that keep a core busy
 
 
-def with_agents(plan: Plan, agents: Mapping[str, Any]) -> Plan:
+def with_agents(plan: Plan, agents: Mapping[str, object]) -> Plan:
     """The plan with other agents in some of its named groups."""
     return replace(plan, agents=tuple(replace(g, agent=agents.get(g.name, g.agent)) for g in plan.agents))
 
@@ -53,6 +54,7 @@ def cast_of_copies(cast: Cast, layout: Copies, seed: int) -> Cast:
 
 
 def in_copies(team: Team, layout: Copies) -> Any:
+    """A team that plays in every copy: a trainee if its agent is a learner, and otherwise as it is."""
     return Trainee.of(team, layout.count) if isinstance(team.agent, Learner) else copied_team(team, layout)
 
 
@@ -96,7 +98,7 @@ class PlanCourse:
         return found.followers | found.leader
 
     def train(self, stage: Stage, levels: Levels[Policies, Policies]) -> Levels[Policies, Policies]:
-        agents: dict[str, Any] = {}
+        agents: dict[str, Agent] = {}
         for name, learner in self._learners.items():
             if name not in self._leaders:
                 agents[name] = learner.model_copy(update={"start": levels.followers.get(name, learner.start)})
@@ -108,7 +110,7 @@ class PlanCourse:
         leader = {name: found.pop(name) for name in self._leaders if name in found}
         return Levels(found, leader or levels.leader)
 
-    def _stage(self, stage: str, agents: Mapping[str, Any]) -> Policies:
+    def _stage(self, stage: str, agents: Mapping[str, Agent]) -> Policies:
         plan, settings = with_agents(self.plan, agents), self.plan.training
         settings = settings.replace(rounds=getattr(settings, stage, None) or settings.rounds)
         seated = seat(plan)
@@ -131,7 +133,7 @@ class PlanCourse:
         weights = jax.tree.map(lambda *lanes: np.concatenate(lanes)[: len(seeds)], *(part.weights for part in parts))
         rewards = np.concatenate([part.rewards for part in parts])[: len(seeds)]
         self.curves.append(_curves(seated, stage, parts[0]._replace(rewards=rewards), rounds.steps * layout.count))
-        return {name: agents[name].policy_of(own, plan.seed) for name, own in zip(names, weights, strict=True)}
+        return {name: self._learners[name].policy_of(own, plan.seed) for name, own in zip(names, weights, strict=True)}
 
 
 def _fit_seeds(

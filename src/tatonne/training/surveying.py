@@ -6,18 +6,21 @@ rewards are only noise to a learner, and it does best to ignore them.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from math import ceil
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.core.compiling import call_compiled
-from tatonne.core.contracts import Experience
+from tatonne.core.contracts import Experience, Key
 from tatonne.core.errors import InputError
+from tatonne.core.types import Tensor, Tree
 from tatonne.engine import rollout
 from tatonne.engine.copies import Copies
-from tatonne.engine.schedule import Cast
+from tatonne.engine.schedule import Carry, Cast, Played
+from tatonne.engine.teams import without
 from tatonne.engine.wrapping import static
 from tatonne.learners.contract import Survey
 from tatonne.learners.features import names_in, seen_in
@@ -27,25 +30,28 @@ from tatonne.learners.trainees import Trainee, closing_steps, trainees_in, with_
 LONGEST_RUN = 1000
 _DECISIONS = 16_384
 _PAIRS_FOR_EACH = 4  # learner, at least
+_MOST_PAIRS = 1024
+_FEW_SEATS = 4  # up to which a world does not count as crowded
+_ROUNDING = 64  # units in the last place, by which two copies may differ and still agree
 _MOST_ROWS = 20_000  # of features to keep
 
 
 def layout_for(steps: int, learners: int, seats: int) -> Copies:
     """Enough copies to see each learner's effects, and fewer in a crowded world."""
-    pairs = _DECISIONS // (2 * min(steps, LONGEST_RUN) * -(-seats // 4))
-    return Copies(2 * int(np.clip(pairs, _PAIRS_FOR_EACH * learners, max(1024, learners))), paired=True)
+    pairs = _DECISIONS // (2 * min(steps, LONGEST_RUN) * ceil(seats / _FEW_SEATS))
+    return Copies(2 * int(np.clip(pairs, _PAIRS_FOR_EACH * learners, max(_MOST_PAIRS, learners))), paired=True)
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class _Scout(Trainee):
+class _RandomPlayer(Trainee):
     """Plays at random. In the pairs of copies that are its own, it makes the second differ half of the time."""
 
     turn: tuple[int, int] = static(default=(0, 1))
     """Its number among the learners, and how many they are."""
 
     @jax.jit
-    def act(self, keys: Any, states: Any, observations: Any) -> tuple[Any, Any]:
+    def act(self, keys: Key, states: Tree, observations: Tree) -> tuple[Array, Tree]:
         keys = Copies(self.copies, paired=True).keys(keys)
         is_second = np.arange(self.copies) >= self.copies // 2
         may_differ = is_second & np.tile(_own_pairs(self.copies // 2, *self.turn), 2)
@@ -60,10 +66,10 @@ def _own_pairs(pairs: int, number: int, learners: int) -> np.ndarray:
 
 def _play(steps: int, cast: Cast) -> list[Experience]:
     """Each learner's decisions, with flat features for its observations."""
-    places = [place for place, team in enumerate(cast.teams) if isinstance(team, _Scout)]
+    places = [place for place, team in enumerate(cast.teams) if isinstance(team, _RandomPlayer)]
 
-    def keep(carry: Any, played: Any) -> list[Experience]:
-        return [played.experiences[place]._replace(next_observation=None, step=None) for place in places]
+    def keep(carry: Carry, played: Played) -> list[Experience]:
+        return [without(played.experiences[place], "next_observation", "step") for place in places]
 
     kept = rollout.rollout(cast, rollout.begin(cast, FIRST_TRAINING_SEED), 0, steps, keep).kept
     found = []
@@ -80,8 +86,8 @@ def _play(steps: int, cast: Cast) -> list[Experience]:
 def surveys(cast: Cast, steps: int) -> list[Survey]:
     """One for each trainee of a cast of paired copies."""
     trainees, steps = trainees_in(cast), min(steps, LONGEST_RUN)
-    scouts = [
-        _Scout(
+    players = [
+        _RandomPlayer(
             team.agent.model_copy(update={"start": None}),
             team.role,
             team.first,
@@ -91,25 +97,25 @@ def surveys(cast: Cast, steps: int) -> list[Survey]:
         )
         for number, team in enumerate(trainees)
     ]
-    cast = with_trainees(cast, scouts)
+    cast = with_trainees(cast, players)
     played = (
         call_compiled(_play, jax.tree.map(np.asarray, cast), given=(steps,)) if cast.compiled else _play(steps, cast)
     )
     played = jax.device_get(played)
-    return [_survey(scout, own, played) for scout, own in zip(scouts, played, strict=True)]
+    return [_survey(player, own, played) for player, own in zip(players, played, strict=True)]
 
 
-def _survey(scout: _Scout, own: Experience, everyone: list[Experience]) -> Survey:
+def _survey(player: _RandomPlayer, own: Experience, everyone: list[Experience]) -> Survey:
     if not np.isfinite(own.reward).all():
         raise InputError(
-            f"in random play, the rewards of {scout.role.name!r} are not all finite. Learners need them to be."
+            f"in random play, the rewards of {player.role.name!r} are not all finite. Learners need them to be."
         )
-    pairs = _own_pairs(scout.copies // 2, *scout.turn)
+    pairs = _own_pairs(player.copies // 2, *player.turn)
 
-    def agree(values: np.ndarray) -> np.ndarray:
+    def agree(values: Tensor) -> np.ndarray:
         """By decision and pair."""
         first, second = (half[:, :, pairs] for half in np.split(values, 2, axis=2))
-        rounding = 64 * np.finfo(values.dtype).eps if values.dtype.kind == "f" else 0
+        rounding = _ROUNDING * np.finfo(values.dtype).eps if values.dtype.kind == "f" else 0
         same = np.isclose(first, second, rtol=rounding, atol=0, equal_nan=True)
         return same.reshape(*same.shape[:3], -1).all(axis=(1, 3))
 
@@ -119,13 +125,12 @@ def _survey(scout: _Scout, own: Experience, everyone: list[Experience]) -> Surve
     has_memory = is_seen or not agree(own.reward)[agree(own.action)].all()
     decisions = len(own.reward)
     ended = None
-    if own.ended.ndim > 1:
-        ended = np.broadcast_to(own.ended[:, None], own.reward.shape).reshape(decisions, -1)
+    if np.ndim(own.ended) > 1:
+        ended = np.broadcast_to(np.expand_dims(own.ended, 1), own.reward.shape).reshape(decisions, -1)
     features = own.observation.reshape(-1, own.observation.shape[-1])
     chosen = np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS]
-    has_rivals = len(everyone) > 1 or scout.count > 1
+    has_rivals = len(everyone) > 1 or player.count > 1
     places, has_mask = own.memo
     names = tuple(sorted(places, key=places.get))
-    return Survey(
-        features[chosen], own.reward.reshape(decisions, -1), ended, has_memory, names, bool(has_mask), has_rivals
-    )
+    rewards = np.reshape(own.reward, (decisions, -1))
+    return Survey(features[chosen], rewards, ended, has_memory, names, bool(has_mask), has_rivals)

@@ -49,8 +49,7 @@ def main(
     )
     files = {"scenario.toml": scenario_file(result.scenario, scenario, folder)}
     remarks = [
-        result.description,
         f"Scenario: {folder / 'scenario.toml'}",
         f"To run each seed under its own draw from the fit, add --set draws={folder}",
     ]
-    finish(result, folder, force, as_json, {"finding": result.description}, files, remarks=remarks)
+    finish(result, folder, force, as_json, {"finding": result.answer}, files, remarks=remarks)

@@ -42,5 +42,5 @@ def main(
     else:
         result = designing.design(scenario, maximise=maximise, minimise=minimise, **shared)
     files = {"scenario.toml": scenario_file(result.scenario, scenario, folder)}
-    remarks = [result.description, f"Scenario: {folder / 'scenario.toml'}"]
-    finish(result, folder, force, as_json, {"finding": result.description}, files, remarks=remarks)
+    remarks = [f"Scenario: {folder / 'scenario.toml'}"]
+    finish(result, folder, force, as_json, {"finding": result.answer}, files, remarks=remarks)

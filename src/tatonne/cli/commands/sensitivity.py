@@ -25,9 +25,7 @@ def main(
 
     If it is interrupted, the same command carries on from where it stopped.
     """
-    import shutil
-
-    from tatonne.cli.output import conclude, keep, partial_folder, run_folder
+    from tatonne.cli.output import conclude, keep_study, partial_folder, run_folder
     from tatonne.scenario.overrides import parse
     from tatonne.study.ranges import parse_vary
     from tatonne.study.sensitivity import sensitivity
@@ -47,6 +45,4 @@ def main(
         cluster=cluster,
         resume_in=partial,
     )
-    report = keep(result, folder, force, {})
-    shutil.rmtree(partial, ignore_errors=True)
-    conclude(result, report, as_json, {"finding": result.description}, [result.description])
+    conclude(result, keep_study(result, folder, force, {}, partial), as_json, {"finding": result.answer})

@@ -11,6 +11,7 @@ def main(
     vary: options.Vary = None,
     paired: Annotated[bool, Option("--paired", help="Take the values in step, not every combination.")] = False,
     random: Annotated[int | None, Option(metavar="N", help="Draw this many settings, not a grid.")] = None,
+    plot: Annotated[list[str] | None, Option(metavar="METRIC", help="Chart this metric too. Repeat for more.")] = None,
     seeds: options.Seeds = None,
     steps: options.Steps = None,
     seed: options.Seed = None,
@@ -25,9 +26,7 @@ def main(
 
     If it is interrupted, the same command carries on from where it stopped.
     """
-    import shutil
-
-    from tatonne.cli.output import conclude, keep, partial_folder, run_folder
+    from tatonne.cli.output import conclude, keep_study, partial_folder, run_folder
     from tatonne.scenario.overrides import parse
     from tatonne.study.ranges import parse_vary
     from tatonne.study.sweeping import sweep
@@ -40,6 +39,7 @@ def main(
         dict(map(parse_vary, vary or ())),
         paired=paired,
         random=random,
+        plot=plot or (),
         steps=steps,
         seeds=seeds,
         seed=seed,
@@ -48,12 +48,5 @@ def main(
         cluster=cluster,
         resume_in=partial,
     )
-    report = keep(result, folder, force, {"sweep.csv": as_csv(result.tables["sweep"])})
-    shutil.rmtree(partial, ignore_errors=True)
-    table = result.tables["sweep"]
-    remarks = [
-        f"{verdicts.name}: passes at {(verdicts == 'pass').sum():,} of {len(table):,} settings"
-        for verdicts in table
-        if verdicts.name.startswith("check: ")
-    ]
-    conclude(result, report, as_json, remarks=[*remarks, f"Table: {report.with_name('sweep.csv')}"])
+    report = keep_study(result, folder, force, {"sweep.csv": as_csv(result.tables["sweep"])}, partial)
+    conclude(result, report, as_json, remarks=[f"Table: {report.with_name('sweep.csv')}"])

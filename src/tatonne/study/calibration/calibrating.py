@@ -22,6 +22,7 @@ from tatonne.study.evaluating import Subject, check_axes, prepare
 from tatonne.study.ranges import Axes, Range, axes_of
 from tatonne.tables.cells import DecimalMark
 from tatonne.tables.reading import located_in
+from tatonne.tables.sources import Source
 
 _SEEDS = 32
 _MOST_FIELDS = 50
@@ -36,40 +37,41 @@ class _Options(Spec):
 
 
 def calibrate(
-    scenario: Any,
-    data: Any,
-    vary: Mapping[str, Any] | None = None,
+    scenario: object,
+    data: Source,
+    vary: Mapping[str, object] | None = None,
     *,
-    agents: Sequence[Any] | None = None,
+    agents: Sequence[object] | None = None,
     signals: Sequence[str] | Mapping[str, str | None] = (),
     holdout: float = 0.2,
     starts: int = 4,
     gradients: bool = True,
     seeds: int | None = None,
     seed: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
     decimal: DecimalMark | None = None,
     workers: int | None = None,
 ) -> Result:
     """Fit a scenario's fields to observed series.
 
     Args:
-        scenario: As for `run`.
+        scenario: A bundled scenario's name, a TOML file, a scenario as a dict, or a world built in Python.
         data: A table or a Polars frame, with `step`, counted from 1, and a column for each signal to match.
         vary: Each path's `(low, high)`, or `{"low", "high", "log", "whole"}`. By default, the `[vary]` table.
+        agents: Agents or `Group`s, in place of the scenario's own.
         signals: Those to match, perhaps each with its column's header. By default, every column.
         holdout: The share of the rows, from the end, that the fit does not see.
         starts: How many searches to make from the best points of the ranges, unless the first matches exactly.
         gradients: Whether to use them where the world gives true ones.
         seeds: For each setting of a random world. By default 32.
+        seed: The first run's seed.
+        set: Changes to fields, by path, that hold at every setting.
+        decimal: "point" or "comma", if the table's numbers leave it unclear.
+        workers: How many cores to use. By default, all.
 
     Returns:
         A metric for each path, with its interval. `result.scenario` is the fitted scenario, and a later run takes
         `result.tables["draws"]` as its `draws`.
-
-    Example:
-        >>> fitted = calibrate("sir.toml", "cases.csv", {"world.beta": (0, 1), "world.gamma": (0, 1)})
-        >>> tatonne.run("sir.toml", set={"draws": fitted.tables["draws"]}, seeds=256)
     """
     began = perf_counter()
     with explained():

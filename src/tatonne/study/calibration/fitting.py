@@ -16,12 +16,13 @@ _TELLING_SEEDS = 4
 """If so many agree, the world has no chance in it."""
 _SPREAD_SEEDS = 256
 _REWEIGHINGS = 2
+_FIRST_NOISE = 0.25  # where measurement error starts, as a share of the most that is allowed
 _ELSEWHERE = (0.5, 0.31, 0.73, 0.11, 0.03, 0.91)
 """Places at which to look for a setting that runs."""
 
 
 class Fit(NamedTuple):
-    """In the unit cube."""
+    """A fitted point in the unit cube of the ranges, with its uncertainty."""
 
     criterion: Criterion
     point: np.ndarray
@@ -47,11 +48,14 @@ def fit(
         point, method = search(criterion, point, starts, may_use_gradients)
 
     if criterion.is_random:
-        found = _refined(criterion, point, method)
-        if found[-1].is_misfit:
-            noise = np.full(len(fitted.signals), 0.25)
-            found = _refined(replace(criterion, is_measured=True), np.append(point, noise), method, is_rough=True)
-        criterion, point, method, spread = found
+        with_noise = (
+            replace(criterion, is_measured=True),
+            np.append(point, [_FIRST_NOISE] * len(fitted.signals)),
+            method,
+        )
+        criterion, point, method, spread = _refined(criterion, point, method)
+        if spread.is_misfit:
+            criterion, point, method, spread = _refined(*with_noise, is_rough=True)
     else:
         for _ in range(_REWEIGHINGS):
             criterion = criterion.weighed_by_errors(point)

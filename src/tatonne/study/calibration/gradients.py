@@ -1,14 +1,16 @@
 """A compiled scenario's signals straight from the rollout, with their derivatives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from tatonne.core.plan import Experiment, Plan
+from tatonne.core.types import Tensor
 from tatonne.engine import compiled
 from tatonne.engine.rollout import signals
 from tatonne.engine.schedule import Cast
@@ -28,8 +30,8 @@ def describes(plan: Plan) -> list[str] | None:
     return [*flows, *levels]
 
 
-def _paths(names: tuple[str, ...], length: int, cast: Cast, seeds: Any, rows: Any) -> Any:
-    def one(seed: Any) -> Any:
+def _paths(names: tuple[str, ...], length: int, cast: Cast, seeds: Tensor, rows: Tensor) -> Array:
+    def one(seed: Tensor) -> Array:
         found = signals(cast, seed, length)
         columns = [jnp.asarray(found[name], float)[rows].reshape(len(rows), -1) for name in names]
         return jnp.stack([jnp.nanmean(column, axis=1) for column in columns], axis=1)
@@ -41,11 +43,13 @@ _compiled_paths = jax.jit(_paths, static_argnums=(0, 1))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _slopes(names: tuple[str, ...], length: int, cast: Cast, seeds: Any, rows: Any, tangents: dict[int, Any]) -> Any:
+def _slopes(
+    names: tuple[str, ...], length: int, cast: Cast, seeds: Tensor, rows: Tensor, tangents: Mapping[int, Tensor]
+) -> Array:
     """Forward mode, since there are few fields and many signals. `tangents` has the leaves that the fields move."""
     leaves, structure = jax.tree.flatten(cast)
 
-    def paths_with(moved: dict[int, Any]) -> Any:
+    def paths_with(moved: Mapping[int, Tensor]) -> Array:
         changed = [moved.get(index, leaf) for index, leaf in enumerate(leaves)]
         return _paths(names, length, jax.tree.unflatten(structure, changed), seeds, rows)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from tatonne.core.errors import InputError, brief, suggest
 from tatonne.tables.cells import DecimalMark
 from tatonne.tables.columns import Column, places_in, plain
 from tatonne.tables.reading import located_in, preview, read_table, refuse_rows
+from tatonne.tables.sources import Source
 
 MOST_STEPS = 100_000
 _STEP = Column("step", "count", also=("timestep", "t", "period", "day"))
@@ -19,6 +20,8 @@ _LABELS = ("seed", "run", "subset", "simulation", "substep", "case", "index", "u
 
 
 class Observations(NamedTuple):
+    """The series to match."""
+
     steps: np.ndarray
     """In order."""
     signals: tuple[str, ...]
@@ -38,7 +41,7 @@ class Observations(NamedTuple):
 
 
 def read_observations(
-    source: Any, known: Sequence[str], wanted: Mapping[str, str | None], decimal: DecimalMark | None
+    source: Source, known: Sequence[str], wanted: Mapping[str, str | None], decimal: DecimalMark | None
 ) -> Observations:
     """Read the `wanted` signals, each from the header given or else from its own; by default, every column of numbers.
 
@@ -86,7 +89,7 @@ def _among(name: str, names: Sequence[str]) -> str | None:
     return name if name in names else next((other for other in names if plain(other) == plain(name)), None)
 
 
-def _by_name(source: Any, step: Column, headers: Sequence[str], known: Sequence[str]) -> dict[str, str | None]:
+def _by_name(source: Source, step: Column, headers: Sequence[str], known: Sequence[str]) -> dict[str, str | None]:
     chosen: dict[str, str | None] = {}
     for header in headers:
         if (signal := _among(header, known)) in chosen:
@@ -103,7 +106,7 @@ def _by_name(source: Any, step: Column, headers: Sequence[str], known: Sequence[
     return chosen
 
 
-def _holds_numbers(source: Any, step: Column, header: str) -> bool:
+def _holds_numbers(source: Source, step: Column, header: str) -> bool:
     columns = [Column("step", "text", header=step.header, blanks=True), Column("other", header=header, blanks=True)]
     for decimal in get_args(DecimalMark):
         with suppress(InputError):

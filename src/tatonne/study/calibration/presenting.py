@@ -1,14 +1,15 @@
 """A fit as a Result: its values and intervals, its errors, what it leaves open, and its pictures."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from math import ceil
 
 import numpy as np
 import polars as pl
 
 from tatonne.core.checks import Check
+from tatonne.core.numbers import listed, spoken
 from tatonne.core.panels import Figure, Lines, Metric, Panel, Table, Text
 from tatonne.core.result import Result
 from tatonne.study.calibration.fitting import Fit
@@ -18,29 +19,40 @@ from tatonne.study.calibration.uncertainty import open_fields
 _PICTURED_DRAWS = 32
 _MOST_PICTURED_ROWS = 1000
 _MOST_PAIRS = 3
-_AT_AN_END = 1e-3
-_MEANINGS = {
-    "fit_error": "The root mean square error on the fitted rows, over the signal's spread there; a mean of the signals",
-    "held_out_error": "The same on the rows that the fit did not see",
-    "naive_error": "The same if each signal had stayed at its last fitted observation",
+_MOST_SAID = 4  # fields in the answer
+_AT_AN_END = 1e-3  # of a range
+_ERRORS = {
+    "fit_error": Metric(
+        meaning="The root mean square error on the fitted rows, over the signal's spread there; a mean of the signals",
+        label="error on the fitted rows",
+        unit="fraction",
+    ),
+    "held_out_error": Metric(
+        meaning="The same on the rows that the fit did not see", label="error on the held-out rows", unit="fraction"
+    ),
+    "naive_error": Metric(
+        meaning="The same if each signal had stayed at its last fitted observation",
+        label="error if nothing changed",
+        unit="fraction",
+    ),
 }
 _COUNTS = {
-    "undetermined": Metric(meaning="Fields that the data leave open"),
-    "evaluations": Metric(meaning="Settings that were run to find the fit and its intervals"),
-    "failed": Metric(meaning="Those of them that blew up or could not be run"),
+    "undetermined": Metric(meaning="The data do not pin them down", label="fields left open"),
+    "evaluations": Metric(meaning="To find the fit and its intervals", label="settings tried"),
+    "failed": Metric(meaning="They blew up or could not be run", label="settings that failed"),
 }
 
 
 def present(fit: Fit) -> Result:
+    """A fit as a Result, with its answer and its panels."""
     simulator, count = fit.criterion.simulator, fit.criterion.fields
     paths, place = list(simulator.axes), fit.point[:count]
     # Refitted draws can show a ridge that reaches further than its tangent does.
     low = np.minimum(place - fit.reaches[0], np.quantile(fit.draws, 0.025, axis=0)).clip(0, 1)
     high = np.maximum(place + fit.reaches[1], np.quantile(fit.draws, 0.975, axis=0)).clip(0, 1)
     values, lows, highs = (list(simulator.setting(each).values()) for each in (place, low, high))
-    sizes = [
-        np.inf if a.log else abs(v) / (a.high - a.low) for a, v in zip(simulator.axes.values(), values, strict=True)
-    ]
+    ranges = zip(simulator.axes.values(), values, strict=True)
+    sizes = [np.inf if axis.log else abs(value) / (axis.high - axis.low) for axis, value in ranges]
     groups = [[paths[index] for index in group] for group in open_fields(low, high, np.array(sizes), fit.spread)]
     counts = {
         "undetermined": sum(map(len, groups)),
@@ -54,8 +66,7 @@ def present(fit: Fit) -> Result:
     draws = pl.DataFrame([simulator.setting(draw) for draw in fit.draws])
     course, band = _course(fit)
     errors = _errors(simulator.observed, fit.criterion.fitted, course)
-    means = {name: errors[name].mean() for name in _MEANINGS if name in errors.columns}
-    findings = list(_findings(fit, groups, means))
+    means = {name: errors[name].mean() for name in _ERRORS if name in errors.columns}
     result = Result(
         {
             "metrics": pl.DataFrame([dict(zip(paths, values, strict=True)) | means | counts]),
@@ -64,7 +75,8 @@ def present(fit: Fit) -> Result:
             "errors": errors,
             "draws": draws,
         },
-        description=" ".join(findings),
+        answer=" ".join([_best_fit(fields), *_findings(fit, groups, means)]),
+        description=_method(fit),
         panels=(
             Table(title="The fields, with 95% intervals", table="fields"),
             Table(title="Errors, over each signal's spread", table="errors"),
@@ -72,7 +84,7 @@ def present(fit: Fit) -> Result:
             *_pair_panels(draws, fit.is_exact and not groups),
             *_failure_panels(list(simulator.failures.values())),
         ),
-        meanings={name: Metric(meaning=meaning, unit="fraction") for name, meaning in _MEANINGS.items()} | _COUNTS,
+        meanings=_ERRORS | _COUNTS,
     )
     return result.checked([Check(name="the data pin down every field", metric="undetermined", at_most=0)])
 
@@ -88,15 +100,28 @@ def _is_at_an_end(place: float) -> bool:
     return min(place, 1 - place) < _AT_AN_END
 
 
-def _findings(fit: Fit, groups: Sequence[Sequence[str]], means: Any) -> Iterator[str]:
+def _best_fit(fields: pl.DataFrame) -> str:
+    values = []
+    for path, fitted, low, high in fields.select("field", "fitted", "low", "high").head(_MOST_SAID).rows():
+        span = f" (95% interval {spoken(low)} to {spoken(high)})" if spoken(low) != spoken(high) else ""
+        values.append(f"{path} = {spoken(fitted)}{span}")
+    more = [f"{len(fields) - _MOST_SAID} more in the table"] if len(fields) > _MOST_SAID else []
+    return f"The best fit is {listed([*values, *more])}."
+
+
+def _method(fit: Fit) -> str:
     criterion, observed = fit.criterion, fit.criterion.simulator.observed
     how = "moments" if criterion.is_random else "values"
     search = "gradients through the rollout" if fit.method.uses_gradients else "a search without gradients"
     last = criterion.fitted.steps[-1]
-    yield f"The {how} of {', '.join(observed.signals)} were matched up to step {last}, by {search}."
+    return f"The {how} of {listed(observed.signals)} were matched up to step {last}, by {search}."
+
+
+def _findings(fit: Fit, groups: Sequence[Sequence[str]], means: Mapping[str, object]) -> Iterator[str]:
+    criterion, observed = fit.criterion, fit.criterion.simulator.observed
     if "held_out_error" in means:
         yield (
-            f"On the steps after, the error is {means['held_out_error']:.1%} of a signal's spread, against "
+            f"On the held-out steps, the error is {means['held_out_error']:.1%} of a signal's spread, against "
             f"{means['naive_error']:.1%} if nothing had changed."
         )
     for group in groups:
@@ -143,10 +168,10 @@ def _errors(observed: Observations, fitted: Observations, course: np.ndarray) ->
 
 def _course_panels(fit: Fit, course: np.ndarray, band: np.ndarray) -> Iterator[Panel]:
     observed, last = fit.criterion.simulator.observed, fit.criterion.fitted.steps[-1]
-    shown = slice(None, None, -(-len(observed.steps) // _MOST_PICTURED_ROWS))
+    shown = slice(None, None, ceil(len(observed.steps) / _MOST_PICTURED_ROWS))
     steps = observed.steps[shown]
 
-    def points(x: np.ndarray, y: np.ndarray) -> dict[str, Any]:
+    def points(x: np.ndarray, y: np.ndarray) -> dict[str, object]:
         return {"x": x.tolist(), "y": [float(f"{value:.6g}") if np.isfinite(value) else None for value in y]}
 
     for signal, name in enumerate(observed.signals):

@@ -31,12 +31,15 @@ _AGREEMENT = 0.25
 
 
 class Method(NamedTuple):
+    """How a search finds the slopes of the errors."""
+
     uses_gradients: bool
     steps: np.ndarray | float = WIDEST_STEP
     """For secants in a random world, whose errors are too rough for narrow ones."""
 
 
 def cost_of(criterion: Criterion, point: np.ndarray, shift: np.ndarray | float = 0.0) -> float:
+    """The sum of the squared errors at a point, less `shift`. It is infinite where the setting fails."""
     return float(np.nan_to_num(((criterion.errors([point])[0] - shift) ** 2).sum(), nan=np.inf))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from tatonne.scenario.running import run_plans
 from tatonne.study.calibration.gradients import Differentiable, describes
 from tatonne.study.calibration.observations import Observations
 from tatonne.study.evaluating import Subject
-from tatonne.study.ranges import Range, Setting
+from tatonne.study.ranges import Range
 
 Paths = np.ndarray
 """By seed, observed row and signal. NaN where a run failed."""
@@ -46,20 +45,20 @@ class Simulator:
         self, subject: Subject, axes: Mapping[str, Range], observed: Observations, workers: int | None
     ) -> None:
         self.axes, self.observed = axes, observed
-        self.tried: set[tuple[Any, ...]] = set()
-        self.failures: dict[tuple[Any, ...], str] = {}
+        self.tried: set[tuple[float, ...]] = set()
+        self.failures: dict[tuple[float, ...], str] = {}
         """The cause, by setting."""
         self.differentiable: Differentiable | None = None
         self._subject, self._workers = subject, workers
-        self._remembered: dict[Any, Paths] = {}
+        self._remembered: dict[tuple[tuple[float, ...], range], Paths] = {}
 
-    def setting(self, place: np.ndarray) -> Setting:
+    def setting(self, place: np.ndarray) -> dict[str, float]:
         return {path: axis.exactly_at(x) for (path, axis), x in zip(self.axes.items(), place.tolist(), strict=True)}
 
     def plan(self, place: np.ndarray, seeds: range = range(1)) -> Plan:
         steps = int(self.observed.steps[-1])
         changes = {"seed": seeds.start, "seeds": len(seeds), "steps": steps}
-        plan = self._subject.read(self.setting(place) | changes).cases[0].plan
+        plan = self._subject.read({**self.setting(place), **changes}).cases[0].plan
         agents = max(sum(group.count for group in plan.agents), 1)
         return replace(plan, record=Record(points=steps, seeds=len(seeds), agents=agents))
 
