@@ -8,8 +8,7 @@ from tatonne.games.solvers import bimatrix, pivoting, zero_sum
 def answers(payoffs):
     """Straight from floating point, with no exact method or HiGHS to fall back on."""
     game = games.NormalForm(payoffs.astype(float))
-    table, size = game.payoffs[0], game.ranges[0]
-    safety = zero_sum._verified(game, 0, table, *zero_sum._by_pivoting(table, size))
+    safety = zero_sum._by_pivoting(game, 0, game.payoffs[0])
     return np.concatenate([*bimatrix._floating_path(game, 0).profile, safety.strategy, safety.punishment])
 
 

@@ -25,9 +25,11 @@ def with_comparison(
     tables["one_path"] = tables["series"].filter(pl.col("seed") == pl.col("seed").min())
     units = dict.fromkeys(ranking.columns[2:], wording.dollars) | {"price error": "fraction", "exhausted": "fraction"}
     fans, _ = measures.fans(runs[chosen].tables["series"], wording, f"under {chosen}: ")
+    span = wording.span(tables["series"]["step"].to_numpy().max())
     note = (
-        "The best is first. Value is the closing reserves, and its certainty equivalent allows for risk. Extraction is "
-        "what strategic holders can gain, and round trip is the same if they end with what they began with."
+        f"The best is first. Exhausted is the odds of running out within {span}. Value is the closing reserves, and "
+        "its certainty equivalent allows for risk. Extraction is what strategic holders can gain, and round trip is "
+        "the same if they end with what they began with."
     )
     return result.with_panels(
         Table(title="Controllers, on the same paths", table="ranking", note=note, units=units, wide=True),

@@ -15,11 +15,10 @@ from tatonne.core.panels import Lines, Metric, Panel, Table
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.treasury import answers
-from tatonne.treasury.leader import PRICE, leaders_plans
+from tatonne.treasury.leader import MOST_STEPS, PRICE, leaders_plans
 from tatonne.treasury.measures import Wording
 from tatonne.treasury.world import Treasury
 
-_MOST_STEPS = 120
 _HEADERS = {
     "buy_back": "buy-back",
     "payout": "paid out",
@@ -65,8 +64,8 @@ class TreasuryGame(Experiment):
     def metric_names(self, plan: Plan) -> Sequence[str]:
         if plan.agents or self.treasury.shocks:
             raise InputError("the game is solved on the forecast. Remove the agents and the shocks.")
-        if plan.steps > _MOST_STEPS:
-            raise InputError(f"steps = {plan.steps}: the game looks at most {_MOST_STEPS} steps ahead.")
+        if plan.steps > MOST_STEPS:
+            raise InputError(f"steps = {plan.steps}: the game looks at most {MOST_STEPS} steps ahead.")
         return list(_meanings(self.treasury.report_wording))
 
     def solve(self, steps: int) -> tuple[Trajectory, Trajectory]:

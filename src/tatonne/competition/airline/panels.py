@@ -130,6 +130,7 @@ def _market_charts(paths: pl.DataFrame, market: str, prefix: str) -> tuple[list[
             y={"seat_value": "seat value"},
             by="itinerary",
             y_label="seat value (fare units)",
+            wide=True,
         )
     )
     return panels, tables

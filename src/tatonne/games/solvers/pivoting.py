@@ -22,6 +22,8 @@ _PERTURBATION, _BOUND = -2, -1
 _LEAST_PIVOT = 1e-9
 _TIE = 1e-12
 """Ratios and gains within this of each other are equal. Payoffs are scaled to a range of 1."""
+_LIFT = 2
+"""Added to payoffs that lie between -1 and 1, to make them positive."""
 _PIVOTS_AN_ACTION = 50
 """The simplex method needs about 3, so more than this is a cycle."""
 _SECONDS_BEFORE_COMPILING = 0.5
@@ -165,12 +167,9 @@ def follow_any_path(first: np.ndarray, second: np.ndarray, label: int, most: int
     return tried < labels
 
 
-@when_worth_it
-def optimal_strategies(table: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
-    """Solve a zero-sum game: maximise Σy subject to A y ≤ 1, whose dual solution is x.
-
-    `table` holds the positive payoffs A, with one more row and `SPARE_COLUMNS` more columns. It is overwritten.
-    """
+@_jitable
+def _simplex(table: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
+    """Maximise Σy subject to A y ≤ 1, whose dual solution is x. `table` has A, and one more row for the objective."""
     rows, columns, width = len(x), len(y), table.shape[1]
     labels, scratch, objective = _start_at_origin(table, rows, 0), np.empty(width), table[rows]
     for j in range(width):
@@ -189,9 +188,36 @@ def optimal_strategies(table: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
     return False
 
 
-def padded(payoffs: np.ndarray, size: float, spare_rows: int = 0) -> np.ndarray:
-    """Payoffs whose range is `size`, moved to lie between 1 and 3, with room for a tableau's other entries."""
+@when_worth_it
+def bracket_value(payoffs: np.ndarray, size: float, x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Fill `x` and `y` with optimal strategies in a zero-sum game, whose payoffs have a range of `size`.
+
+    Give what `x` guarantees and what `y` concedes. They meet at the value, and are infinitely apart after a failure.
+    """
+    rows, columns = payoffs.shape
+    table = np.empty((rows + 1, columns + SPARE_COLUMNS))
+    for i in range(rows):
+        for j in range(columns):
+            table[i, j] = (payoffs[i, j] - payoffs[0, 0]) / size + _LIFT
+    if not _simplex(table, x, y):
+        return -np.inf, np.inf
+    guaranteed, conceded, earned = np.inf, -np.inf, table[rows]
+    for j in range(columns):
+        earned[j] = 0
+    for i in range(rows):
+        paid = 0.0
+        for j in range(columns):
+            earned[j] += x[i] * payoffs[i, j]
+            paid += payoffs[i, j] * y[j]
+        conceded = paid if paid > conceded else conceded
+    for j in range(columns):
+        guaranteed = earned[j] if earned[j] < guaranteed else guaranteed
+    return guaranteed, conceded
+
+
+def padded(payoffs: np.ndarray, size: float) -> np.ndarray:
+    """Payoffs whose range is `size`, moved to lie between 1 and 3, with room for a tableau's spare columns."""
     height, width = payoffs.shape
-    table = np.zeros((height + spare_rows, width + SPARE_COLUMNS))
-    table[:height, :width] = (payoffs - payoffs[0, 0]) / size + 2
+    table = np.zeros((height, width + SPARE_COLUMNS))
+    table[:height, :width] = (payoffs - payoffs[0, 0]) / size + _LIFT
     return table

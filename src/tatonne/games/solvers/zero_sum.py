@@ -1,5 +1,7 @@
 """Values of strictly competitive games, and what a player can guarantee in any game."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,29 +36,29 @@ def safety(game: NormalForm, player: int = 0) -> Safety:
     """
     exact = is_exact(game, game.payoffs.size // len(game.shape))
     table = game.facing(player, exact)
-    found = None if exact else _verified(game, player, table, *_by_pivoting(table, game.ranges[player]))
-    found = found or _verified(game, player, table, best_mixture(table.T), best_mixture(-table))
-    if found is None:
-        raise Unsolved("the safety level failed verification")
-    return found
+    if not exact and (found := _by_pivoting(game, player, table)):
+        return found
+    strategy, punishment = best_mixture(table.T), best_mixture(-table)
+    if strategy is not None and punishment is not None:
+        level = (strategy @ table).min()
+        if (table @ punishment).max() - level <= allowance(game, player, level):
+            return Safety(level, strategy, punishment)
+    raise Unsolved("the safety level failed verification")
 
 
-def _by_pivoting(table: np.ndarray, size: float) -> tuple[np.ndarray | None, np.ndarray | None]:
-    from tatonne.games.solvers import pivoting  # exact games do without Numba
-
+def _by_pivoting(game: NormalForm, player: int, table: np.ndarray) -> Safety | None:
     strategy, punishment = np.empty(table.shape[0]), np.empty(table.shape[1])
-    is_solved = pivoting.optimal_strategies(pivoting.padded(table, size, spare_rows=1), strategy, punishment)
-    return (strategy, punishment) if is_solved else (None, None)
+    low, high = _bracket_value()(table.copy(), game.ranges[player], strategy, punishment)
+    is_verified = low > -np.inf and high - low <= allowance(game, player, low)
+    return Safety(low, strategy, punishment) if is_verified else None
 
 
-def _verified(
-    game: NormalForm, player: int, table: np.ndarray, strategy: np.ndarray | None, punishment: np.ndarray | None
-) -> Safety | None:
-    if strategy is None or punishment is None:
-        return None
-    level = (strategy @ table).min()
-    is_tight = (table @ punishment).max() - level <= allowance(game, player, level)
-    return Safety(level, strategy, punishment) if is_tight else None
+@cache
+def _bracket_value() -> Callable[..., tuple[float, float]]:
+    """Imported on first use, because exact games do without Numba."""
+    from tatonne.games.solvers.pivoting import bracket_value
+
+    return bracket_value
 
 
 def saddle_point(game: NormalForm) -> Equilibrium:
