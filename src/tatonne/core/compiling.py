@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Jaxpr, jaxprs_in_params
-from jax.stages import Compiled
+from jax.stages import Compiled, Lowered
 from jaxtyping import Array
 
 from tatonne.core import traces
@@ -67,10 +67,18 @@ def compile_kernel(function: Callable[..., Tree], *args: Tree, donate: tuple[int
     By default XLA makes each operation a task that may move between threads. On small arrays that costs
     more than the arithmetic, and it takes cores from the other batches.
     """
+    lowered, options = lower_kernel(function, *args, donate=donate)
+    return lowered.compile(options)
+
+
+def lower_kernel(
+    function: Callable[..., Tree], *args: Tree, donate: tuple[int, ...] = ()
+) -> tuple[Lowered, dict[str, Any]]:
+    """The half of `compile_kernel` that runs in Python: the traced program, and the options to compile it with."""
     use_disk_cache()
     inner, is_simple = _traced(function, args)
     if not (is_simple and jax.default_backend() == "cpu" and jax.__version__.startswith(_KERNEL_RELEASES)):
-        return jax.jit(inner, donate_argnums=donate).lower(*args).compile()
+        return jax.jit(inner, donate_argnums=donate).lower(*args), {}
 
     def kernel(*args: Tree) -> Tree:
         leaves, structure = jax.tree.flatten(args)
@@ -86,7 +94,7 @@ def compile_kernel(function: Callable[..., Tree], *args: Tree, donate: tuple[int
         outputs = jax.jit(body)([leaf if leaf.size else None for leaf in leaves])
         return jax.lax.optimization_barrier(set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false"))[0]
 
-    return jax.jit(kernel, donate_argnums=donate).lower(*args).compile(_KERNEL_OPTIONS)
+    return jax.jit(kernel, donate_argnums=donate).lower(*args), _KERNEL_OPTIONS
 
 
 def compiled_once(function: Callable[..., Tree], *args: Tree, given: tuple[Hashable, ...] = ()) -> Compiled:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from jaxtyping import Array, ArrayLike, UInt32
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Key = UInt32[Array, "2"]
 """A raw JAX key. Plain Python code can pass it to `numpy.random.default_rng`."""
+Bound: TypeAlias = RealLike | Sequence[float]
+"""One end of a range of actions: a number, or one for each part of an action."""
 
 # Each is a pytree of arrays that a world or an agent chooses for itself. A class that names none takes any.
 State = TypeVar("State", default=Any)
@@ -183,6 +185,9 @@ class Agent(Params, Generic[State, Observation, Memo]):
     learns: ClassVar[bool | None] = None
     """Whether `learn` is learning, which exploitability freezes, or only a rule's memory, which it leaves on. By
     default a compiled agent learns if its reward can change its state, and a plain one is left as it is."""
+    runs_alone: ClassVar[bool] = False
+    """Set to True if a batch of seeds is no faster than one after another: because its own arrays are large, or
+    because it iterates for a different time in each. One program then serves any number of seeds."""
     family: ClassVar[str] = "agent"
 
     def seated(self, world: "World", role: Role) -> "Agent":
@@ -323,14 +328,14 @@ class World(Params, Generic[State]):
         """The seats to fill. A world with no agents leaves this out, and `observe` too."""
         return ()
 
-    def usual_actions(self, role: Role) -> tuple[RealLike, RealLike] | None:
+    def usual_actions(self, role: Role) -> tuple[Bound, Bound] | None:
         """Say where learners should search, if a role's own range of actions is far wider.
 
         Args:
             role: One with continuous actions.
 
         Returns:
-            The lowest and highest actions to try; or None, for the role's whole range.
+            The lowest and highest actions to try, each a number or an array; or None, for the role's whole range.
         """
         return None
 

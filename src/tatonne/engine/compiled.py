@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from math import ceil
 from threading import Lock
 from time import perf_counter
@@ -16,7 +17,7 @@ from jax.tree_util import PyTreeDef
 from jaxtyping import Array
 
 from tatonne.core import traces
-from tatonne.core.compiling import batched_leaves, compile_kernel
+from tatonne.core.compiling import batched_leaves, compile_kernel, lower_kernel
 from tatonne.core.errors import InputError
 from tatonne.core.freshness import forgetful
 from tatonne.core.types import IntLike, Tensor, Tree
@@ -28,6 +29,7 @@ from tatonne.engine.teams import Uncached, is_double
 _SEGMENTS_PER_CALL = 32
 _SECONDS_PER_CALL = 0.25  # short enough for progress bars and Ctrl-C
 _WIDEST_BATCH = 128
+VECTOR = 8  # lanes that the CPU works on at once
 USUAL_WIDTH = 32
 _USUAL_LANES = range(4, 2049)  # with more, the work between batches adds up
 _NARROWNESS = 0.1  # the share of speed that the usual width loses to the widest
@@ -86,6 +88,11 @@ def _one_step_afresh(cast: Cast, seed: IntLike, now: IntLike) -> Tree:
     return schedule.step(cast, schedule.start_compiled(cast, seed), now)
 
 
+def runs_alone(cast: Cast) -> bool:
+    """Whether any of its agents gains nothing from a batch of seeds."""
+    return any(getattr(team.agent, "runs_alone", False) for team in cast.teams)
+
+
 def batch_width(shape: Shape, lanes: int, workers: int) -> int:
     """Lanes to a batch: as many as fit in the cache, while every core gets an equal share."""
     lane_bytes = preview(shape).lane_bytes
@@ -93,15 +100,19 @@ def batch_width(shape: Shape, lanes: int, workers: int) -> int:
         raise InputError(f"one seed needs {lane_bytes / 1e9:.0f} GB of state; the limit is 2. Use fewer agents.")
     if jax.default_backend() != "cpu":
         return min(lanes, _LANE_BYTES // lane_bytes)
+    if runs_alone(shape.structure.unflatten(shape.leaves)):
+        return 1
     widest = min(_WIDEST_BATCH, max(1, BATCH_BYTES // lane_bytes))
     width = ceil(lanes / (workers * ceil(lanes / (widest * workers))))
-    return width if width < 8 else 8 * ceil(width / 8)
+    return width if width < VECTOR else VECTOR * ceil(width / VECTOR)
 
 
 def suits_usual_width(shape: Shape, lanes: int, steps: int, workers: int) -> bool:
     """Each width is a program of its own. Short runs all take one, so that another number of seeds compiles nothing."""
     lane_bytes, share = preview(shape).lane_bytes, ceil(lanes / workers)
     if jax.default_backend() != "cpu" or lanes not in _USUAL_LANES or lane_bytes * USUAL_WIDTH > BATCH_BYTES:
+        return False
+    if runs_alone(shape.structure.unflatten(shape.leaves)):
         return False
     wasted_lanes = -share % USUAL_WIDTH + _NARROWNESS * share
     return wasted_lanes * steps * lane_bytes < _CHEAPER_THAN_COMPILING
@@ -116,49 +127,69 @@ def turn_to_compile(shape: Shape) -> Lock:
 @forgetful
 @lru_cache(maxsize=256)
 def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[Callable[..., Any], ...]:
-    """Programs that start and advance a batch. Only the leaves in `varying` differ between lanes.
-
-    What is the same in every lane, such as a world's own count of steps, is carried once. So all that follows from it,
-    a forecast for example, is worked out once a step.
-    """
-    _, flows, levels = preview(shape)
-    axes = [0 if varies else None for varies in varying]
+    """Programs that start and advance a batch. Only the leaves in `varying` differ between lanes."""
     leaves = [
         jax.ShapeDtypeStruct((width, *leaf.shape), leaf.dtype) if varies else leaf
         for leaf, varies in zip(shape.leaves, varying, strict=True)
     ]
+    start, advance = _abreast(shape, varying) if width > 1 else _alone(shape, varying)
+    with jax.enable_x64(shape.double), ThreadPoolExecutor(1) as beside:
+        lowered, options = lower_kernel(start, leaves, np.zeros(width, np.uint32))
+        starting = beside.submit(lowered.compile, options)  # XLA frees Python's lock, so the next trace goes on
+        edges = np.zeros(_SEGMENTS_PER_CALL + 1, np.int32)
+        advancing = compile_kernel(advance, leaves, lowered.out_info, edges, np.int32(0))
+        return starting.result(), advancing
+
+
+def _advance(shape: Shape, leaves: list[Tensor], carry: Carry, edges: Array, count: Array) -> tuple[Carry, Tree]:
+    """Play `count` segments of one lane. Beside the carry come the flows and levels, with a row for each segment."""
+    cast = shape.structure.unflatten(leaves)
+    _, flows, levels = preview(shape)
+
+    def segment(index: Array, loop: tuple[Carry, Tree]) -> tuple[Carry, Tree]:
+        carry, signals = loop
+        carry, sums, _ = rollout.rollout(cast, carry, edges[index], edges[index + 1] - edges[index])
+        return carry, jax.tree.map(partial(_with_row, index), signals, (sums, schedule.describe(cast, carry)))
+
+    return jax.lax.fori_loop(0, count, segment, (carry, (_rows(flows), _rows(levels))))
+
+
+def _abreast(shape: Shape, varying: tuple[bool, ...]) -> tuple[Callable[..., Tree], Callable[..., Tree]]:
+    """The functions that start and advance several lanes.
+
+    What is the same in every lane, such as a world's own count of steps, is carried once. So all that follows from it,
+    a forecast for example, is worked out once a step.
+    """
+    axes = [0 if varies else None for varies in varying]
     by_lane = _carried_by_lane(shape, varying)
 
-    def axes_of(carry: Carry) -> Carry:
-        return jax.tree.unflatten(jax.tree.structure(carry), [0 if differs else None for differs in by_lane])
-
     def start(leaves: list[Tensor], seeds: Array) -> Carry:
-        carry = jax.vmap(lambda leaves, seed: rollout.start(shape.structure.unflatten(leaves), seed), (axes, 0))
-        rows, structure = jax.tree.flatten(carry(leaves, seeds))
+        start_each = jax.vmap(lambda leaves, seed: rollout.start(shape.structure.unflatten(leaves), seed), (axes, 0))
+        rows, structure = jax.tree.flatten(start_each(leaves, seeds))
         kept = [row if differs else row[0] for row, differs in zip(rows, by_lane, strict=True)]
         return jax.tree.unflatten(structure, kept)
 
     def advance(leaves: list[Tensor], carry: Carry, edges: Array, count: Array) -> Tree:
-        cast = shape.structure.unflatten(leaves)
+        lanes = jax.tree.unflatten(jax.tree.structure(carry), [0 if differs else None for differs in by_lane])
+        return jax.vmap(partial(_advance, shape), (axes, lanes, None, None), (lanes, 0))(leaves, carry, edges, count)
 
-        def segment(index: Array, loop: tuple[Carry, Tree]) -> tuple[Carry, Tree]:
-            carry, sums, _ = rollout.rollout(cast, loop[0], edges[index], edges[index + 1] - edges[index])
-            return carry, jax.tree.map(
-                lambda rows, row: jnp.where(_row_mask(index, rows), row, rows),
-                loop[1],
-                (sums, schedule.describe(cast, carry)),
-            )
+    return start, advance
 
-        return jax.lax.fori_loop(0, count, segment, (carry, (_rows(flows), _rows(levels))))
 
-    def advance_all(leaves: list[Tensor], carry: Carry, edges: Array, count: Array) -> Tree:
-        lanes = axes_of(carry)
-        return jax.vmap(advance, (axes, lanes, None, None), (lanes, 0))(leaves, carry, edges, count)
+def _alone(shape: Shape, varying: tuple[bool, ...]) -> tuple[Callable[..., Tree], Callable[..., Tree]]:
+    """The same for a batch of one lane. It needs no `vmap`, which would trace every loop again."""
 
-    with jax.enable_x64(shape.double):
-        starting = compile_kernel(start, leaves, np.zeros(width, np.uint32))
-        edges = np.zeros(_SEGMENTS_PER_CALL + 1, np.int32)
-        return starting, compile_kernel(advance_all, leaves, starting.out_info, edges, np.int32(0))
+    def own(leaves: list[Tensor]) -> list[Tensor]:
+        return [leaf[0] if varies else leaf for leaf, varies in zip(leaves, varying, strict=True)]
+
+    def start(leaves: list[Tensor], seeds: Array) -> Carry:
+        return rollout.start(shape.structure.unflatten(own(leaves)), seeds[0])
+
+    def advance(leaves: list[Tensor], carry: Carry, edges: Array, count: Array) -> Tree:
+        carry, signals = _advance(shape, own(leaves), carry, edges, count)
+        return carry, jax.tree.map(lambda rows: rows[None], signals)
+
+    return start, advance
 
 
 @forgetful
@@ -184,9 +215,10 @@ def _rows(signals: dict[str, list[int]]) -> dict[str, Array]:
     return {name: jnp.zeros((_SEGMENTS_PER_CALL, *size)) for name, size in signals.items()}
 
 
-def _row_mask(index: Array, rows: Array) -> Array:
+def _with_row(index: Array, rows: Array, row: Array) -> Array:
     # Under vmap an indexed write becomes a scatter, which `compile_kernel` cannot fuse.
-    return (jnp.arange(len(rows)) == index).reshape(-1, *[1] * (rows.ndim - 1))
+    is_chosen = (jnp.arange(len(rows)) == index).reshape(-1, *[1] * (rows.ndim - 1))
+    return jnp.where(is_chosen, row, rows)
 
 
 def play(

@@ -14,14 +14,13 @@ from tatonne.core.compiling import compiled_once
 from tatonne.core.cores import spread
 from tatonne.core.types import IntLike, Tensor
 from tatonne.engine import schedule
-from tatonne.engine.compiled import BATCH_BYTES, Shape, preview
+from tatonne.engine.compiled import BATCH_BYTES, VECTOR, Shape, preview, runs_alone
 from tatonne.engine.ledger import Signals
 from tatonne.engine.rollout import rollout, start
 from tatonne.engine.schedule import Cast
 from tatonne.engine.vetting import Foul
 
 _WIDEST = 256
-_VECTOR = 8  # lanes that the CPU works on at once
 
 
 class Sums(NamedTuple):
@@ -45,9 +44,8 @@ def totals(
     """Play a compiled cast on each of these seeds. `advance` hears of the steps done."""
     shape = Shape.of(cast)
     lane_bytes, flows, levels = preview(shape)
-    width = min(_WIDEST, max(1, BATCH_BYTES // lane_bytes), _VECTOR * ceil(len(seeds) / _VECTOR))
-    # Solvers take different numbers of iterations in each seed, so they gain nothing from running abreast.
-    width = 1 if any(getattr(team.agent, "is_solver", False) for team in cast.teams) else width
+    width = min(_WIDEST, max(1, BATCH_BYTES // lane_bytes), VECTOR * ceil(len(seeds) / VECTOR))
+    width = 1 if runs_alone(cast) else width
     edges = np.array([0, max(steps - end_steps, 0), steps], np.int32)
     with jax.enable_x64(shape.double):
         arrays = jax.tree.map(np.asarray, cast)

@@ -63,7 +63,7 @@ def outlook(
 class Mpc(Controller):
     """Plans `horizon` steps ahead at every step. With several `scenarios` it is robust to them, equally weighted."""
 
-    is_solver: ClassVar[bool] = True
+    runs_alone: ClassVar[bool] = True
 
     horizon: Horizon = 20
     """Steps ahead."""
