@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
@@ -46,17 +47,36 @@ def end_if_stopped() -> None:
 
 def spread(work: Callable[[Job, Event], Answer], jobs: Sequence[Job], workers: int | None = None) -> list[Answer]:
     """Do the jobs on every core, in order. The event is set on Ctrl-C or a failure: long work must watch it."""
+    with _threads(workers or core_count()) as submit:
+        futures = [submit(partial(work, job)) for job in jobs]
+        return list(map(_result, futures))
+
+
+@contextmanager
+def meanwhile(work: Callable[[], Answer], overlap: bool = True) -> Iterator[Callable[[], Answer]]:
+    """Do some work on another thread during the block, and give what waits for its answer.
+
+    Without `overlap`, it is done only when that is called.
+    """
+    with _threads(1) as submit:
+        yield partial(_result, submit(lambda stop: work())) if overlap else work
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[Callable[[Callable[[Event], Any]], Future[Any]]]:
+    """What submits work to so many threads. When the block ends, any that is left is told to stop."""
     stop, context = Event(), copy_context()
     context.run(_stop.set, stop)
-    pool = ThreadPoolExecutor(workers or core_count())
+    pool = ThreadPoolExecutor(count)
     try:
-        futures = [pool.submit(context.copy().run, work, job, stop) for job in jobs]
-        for future in futures:
-            # Polars installs its own SIGINT handler, after which Ctrl-C no longer ends a wait with no time limit.
-            while not wait([future], timeout=0.2).done:
-                end_if_stopped()
-            future.result()
-        return [future.result() for future in futures]
+        yield lambda work: pool.submit(context.copy().run, work, stop)
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _result(future: Future[Answer]) -> Answer:
+    # Polars installs its own SIGINT handler, after which Ctrl-C no longer ends a wait with no time limit.
+    while not wait([future], timeout=0.2).done:
+        end_if_stopped()
+    return future.result()

@@ -9,16 +9,18 @@ import polars as pl
 from pydantic import Field
 
 from tatonne.core.checks import Check
+from tatonne.core.cores import meanwhile
 from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.numbers import capitalised, counted
 from tatonne.core.panels import Lines, Panel, Table, name_in_words
 from tatonne.core.plan import Experiment, Plan
+from tatonne.core.progress import quietly
 from tatonne.core.result import Result, combine
 from tatonne.core.spec import Spec, explained
 from tatonne.core.statistics import estimate
 from tatonne.scenario.running import run_scenario, validate
 from tatonne.study.deciding import setting_in_words
-from tatonne.study.evaluating import batch_size, check_axes, prepare
+from tatonne.study.evaluating import batch_size, check_axes, is_plain, prepare
 from tatonne.study.ranges import Axes, Range, Setting, axes_of
 from tatonne.study.rows import Row
 from tatonne.study.searching import fresh_seeds, search
@@ -109,22 +111,25 @@ def design(
         broken = [check.margin for check in row.checks.values() if check.verdict != "pass"]
         return len(broken), -sum(broken), np.nan_to_num(-sign * row.value(objective), nan=np.inf)
 
-    with runner(subject, workers, cluster) as run:
-        settings, rows = search(run, axes, rank, candidates or goal.candidates, batch_size(base))
-
     # The search flatters whatever it picks, so only new seeds can confirm it.
     fresh = fresh_seeds(base) | {"record.points": base.document.record.points}
-    for place in _shortlist(rows):
-        winner = settings[place]
-        designed = subject.read(winner | fresh)
-        confirmed = run_scenario(designed, workers)
-        if confirmed.passed:
-            break
     original = subject.read(fresh)
-    cases = {
-        _DESIGNED: _with_exploitability(designed.cases[0].plan, confirmed, workers),
-        _AS_WRITTEN: _with_exploitability(original.cases[0].plan, run_scenario(original, workers), workers),
-    }
+
+    @quietly()
+    def as_written() -> Result:
+        return _with_exploitability(original.cases[0].plan, run_scenario(original, workers), workers)
+
+    # It needs the same programs as the winner, so they compile while the search goes on.
+    with meanwhile(as_written, overlap=not is_plain(base) and workers != 1) as baseline:
+        with runner(subject, workers, cluster) as run:
+            settings, rows = search(run, axes, rank, candidates or goal.candidates, batch_size(base))
+        for place in _shortlist(rows):
+            winner = settings[place]
+            designed = subject.read(winner | fresh)
+            confirmed = run_scenario(designed, workers)
+            if confirmed.passed:
+                break
+        cases = {_DESIGNED: _with_exploitability(designed.cases[0].plan, confirmed, workers), _AS_WRITTEN: baseline()}
     result = combine(cases)
     claim = {"name": "it does better than the scenario as written", "metric": objective, "minus_case": _AS_WRITTEN}
     gain = Check.model_validate(claim | {"at_least" if sign > 0 else "at_most": 0})
