@@ -20,6 +20,7 @@ reference: .venv/runtime
 	$(BIN)/tatonne describe --markdown >docs/reference.md
 
 bench: .venv/dev peers
+	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m benchmarks
 
 # The peers need other versions of NumPy, so each group has an environment of its own.

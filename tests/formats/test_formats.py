@@ -39,6 +39,7 @@ def test_treasury_policies(name, cost):
 def test_a_treasury_study_is_published(cli):
     assert cli("publish", HERE / "treasury-study-1", "--controller", "pid").returncode == 0
     assert Path("policy/policy.json").read_text() == (HERE / "policies-1/pid.json").read_text()
+    assert treasury.load_policy(HERE / "pid-2.json") == treasury.load_policy(HERE / "policies-1/pid.json")
     assert cli("report", HERE / "treasury-study-1", "--out", "report.html").returncode == 0
     assert cli("publish", HERE / "run-1").refused("treasury-study")
 
@@ -62,6 +63,17 @@ def test_a_catalogue():
 def test_a_run_folder_of_format_2():
     (check,) = load(HERE / "run-2").checks
     assert (check.verdict, check.seeds_needed) == ("inconclusive", 3688)
+
+
+def test_a_run_folder_of_format_3():
+    result = load(HERE / "run-3")
+    assert result.answer == "Most queries are lost." and result.checks[0].flaw
+    assert result.meanings["dropped"].label == "share dropped"
+
+
+def test_garch_keeps_its_weights_under_their_new_names():
+    old, new = (treasury.Treasury(shocks=str(HERE / name)).shocks for name in ("samplers-1/garch.json", "garch-2.json"))
+    assert old == new and (old.alpha, old.beta) == (0, pytest.approx(0.8124268))
 
 
 def test_serving_costs():

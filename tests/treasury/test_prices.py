@@ -118,7 +118,7 @@ def test_nig_agrees_with_scipy():
         treasury.Normal(location=0.01, scale=0.1),
         treasury.Laplace(location=0.01, scale=0.07),
         treasury.NormalInverseGaussian(a=1, b=0.2, scale=0.08),
-        treasury.Garch(volatility=0.1, reaction=0.1, memory=0.6),
+        treasury.Garch(volatility=0.1, alpha=0.1, beta=0.6),
         treasury.Autoencoder(windows=[[0.1, 0], [-0.1, 0.05]], noise=[0.05, 0.1]),
     ],
     ids=lambda sampler: type(sampler).__name__,
@@ -130,8 +130,8 @@ def test_martingales_keep_the_expected_price(sampler):
 
 
 def test_garch_recovers_its_parameters():
-    found = treasury.Garch.fit(treasury.Garch(volatility=0.02, reaction=0.1, memory=0.8).sample(20_000)[0])
-    assert (found.reaction, found.memory) == pytest.approx((0.1, 0.8), abs=0.03)
+    found = treasury.Garch.fit(treasury.Garch(volatility=0.02, alpha=0.1, beta=0.8).sample(20_000)[0])
+    assert (found.alpha, found.beta) == pytest.approx((0.1, 0.8), abs=0.03)
 
 
 def test_a_tail_with_no_mean_cannot_be_a_martingale():

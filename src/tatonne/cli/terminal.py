@@ -22,7 +22,10 @@ def print_result(result: Result) -> None:
     console.print(result.title, style="bold")
     is_many = len(result.cases) > _MOST_CASES_ACROSS
     names = _shown(result, _MOST_METRICS_ACROSS if is_many else _MOST_METRICS_DOWN)
-    console.print((_cases_down if is_many else _cases_across if result.cases[1:] else _one_case)(result, names))
+    if len(result.cases) == 1:
+        console.print(_one_case(result, names))
+    else:
+        console.print(_cases_down(result, names) if is_many else _cases_across(result, names))
     if left_out := len(result.metric_names) - len(names):
         console.print(f" and {left_out} more metrics in the report")
     for check in result.checks:

@@ -50,7 +50,7 @@ def of_cases(result: Result, metrics: Sequence[str], choices: Mapping[str, Seque
 
 def _mean_by_seed(cases: Sequence[np.ndarray]) -> np.ndarray:
     shared_seeds = min(map(len, cases))
-    return np.mean([samples[:shared_seeds] for samples in cases], axis=0) if len(cases) > 1 else cases[0]
+    return np.mean([samples[:shared_seeds] for samples in cases], axis=0)
 
 
 def comparison(name: str, metric: Metric | None, samples: Mapping[str, np.ndarray], exact: bool = False) -> str:
@@ -86,7 +86,8 @@ def comparison(name: str, metric: Metric | None, samples: Mapping[str, np.ndarra
     verdict = f"“{first}” is better" if len(ranked) == 2 else f"“{first}” is the best of {len(ranked)}"
     if rivals := level[1:]:
         close = listed([f"“{choice}”" for choice in rivals]) if len(rivals) <= 2 else f"{len(rivals)} others"
-        verdict += f", though not clearly ahead of {close}"
+        is_tied = value(first) == value(level[-1])
+        verdict += f", level with {close}" if is_tied else f", though not clearly ahead of {close}"
     party = f"For {metric.for_whom}, " if metric and metric.for_whom else ""
     return f"{party}{verdict}: {what} is {value(first)}, against {value(behind)} with “{behind}”."
 

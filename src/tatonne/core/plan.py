@@ -108,6 +108,11 @@ class Plan:
     drawn: tuple["Plan", ...] = ()
     """If the scenario has draws: this plan under each seed's own."""
 
+    @property
+    def parts(self) -> list[object]:
+        """The world and each group's agent."""
+        return [self.world, *(group.agent for group in self.agents)]
+
 
 class Experiment(Spec):
     """A `[world]` that runs itself: a solver, a tight tabular loop, or training followed by a simulation."""

@@ -44,7 +44,7 @@ def check_world(world: object, agents: Sequence[object] = (), steps: int = 30) -
     """
     groups = tuple(agent if isinstance(agent, Group) else Group(agent) for agent in agents)
     plan = seat(Plan(world, groups or random_cast(world)))
-    refresh([part for part in (world, *(group.agent for group in groups)) if is_compiled(part)])
+    refresh([part for part in Plan(world, groups).parts if is_compiled(part)])
     with jax.enable_x64(is_double(world)):
         if all_compiled(plan):
             compiled.preview(compiled.Shape.of(cast_of(plan)))

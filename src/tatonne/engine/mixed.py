@@ -86,7 +86,7 @@ class MixedRun:
         self._keys = dict(zip(self._plain, keys, strict=True))
         rewards = {role: flows["reward"][seats] for role, seats in self._roles.items()}
         observations, ended = left or (self._observations, None)
-        after = schedule.Aftermath(rewards, observations, ended)
+        after = schedule.Feedback(rewards, observations, ended)
         self._memories = {
             i: schedule.learn(team, self._keys[i][0], self._memories[i][0], decisions[i], after, now)[:2]
             for i, team in self._plain.items()

@@ -78,7 +78,7 @@ class Played(NamedTuple):
     """Each team's. A slow role's is complete at the last step of its period."""
 
 
-class Aftermath(NamedTuple):
+class Feedback(NamedTuple):
     """What a step left for agents to learn from."""
 
     rewards: Mapping[str, Tensor]
@@ -126,7 +126,7 @@ def act(
 
 
 def learn(
-    team: Team, keys: Key, state: Tree, decision: Decision, after: Aftermath, now: IntLike
+    team: Team, keys: Key, state: Tree, decision: Decision, after: Feedback, now: IntLike
 ) -> tuple[Tree, Decision | None, Experience]:
     """A team's next state, the decision that it holds if its role is slow, and its experience."""
     every = team.role.every
@@ -207,7 +207,7 @@ def step(cast: Cast, carry: Carry, now: IntLike) -> tuple[Carry, Played]:
 
     rewards = {role: as_array(outcome.rewards[role]) for role in by_role}
     ended = as_array(has_ended(cast.world, world), bool) if carry.episode else None
-    after = Aftermath(rewards, _observer(cast, world, now)(), ended)
+    after = Feedback(rewards, _observer(cast, world, now)(), ended)
     lessons = zip(cast.teams, keys_at(carry.streams, 2 * now + 2).teams, carry.agents, decisions, strict=True)
     learnt = [learn(*lesson, after, now) for lesson in lessons]
     agents, held, experiences = zip(*learnt, strict=True) if learnt else ((), (), ())

@@ -72,12 +72,14 @@ def _with_traits(world: World, group: Group, index: int) -> Group:
 
 def all_compiled(plan: Plan) -> bool:
     """Whether the world and every agent can be compiled."""
-    return is_compiled(plan.world) and all(is_compiled(group.agent) for group in plan.agents)
+    return all(map(is_compiled, plan.parts))
 
 
 def team_of(agent: Agent, role: Role, first: int, count: int) -> Team:
     """The kind of team that suits an agent, in `count` seats of a role from seat `first` on."""
-    kind = (JointTeam if getattr(agent, "joint", False) else Team) if is_compiled(agent) else PlainTeam
+    if not is_compiled(agent):
+        return PlainTeam(agent, role, first, count)
+    kind = JointTeam if getattr(agent, "joint", False) else Team
     return kind(agent, role, first, count)
 
 

@@ -99,7 +99,7 @@ def metric_names(plan: Plan) -> list[str] | None:
     plan = require_within_limits(seat(plan))
     if not all_compiled(plan):
         if has_own_panels(plan):
-            rehearse(plan, *({name: value.shape[2:] for name, value in part.items()} for part in _first_step(plan)))
+            rehearse(plan, *map(_shapes_of, _first_step(plan)))
         return None
     _, flows, levels = compiled.preview(Shape.of(cast_of(plan)))
     for signal in plan.record.signals or ():
@@ -118,6 +118,11 @@ def vet(plan: Plan) -> None:
         compiled.preview(Shape.of(cast_of(plan)))
     else:
         _first_step(plan)
+
+
+def _shapes_of(signals: Signals) -> dict[str, tuple[int, ...]]:
+    """Each signal's own shape, without the axes of lanes and segments."""
+    return {name: values.shape[2:] for name, values in signals.items()}
 
 
 def _first_step(seated: Plan) -> tuple[Signals, Signals]:

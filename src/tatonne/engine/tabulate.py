@@ -72,7 +72,8 @@ def rehearse(plan: Plan, flows: Mapping[str, Sequence[int]], levels: Mapping[str
     draw, times = np.random.default_rng(0), len(moments(plan.steps, plan.record))
 
     def made_up(shapes: Mapping[str, Sequence[int]], *axes: int, most: int | None = None) -> Signals:
-        return {name: 1 + draw.random((*axes, *(min(n, most or n) for n in size))) for name, size in shapes.items()}
+        sizes = {name: [min(length, most or length) for length in size] for name, size in shapes.items()}
+        return {name: 1 + draw.random((*axes, *size)) for name, size in sizes.items()}
 
     recorded = {name: size for name, size in {**flows, **levels}.items() if name in (plan.record.signals or [name])}
     series = made_up(recorded, min(plan.seeds, plan.record.seeds), times, most=plan.record.agents)

@@ -81,7 +81,8 @@ def _batch(width: int, cast: Cast, first_seed: Array, edges: Array) -> Array:
             return rollout(cast, carry, ends[0], ends[1] - ends[0])[:2]
 
         carry, sums = jax.lax.scan(stretch, start(cast, seed), (edges[:-1], edges[1:]))
-        whole, end = ({name: pick(rows) for name, rows in sums.items()} for pick in (sum, lambda rows: rows[-1]))
+        whole = {name: early + closing for name, (early, closing) in sums.items()}
+        end = {name: closing for name, (_, closing) in sums.items()}
         found = carry.foul or Foul.none(), whole, end, schedule.describe(cast, carry)
         return jnp.concatenate([jnp.ravel(jnp.asarray(leaf, float)) for leaf in jax.tree.leaves(found)])
 

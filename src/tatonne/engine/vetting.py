@@ -96,7 +96,8 @@ def require_signals(
     """Each must be one number or one for each agent, under a name that would overwrite nothing."""
     if not isinstance(signals, Mapping):
         raise _broken(part, method, f"its signals should be a dict by name, not {brief(signals)}.")
-    allowed = {(), *((role.count,) for role in roles[:1]), (sum(role.count for role in roles),)}
+    counts = [role.count for role in roles]
+    allowed = {(), tuple(counts[:1]), (sum(counts),)}  # one number, one for each of the first role, or for every agent
     for name, value in signals.items():
         if name in (*_RESERVED, *taken):
             raise _broken(part, method, f"the name {name!r} is taken by another column of the tables. Choose another.")

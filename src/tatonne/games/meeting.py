@@ -179,7 +179,8 @@ def meeting_of(plan: Plan, steps: int, head_start: int | None) -> Plan:
                 f"{name_of(type(learner))} must see the others' mixed strategies, and a person shows only moves. "
                 "Choose another learner, such as fictitious-play."
             )
-    rounds = (0 if game.stage else plan.steps) if head_start is None else head_start
+    usual_rounds = 0 if game.stage else plan.steps
+    rounds = usual_rounds if head_start is None else head_start
     match = Match(lineup, plan.seed)
     if rounds:
         list(match.pausing([rounds]))

@@ -23,7 +23,9 @@ def _as_toml(value: object) -> str:
 
 
 def _default(field: Field) -> str:
-    return "required" if field.required else "none" if field.default is None else _as_toml(field.default)
+    if field.required:
+        return "required"
+    return "none" if field.default is None else _as_toml(field.default)
 
 
 def _lead(kind: Kind) -> str:

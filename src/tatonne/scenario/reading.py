@@ -158,7 +158,7 @@ def _cases(document: Document, written: Mapping[str, object], changes: Mapping[s
 
 def refresh_parts(plans: Sequence[Plan]) -> None:
     """Forget what was compiled from an older edition of these plans' code. Plain Python is never out of date."""
-    parts = [part for plan in plans for part in (plan.world, *(group.agent for group in plan.agents))]
+    parts = [part for plan in plans for part in plan.parts]
     refresh([part for part in parts if getattr(part, "compiled", isinstance(part, Spec))])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from time import perf_counter
 
 from tatonne.core import answers
@@ -46,7 +47,9 @@ def run_plans(plans: Sequence[Plan], workers: int | None = None) -> list[Result]
     """A result for each plan: experiments run themselves, and all other worlds are trained and simulated together."""
     if any(plan.drawn for plan in plans):
         found = iter(run_plans([one for plan in plans for one in draws.one_seed_each(plan) or [plan]], workers))
-        return [draws.joined(plan, [next(found) for _ in plan.drawn]) if plan.drawn else next(found) for plan in plans]
+        return [
+            draws.joined(plan, list(islice(found, len(plan.drawn)))) if plan.drawn else next(found) for plan in plans
+        ]
     stepped = [plan for plan in plans if not isinstance(plan.world, Experiment)]
     simulated: Iterator[Result] = iter(())
     if stepped:

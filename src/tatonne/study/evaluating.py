@@ -61,7 +61,9 @@ def require_metrics(subject: Subject, base: Scenario, axes: Axes, metrics: Seque
             known = list(middle.metrics or metrics)
         else:
             first, *others = by_case
-            known = [*(by_case[first] or ()), *(f"{case}: {name}" for case in others for name in by_case[case] or ())]
+            known = list(by_case[first] or ())
+            for case in others:
+                known += [f"{case}: {name}" for name in by_case[case] or ()]
         for metric in metrics:
             if metric not in known:
                 raise InputError(f"unknown metric {metric!r}. {suggest(metric, known)}")
@@ -85,7 +87,7 @@ def check_axes(subject: Subject, axes: Axes) -> None:
 
 def is_plain(scenario: Scenario) -> bool:
     """Whether any of it is plain Python, which holds the interpreter's lock and may use global random numbers."""
-    parts = (part for case in scenario.cases for part in (case.plan.world, *(g.agent for g in case.plan.agents)))
+    parts = (part for case in scenario.cases for part in case.plan.parts)
     return not all(getattr(part, "compiled", isinstance(part, Spec)) for part in parts)
 
 

@@ -36,6 +36,11 @@ Runner = Callable[[Mapping[int, Sequence[Setting]], Callable[[int, list[Row]], N
 """Runs numbered batches, and hands over each one's rows as it finishes."""
 
 
+class _Job(NamedTuple):
+    number: int
+    settings: Sequence[Setting]
+
+
 @contextmanager
 def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterator[Runner]:
     """What runs a study's batches: on so many of this machine's cores, or on the cluster at an address."""
@@ -46,8 +51,8 @@ def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterat
             return
         # Another process finds the user's code for itself, since unpickling would import it behind its owner's back.
         sent = subject._replace(written=subject.written._replace(sources=replace(subject.written.sources, classes={})))
-        jobs = list(batches.items())
-        share_out(lambda job: evaluate(sent, job[1]), jobs, lambda job, rows: finished(job[0], rows), workers)
+        jobs = [_Job(number, settings) for number, settings in batches.items()]
+        share_out(lambda job: evaluate(sent, job.settings), jobs, lambda job, rows: finished(job.number, rows), workers)
 
     if cluster is None:
         yield locally

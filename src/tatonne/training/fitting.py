@@ -65,7 +65,8 @@ def _each_lane(function: Callable[..., Any], *lanes: Tree) -> Any:
     """`vmap`, except for a single lane: a batch of one would slow the products of matrices."""
     if len(jax.tree.leaves(lanes)[-1]) > 1:
         return jax.vmap(function)(*lanes)
-    return jax.tree.map(lambda leaf: leaf[None], function(*jax.tree.map(lambda rows: rows[0], lanes)))
+    only_lane = jax.tree.map(lambda rows: rows[0], lanes)
+    return jax.tree.map(lambda leaf: leaf[None], function(*only_lane))
 
 
 def _begin(rounds: Rounds, trainees: tuple[Trainee, ...], keys: Tensor) -> Tree:

@@ -13,7 +13,7 @@ from tatonne.core.compiling import call_compiled
 from tatonne.core.contracts import Key
 from tatonne.core.errors import InputError
 from tatonne.core.params import Numbers
-from tatonne.learners.networks import forward, init_layers
+from tatonne.learners.networks import Layers, forward, init_layers
 from tatonne.treasury.samplers import Sampler, SamplerState
 
 WINDOW = 16
@@ -22,7 +22,7 @@ _UPDATES, _BATCH, _CODES = 600, 64, 256
 _LEARNING_RATE = 1e-3
 _LEAST_NOISE = 0.05
 """In standard deviations. A window that is rebuilt perfectly would otherwise have an infinite density."""
-_Halves = tuple[tuple[Array, ...], tuple[Array, ...]]
+_Halves = tuple[Layers, Layers]
 """The encoder's layers and the decoder's."""
 
 

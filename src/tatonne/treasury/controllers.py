@@ -95,7 +95,7 @@ def tuned(
     def metrics(numbers: Array, seed: Array) -> tuple[Array, Array]:
         cast = cast_of(world, build(numbers))
         carry, sums, _ = rollout(cast, begin(cast, seed), 0, steps)
-        found = measures.metrics(sums, world.describe(carry.world), steps)
+        found = measures.metrics(jax.tree.map(jnp.asarray, sums), world.describe(carry.world), steps)
         return found["cost"], found["value"]
 
     def losses(candidates: np.ndarray) -> np.ndarray:

@@ -24,23 +24,22 @@ _WIDEST_SCALE = 0.45  # from 0.5 up, the price would have no variance
 class Garch(Sampler):
     """GARCH(1, 1) log returns, whose large moves come in clusters.
 
-    variance ← (1 - α - β) · volatility² + α · innovation² + β · variance. Saved samplers name α `reaction` and β
-    `memory`.
+    variance ← (1 - α - β) · volatility² + α · innovation² + β · variance.
     """
 
     location: float = 0.0
     """The mean log return."""
     volatility: Positive
     """The standard deviation of a log return, in the long run."""
-    reaction: Fraction = 0.1
+    alpha: Fraction = 0.1
     """GARCH's α: the weight of the last squared innovation."""
-    memory: Fraction = 0.85
+    beta: Fraction = 0.85
     """GARCH's β: the weight of the last variance."""
 
     @model_validator(mode="after")
     def _is_stationary(self) -> Self:
-        if self.reaction + self.memory >= 1:
-            raise InputError("reaction + memory must be below 1, or the variance grows without bound")
+        if self.alpha + self.beta >= 1:
+            raise InputError("alpha + beta must be below 1, or the variance grows without bound")
         return self
 
     @classmethod
@@ -50,7 +49,7 @@ class Garch(Sampler):
 
         def settings(point: np.ndarray) -> dict[str, float]:
             persistence, share = point
-            return {"reaction": persistence * share, "memory": persistence * (1 - share), **fixed}
+            return {"alpha": persistence * share, "beta": persistence * (1 - share), **fixed}
 
         def loss(point: np.ndarray) -> float:
             return -cls.model_validate(settings(point)).log_densities(returns).mean()
@@ -59,11 +58,11 @@ class Garch(Sampler):
         return cls.model_validate(settings(found.x))
 
     def _news(self, innovation: AnyArray) -> AnyArray:
-        return (1 - self.reaction - self.memory) * self.volatility**2 + self.reaction * innovation**2
+        return (1 - self.alpha - self.beta) * self.volatility**2 + self.alpha * innovation**2
 
     def log_densities(self, returns: np.ndarray) -> np.ndarray:
         innovations = returns - self.location
-        variances = lfilter([1], [1, -self.memory], [self.volatility**2, *self._news(innovations[:-1])])
+        variances = lfilter([1], [1, -self.beta], [self.volatility**2, *self._news(innovations[:-1])])
         scales = np.sqrt(variances / 2)
         return -np.abs(innovations) / scales - np.log(2 * scales)
 
@@ -75,4 +74,4 @@ class Garch(Sampler):
         scale = jnp.minimum(jnp.sqrt(variance / 2), _WIDEST_SCALE)
         innovation = scale * standard_laplace(key)
         drift = jnp.log1p(-(scale**2)) if self.martingale else self.location
-        return (self.memory * variance + self._news(innovation),), drift + innovation
+        return (self.beta * variance + self._news(innovation),), drift + innovation

@@ -19,6 +19,7 @@ from scipy.optimize import minimize
 from tatonne.core.compiling import compiled_once
 from tatonne.core.contracts import Agent, Key, Outcome
 from tatonne.core.errors import InputError
+from tatonne.core.types import Tensor
 from tatonne.engine.rollout import signals
 from tatonne.engine.seating import seated_agent
 from tatonne.engine.wrapping import Wrapper
@@ -130,7 +131,7 @@ class _Traded(Wrapper):
         return self._after_trade(after), Outcome(outcome.rewards, flows)
 
 
-def _floats(world: Treasury, agent: Agent, sold: Array) -> tuple[Array, Array]:
+def _floats(world: Treasury, agent: Agent, sold: Array) -> tuple[Tensor, Tensor]:
     """At each step, the supply without the holders' own sales, and the market's capitalisation."""
     found = signals(cast_of(world, agent)._replace(world=_Traded(world, sold)), 0, len(sold))
     return found["float"], found["cap"]

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import polars as pl
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from tatonne.core import folders
 from tatonne.core.compiling import compiled_once
@@ -49,7 +49,7 @@ class Published(Controller):
     def _fit(self, world: Treasury, steps: int, seed: int) -> Controller:
         return load_policy(self.file).fitted(world, steps, seed)
 
-    def act(self, key: Key, state: object, observation: View) -> tuple[Array, object]:
+    def act(self, key: Key, state: object, observation: View) -> tuple[ArrayLike, object]:
         return load_policy(self.file).act(key, state, observation)
 
     def formula(self) -> str:
@@ -73,7 +73,7 @@ def _first_action(world: Treasury, controller: Controller, gap: Array) -> Array:
     price = world.target.at(0) * (1 + gap)
     state = state._replace(books=state.books._replace(price=price), surprise=price / state.books.price)
     action, _ = controller.act(key, memory, world.view(state))
-    return jnp.stack([price, *world.affordable(state.books, action, world.terms(0, state.surprise))])
+    return jnp.stack([price, *world.affordable(state.books, jnp.asarray(action), world.terms(0, state.surprise))])
 
 
 def response(world: Treasury, controller: Controller) -> pl.DataFrame:

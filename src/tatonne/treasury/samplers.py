@@ -1,6 +1,7 @@
 """The contract of a model of log returns, and the two simplest models."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
@@ -20,6 +21,9 @@ from tatonne.treasury import stored
 SamplerState = tuple[Array, ...]
 """What a model carries from one return to the next."""
 
+_GARCH_IN_FORMAT_1 = {"reaction": "alpha", "memory": "beta"}
+"""The names that earlier samplers, policies and run folders hold."""
+
 
 class Sampler(Params):
     """A model of log returns, from which shocks to demand are drawn.
@@ -36,6 +40,8 @@ class Sampler(Params):
     def shorthand(cls, value: object) -> object:
         if isinstance(value, str | Path) and str(value).endswith(".json"):
             return as_data(stored.load(locate(Path(value)), Sampler))
+        if isinstance(value, Mapping) and value.get("kind") == "garch":
+            return {_GARCH_IN_FORMAT_1.get(key, key): setting for key, setting in value.items()}
         return super().shorthand(value)
 
     @classmethod

@@ -9,7 +9,7 @@ from tatonne.core.files import read_text
 from tatonne.core.spec import Spec, as_data, explained
 from tatonne.core.stored import if_damaged, versioned
 
-FORMAT = 1
+FORMAT = 2
 _WORDS = ("kind", "schedule", "quantities_in", "step_length")
 _MOST_BYTES = 50_000_000
 

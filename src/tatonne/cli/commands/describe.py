@@ -26,5 +26,6 @@ def main(
     elif as_json:
         print(json.dumps({"kinds": list(map(asdict, describing.describe(kind)))}))
     else:
-        write = writing.as_markdown if markdown else writing.in_full if kind or everything else writing.index
+        as_text = writing.in_full if kind or everything else writing.index
+    write = writing.as_markdown if markdown else as_text
         print(write(describing.describe(kind)))

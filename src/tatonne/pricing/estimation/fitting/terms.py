@@ -61,7 +61,9 @@ def candidates(sample: Sample) -> list[Term]:
             sizes = [0, len(varying)] if sample.in_panel else [len(varying)]
             terms.append(Term(header, "control", varying, sizes, len(varying)))
     room = (sample.moments if sample.is_dated else len(sample)) // _ROWS_A_COLUMN
-    calendar = [*_trend(sample), *(_cycles(sample) if sample.is_dated else ())] if sample.with_calendar else []
+    calendar = list(_trend(sample)) if sample.with_calendar else []
+    if sample.with_calendar and sample.is_dated:
+        calendar += _cycles(sample)
     for term in calendar:
         sizes_allowed = [size for size in term.sizes_allowed if size <= max(room, 1)]
         if len(sizes_allowed) > 1:
