@@ -27,5 +27,5 @@ def main(
         print(json.dumps({"kinds": list(map(asdict, describing.describe(kind)))}))
     else:
         as_text = writing.in_full if kind or everything else writing.index
-    write = writing.as_markdown if markdown else as_text
+        write = writing.as_markdown if markdown else as_text
         print(write(describing.describe(kind)))
