@@ -78,9 +78,15 @@ def test_cells_whose_settings_disagree_show_the_share_that_pass():
     table = pl.DataFrame(product((0, 1), repeat=3), ["a", "b", "c"], orient="row")
     passes = pl.sum_horizontal("a", "b", "c") >= 2
     table = table.with_columns(pl.when(passes).then(pl.lit("pass")).otherwise(pl.lit("fail")).alias("check: most"))
-    drawn = maps(table, axes_of(dict.fromkeys("abc", (0, 1))), [])
+    drawn = maps(table, axes_of(dict.fromkeys("abc", (0, 1))), {})
     result = tatonne.Result({"metrics": pl.DataFrame({"x": [0]}), **drawn.tables}, panels=tuple(drawn.panels))
     assert sorted(result.figure("most").data[0].text) == ["0%", "100%", "50%", "50%"]
+
+
+def test_a_flaw_is_not_mapped_in_green():
+    flaw = {"name": "nothing sells", "metric": "dropped", "at_least": 0.5, "flaw": True}
+    (cells,) = tatonne.sweep(MARKET | {"checks": [flaw]}, GRID).figure("nothing sells").data
+    assert set(cells.text) == {"found", "not found"}
 
 
 def test_two_fields_that_decide_only_together_are_found():

@@ -113,6 +113,8 @@ class HeatMap(_Chart):
     """The title of the colour bar."""
     verdicts: bool = False
     """Then `z` is 1 for a pass, 0.5 for inconclusive and 0 for a fail; or with `percent`, the share that pass."""
+    flaw: bool = False
+    """Whether those verdicts are of a check whose claim is bad news, so that a pass is not green."""
 
 
 class Stroke(Spec):

@@ -15,7 +15,9 @@ from tatonne.report.plotting import Chart, Settings, axes_of, parts_of, rounded,
 _UNDER_TEXT = [[0, "#fdf6d8"], [0.5, "#a5dbc8"], [1, "#4a9fdc"]]
 _RED_TO_GREEN = [[0, "#e5695e"], [0.5, "#f3c969"], [1, "#bfe8d3"]]
 _COLOUR_BAR = {"thickness": 12, "outlinewidth": 0, "xpad": 4}
-_VERDICTS = {0: "fail", 0.5: "unsure", 1: "pass"}
+_VERDICTS = {0: "fail", 0.5: "inconclusive", 1: "pass"}
+_GREY_TO_PURPLE = [[0, "#e6e9ed"], [0.5, "#f3c969"], [1, "#c3a3e6"]]
+_FLAWS = {0: "not found", 0.5: "inconclusive", 1: "found"}
 _MOST_NAMED_COLUMNS, _MOST_NAMED_ROWS = 12, 60
 _MARGIN = 0.03  # of an animation's range, on each side
 
@@ -115,9 +117,9 @@ def heat_map(panel: HeatMap, table: pl.DataFrame) -> Chart:
     trace["colorbar"] |= {"tickformat": PERCENT} if panel.percent else ticks({}, trace["z"])
     trace["colorbar"].pop("range", None)
     if panel.verdicts:
-        trace |= {"zmin": 0, "zmax": 1, "colorscale": _RED_TO_GREEN}
+        trace |= {"zmin": 0, "zmax": 1, "colorscale": _GREY_TO_PURPLE if panel.flaw else _RED_TO_GREEN}
     if panel.verdicts and not panel.percent:
-        trace["colorbar"] |= {"tickvals": list(_VERDICTS), "ticktext": list(_VERDICTS.values())}
+        trace["colorbar"] |= {"tickvals": list(_VERDICTS), "ticktext": [_cell_in_words(panel, z) for z in _VERDICTS]}
     if cells["x"].n_unique() <= _MOST_NAMED_COLUMNS and cells["y"].n_unique() <= _MOST_NAMED_ROWS:
         trace |= {"text": words, "texttemplate": "%{text}", "textfont": {"color": "#1d232b", "size": 11}}
         trace |= {"xgap": 1, "ygap": 1} | ({} if panel.verdicts else {"colorscale": _UNDER_TEXT})
@@ -128,7 +130,8 @@ def _cell_in_words(panel: HeatMap, value: float | None) -> str:
     if value is None:
         return ""
     if panel.verdicts:
-        return f"{value:.0%}" if panel.percent else _VERDICTS.get(value, show(value))
+        words = _FLAWS if panel.flaw else _VERDICTS
+        return f"{value:.0%}" if panel.percent else words.get(value, show(value))
     return show(value, FRACTION if panel.percent else None)
 
 

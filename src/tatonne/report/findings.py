@@ -33,13 +33,13 @@ def finding(check: Verdict, meanings: Mapping[str, Metric]) -> Finding:
     bounds = [Decimal(bound).normalize() for bound in _BOUND.findall(limits)]
     figures = max((len(bound.as_tuple().digits) for bound in bounds), default=0)
     scale, sign = (100, "%") if is_fraction(metric) else (1, "")
+    unit = f" {metric.unit}" if metric is not None and metric.unit and not sign else ""
     if sign:
         limits = _BOUND.sub(lambda bound: f"{scale * float(bound[0]):.10g}%", limits)
-    elif metric is not None and metric.unit:
-        limits += f" {metric.unit}"
 
     is_fine = figures > _USUAL_FIGURES and isfinite(check.value)
     found = f"{scale * check.value:.{figures}g}{sign}" if is_fine else show(check.value, metric)
+    found += unit if isfinite(check.value) else ""
     if interval := show_interval(check.low, check.high, metric):
         found += f" ({interval})"
     if check.case:
@@ -47,7 +47,7 @@ def finding(check: Verdict, meanings: Mapping[str, Metric]) -> Finding:
     return Finding(
         word=_FLAW_WORDS[check.verdict] if check.flaw else check.verdict,
         tone="flaw" if check.flaw and check.verdict == "pass" else check.verdict,
-        claim=_by_meaning(subject, check.metric, meanings) + is_ + limits,
+        claim=_by_meaning(subject, check.metric, meanings) + is_ + limits + unit,
         found=found + _what_would_settle(check),
     )
 
@@ -86,5 +86,8 @@ def tally(checks: Sequence[Verdict]) -> str:
         "inconclusive": ("is inconclusive", "are inconclusive"),
     }
     counts = {outcome: outcomes.count(outcome) for outcome in one_and_many if outcome in outcomes}
+    if len(counts) == 1:
+        of_one, _ = one_and_many[outcomes[0]]
+        return f"{'The' if len(checks) == 1 else 'Every'} check {of_one}"
     parts = [f"{count} {one_and_many[outcome][count > 1]}" for outcome, count in counts.items()]
     return f"{counted(len(checks), 'check')}: {listed(parts)}"

@@ -65,8 +65,10 @@ def where_it_passes(verdicts: pl.DataFrame, paths: Sequence[str], name: str) -> 
     how_often = f"“{name}” passes at {len(passing):,} of {counted(len(verdicts), 'setting')}"
     if unsure:
         how_often += f" and is inconclusive at {unsure:,}"
-    if passing.is_empty() or failing.is_empty():
+    if len(passing) in (0, len(verdicts)):
         return f"{how_often}."
+    if failing.is_empty():
+        failing = verdicts.filter(verdict="inconclusive")
     for path in paths:
         if where := _only_where(passing[path], failing[path]):
             return f"{how_often}, and {path} decides it: it passes only where that is {where}."

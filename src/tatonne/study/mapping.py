@@ -1,12 +1,12 @@
 """A study's pictures: each check and each metric, over the fields that decide it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from tatonne.core.numbers import listed
-from tatonne.core.panels import Bars, HeatMap, Lines, Panel, Table
+from tatonne.core.panels import Bars, HeatMap, Lines, Metric, Panel, Table, name_in_words
 from tatonne.study.deciding import binned, deciding_pair, explained_share
 from tatonne.study.ranges import Axes, Range
 from tatonne.study.tabulating import CHECK
@@ -28,8 +28,15 @@ class Maps:
         return name
 
 
-def maps(table: pl.DataFrame, axes: Axes, columns: Sequence[str]) -> Maps:
-    """A picture of each check in a study's table, and of each of these metrics' columns."""
+def maps(table: pl.DataFrame, axes: Axes, metrics: Mapping[str, Metric | None], flaws: Collection[str] = ()) -> Maps:
+    """A picture of each check in a study's table, and of some metrics.
+
+    Args:
+        table: With a row for each setting.
+        axes: The fields that were varied.
+        metrics: The meaning of each metric to draw, by its column.
+        flaws: The names of the checks whose claims are bad news.
+    """
     paths, found = list(axes), Maps()
     checks = [name for name in table.columns if name.startswith(CHECK)]
     cells = binned(table, paths)
@@ -38,12 +45,14 @@ def maps(table: pl.DataFrame, axes: Axes, columns: Sequence[str]) -> Maps:
         shown = deciding_pair(passes, paths, name)
         is_mixed = cells.select(pl.col(name).drop_nulls().n_unique().over(shown).max()).item() > 1
         scores = passes if is_mixed else cells.with_columns(pl.col(name).replace_strict(_SCORES, default=None))
-        found.panels.append(_verdict_map(found.named(_means(scores, shown, name)), axes, shown, name, is_mixed))
-    for name in columns:
+        panel = _verdict_map(found.named(_means(scores, shown, name)), axes, shown, name, is_mixed)
+        found.panels.append(panel.replace(flaw=panel.title in flaws))
+    for name in metrics:
         shown = deciding_pair(cells, paths, name)
         found.panels.append(_metric_map(found.named(_means(cells, shown, name)), axes, shown, name, table))
-    if len(paths) > 2 and (checks or columns):
-        found.panels.append(_influence(found, passes, paths, [*checks, *columns]))
+    labels = {name: name for name in checks} | {name: name_in_words(name, metric) for name, metric in metrics.items()}
+    if len(paths) > 2 and labels:
+        found.panels.append(_influence(found, passes, paths, labels))
     return found
 
 
@@ -87,12 +96,12 @@ def _metric_map(table: str, axes: Axes, shown: Sequence[str], column: str, rows:
     return Bars.model_validate(placed | {"y": column, "y_label": column})
 
 
-def _influence(found: Maps, cells: pl.DataFrame, paths: Sequence[str], columns: Sequence[str]) -> Table:
-    shares = {path: [explained_share(cells, [path], column) for column in columns] for path in paths}
+def _influence(found: Maps, cells: pl.DataFrame, paths: Sequence[str], labels: Mapping[str, str]) -> Table:
+    shares = {path: [explained_share(cells, [path], column) for column in labels] for path in paths}
     return Table(
         title="Which fields matter",
         note="The share of the variation in each check and metric that each field explains alone.",
-        table=found.named(pl.DataFrame({"check or metric": columns, **shares})),
+        table=found.named(pl.DataFrame({"check or metric": list(labels.values()), **shares})),
         units=dict.fromkeys(paths, "fraction"),
         wide=True,
     )

@@ -81,7 +81,7 @@ def stress(
 
     broken = subject.read(worst | fresh_seeds(base) | {"record.points": base.document.record.points})
     result, table = run_scenario(broken, workers), table_of(settings, rows)
-    drawn = maps(table, axes, [])
+    drawn = maps(table, axes, {}, flaws=[check.name for check in base.document.checks if check.flaw])
     finding = _finding(result, setting_in_words(worst) or "the scenario as written")
     return replace(
         result.with_panels(*drawn.panels, candidates=table, **drawn.tables),

@@ -95,7 +95,8 @@ def sweep(
     checked = [check.metric for check in base.document.checks]
     first_few = list(next((row.metrics for row in rows if row.metrics), ()))[:_USUAL_PLOTS]
     spoken_of = plotted or base.document.headline or ([] if checked else first_few)
-    drawn = maps(table, axes, _columns([*spoken_of, *checked], axes, table))
+    charted = {column: meanings.get(column) for column in _columns([*spoken_of, *checked], axes, table)}
+    drawn = maps(table, axes, charted, flaws=[check.name for check in base.document.checks if check.flaw])
     failures = table.drop_nulls("error").select("setting", *axes, "error")
     if len(failures):
         drawn.panels.insert(0, Table(title="Settings that failed", table="failures", wide=True))
