@@ -36,6 +36,7 @@ _SIMPLE = frozenset(
     threefry2x32 tile transpose unstack while xor""".split()  # noqa: SIM905
 )
 # The marker for a kernel is XLA's own and undocumented, so it is used only on releases of JAX that we have tested.
+# `tests/core/test_private_parts.py` shows if a release stops heeding it.
 _KERNEL_RELEASES = ("0.10.", "0.11.", "0.12.")
 # Nothing inside a kernel may become a kernel, a thread's task or a library call of its own.
 _KERNEL_OPTIONS: dict[str, Any] = {

@@ -24,6 +24,7 @@ def kernel_with(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 kernel = kernel_with()
 """Kept on disk, and run without the interpreter's lock, so that threads can share the work."""
+# `_nrt` is private, and Numba has no public way to do this. `tests/core/test_private_parts.py` watches it.
 uncounted = kernel_with(_nrt=False)
 """A kernel that counts no references to arrays, which can cost more than its arithmetic. It cannot allocate."""
 tight = kernel_with(fastmath=FAST_MATH, forceinline=True, _nrt=False)
