@@ -37,7 +37,7 @@ def training_speed(workers: int, rounds: int = 10) -> float:
     trainer = tax.Trainer(tax.Economy(workers=workers), tax.Workers(), tax.Training(pretraining=20, retraining=rounds))
     workforce = trainer.pretrain()
     cost = measure(lambda: trainer.train("retraining", Levels(workforce, Rule(tax.UsFederal()))), warm_up=False)
-    return rounds * trainer.lanes * trainer.steps / cost.cpu
+    return rounds * trainer.batch_size * trainer.steps / cost.cpu
 
 
 def peers() -> None:

@@ -5,18 +5,20 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tatonne
 from tatonne import InputError, tax
-from tatonne.tax import evaluation
+from tatonne.tax import evaluation, panels
 from tatonne.tax.planners import Periods, Round
 from tatonne.tax.saez import regressed_elasticity
 from tatonne.tax.schedules import US_FLOORS, tax_on
 from tatonne.tax.training import Rule
 from tatonne.tax.workers import Economies
+from tatonne.tax.world.batch import IdleEpisodes
 from tatonne.training import resuming
 from tatonne.training.levels import Levels
 
@@ -43,7 +45,33 @@ def test_one_step_economy():
     result = tatonne.run("one-step-tax", seeds=2, set={"world.generations": 25})
     found = [result.metrics[f"welfare_{name}"].value for name in ("free_market", "us_federal", "saez")]
     assert result.passed and found == pytest.approx([212.23, 292.27, 304.2], abs=0.2)
-    assert not tatonne.run("one-step-tax", seeds=2, set={"world.labour_cost": 0.001, "world.generations": 2}).passed
+    assert result.metrics["welfare_learned"].low >= 308
+    assert "% more than the 304 of Saez's formula. US federal rates give 292, and no tax gives 212." in result.answer
+    unlearnt = tatonne.run("one-step-tax", seeds=2, set={"world.generations": 1})
+    assert not unlearnt.passed and "% less than the 304" in unlearnt.answer
+
+
+@pytest.mark.parametrize(
+    ("welfare", "words"),
+    [
+        (
+            {"a": [100, 102], "b": [110, 112]},
+            "b gives the most social welfare: 111, measured as m. It leads a by 9.9%. ",
+        ),
+        ({"a": [100, 120], "b": [112, 110]}, "which is too close to call"),
+        ({"a": [110], "b": [100]}, "leads b by 10.0%, but one seed cannot"),
+        ({"a": [np.nan]}, "Under a, social welfare is undefined"),
+    ],
+)
+def test_the_answer_says_how_sure_a_lead_is(welfare, words):
+    rows = [{"planner": name, "welfare": float(value)} for name, values in welfare.items() for value in values]
+    assert words in panels.answer(pl.DataFrame(rows).with_columns(productivity=2000.0, equality=0.5), "m")
+
+
+def test_idle_episodes_have_the_shapes_of_real_ones():
+    for workers in (tax.Workers(), tax.Workers(actions="primitive")):
+        idle, real = (workers.observe(kind(tax.Economy(), 2)) for kind in (IdleEpisodes, tax.Episodes))
+        assert jax.tree.map(jax.typeof, idle) == jax.tree.map(jax.typeof, real)
 
 
 def test_one_step_hours_follow_theory():
@@ -146,6 +174,9 @@ def test_the_bundled_study_specialises_and_draws(cli, open_report):
     assert metrics["equality_us-federal"] > metrics["equality_free-market"]
     text = open_report("run/report.html").inner_text("body")
     assert all(words in text for words in ("One episode under", "Schedules", "Equality against", "Bunching"))
+    coin_each = metrics["productivity_evolution"] / 4
+    assert metrics["welfare_evolution"] == pytest.approx(metrics["equality_evolution"] * coin_each, rel=0.05)
+    assert "measured as equality × coin per worker" in text
 
 
 def test_the_bundled_checks_fail_without_learning():

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from tatonne.core.caches import numba_cache
 
@@ -29,6 +30,9 @@ uncounted = kernel_with(_nrt=False)
 """A kernel that counts no references to arrays, which can cost more than its arithmetic. It cannot allocate."""
 tight = kernel_with(fastmath=FAST_MATH, forceinline=True, _nrt=False)
 """An uncounted kernel that is inlined in its callers."""
+subroutine = register_jitable(error_model="numpy", _nrt=False)
+"""A part of uncounted kernels that Python never calls. It compiles in half the time, since it needs no entry point
+from Python, no file of its own in the cache, and no copy for each constant that it is passed."""
 
 
 def random_streams(seed: int, count: int = 1) -> np.ndarray:

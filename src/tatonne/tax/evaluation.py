@@ -1,7 +1,7 @@
 """Judging frozen planners fairly: equal retraining, the same unseen episodes, and the gain from deviating."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,17 +13,48 @@ from tatonne.tax.replay import Replay
 from tatonne.tax.schedules import bracket_labels, tax_on
 from tatonne.tax.training import Rule, Trainer, deviant_seats
 from tatonne.tax.workers import Workforce
+from tatonne.tax.world.economy import Economy
 from tatonne.training.levels import Levels, designed
 
 MEANINGS = {
-    "welfare": Metric(meaning="The planner's objective, with workers retrained under its frozen policy."),
-    "productivity": Metric(meaning="All workers' coin at the end of an episode.", unit="coin"),
-    "equality": Metric(meaning="1 minus the Gini index of coin.", unit="fraction"),
-    "weighted_utility": Metric(meaning="Mean utility, weighted by 1 / coin. It counts the cost of labour."),
-    "deviation_gain": Metric(meaning="What one worker gains by learning alone, over mean utility.", unit="fraction"),
-    "tax_avoided": Metric(meaning="How far uneven income lowers the tax that steady income owes.", unit="fraction"),
-    "specialisation": Metric(meaning="The share of houses built by the most skilled quarter.", unit="fraction"),
+    "welfare": Metric(
+        label="social welfare",
+        meaning="The planner's objective, with workers retrained under its frozen policy.",
+        better="higher",
+    ),
+    "productivity": Metric(
+        label="productivity", meaning="All workers' coin at the end of an episode.", unit="coin", better="higher"
+    ),
+    "equality": Metric(label="equality", meaning="1 minus the Gini index of coin.", unit="fraction", better="higher"),
+    "weighted_utility": Metric(
+        label="weighted utility",
+        meaning="Mean utility, weighted by 1 / coin. It counts the cost of labour.",
+        better="higher",
+        for_whom="poorer workers",
+    ),
+    "deviation_gain": Metric(
+        label="gain from deviating",
+        meaning="What one worker gains by learning alone, as a share of mean utility.",
+        unit="fraction",
+        better="lower",
+    ),
+    "tax_avoided": Metric(
+        label="tax avoided by bunching",
+        meaning="How much less tax workers pay than if they had earned the same income steadily.",
+        unit="fraction",
+    ),
+    "specialisation": Metric(
+        label="best builders' share of houses",
+        meaning="The share of houses built by the most skilled quarter of the workers.",
+        unit="fraction",
+    ),
 }
+WELFARE_MEASURES = {
+    "equality-times-productivity": "equality × coin per worker",
+    "weighted-utility": "utility weighted by 1 / coin",
+}
+"""What each objective computes, in words."""
+_MOST_POINTS = 100  # of a learning curve
 _PER_WORKER = ("tax", "transfers", "labour", "houses", "gathered", "bought", "sold")
 _INCOME_EDGES = np.append(np.arange(-20, 400, 10), np.inf)
 
@@ -42,8 +73,19 @@ class Played(NamedTuple):
     turnover: np.ndarray
 
 
+def meanings_under(economy: Economy) -> dict[str, Metric]:
+    """Each metric's meaning, with welfare defined by this economy's objective."""
+    measure = WELFARE_MEASURES[economy.objective]
+    return MEANINGS | {"welfare": MEANINGS["welfare"].replace(meaning=f"The planner's objective: {measure}.")}
+
+
+def specialisation(houses: np.ndarray) -> float:
+    """The most skilled quarter's share of the houses, given each worker's count in order of skill."""
+    return houses[3 * len(houses) // 4 :].sum() / max(houses.sum(), 1)
+
+
 def evaluate(trainer: Trainer, rule: Rule, workforce: Workforce, deviants: Workforce) -> Played:
-    """With the workers' own policy as the `deviants`', it is the economy as it stands, on the same draws."""
+    """Play the evaluation episodes. With `workforce` as the `deviants` too, nobody deviates, on the same draws."""
     by_worker, rest = [], []
     for number in range(trainer.training.evaluation):
         episodes, now, periods = trainer.play(number, rule, workforce, deviants)
@@ -85,16 +127,15 @@ def judge(trainer: Trainer, planner: Planner, pretrained: Workforce, with_replay
 
 
 def learning_curve(means: np.ndarray) -> pl.DataFrame:
-    """At most 100 points, each the mean since the one before."""
+    """A stage's welfare by round, thinned to at most 100 points that are each the mean since the one before."""
     rounds = pl.DataFrame({"welfare": means}).with_row_index("round", 1)
-    stretch = (pl.col("round") - 1) // (1 + len(means) // 101)
+    stretch = (pl.col("round") - 1) // (1 + len(means) // (_MOST_POINTS + 1))
     return rounds.group_by(stretch.alias("_"), maintain_order=True).agg(pl.max("round"), pl.mean("welfare")).drop("_")
 
 
-def _tabulate(trainer: Trainer, played: Played, gains: np.ndarray, learnt: Mapping[str, Any]) -> Tables:
+def _tabulate(trainer: Trainer, played: Played, gains: np.ndarray, learnt: Mapping[str, float]) -> Tables:
     economy, own = trainer.economy, played.by_worker
     ranks, is_deviant = np.arange(economy.workers), own["deviant"]
-    houses = own["houses"].sum(axis=0)
     scores = {
         "welfare": economy.welfare(own["coin"], own["labour"]).mean(),
         "productivity": own["coin"].sum(axis=1).mean(),
@@ -102,17 +143,20 @@ def _tabulate(trainer: Trainer, played: Played, gains: np.ndarray, learnt: Mappi
         "weighted_utility": welfare.weighted_utility(own["utility"], own["coin"]).mean(),
         "deviation_gain": gains[is_deviant].mean() / np.abs(own["utility"]).mean(),
         "tax_avoided": tax_avoided(played.incomes, played.rates, economy.brackets),
-        "specialisation": houses[3 * economy.workers // 4 :].sum() / max(houses.sum(), 1),
+        "specialisation": specialisation(own["houses"].sum(axis=0)),
     }
+    gains_by_rank = [gains[is_deviant[:, rank], rank] for rank in ranks]
     skills = {name: own[name].mean(axis=0) for name in (*_PER_WORKER, "coin", "utility")} | {
         "income": played.incomes.sum(axis=1).mean(axis=0),
         "net_transfer": (own["transfers"] - own["tax"]).mean(axis=0),
         "net_sales": (own["sold"] - own["bought"]).mean(axis=0),
-        "deviation_gain": [gains[is_deviant[:, r], r].mean() if is_deviant[:, r].any() else None for r in ranks],
+        "deviation_gain": [found.mean() if found.size else None for found in gains_by_rank],
     }
     top = played.incomes[..., -1]
     counts = np.histogram(top.clip(_INCOME_EDGES[0]), _INCOME_EDGES)[0]
-    trade = {"trades": played.trades.mean(axis=0), "price": played.turnover.sum(0) / played.trades.sum(0).clip(1)}
+    totals = zip(played.turnover.sum(axis=0), played.trades.sum(axis=0), strict=True)
+    prices = [coin / trades if trades else None for coin, trades in totals]  # a good that never trades has no price
+    trade = {"trades": played.trades.mean(axis=0), "price": pl.Series(prices, dtype=pl.Float64)}
     return {
         "scores": pl.DataFrame([{**scores, **learnt}]),
         "skills": pl.DataFrame({"rank": ranks + 1, "payment": economy.payments_by_rank, **skills}),

@@ -5,11 +5,10 @@ bracket's own optimum or at a kink between two brackets, and the best whole hour
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from tatonne.core.kernels import uncounted
+from tatonne.core.kernels import subroutine, uncounted
 from tatonne.tax.world.taxes import owed
 
 MOST_HOURS = 100
@@ -30,8 +29,8 @@ def best_hours(
     return hours, taxes, costs[hours]
 
 
-@uncounted
-def _peak(log_wage: float, log_edges: Any, log_pulls: Any, elasticity: float, bracket: int) -> float:
+@subroutine
+def _peak(log_wage: float, log_edges: np.ndarray, log_pulls: np.ndarray, elasticity: float, bracket: int) -> float:
     """The hours at which the curve peaks in this bracket or at its top; -1 if it only falls or rises through it."""
     optimum = elasticity * (log_wage + log_pulls[bracket])
     bottom, top = log_edges[bracket] - log_wage, log_edges[bracket + 1] - log_wage
@@ -44,15 +43,15 @@ def _peak(log_wage: float, log_edges: Any, log_pulls: Any, elasticity: float, br
 
 @uncounted
 def _choose(
-    wages: Any,
-    floors: Any,
-    log_edges: Any,
-    schedules: Any,
-    log_pulls: Any,
+    wages: np.ndarray,
+    floors: np.ndarray,
+    log_edges: np.ndarray,
+    schedules: np.ndarray,
+    log_pulls: np.ndarray,
     elasticity: float,
-    costs: Any,
-    hours: Any,
-    taxes: Any,
+    costs: np.ndarray,
+    hours: np.ndarray,
+    taxes: np.ndarray,
 ) -> None:
     for worker, wage in enumerate(wages):
         log_wage = math.log(wage)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from threading import Event
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from tatonne.core.cores import spread
 from tatonne.core.errors import InputError
+from tatonne.core.numbers import FRACTION, spoken
 from tatonne.core.panels import Bars, Lines, Metric, Panel
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.progress import Tick, progress, ticker
@@ -25,21 +26,25 @@ from tatonne.tax.schedules import US_FLOORS, Brackets, bracket_labels, us_rates
 from tatonne.tax.welfare import weighted_utility
 
 _MOST_WORKERS = 10_000
-_SAEZ_ROUNDS, _SAEZ_PACE = 300, 0.05
+_SAEZ_ROUNDS, _SAEZ_PACE = 300, 0.05  # each round moves the rates this share of the way to the formula's
 _POPULATION = 64
+_FIRST_RATE, _FIRST_SPREAD = 0.5, 0.25  # of the search, which so covers every rate
+_PLANNERS = {
+    "free_market": ("with no tax", "with no tax"),
+    "us_federal": ("at US rates", "under US federal rates"),
+    "saez": ("at Saez's rates", "at the fixed point of Saez's formula, with the true elasticity"),
+    "learned": ("at the learned rates", "under the best schedule that evolution strategies found"),
+}
 _MEANINGS = {
-    f"welfare_{name}": Metric(meaning=f"Utility weighted by 1 / income, {words}.")
-    for name, words in {
-        "free_market": "with no tax",
-        "us_federal": "under US federal rates",
-        "saez": "at the fixed point of Saez's formula, with the true elasticity",
-        "learned": "under the best schedule that evolution strategies found",
-    }.items()
+    f"welfare_{name}": Metric(
+        label=f"welfare {label}", meaning=f"Utility weighted by 1 / income, {words}.", better="higher"
+    )
+    for name, (label, words) in _PLANNERS.items()
 }
 
 
 class Response(NamedTuple):
-    """By worker, after an axis of schedules if there are several."""
+    """What workers do under a schedule: arrays by worker, after an axis of schedules if there are several."""
 
     hours: np.ndarray
     income: np.ndarray
@@ -48,16 +53,25 @@ class Response(NamedTuple):
 
 
 class OneStepEconomy(Experiment):
-    """Utility is income - tax + transfer - labour_cost × hours^labour_exponent, for 0 to 100 hours."""
+    """An economy in which the planner sets rates, and then each worker picks from 0 to 100 hours, once.
+
+    Utility is income - tax + transfer - labour_cost × hours^labour_exponent.
+
+    Example:
+        >>> from tatonne import tax
+        >>> economy = tax.OneStepEconomy(wages=(10, 40), brackets=(0, 100))
+        >>> economy.respond([0.3, 0.3]).hours.tolist()
+        [28.0, 48.0]
+    """
 
     workers: Annotated[int, Field(ge=2, le=_MOST_WORKERS)] = 100
-    """How many there are."""
+    """How many workers there are."""
     log_wage_mean: Annotated[float, Field(ge=-20, le=20)] = 2.5
-    """Of the logarithm of the hourly wage."""
+    """The mean of the logarithm of the hourly wage."""
     log_wage_spread: Annotated[float, Field(ge=0, le=5)] = 0.6
-    """Its standard deviation."""
+    """The standard deviation of that logarithm."""
     wages: Annotated[tuple[Positive, ...], Field(min_length=2, max_length=_MOST_WORKERS)] | None = None
-    """Each worker's own, in place of the quantiles of a log-normal."""
+    """Each worker's own wage, in place of the quantiles of a log-normal."""
     labour_cost: Positive = 0.0005
     """Utility lost to the first hour."""
     labour_exponent: Annotated[float, Field(gt=1, le=20)] = 3.5
@@ -65,10 +79,11 @@ class OneStepEconomy(Experiment):
     brackets: Annotated[Brackets, Field(min_length=2)] = US_FLOORS
     """Each bracket's lowest income, rising from 0."""
     generations: Annotated[int, Field(ge=1, le=10_000)] = 60
-    """Of the search for the best schedule."""
+    """The length of the search for the best schedule."""
 
     @property
     def elasticity(self) -> float:
+        """The elasticity of income to 1 minus the marginal rate."""
         return 1 / (self.labour_exponent - 1)
 
     @cached_property
@@ -79,7 +94,14 @@ class OneStepEconomy(Experiment):
         return np.exp(self.log_wage_mean + self.log_wage_spread * quantiles)
 
     def respond(self, rates: ArrayLike) -> Response:
-        """Best responses to a schedule, or to each row of several. A worker ignores its own share of the transfer."""
+        """Find each worker's best response. A worker ignores its own share of the transfer.
+
+        Args:
+            rates: A marginal rate for each bracket, or several rows of them.
+
+        Returns:
+            Each worker's hours, income, net transfer and utility, from the lowest wage.
+        """
         schedules = np.array(rates, float, order="C", ndmin=2)
         if schedules.shape[1:] != (len(self.brackets),) or not np.isfinite(schedules).all():
             raise InputError(f"give a rate for each of the {len(self.brackets)} brackets.")
@@ -89,20 +111,35 @@ class OneStepEconomy(Experiment):
         response = Response(hours.astype(float), income, net_transfer, income - toil + net_transfer)
         return response if np.ndim(rates) == 2 else Response._make(rows[0] for rows in response)
 
-    def welfare(self, rates: ArrayLike) -> Any:
-        """Of a schedule, or of each row of several."""
+    def welfare(self, rates: ArrayLike) -> np.ndarray:
+        """Score a schedule by mean utility, weighted by 1 / income.
+
+        Args:
+            rates: A marginal rate for each bracket, or several rows of them.
+
+        Returns:
+            One number, or one for each row.
+        """
         response = self.respond(rates)
         return weighted_utility(response.utility, response.income)
 
     def saez(self) -> np.ndarray:
-        """The damped fixed point: rates move incomes, which move the formula's rates."""
+        """The rates at which Saez's formula, given the incomes that they bring about, returns those same rates."""
         rates = np.zeros(len(self.brackets))
         for _ in range(_SAEZ_ROUNDS):
             rates += _SAEZ_PACE * (saez_rates(self.respond(rates).income, self.elasticity, self.brackets) - rates)
         return rates
 
     def learn(self, seed: int = 0, after_generation: Tick = lambda: None) -> np.ndarray:
-        """The best schedule that CMA-ES finds."""
+        """Search for the schedule of most welfare, by CMA-ES.
+
+        Args:
+            seed: For the search's draws.
+            after_generation: Called after each generation, to show progress.
+
+        Returns:
+            A marginal rate for each bracket.
+        """
 
         def losses(candidates: np.ndarray) -> np.ndarray:
             allowed = candidates.clip(0, 1)
@@ -111,9 +148,9 @@ class OneStepEconomy(Experiment):
             after_generation()
             return found
 
-        start = np.full(len(self.brackets), 0.5)
+        start = np.full(len(self.brackets), _FIRST_RATE)
         best, _ = evolution.minimise(
-            losses, start, 0.25, generations=self.generations, population=_POPULATION, seed=seed
+            losses, start, _FIRST_SPREAD, generations=self.generations, population=_POPULATION, seed=seed
         )
         return best.clip(0, 1)
 
@@ -150,7 +187,21 @@ class OneStepEconomy(Experiment):
             "skills": pl.concat(skills),
             "scores": pl.DataFrame(scores),
         }
-        return Result(tables, panels=_panels(), meanings=_MEANINGS)
+        result = Result(tables, panels=_panels(), meanings=_MEANINGS)
+        return result.answered(_answer(result))
+
+
+def _answer(result: Result) -> str:
+    learned, saez = result.metrics["welfare_learned"].value, result.metrics["welfare_saez"].value
+    against = "the same as"
+    if gap := round(abs(learned - saez) / (abs(saez) or 1), 3):
+        against = f"{spoken(gap, FRACTION)} {'more' if learned > saez else 'less'} than"
+    return (
+        f"The learned schedule gives a welfare of {result.quote('welfare_learned')}, which is {against} the "
+        f"{result.quote('welfare_saez')} of Saez's formula. US federal rates give "
+        f"{result.quote('welfare_us_federal')}, and no tax gives {result.quote('welfare_free_market')}. "
+        "Welfare is mean utility, with more weight on the poor."
+    )
 
 
 def _panels() -> tuple[Panel, ...]:

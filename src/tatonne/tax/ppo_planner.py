@@ -1,10 +1,11 @@
 """The AI Economist's planner: a network that sets each period's rates from what it sees."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from tatonne.core.spec import NonNegative, Positive
+from tatonne.core.types import Tree
 from tatonne.learners import ppo
 from tatonne.learners.policies import Choices
 from tatonne.tax.planners import Periods, Planner, Round
@@ -12,7 +13,8 @@ from tatonne.tax.world.batch import PLANNER_CHOICES, Episodes
 from tatonne.tax.world.economy import Economy
 from tatonne.tax.world.observations import planner_inputs
 
-_TYPICAL_WELFARE_GAIN = 50
+_TYPICAL_WELFARE_GAIN = 50  # in a period. Dividing by it brings rewards to about unit size.
+_ENTROPY_FALL = 16  # the weight of entropy ends this many times smaller
 
 
 def _key(random: np.random.Generator) -> np.ndarray:
@@ -23,15 +25,18 @@ def _choices(economy: Economy) -> Choices:
     return Choices(PLANNER_CHOICES, len(economy.brackets))
 
 
-class PpoPlanner(Planner):
-    """It is rewarded with each period's change in welfare. Frozen, it still samples from its policy."""
+class PpoPlanner(Planner[ppo.TrainState]):
+    """A network that sets each period's rates. PPO trains it on each period's change in welfare.
+
+    Once frozen, it still samples from its policy.
+    """
 
     learns: ClassVar[bool] = True
 
     learning_rate: Positive = 3e-3
-    """Of Adam."""
+    """Adam's step size."""
     entropy_weight: NonNegative = 0.05
-    """At first. It falls to a sixteenth."""
+    """The bonus for keeping choices open, at first. It falls to a sixteenth."""
 
     def start(self, economy: Economy, episodes: int, random: np.random.Generator) -> ppo.TrainState:
         return ppo.start(_key(random), planner_inputs(economy.workers, len(economy.brackets)), _choices(economy))
@@ -39,11 +44,13 @@ class PpoPlanner(Planner):
     def rates(self, state: ppo.TrainState, episodes: Episodes, now: Round) -> np.ndarray:
         return self.explore(state, episodes, now)[0]
 
-    def explore(self, state: ppo.TrainState, episodes: Episodes, now: Round) -> tuple[np.ndarray, Any]:
+    def explore(self, state: ppo.TrainState, episodes: Episodes, now: Round) -> tuple[np.ndarray, Tree]:
         seen, legal = episodes.observe_planner(now.cap)
         seen = np.arcsinh(seen)
-        decision = ppo.act(_key(now.random), state.policy, _choices(episodes.economy), seen, legal)
-        return episodes.rates_chosen(decision[0]), (seen, *decision, legal)
+        action, log_probability, value = ppo.act(
+            _key(now.random), state.policy, _choices(episodes.economy), seen, legal
+        )
+        return episodes.rates_chosen(action), (seen, action, log_probability, value, legal)
 
     def learn(self, state: ppo.TrainState, economy: Economy, periods: Periods, now: Round) -> ppo.TrainState:
         seen, action, log_probability, value, legal = map(np.stack, zip(*periods.memos, strict=True))
@@ -51,10 +58,11 @@ class PpoPlanner(Planner):
         rollout = ppo.Rollout(seen, action, log_probability, value, reward, np.ones_like(reward), legal)
         settings = ppo.Settings(
             learning_rate=self.learning_rate,
-            entropy_weight=self.entropy_weight / 16**now.progress,
+            entropy_weight=self.entropy_weight / _ENTROPY_FALL**now.progress,
             discount=1.0,
             gae_lambda=0.7,
             epochs=2,
             minibatches=2,
         )
-        return ppo.update(_key(now.random), state, _choices(economy), rollout, 0.0, settings)[0]
+        updated, _ = ppo.update(_key(now.random), state, _choices(economy), rollout, 0.0, settings)
+        return updated

@@ -8,7 +8,8 @@ from tatonne.tax.world.batch import Episodes
 from tatonne.tax.world.state import LAND, NOBODY, SIGHT, STONE, WATER, WOOD
 
 _FRAMES = 100
-_GROUPS = ("least skilled", "second", "third", "most skilled")
+_MAP_PIXELS, _MARKER_PIXELS = 250, (2, 21)  # a marker is as wide as a cell, between these bounds
+_GROUPS = ("least skilled", "second quarter", "third quarter", "most skilled")
 
 
 class Replay:
@@ -43,7 +44,10 @@ class Replay:
             [(time, name, int(cell)) for time, name, cells in self._marks for cell in cells],
             {"step": pl.Int32, "curve": pl.String, "cell": pl.Int32},
             orient="row",
-        ).select("step", "curve", x=pl.col("cell") % columns - SIGHT, y=rows - SIGHT - 1 - pl.col("cell") // columns)
+        )
+        # The grid is padded by `SIGHT` on every side, and its rows count downwards.
+        row, column = pl.col("cell") // columns, pl.col("cell") % columns
+        marks = marks.select("step", "curve", x=column - SIGHT, y=rows - SIGHT - 1 - row)
         right, top = columns - 2 * SIGHT - 0.5, rows - 2 * SIGHT - 0.5
         edge = pl.DataFrame({"curve": "edge", "x": [-0.5, right, right, -0.5, -0.5], "y": [-0.5, -0.5, top, top, -0.5]})
         coin = pl.DataFrame(self._coin, ["step", "workers", "coin"], orient="row")
@@ -51,8 +55,8 @@ class Replay:
 
 
 def animated_map(title: str, side: int) -> Animation:
-    """It reads the tables `map` and `map_coin`. `side` is the map's longer side."""
-    size = max(2, 250 / max(side, 12))
+    """The panel that plays the tables `map` and `map_coin`, for a map whose longer side has `side` cells."""
+    size = np.clip(_MAP_PIXELS / side, *_MARKER_PIXELS).item()
     strokes = {
         "edge": Stroke(colour="#bbbbbb", legend=False),
         "water": Stroke(colour="#a6d4f2", marker="square", size=size),
@@ -64,11 +68,17 @@ def animated_map(title: str, side: int) -> Animation:
         strokes[f"{name}: house"] = Stroke(colour=index, marker="square-open", size=0.7 * size, legend=False)
     strokes |= {name: Stroke(colour=index, marker="star", size=1.4 * size) for index, name in enumerate(_GROUPS)}
     coin = Lines(
-        title="Coin", table="map_coin", x="step", y={"coin": "coin"}, by="workers", x_label="step", y_label="coin"
+        title="Coin",
+        table="map_coin",
+        x="step",
+        y={"coin": "coin"},
+        by="workers",
+        x_label="step",
+        y_label="coin per worker",
     )
     return Animation(
         title=title,
-        note="Stars are workers, and open squares their houses.",
+        note="Stars are workers, coloured by skill, and open squares are their houses.",
         table="map",
         x="x",
         y="y",

@@ -39,4 +39,5 @@ def us_rates(floors: tuple[float, ...]) -> np.ndarray:
 
 
 def bracket_labels(floors: tuple[float, ...]) -> list[str]:
+    """Each bracket's range of incomes, as in "0–9.7" and "510.3+"."""
     return [*(f"{lower:.4g}–{upper:.4g}" for lower, upper in pairwise(floors)), f"{floors[-1]:.4g}+"]

@@ -4,21 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from tatonne.core.contracts import Continuous, Discrete, Outcome, Role, Totals
+from tatonne.core.contracts import Continuous, Discrete, Key, Outcome, Role, Totals
+from tatonne.core.numbers import with_unit
 from tatonne.core.panels import Lines
 from tatonne.core.plan import Group, Plan, named
 from tatonne.core.progress import progress, ticker
 from tatonne.core.result import Result
+from tatonne.core.types import RealLike, Tree
 from tatonne.engine.seating import team_of
 from tatonne.engine.teams import Team
 from tatonne.learners.trained import Policy
 from tatonne.tax import welfare
-from tatonne.tax.evaluation import MEANINGS
+from tatonne.tax.evaluation import meanings_under, specialisation
 from tatonne.tax.planners import Round
 from tatonne.tax.training import Rule, Trainer
 from tatonne.tax.workers import Workers
@@ -29,6 +31,8 @@ from tatonne.training.levels import Levels, designed
 
 
 class View(NamedTuple):
+    """What workers see, and which of their actions are legal."""
+
     seen: np.ndarray
     mask: np.ndarray
 
@@ -44,14 +48,14 @@ class TaxWorld:
         rates = Continuous(0, 1, (len(self.economy.brackets),))
         return [Role("worker", self.economy.workers, Discrete(ACTIONS)), Role("planner", 1, rates, self.economy.period)]
 
-    def init(self, key: Any) -> Episodes:
+    def init(self, key: Key) -> Episodes:
         return Episodes(self.economy, steps=self.steps, seed=key.tolist())
 
-    def observe(self, episode: Episodes) -> dict[str, Any]:
+    def observe(self, episode: Episodes) -> Mapping[str, Tree]:
         seen, legal = episode.observe()
         return {"worker": View(seen[0], legal[0]), "planner": episode.observe_planner()[0]}
 
-    def step(self, key: Any, episode: Episodes, actions: Mapping[str, Any]) -> tuple[Episodes, Outcome]:
+    def step(self, key: Key, episode: Episodes, actions: Mapping[str, np.ndarray]) -> tuple[Episodes, Outcome]:
         """The episode changes in place. An illegal action does nothing."""
         utility, welfare, moves = episode.utility[0], episode.welfare, actions["worker"]
         if episode.time % self.economy.period == 0:
@@ -61,13 +65,13 @@ class TaxWorld:
         return episode, Outcome({"worker": episode.utility[0] - utility, "planner": episode.welfare - welfare})
 
 
-class Day(NamedTuple):
+class Moment(NamedTuple):
     """A society between two steps."""
 
     episode: Episodes
     intentions: np.ndarray
     """The trained workers' latest choices, which hold until their next."""
-    observations: dict[str, Any]
+    observations: Mapping[str, Tree]
     utility: np.ndarray
     welfare: np.ndarray
 
@@ -100,7 +104,7 @@ class Society:
         return TaxWorld(self.economy).roles()
 
     @cached_property
-    def _crew(self) -> tuple[Team, Any] | None:
+    def _team(self) -> tuple[Team, Tree] | None:
         """The policy as a team, and its state."""
         if self.policy is None:
             return None
@@ -108,34 +112,34 @@ class Society:
         team = jax.device_put(team_of(self.policy, role, 0, role.count))
         return team, team.init(np.zeros((role.count, 2), np.uint32))
 
-    def init(self, key: Any) -> Day:
-        return self._day(key, Episodes(self.economy, steps=self.steps, seed=key.tolist()), np.zeros(0))
+    def init(self, key: Key) -> Moment:
+        return self._moment(key, Episodes(self.economy, steps=self.steps, seed=key.tolist()), np.zeros(0))
 
-    def observe(self, day: Day) -> dict[str, Any]:
-        return day.observations
+    def observe(self, moment: Moment) -> Mapping[str, Tree]:
+        return moment.observations
 
-    def step(self, key: Any, day: Day, actions: Mapping[str, Any]) -> tuple[Day, Outcome]:
+    def step(self, key: Key, moment: Moment, actions: Mapping[str, np.ndarray]) -> tuple[Moment, Outcome]:
         """The episode changes in place."""
-        episode = day.episode
+        episode = moment.episode
         if episode.time % self.economy.period == 0:
             episode.set_rates(actions["planner"][0])
         episode.step(actions["worker"][None])
-        following = self._day(key, episode, day.intentions)
+        following = self._moment(key, episode, moment.intentions)
         return following, Outcome(
-            {"worker": following.utility - day.utility, "planner": following.welfare - day.welfare}
+            {"worker": following.utility - moment.utility, "planner": following.welfare - moment.welfare}
         )
 
-    def _day(self, key: np.ndarray, episode: Episodes, intentions: np.ndarray) -> Day:
+    def _moment(self, key: Key, episode: Episodes, intentions: np.ndarray) -> Moment:
         rates = episode.rates.copy()
         if self.rule and episode.time % self.economy.period == 0 and episode.time < self.steps:
-            now = Round(number=0, progress=1.0, cap=1.0, random=np.random.default_rng(key))
+            now = Round(number=0, progress=1.0, cap=1.0, random=np.random.default_rng(np.asarray(key)))
             rates[:] = self.rule.planner.rates(self.rule.state, episode, now)
             if self.announces:
                 episode.set_rates(rates)
         advice = np.full(self.economy.workers, NOTHING)
-        if self._crew:
+        if self._team:
             if episode.time % self.workers.interval == 0:
-                team, state = self._crew
+                team, state = self._team
                 own = {name: rows[0] for name, rows in self.workers.observe(episode).items()}
                 intentions = np.asarray(team.act(key[None], state, own)[0])
             advice = episode.directed(intentions[None])[0] if self.workers.actions == "macro" else intentions
@@ -144,36 +148,49 @@ class Society:
             "worker": {"seen": seen[0], "mask": legal[0], "advice": advice},
             "planner": {"seen": episode.observe_planner()[0], "advice": rates},
         }
-        return Day(episode, intentions, observations, episode.utility[0], episode.welfare)
+        return Moment(episode, intentions, observations, episode.utility[0], episode.welfare)
 
-    def describe(self, day: Day) -> dict[str, Any]:
-        episode, coin = day.episode, day.episode.coin[0]
+    def describe(self, moment: Moment) -> dict[str, RealLike]:
+        episode, coin = moment.episode, moment.episode.coin[0]
         houses = episode.by_rank(episode.workers["houses"])[0]
         return {
-            "welfare": day.welfare[0],
+            "welfare": moment.welfare[0],
             "productivity": coin.sum(),
             "equality": welfare.equality(coin),
-            "weighted_utility": welfare.weighted_utility(day.utility, coin),
-            "specialisation": houses[3 * len(houses) // 4 :].sum() / max(houses.sum(), 1),
+            "weighted_utility": welfare.weighted_utility(moment.utility, coin),
+            "specialisation": specialisation(houses),
             "coin": coin,
         }
 
     def summarise(self, totals: Totals) -> dict[str, np.ndarray]:
-        return {name: values for name, values in totals.final.items() if name in MEANINGS}
+        return {name: values for name, values in totals.final.items() if name in meanings_under(self.economy)}
 
     def present(self, result: Result) -> Result:
-        result = replace(result, meanings={name: MEANINGS[name] for name in result.metric_names})
+        meanings = meanings_under(self.economy)
+        result = replace(result, meanings={name: meanings[name] for name in result.metric_names})
+        result = result.answered(
+            f"At the end, the workers held {result.quote('productivity')} in all, with an equality of "
+            f"{result.quote('equality')}."
+        )
         over_time = partial(Lines, table="series", x="step", x_label="step")
         drawn = [name for name in ("productivity", "equality") if name in result.tables.get("series", ())]
         return result.with_panels(
-            *(over_time(title=name, y={name: name}, y_label=name, percent=name == "equality") for name in drawn)
+            *(
+                over_time(
+                    title=name.capitalize(),
+                    y={name: name},
+                    y_label=with_unit(name, meanings[name]),
+                    percent=name == "equality",
+                )
+                for name in drawn
+            )
         )
 
 
 class Advised:
     """Does what a `Society` advises."""
 
-    def act(self, key: Any, state: Any, observation: Mapping[str, Any]) -> tuple[Any, None]:
+    def act(self, key: Key, state: Tree, observation: Mapping[str, np.ndarray]) -> tuple[np.ndarray, None]:
         return observation["advice"], None
 
 

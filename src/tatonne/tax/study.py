@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import polars as pl
 
@@ -22,29 +22,35 @@ from tatonne.tax.training import Trainer, Training
 from tatonne.tax.workers import Workers, Workforce
 from tatonne.tax.world.economy import Economy
 
+if TYPE_CHECKING:
+    from tatonne.tax.stepping import TaxWorld
+
 _MOST_ROUND_BYTES = 250e6
 _OTHER_DECISION_BYTES = 80  # besides its float32 observation
 _CELL_BYTES = 24
 
 
 class TaxStudy(Experiment):
-    """Each `[[agents]]` block is a planner, and `steps` is an episode's length. Metrics end in a planner's name."""
+    """Compares tax planners in Gather-Trade-Build, with workers who learn under each.
+
+    Each `[[agents]]` block is a planner, and `steps` is an episode's length. Metrics end in a planner's name.
+    """
 
     agent_family: ClassVar[str] = "tax-planner"
 
     economy: Economy = Economy()
     """The map, the workers' traits and the planner's objective."""
     workers: Workers = Workers()
-    """How they act and learn."""
+    """How the workers act and learn."""
     training: Training = Training()
     """The length of each stage."""
     checkpoints: Path | None = None
     """A folder in which to save training as it goes, and from which to resume it."""
 
     def metric_names(self, plan: Plan) -> Sequence[str]:
-        return list(_meanings(list(self._planners(plan))))
+        return list(_meanings(self.economy, list(self._planners(plan))))
 
-    def stepped(self, steps: int) -> Any:
+    def stepped(self, steps: int) -> "TaxWorld":
         from tatonne.tax.stepping import TaxWorld
 
         return TaxWorld(self.economy, steps)
@@ -59,8 +65,8 @@ class TaxStudy(Experiment):
             )
         if economy.period % interval:
             raise InputError(f"period = {economy.period}: macro actions need a multiple of {interval}.")
-        decisions = trainer.lanes * economy.workers * plan.steps // interval
-        cells = trainer.lanes * economy.map.terrain().size
+        decisions = trainer.batch_size * economy.workers * plan.steps // interval
+        cells = trainer.batch_size * economy.map.terrain().size
         size = decisions * (4 * self.workers.inputs(economy) + _OTHER_DECISION_BYTES) + cells * _CELL_BYTES
         if size > _MOST_ROUND_BYTES:
             raise InputError(
@@ -74,7 +80,7 @@ class TaxStudy(Experiment):
             with located(group.name):
                 if group.count != 1 or not isinstance(group.agent, Planner):
                     raise InputError("each [[agents]] block must be one planner. Workers are world.economy.workers.")
-                group.agent.check(economy, trainer.lanes)
+                group.agent.check(economy, trainer.batch_size)
         return {group.name: group.agent for group in groups}
 
     def _trainer(self, plan: Plan) -> Trainer:
@@ -96,11 +102,13 @@ class TaxStudy(Experiment):
 
             def judge(job: tuple[int, str], stop: Event) -> tuple[evaluation.Tables, Workforce]:
                 seed, name = job
-                found = evaluation.judge(trainer(seed), planners[name], pretrained[seed - plan.seed], seed == plan.seed)
+                workers = pretrained[seed - plan.seed]
+                found, retrained = evaluation.judge(trainer(seed), planners[name], workers, seed == plan.seed)
                 labels = pl.lit(seed).alias("seed"), pl.lit(name).alias("planner")
-                return {title: table.select(*labels, pl.all()) for title, table in found[0].items()}, found[1]
+                return {title: table.select(*labels, pl.all()) for title, table in found.items()}, retrained
 
             first = list(map(trainer, seeds))
+            first[0].compile()
             pretrained = spread(lambda own, stop: own.pretrain(), first)
             judged, workforces = zip(*spread(judge, jobs), strict=True)
 
@@ -115,12 +123,16 @@ class TaxStudy(Experiment):
         )
         tables[WEIGHTS] = pl.concat(policy.as_table(name) for name, policy in zip(planners, policies, strict=True))
         tables["metrics"] = _metrics(tables["scores"], list(planners))
-        steps = rounds * self._trainer(plan).lanes * plan.steps
-        return panels.present(Result(tables, meanings=_meanings(list(planners))), self.economy, steps)
+        steps = rounds * self._trainer(plan).batch_size * plan.steps
+        return panels.present(Result(tables, meanings=_meanings(self.economy, list(planners))), self.economy, steps)
 
 
-def _meanings(names: list[str]) -> dict[str, Metric]:
-    return {f"{metric}_{name}": meaning for metric, meaning in evaluation.MEANINGS.items() for name in names}
+def _meanings(economy: Economy, names: list[str]) -> dict[str, Metric]:
+    return {
+        f"{metric}_{name}": meaning.replace(label=f"{meaning.label} under {name}")
+        for metric, meaning in evaluation.meanings_under(economy).items()
+        for name in names
+    }
 
 
 def _metrics(scores: pl.DataFrame, names: list[str]) -> pl.DataFrame:

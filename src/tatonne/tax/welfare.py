@@ -2,9 +2,11 @@
 
 import numpy as np
 
+_RESCALED_BELOW = 30  # workers
+
 
 def isoelastic(coin: np.ndarray, risk_aversion: float | np.ndarray) -> np.ndarray:
-    """(coin^(1-η) - 1) / (1-η)."""
+    """The utility of coin under a constant relative risk aversion η: (coin^(1-η) - 1) / (1-η)."""
     return (np.maximum(coin, 0) ** (1 - risk_aversion) - 1) / (1 - risk_aversion)
 
 
@@ -13,11 +15,11 @@ def equality(coin: np.ndarray) -> np.ndarray:
     count, total = coin.shape[-1], coin.sum(-1)
     lorenz = np.sort(coin, axis=-1).cumsum(-1).sum(-1)
     share = np.divide(lorenz, total, out=np.full(total.shape, (count + 1) / 2), where=total > 0)
-    return 2 * (share - 1) / (count - 1) if count < 30 else 2 * share / (count + 1)
+    return 2 * (share - 1) / (count - 1) if count < _RESCALED_BELOW else 2 * share / (count + 1)
 
 
 def equality_times_productivity(coin: np.ndarray) -> np.ndarray:
-    """Per worker."""
+    """The AI Economist's main measure of welfare: equality times the mean coin of a worker."""
     return equality(coin) * coin.mean(-1)
 
 

@@ -1,22 +1,27 @@
 """The continuous double auction. `books[good, side]` is kept sorted: best price first, then oldest."""
 
-from typing import Any
+import numpy as np
 
-from tatonne.core.kernels import uncounted
-from tatonne.tax.world.state import ASK, BID, MOST_ORDERS, PRICES
+from tatonne.core.kernels import subroutine
+from tatonne.tax.world.state import ASK, BID, MOST_ORDERS, PRICES, Worker, World
 
 ORDER_LABOUR = 0.25
 LIFETIME = 50
+"""The steps for which an order stays open, after the one in which it is placed."""
 HISTORY_DECAY = 0.995
+"""The share of the count of past trades that is kept at each step."""
+_LEAST_VOLUME = 0.001  # so that a market with no trades has a rate of 0
 
 
-@uncounted
-def may_order(worker: Any, good: int, side: int, price: int) -> bool:
-    return worker.open[good] < MOST_ORDERS and (worker.coin >= price if side == BID else worker.goods[good] > 0)
+@subroutine
+def may_order(worker: Worker, good: int, side: int, price: int) -> bool:
+    """Whether a worker has room for another order, and the coin or the unit to back it."""
+    is_backed = worker.coin >= price if side == BID else worker.goods[good] > 0
+    return worker.open[good] < MOST_ORDERS and is_backed
 
 
-@uncounted
-def _hold(world: Any, worker: Any, good: int, side: int, price: int, units: int) -> None:
+@subroutine
+def _hold(world: World, worker: Worker, good: int, side: int, price: int, units: int) -> None:
     """Move an order's coin or unit into escrow, or with `units` of -1 out again."""
     if side == BID:
         worker.coin -= units * price
@@ -28,13 +33,15 @@ def _hold(world: Any, worker: Any, good: int, side: int, price: int, units: int)
     world.depth[good, side, price] += units
 
 
-@uncounted
-def place(world: Any, workers: Any, books: Any, who: int, good: int, side: int, price: int) -> None:
+@subroutine
+def place(world: World, workers: np.ndarray, books: np.ndarray, who: int, good: int, side: int, price: int) -> None:
+    """Put an order into its book, behind those at the same price. One that is not allowed does nothing."""
     if not may_order(workers[who], good, side, price):
         return
     _hold(world, workers[who], good, side, price, 1)
     workers[who].labour += ORDER_LABOUR
-    book, slot, sign = books[good, side], world.orders[good, side], 1 if side == BID else -1
+    book, slot = books[good, side], world.orders[good, side]
+    sign = 1 if side == BID else -1  # a higher bid is better, and so is a lower ask
     while slot > 0 and sign * book[slot - 1].price < sign * price:
         book[slot] = book[slot - 1]
         slot -= 1
@@ -42,16 +49,17 @@ def place(world: Any, workers: Any, books: Any, who: int, good: int, side: int, 
     world.orders[good, side] += 1
 
 
-@uncounted
-def _withdraw(world: Any, workers: Any, book: Any, good: int, side: int, slot: int) -> None:
+@subroutine
+def _withdraw(world: World, workers: np.ndarray, book: np.ndarray, good: int, side: int, slot: int) -> None:
+    """Take an order out of its book, and give back what was held for it."""
     _hold(world, workers[book[slot].worker], good, side, book[slot].price, -1)
     world.orders[good, side] -= 1
     for later in range(slot, world.orders[good, side]):
         book[later] = book[later + 1]
 
 
-@uncounted
-def _match(world: Any, workers: Any, bids: Any, asks: Any, good: int) -> None:
+@subroutine
+def _match(world: World, workers: np.ndarray, bids: np.ndarray, asks: np.ndarray, good: int) -> None:
     # A buyer whose best bid fails is out for the step. Asks only get dearer, so its lower bids fail unaided.
     high = 0
     while high < world.orders[good, BID] and world.orders[good, ASK] and bids[high].price >= asks[0].price:
@@ -61,6 +69,7 @@ def _match(world: Any, workers: Any, bids: Any, asks: Any, good: int) -> None:
         if low == world.orders[good, ASK] or bids[high].price < asks[low].price:
             high += 1
             continue
+        # The older order sets the price.
         price = bids[high].price if bids[high].placed < asks[low].placed else asks[low].price
         buyer, seller = workers[bids[high].worker], workers[asks[low].worker]
         _withdraw(world, workers, bids, good, BID, high)
@@ -76,8 +85,8 @@ def _match(world: Any, workers: Any, bids: Any, asks: Any, good: int) -> None:
         world.turnover[good] += price
 
 
-@uncounted
-def clear(world: Any, workers: Any, books: Any) -> None:
+@subroutine
+def clear(world: World, workers: np.ndarray, books: np.ndarray) -> None:
     """Trade whatever crosses, then refund the orders that have had their 51 rounds."""
     for good in range(2):
         for price in range(PRICES):
@@ -89,11 +98,11 @@ def clear(world: Any, workers: Any, books: Any) -> None:
                     _withdraw(world, workers, books[good, side], good, side, slot)
 
 
-@uncounted
-def market_rate(world: Any, good: int) -> float:
+@subroutine
+def market_rate(world: World, good: int) -> float:
     """The mean of recent trade prices."""
     value = volume = 0.0
     for price in range(PRICES):
         value += price * world.history[good, price]
         volume += world.history[good, price]
-    return value / max(volume, 0.001)
+    return value / max(volume, _LEAST_VOLUME)

@@ -1,7 +1,8 @@
 """The settings of an economy."""
 
 from functools import cache
-from typing import Annotated, Any, Literal, Self
+from types import EllipsisType
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -14,6 +15,8 @@ from tatonne.tax.schedules import US_FLOORS, Brackets
 from tatonne.tax.world.maps import Map, Quadrant
 
 Aversion = Annotated[float, Field(ge=0, lt=1)]
+Ranks = np.ndarray | EllipsisType
+"""Skill ranks, counted from 0; or `...` for every rank in order."""
 _TRAITS = ("payments", "risk_aversion", "labour_cost", "gathering_bonus")
 # The AI Economist's sampled estimates of what `house_payments` integrates.
 _PUBLISHED_PAYMENTS = (11.3316, 13.2671, 16.4724, 22.2496)
@@ -28,10 +31,16 @@ def house_payments(workers: int) -> tuple[float, ...]:
 
 
 class Economy(Spec):
-    """Gather-Trade-Build. The defaults are the AI Economist's four-worker Open-Quadrant."""
+    """The settings of Gather-Trade-Build. The defaults are the AI Economist's four-worker Open-Quadrant.
+
+    Example:
+        >>> from tatonne import tax
+        >>> tax.Economy(workers=3, payments=(30, 10, 20)).payments_by_rank.tolist()
+        [10.0, 20.0, 30.0]
+    """
 
     workers: Annotated[int, Field(ge=2, le=2000)] = 4
-    """How many there are."""
+    """How many workers there are."""
     map: Map = Quadrant()
     """Where the sources and the water lie."""
     payments: tuple[Annotated[float, Field(ge=0, le=1e6)], ...] | None = None
@@ -62,27 +71,59 @@ class Economy(Spec):
 
     @property
     def payments_by_rank(self) -> np.ndarray:
-        """The least skilled first."""
-        return np.sort(self.payments or (_PUBLISHED_PAYMENTS if self.workers == 4 else house_payments(self.workers)))
+        """The coin that a house pays each worker, from the least skilled."""
+        if self.payments:
+            return np.sort(self.payments)
+        return np.sort(
+            _PUBLISHED_PAYMENTS if self.workers == len(_PUBLISHED_PAYMENTS) else house_payments(self.workers)
+        )
 
-    def trait(self, name: str, ranks: Any = ...) -> Any:
-        """A trait of the workers of these skill ranks; by default of all, from the least skilled."""
+    def trait(self, name: str, ranks: Ranks = ...) -> float | np.ndarray:
+        """Look up a trait that may differ between workers.
+
+        Args:
+            name: "risk_aversion", "labour_cost" or "gathering_bonus".
+            ranks: The workers' skill ranks, from 0. By default, all in order.
+
+        Returns:
+            One number if they all share it, and otherwise an array shaped like `ranks`.
+        """
         if not isinstance(given := getattr(self, name), tuple):
             return given
-        return np.array(given)[np.argsort(self.payments, kind="stable") if self.payments else ...][ranks]
+        order = np.argsort(self.payments, kind="stable") if self.payments else np.arange(self.workers)
+        return np.array(given)[order][ranks]
 
     @property
     def tastes(self) -> np.ndarray:
         """By rank, a column for each trait of utility in which workers differ, scaled to the range 0 to 1."""
-        differing = [column for name in ("risk_aversion", "labour_cost") if np.ptp(column := self.trait(name))]
-        return np.reshape([(column - column.min()) / np.ptp(column) for column in differing], (-1, self.workers)).T
+        columns = [np.asarray(self.trait(name)) for name in ("risk_aversion", "labour_cost")]
+        scaled = [(column - column.min()) / np.ptp(column) for column in columns if np.ptp(column)]
+        return np.reshape(scaled, (-1, self.workers)).T
 
-    def utility(self, coin: np.ndarray, labour: np.ndarray, ranks: Any = ...) -> np.ndarray:
-        """Of workers of these skill ranks; by default, the last axis runs from the least skilled."""
+    def utility(self, coin: np.ndarray, labour: np.ndarray, ranks: Ranks = ...) -> np.ndarray:
+        """Work out workers' utility: (coin^(1-η) - 1) / (1-η) - labour_cost × labour.
+
+        Args:
+            coin: Each worker's wealth.
+            labour: The labour that each has done.
+            ranks: The workers' skill ranks, from 0. By default the last axis runs from the least skilled.
+
+        Returns:
+            Each worker's utility.
+        """
         return welfare.isoelastic(coin, self.trait("risk_aversion", ranks)) - self.trait("labour_cost", ranks) * labour
 
-    def welfare(self, coin: np.ndarray, labour: np.ndarray, ranks: Any = ...) -> np.ndarray:
-        """The planner's objective."""
+    def welfare(self, coin: np.ndarray, labour: np.ndarray, ranks: Ranks = ...) -> np.ndarray:
+        """Work out the planner's `objective`.
+
+        Args:
+            coin: Each worker's wealth, with workers on the last axis.
+            labour: The labour that each has done.
+            ranks: The workers' skill ranks, from 0. By default the last axis runs from the least skilled.
+
+        Returns:
+            The welfare, without that axis.
+        """
         if self.objective == "weighted-utility":
             return welfare.weighted_utility(self.utility(coin, labour, ranks), coin)
         return welfare.equality_times_productivity(coin)

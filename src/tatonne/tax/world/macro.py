@@ -1,15 +1,14 @@
 """The macro layer: every ten steps a worker states three intentions, and a controller issues ordinary actions."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from tatonne.core.kernels import uncounted
+from tatonne.core.kernels import subroutine, uncounted
 from tatonne.tax.world import rules, taxes
 from tatonne.tax.world.auction import market_rate, may_order
 from tatonne.tax.world.routes import ANY_SOURCE, PLOT, move_towards
-from tatonne.tax.world.state import ASK, BID, BUILD, NOBODY, NOTHING, PRICES, STONE, WOOD, order_action
+from tatonne.tax.world.state import ASK, BID, BUILD, NOBODY, NOTHING, PRICES, STONE, WOOD, Worker, World, order_action
 
 INTERVAL = 10
 HEADS = {
@@ -19,64 +18,98 @@ HEADS = {
 }
 MASK = np.array([[option < len(options) for option in range(9)] for options in HEADS.values()])
 FEATURES = 30
-"""Before the tax rates."""
-_FAR = 30
+"""How many numbers a macro worker sees, before the tax rates."""
+_FAR = 30  # cells: the distance that is shown when no source is stocked
+_IDLE, _SCARCER = (HEADS["gather"].index(name) for name in ("nothing", "the scarcer"))
+_ORDER_PRICES = 4  # 1, 3, 5 and 7: first to ask, and then to bid
+_OWN_FEATURES, _FEATURES_OF_A_GOOD = 16, 7
 
 
-@uncounted
-def _order(worker: Any, trade: int) -> int:
+@subroutine
+def _order(worker: Worker, trade: int) -> int:
     """Sell the good that is in surplus, or buy the one that is short."""
-    price = 2 * ((trade - 1) % 4) + 1
-    if trade <= 4:
-        side, good = ASK, WOOD if worker.goods[WOOD] > worker.goods[STONE] else STONE
-        good = good if may_order(worker, good, side, price) else 1 - good
+    price = 2 * ((trade - 1) % _ORDER_PRICES) + 1
+    if trade <= _ORDER_PRICES:
+        side = ASK
+        surplus = WOOD if worker.goods[WOOD] > worker.goods[STONE] else STONE
+        good = surplus if may_order(worker, surplus, side, price) else 1 - surplus
     else:
         is_wood_short = worker.goods[WOOD] + worker.open[WOOD] < worker.goods[STONE] + worker.open[STONE]
-        side, good = BID, WOOD if is_wood_short else STONE
+        side = BID
+        good = WOOD if is_wood_short else STONE
     return order_action(good, side, price) if may_order(worker, good, side, price) else NOTHING
 
 
-@uncounted
-def _control(world: Any, worker: Any, who: int, cells: Any, search: Any, intention: Any) -> int:
+@subroutine
+def _control(
+    world: World, worker: Worker, who: int, cells: np.ndarray, search: np.ndarray, intention: np.ndarray
+) -> int:
     """Building comes before trading, and trading before gathering."""
     gather, build, trade = intention[0], intention[1], intention[2]
-    goal, order = gather - 1, _order(worker, trade) if trade else NOTHING
+    goal = gather - 1  # the good that is named, if one is
+    order = _order(worker, trade) if trade else NOTHING
     if build and rules.has_materials(worker):
         if rules.is_plot(cells[worker.cell]):
             return BUILD
         goal = PLOT
     elif order != NOTHING:
         return order
-    elif gather == 0:
+    elif gather == _IDLE:
         return NOTHING
-    elif gather == 3 and worker.goods[STONE] != worker.goods[WOOD]:
+    elif gather == _SCARCER and worker.goods[STONE] != worker.goods[WOOD]:
         goal = WOOD if worker.goods[WOOD] < worker.goods[STONE] else STONE
-    elif gather >= 3:
+    elif gather >= _SCARCER:
         goal = ANY_SOURCE
     return move_towards(world, worker, who, cells, search, goal)
 
 
-@uncounted
-def direct(world: Any, crew: Any, grid: Any, search: Any, intentions: Any, are_new: bool) -> None:
+@subroutine
+def _direct(
+    world: World, workers: np.ndarray, cells: np.ndarray, search: np.ndarray, intentions: np.ndarray, are_new: bool
+) -> None:
     """Set each worker's next `action`. With new intentions, one whose search had failed looks again."""
-    for who in range(len(crew)):
-        if are_new and crew[who].target == NOBODY:
-            crew[who].goal = NOBODY
-        crew[who].action = _control(world, crew[who], who, grid, search, intentions[who])
+    for who in range(len(workers)):
+        if are_new and workers[who].target == NOBODY:
+            workers[who].goal = NOBODY
+        workers[who].action = _control(world, workers[who], who, cells, search, intentions[who])
 
 
 @uncounted
-def advance(worlds: Any, workers: Any, cells: Any, books: Any, searches: Any, intentions: Any, steps: int) -> None:
-    for lane in range(len(worlds)):
-        world, crew, grid = worlds[lane], workers[lane], cells[lane]
+def direct(
+    worlds: np.ndarray,
+    workers: np.ndarray,
+    cells: np.ndarray,
+    searches: np.ndarray,
+    intentions: np.ndarray,
+    are_new: bool,
+) -> None:
+    """Set the next `action` of every worker in every episode, without playing it."""
+    for episode in range(len(worlds)):
+        _direct(worlds[episode], workers[episode], cells[episode], searches[episode], intentions[episode], are_new)
+
+
+@uncounted
+def advance(
+    worlds: np.ndarray,
+    workers: np.ndarray,
+    cells: np.ndarray,
+    books: np.ndarray,
+    searches: np.ndarray,
+    intentions: np.ndarray,
+    steps: int,
+) -> None:
+    """Play some steps of every episode under one set of intentions."""
+    for episode in range(len(worlds)):
+        world = worlds[episode]
         for step in range(steps):
-            direct(world, crew, grid, searches[lane], intentions[lane], step == 0)
-            rules.step(world, crew, grid, books[lane])
-        taxes.assess(world, crew)
+            _direct(world, workers[episode], cells[episode], searches[episode], intentions[episode], step == 0)
+            rules.step(world, workers[episode], cells[episode], books[episode])
+        taxes.assess(world, workers[episode])
 
 
-@uncounted
-def _own(world: Any, worker: Any, count: int, seen: Any) -> None:
+@subroutine
+def _own(world: World, worker: Worker, count: int, seen: np.ndarray) -> None:
+    """The features of a worker's own state. Their offsets and divisors only bring each to about unit size."""
     for quartile in range(4):
         seen[quartile] = 4 * worker.rank // count == quartile
     elapsed, income = world.time / world.steps, taxes.income_of(worker)
@@ -93,8 +126,16 @@ def _own(world: Any, worker: Any, count: int, seen: Any) -> None:
     seen[15] = rules.has_materials(worker)
 
 
-@uncounted
-def _supply(world: Any, workers: Any, cells: Any, books: Any, sources: Any, good: int, seen: Any) -> None:
+@subroutine
+def _supply(
+    world: World,
+    workers: np.ndarray,
+    cells: np.ndarray,
+    books: np.ndarray,
+    sources: np.ndarray,
+    good: int,
+    seen: np.ndarray,
+) -> None:
     """Seven numbers on one good for each worker. `sources` has each one's cell, row and column."""
     down, rate = world.offsets[3], market_rate(world, good)
     bid = books[good, BID, 0].price if world.orders[good, BID] else -1
@@ -107,20 +148,22 @@ def _supply(world: Any, workers: Any, cells: Any, books: Any, sources: Any, good
             if cell.terrain == good and cell.ripe <= world.time:
                 nearest = min(nearest, abs(sources[source, 1] - row) + abs(sources[source, 2] - column))
                 stocked += 1
-        own = seen[who, 16 + 7 * good :]
+        own = seen[who, _OWN_FEATURES + _FEATURES_OF_A_GOOD * good :]
         own[0], own[1] = math.log1p(worker.goods[good]), worker.open[good] / 3
         own[2], own[3], own[4] = bid / 4 - 0.5, ask / 4 - 2, rate / 2 - 2
         own[5], own[6] = nearest / 10 - 1, 4 * stocked / len(sources) - 1
 
 
 @uncounted
-def observe(worlds: Any, workers: Any, cells: Any, books: Any, sources: Any, seen: Any) -> None:
-    """Features of about unit size. They use the whole map, which the primitive observation does not."""
-    for lane in range(len(worlds)):
-        world = worlds[lane]
+def observe(
+    worlds: np.ndarray, workers: np.ndarray, cells: np.ndarray, books: np.ndarray, sources: np.ndarray, seen: np.ndarray
+) -> None:
+    """Fill in every worker's features, each of about unit size. Unlike a full observation, they use the whole map."""
+    for episode in range(len(worlds)):
+        world = worlds[episode]
         for good in range(2):
-            _supply(world, workers[lane], cells[lane], books[lane], sources, good, seen[lane])
+            _supply(world, workers[episode], cells[episode], books[episode], sources, good, seen[episode])
         for who in range(workers.shape[1]):
-            _own(world, workers[lane, who], workers.shape[1], seen[lane, who])
+            _own(world, workers[episode, who], workers.shape[1], seen[episode, who])
             for bracket in range(world.brackets):
-                seen[lane, who, FEATURES + bracket] = 3 * world.rates[bracket] - 0.5
+                seen[episode, who, FEATURES + bracket] = 3 * world.rates[bracket] - 0.5

@@ -24,7 +24,7 @@ _SOURCES = {  # Open-Quadrant's columns, by row
 
 
 class Map(Spec):
-    """Rows and columns count from the top left."""
+    """The land on which workers gather and build. Rows and columns count from the top left."""
 
     family: ClassVar[str] = "map"
 
@@ -33,13 +33,27 @@ class Map(Spec):
 
     @abstractmethod
     def terrain(self) -> np.ndarray:
-        """A code from `state` for each cell."""
+        """The kind of each cell, by row and column, as one of the codes in `state`."""
 
     def require_room(self, workers: int) -> None:
+        """Refuse a map that has too few dry cells.
+
+        Args:
+            workers: How many must fit.
+        """
         _require_room(self.terrain(), workers, "the map")
 
     def start_cells(self, workers: int, episodes: int, random: np.random.Generator) -> np.ndarray:
-        """Flat cell numbers, by episode and skill rank."""
+        """Place the workers.
+
+        Args:
+            workers: How many there are.
+            episodes: How many episodes begin.
+            random: For random places.
+
+        Returns:
+            Flat cell numbers, by episode and skill rank.
+        """
         terrain = self.terrain()
         if self.starts == "random":
             return _scatter(np.flatnonzero(terrain != WATER), workers, episodes, random)
@@ -48,6 +62,7 @@ class Map(Spec):
         corners = [(0, columns.max()), (rows.max(), 0), (0, 0), (rows.max(), columns.max())]
         for (row, column), count in zip(corners, np.bincount(4 * np.arange(workers) // workers), strict=False):
             across = abs(columns - column)
+            # Each corner fills a strip four columns wide, row by row, before the next strip.
             in_fours = np.lexsort((across, abs(rows - row), across // 4))
             cells.append(in_fours[is_free[in_fours]][:count])
             is_free[cells[-1]] = False
@@ -55,7 +70,7 @@ class Map(Spec):
 
 
 class Quadrant(Map):
-    """Open-Quadrant: water with four passages parts both goods, wood, stone and nothing."""
+    """Open-Quadrant: water with four passages divides it into quarters with both goods, wood, stone and nothing."""
 
     size: Side = 25
     """Larger maps are the same one magnified, with more sources."""
@@ -70,8 +85,9 @@ class Split(Map):
     """Split-World, with Open-Quadrant's sources. Only trade crosses the water, and there is no wood below it."""
 
     size: Side = 25
-    """Cells a side."""
+    """The number of cells on a side."""
     starts: Literal["random"] = "random"
+    """Workers start at random places on their own side of the water."""
     above: tuple[Annotated[int, Field(ge=1)], ...] = (1, 2)
     """The skill ranks that start above the water. 1 is the least skilled."""
 
@@ -123,7 +139,8 @@ class Drawn(Map):
 
 def _parse(text: str) -> np.ndarray:
     # Where dots are land, spaces are only layout. The AI Economist's files are one line, parted by semicolons.
-    lines = list(filter(None, (re.sub("[ \t]", "", text) if "." in text else text).splitlines()))
+    drawing = re.sub("[ \t]", "", text) if "." in text else text
+    lines = list(filter(None, drawing.splitlines()))
     rows = list(filter(None, lines[0].split(";"))) if len(lines) == 1 else [line.rstrip(";") for line in lines]
     if not rows:
         raise InputError("the map is empty. Draw one row a line, such as W..@..S")

@@ -1,8 +1,8 @@
 """What the AI Economist's workers and planner see, flattened, and which actions are legal."""
 
-from typing import Any
+import numpy as np
 
-from tatonne.core.kernels import uncounted
+from tatonne.core.kernels import subroutine, uncounted
 from tatonne.tax.world.auction import market_rate, may_order
 from tatonne.tax.world.rules import has_materials, is_plot, may_enter
 from tatonne.tax.world.state import (
@@ -19,6 +19,8 @@ from tatonne.tax.world.state import (
     STONE,
     WATER,
     WOOD,
+    Worker,
+    World,
     order_action,
 )
 from tatonne.tax.world.taxes import income_of, marginal_rate
@@ -27,18 +29,27 @@ SPAN = 2 * SIGHT + 1
 AREA = SPAN * SPAN
 PLANES = ("stone", "wood", "house", "water", "stone source", "wood source", "in bounds", "owner", "occupant")
 WINDOW = len(PLANES) * AREA
+_HOUSE, _WATER, _FIRST_SOURCE, _IN_BOUNDS, _OWNER, _OCCUPANT = (
+    PLANES.index(name) * AREA for name in ("house", "water", "stone source", "in bounds", "owner", "occupant")
+)
+"""Where each of these planes starts in an observation."""
+_OWN_NUMBERS = 10  # the time, and a worker's position, holdings and skills
+_WORKERS_MARKET = 1 + 5 * PRICES  # a good's rate; then by price its trades, others' asks and bids, and the worker's
+_PLANNERS_MARKET = 1 + 3 * PRICES  # the same, with everyone's orders together
 
 
 def worker_inputs(workers: int, brackets: int) -> int:
-    return WINDOW + 10 + 2 * (1 + 5 * PRICES) + 4 + workers + brackets
+    """How many numbers a worker's full observation holds."""
+    return WINDOW + _OWN_NUMBERS + 2 * _WORKERS_MARKET + 4 + workers + brackets
 
 
 def planner_inputs(workers: int, brackets: int) -> int:
-    return 4 + 2 * (1 + 3 * PRICES) + 3 + brackets + 7 * workers
+    """How many numbers the planner's observation holds."""
+    return 4 + 2 * _PLANNERS_MARKET + 3 + brackets + 7 * workers
 
 
-@uncounted
-def _window(world: Any, cells: Any, centre: int, who: int, seen: Any) -> None:
+@subroutine
+def _window(world: World, cells: np.ndarray, centre: int, who: int, seen: np.ndarray) -> None:
     # Most of a window is empty, so clear it in one sweep and mark the exceptions.
     for index in range(WINDOW):
         seen[index] = 0
@@ -49,26 +60,26 @@ def _window(world: Any, cells: Any, centre: int, who: int, seen: Any) -> None:
             cell, spot = line[column], row * SPAN + column
             if cell.terrain == OUTSIDE:
                 continue
-            seen[6 * AREA + spot] = 1
+            seen[_IN_BOUNDS + spot] = 1
             if cell.terrain < LAND:
                 seen[cell.terrain * AREA + spot] = cell.ripe <= world.time
-                seen[(4 + cell.terrain) * AREA + spot] = 1
+                seen[_FIRST_SOURCE + cell.terrain * AREA + spot] = 1
             elif cell.terrain == WATER:
-                seen[3 * AREA + spot] = 1
+                seen[_WATER + spot] = 1
             elif cell.owner != NOBODY:
-                seen[2 * AREA + spot] = 1
-                seen[7 * AREA + spot] = 1 if cell.owner == who else cell.owner + 2
+                seen[_HOUSE + spot] = 1
+                seen[_OWNER + spot] = 1 if cell.owner == who else cell.owner + 2
             if cell.occupant != NOBODY:
-                seen[8 * AREA + spot] = 1 if cell.occupant == who else cell.occupant + 2
+                seen[_OCCUPANT + spot] = 1 if cell.occupant == who else cell.occupant + 2
 
 
-@uncounted
-def _holdings(worker: Any, seen: Any) -> None:
+@subroutine
+def _holdings(worker: Worker, seen: np.ndarray) -> None:
     seen[0], seen[1], seen[2] = worker.coin / 100, worker.goods[STONE] / 100, worker.goods[WOOD] / 100
 
 
-@uncounted
-def _market(world: Any, good: int, seen: Any) -> None:
+@subroutine
+def _market(world: World, good: int, seen: np.ndarray) -> None:
     seen[0] = market_rate(world, good)
     for price in range(PRICES):
         seen[1 + price] = world.history[good, price] * 0.01
@@ -76,8 +87,8 @@ def _market(world: Any, good: int, seen: Any) -> None:
         seen[1 + 2 * PRICES + price] = world.depth[good, BID, price]
 
 
-@uncounted
-def _tax(world: Any, incomes: Any, seen: Any) -> None:
+@subroutine
+def _tax(world: World, incomes: np.ndarray, seen: np.ndarray) -> None:
     day = world.time % world.period + 1
     seen[0], seen[1], seen[2] = day == world.period, day == 1, day / world.period
     for index in range(len(incomes)):
@@ -86,27 +97,27 @@ def _tax(world: Any, incomes: Any, seen: Any) -> None:
         seen[3 + len(incomes) + bracket] = world.rates[bracket]
 
 
-@uncounted
-def _numbers(world: Any, worker: Any, incomes: Any, seen: Any) -> None:
+@subroutine
+def _numbers(world: World, worker: Worker, incomes: np.ndarray, seen: np.ndarray) -> None:
     row, column = divmod(worker.cell, world.offsets[3])
     seen[0] = seen[6] = world.time / world.steps
     seen[1], seen[2] = (row - SIGHT) / world.height, (column - SIGHT) / world.width
     _holdings(worker, seen[3:])
     seen[7], seen[8], seen[9] = worker.payment / 10, worker.skill_draw, worker.bonus
     for good in range(2):
-        market = seen[10 + good * (1 + 5 * PRICES) :]
+        market = seen[_OWN_NUMBERS + good * _WORKERS_MARKET :]
         _market(world, good, market)
         for price in range(PRICES):
             asks, bids = worker.depth[good, ASK, price], worker.depth[good, BID, price]
             market[1 + PRICES + price] -= asks
             market[1 + 2 * PRICES + price] -= bids
             market[1 + 3 * PRICES + price], market[1 + 4 * PRICES + price] = asks, bids
-    _tax(world, incomes, seen[10 + 2 * (1 + 5 * PRICES) :])
+    _tax(world, incomes, seen[_OWN_NUMBERS + 2 * _WORKERS_MARKET :])
     seen[-1] = marginal_rate(world, income_of(worker))
 
 
-@uncounted
-def _legal(world: Any, worker: Any, cells: Any, who: int, mask: Any) -> None:
+@subroutine
+def _legal(world: World, worker: Worker, cells: np.ndarray, who: int, mask: np.ndarray) -> None:
     mask[NOTHING] = True
     mask[BUILD] = has_materials(worker) and is_plot(cells[worker.cell])
     for good in range(2):
@@ -118,27 +129,32 @@ def _legal(world: Any, worker: Any, cells: Any, who: int, mask: Any) -> None:
 
 
 @uncounted
-def observe_workers(worlds: Any, workers: Any, cells: Any, incomes: Any, seen: Any, masks: Any) -> None:
-    """`incomes` are the last period's, sorted."""
-    for lane in range(len(worlds)):
+def observe_workers(
+    worlds: np.ndarray, workers: np.ndarray, cells: np.ndarray, incomes: np.ndarray, seen: np.ndarray, masks: np.ndarray
+) -> None:
+    """Fill in every worker's observation and legal actions. `incomes` are the last period's, sorted."""
+    for episode in range(len(worlds)):
         for who in range(workers.shape[1]):
-            world, worker = worlds[lane], workers[lane, who]
-            _window(world, cells[lane], worker.cell, who, seen[lane, who])
-            _numbers(world, worker, incomes[lane], seen[lane, who, WINDOW:])
-            _legal(world, worker, cells[lane], who, masks[lane, who])
+            world, worker = worlds[episode], workers[episode, who]
+            _window(world, cells[episode], worker.cell, who, seen[episode, who])
+            _numbers(world, worker, incomes[episode], seen[episode, who, WINDOW:])
+            _legal(world, worker, cells[episode], who, masks[episode, who])
 
 
 @uncounted
-def observe_planners(worlds: Any, workers: Any, incomes: Any, seen: Any) -> None:
-    """No skills, labour or map. Entries 1 to 3 are the planner's own inventory, which stays empty."""
-    for lane in range(len(worlds)):
-        world, count = worlds[lane], workers.shape[1]
-        seen[lane, 0] = world.time / world.steps
+def observe_planners(worlds: np.ndarray, workers: np.ndarray, incomes: np.ndarray, seen: np.ndarray) -> None:
+    """Fill in each episode's planner's observation, which shows no skills, labour or map.
+
+    Entries 1 to 3 are the planner's own inventory, which stays empty.
+    """
+    for episode in range(len(worlds)):
+        world, count = worlds[episode], workers.shape[1]
+        seen[episode, 0] = world.time / world.steps
         for good in range(2):
-            _market(world, good, seen[lane, 4 + good * (1 + 3 * PRICES) :])
-        _tax(world, incomes[lane], seen[lane, 4 + 2 * (1 + 3 * PRICES) :])
+            _market(world, good, seen[episode, 4 + good * _PLANNERS_MARKET :])
+        _tax(world, incomes[episode], seen[episode, 4 + 2 * _PLANNERS_MARKET :])
         for who in range(count):
-            worker, own = workers[lane, who], seen[lane, seen.shape[1] - 6 * (count - who) :]
+            worker, own = workers[episode, who], seen[episode, seen.shape[1] - 6 * (count - who) :]
             _holdings(worker, own)
             own[3], own[4] = worker.last_income / world.period, worker.last_rate
             own[5] = marginal_rate(world, income_of(worker))

@@ -1,24 +1,25 @@
 """Shortest paths around water, other workers and their houses."""
 
-from typing import Any
+import numpy as np
 
-from tatonne.core.kernels import uncounted
+from tatonne.core.kernels import subroutine
 from tatonne.tax.world.rules import is_plot, may_enter
-from tatonne.tax.world.state import FIRST_MOVE, NOBODY, NOTHING, ROUTE
+from tatonne.tax.world.state import FIRST_MOVE, NOBODY, NOTHING, ROUTE, Cell, Worker, World
 
 ANY_SOURCE, PLOT = 2, 3
 """Goals, besides a stocked source of one good."""
 
 
-@uncounted
-def satisfies(world: Any, cell: Any, goal: int) -> bool:
+@subroutine
+def satisfies(world: World, cell: Cell, goal: int) -> bool:
+    """Whether a cell is what a worker with this goal is looking for."""
     if goal == PLOT:
         return is_plot(cell)
     return cell.ripe <= world.time and (goal == ANY_SOURCE or goal == cell.terrain)
 
 
-@uncounted
-def _search(world: Any, worker: Any, who: int, cells: Any, search: Any) -> int:
+@subroutine
+def _search(world: World, worker: Worker, who: int, cells: np.ndarray, search: np.ndarray) -> int:
     """The nearest cell that meets the worker's goal, breadth first."""
     world.searches += 1
     search[0].queue, head, tail = worker.cell, 0, 1
@@ -36,8 +37,8 @@ def _search(world: Any, worker: Any, who: int, cells: Any, search: Any) -> int:
     return NOBODY
 
 
-@uncounted
-def _plan(world: Any, worker: Any, who: int, cells: Any, search: Any) -> None:
+@subroutine
+def _plan(world: World, worker: Worker, who: int, cells: np.ndarray, search: np.ndarray) -> None:
     """Keep the first cells of the way in `route`, a ring that is read backwards from `ahead`."""
     worker.target = cell = _search(world, worker, who, cells, search)
     length = 0
@@ -48,8 +49,8 @@ def _plan(world: Any, worker: Any, who: int, cells: Any, search: Any) -> None:
     worker.ahead = length
 
 
-@uncounted
-def _next_move(world: Any, worker: Any, who: int, cells: Any) -> int:
+@subroutine
+def _next_move(world: World, worker: Worker, who: int, cells: np.ndarray) -> int:
     """The move that continues the route, or nothing if the route no longer serves."""
     if worker.ahead and worker.route[(worker.ahead - 1) % ROUTE] == worker.cell:
         worker.ahead -= 1
@@ -61,8 +62,8 @@ def _next_move(world: Any, worker: Any, who: int, cells: Any) -> int:
     return NOTHING
 
 
-@uncounted
-def move_towards(world: Any, worker: Any, who: int, cells: Any, search: Any, goal: int) -> int:
+@subroutine
+def move_towards(world: World, worker: Worker, who: int, cells: np.ndarray, search: np.ndarray, goal: int) -> int:
     """The next move to `goal`. After a failed search the worker rests until its goal is cleared or changed."""
     if goal == worker.goal:
         move = _next_move(world, worker, who, cells)

@@ -1,9 +1,10 @@
 """One step: build, trade, move and gather, then tax."""
 
 import math
-from typing import Any
 
-from tatonne.core.kernels import uncounted
+import numpy as np
+
+from tatonne.core.kernels import subroutine, uncounted
 from tatonne.tax.world import auction, taxes
 from tatonne.tax.world.state import (
     BUILD,
@@ -15,29 +16,35 @@ from tatonne.tax.world.state import (
     PRICES,
     STONE,
     WOOD,
+    Cell,
+    Worker,
+    World,
     uniform,
 )
 
 BUILD_LABOUR, MOVE_LABOUR, GATHER_LABOUR = 10.0, 1.0, 1.0
 
 
-@uncounted
-def is_plot(cell: Any) -> bool:
+@subroutine
+def is_plot(cell: Cell) -> bool:
+    """Whether a house can be built on a cell."""
     return cell.terrain == LAND and cell.owner == NOBODY
 
 
-@uncounted
-def has_materials(worker: Any) -> bool:
+@subroutine
+def has_materials(worker: Worker) -> bool:
+    """Whether a worker has the stone and the wood for a house."""
     return worker.goods[STONE] > 0 and worker.goods[WOOD] > 0
 
 
-@uncounted
-def may_enter(cell: Any, who: int) -> bool:
+@subroutine
+def may_enter(cell: Cell, who: int) -> bool:
+    """Whether a cell is dry, unoccupied, and free of other workers' houses."""
     return cell.terrain <= LAND and cell.occupant == NOBODY and (cell.owner == NOBODY or cell.owner == who)
 
 
-@uncounted
-def _gather(world: Any, worker: Any, cell: Any) -> None:
+@subroutine
+def _gather(world: World, worker: Worker, cell: Cell) -> None:
     units = 2 if uniform(world) < worker.bonus else 1
     worker.goods[cell.terrain] += units
     worker.gathered += units
@@ -47,8 +54,8 @@ def _gather(world: Any, worker: Any, cell: Any) -> None:
     cell.ripe = int(min(world.time + 1 + wait, NEVER))
 
 
-@uncounted
-def step(world: Any, workers: Any, cells: Any, books: Any) -> None:
+@subroutine
+def step(world: World, workers: np.ndarray, cells: np.ndarray, books: np.ndarray) -> None:
     """Carry out each worker's `action`. One that is not allowed does nothing and costs nothing."""
     for who in range(len(workers)):
         worker = workers[who]
@@ -64,6 +71,7 @@ def step(world: Any, workers: Any, cells: Any, books: Any) -> None:
             auction.place(world, workers, books, who, book // 2, book % 2, price)
     auction.clear(world, workers, books)
 
+    # Workers move in a random order, which a Fisher-Yates shuffle draws as they go.
     for turn in range(len(workers)):
         drawn = workers[turn + int(uniform(world) * (len(workers) - turn))]
         who = drawn.mover
@@ -84,7 +92,8 @@ def step(world: Any, workers: Any, cells: Any, books: Any) -> None:
 
 
 @uncounted
-def step_all(worlds: Any, workers: Any, cells: Any, books: Any) -> None:
-    for lane in range(len(worlds)):
-        step(worlds[lane], workers[lane], cells[lane], books[lane])
-        taxes.assess(worlds[lane], workers[lane])
+def step_all(worlds: np.ndarray, workers: np.ndarray, cells: np.ndarray, books: np.ndarray) -> None:
+    """Play one step of every episode, and assess the tax that has accrued."""
+    for episode in range(len(worlds)):
+        step(worlds[episode], workers[episode], cells[episode], books[episode])
+        taxes.assess(worlds[episode], workers[episode])

@@ -1,10 +1,10 @@
 """The records that hold an economy. Kernels take one world record and its rows of the other arrays."""
 
-from typing import Any
+from typing import Annotated, Protocol
 
 import numpy as np
 
-from tatonne.core.kernels import split_mix, uncounted
+from tatonne.core.kernels import split_mix, subroutine
 
 STONE, WOOD, LAND, WATER, OUTSIDE = range(5)
 """Terrain. A source's code is also its good's index."""
@@ -22,50 +22,107 @@ ROUTE = 32
 NOTHING, BUILD, FIRST_ORDER, FIRST_MOVE, ACTIONS = 0, 1, 2, 46, 50
 
 
-def _record(*fields: tuple[Any, ...]) -> np.dtype:
-    return np.dtype(list(fields), align=True)
+# Each annotation below gives a field's NumPy type and shape, from which `_record` lays the record out.
+_Real = Annotated[float, "f8"]
+_Long = Annotated[int, "i8"]
+_Int = Annotated[int, "i4"]
+_Short = Annotated[int, "i2"]
 
 
-WORLD = _record(
-    ("random", "u8"),
-    *((name, "i8") for name in ("time", "steps", "period", "height", "width", "brackets", "searches")),
-    ("regrowth", "f8"),
-    ("floors", "f8", MOST_BRACKETS),
-    ("rates", "f8", MOST_BRACKETS),
-    ("offsets", "i8", 4),  # to the cell left, right, above and below
-    ("orders", "i8", (2, 2)),  # by good and side
-    ("depth", "i4", (2, 2, PRICES)),
-    ("history", "f8", (2, PRICES)),
-    ("trades", "i8", 2),
-    ("turnover", "f8", 2),
-)
-WORKER = _record(
-    *((name, "f8") for name in ("coin", "escrow", "labour", "payment", "skill_draw", "bonus")),
-    # `opening` is wealth at the period's start; `prospect` is wealth if tax were settled now.
-    *((name, "f8") for name in ("opening", "prospect", "last_income", "last_rate", "tax", "transfers")),
-    *((name, "i4") for name in ("rank", "cell", "action", "houses", "gathered", "bought", "sold")),
-    ("mover", "i4"),  # this column is the order in which workers move
-    ("goods", "i4", 2),  # outside escrow
-    ("open", "i4", 2),
-    ("depth", "i1", (2, 2, PRICES)),
-    *((name, "i4") for name in ("goal", "target", "ahead")),
-    ("route", "i4", ROUTE),
-)
-CELL = _record(
-    ("ripe", "i4"),  # the time from which it holds a unit
-    *((name, "i2") for name in ("terrain", "owner", "occupant")),
-)
-SEARCH = _record(("seen", "i4"), ("parent", "i4"), ("queue", "i4"))
-ORDER = _record(("price", "i2"), ("worker", "i2"), ("placed", "i4"))
+class World(Protocol):
+    """What the workers of one episode share: its settings, its clock, its tax and its markets."""
+
+    random: Annotated[np.uint64, "u8"]  # the state of its random stream
+    time: _Long
+    steps: _Long
+    period: _Long
+    height: _Long
+    width: _Long
+    brackets: _Long  # how many of `floors` and `rates` are in use
+    searches: _Long  # how many routes have been searched for
+    regrowth: _Real
+    floors: Annotated[np.ndarray, "f8", MOST_BRACKETS]
+    rates: Annotated[np.ndarray, "f8", MOST_BRACKETS]
+    offsets: Annotated[np.ndarray, "i8", 4]  # to the cell left, right, above and below
+    orders: Annotated[np.ndarray, "i8", (2, 2)]  # how many are open, by good and side
+    depth: Annotated[np.ndarray, "i4", (2, 2, PRICES)]  # the same, by price too
+    history: Annotated[np.ndarray, "f8", (2, PRICES)]  # a fading count of trades, by good and price
+    trades: Annotated[np.ndarray, "i8", 2]
+    turnover: Annotated[np.ndarray, "f8", 2]
 
 
-@uncounted
-def uniform(world: Any) -> float:
+class Worker(Protocol):
+    """One worker's wealth, skills, orders and route."""
+
+    coin: _Real  # outside escrow
+    escrow: _Real  # coin that is held for open bids
+    labour: _Real
+    payment: _Real  # for each house that it builds
+    skill_draw: _Real  # only observed, as in the AI Economist
+    bonus: _Real  # the chance of gathering a second unit
+    opening: _Real  # wealth at the period's start
+    prospect: _Real  # wealth if tax were settled now
+    last_income: _Real
+    last_rate: _Real
+    tax: _Real
+    transfers: _Real
+    rank: _Int  # of skill, from 0 for the least skilled
+    cell: _Int
+    action: _Int
+    houses: _Int
+    gathered: _Int
+    bought: _Int
+    sold: _Int
+    mover: _Int  # this column is the order in which workers move
+    goods: Annotated[np.ndarray, "i4", 2]  # outside escrow
+    open: Annotated[np.ndarray, "i4", 2]  # its orders, by good
+    depth: Annotated[np.ndarray, "i1", (2, 2, PRICES)]  # the same, by side and price too
+    goal: _Int  # the kind of cell that it is walking to
+    target: _Int  # that cell
+    ahead: _Int  # the cells of the way that are left
+    route: Annotated[np.ndarray, "i4", ROUTE]
+
+
+class Cell(Protocol):
+    """One square of the map."""
+
+    ripe: _Int  # the time from which it holds a unit
+    terrain: _Short
+    owner: _Short  # of the house on it
+    occupant: _Short
+
+
+class Search(Protocol):
+    """Scratch space of the breadth-first search, with a record for each cell."""
+
+    seen: _Int  # the number of the last search that reached it
+    parent: _Int
+    queue: _Int  # this column is the search's queue
+
+
+class Order(Protocol):
+    """A bid or an ask for one unit."""
+
+    price: _Short
+    worker: _Short
+    placed: _Int  # the time
+
+
+def _record(fields: type) -> np.dtype:
+    return np.dtype([(name, *hint.__metadata__) for name, hint in fields.__annotations__.items()], align=True)
+
+
+WORLD, WORKER, CELL, SEARCH, ORDER = map(_record, (World, Worker, Cell, Search, Order))
+
+
+@subroutine
+def uniform(world: World) -> float:
     """The economy's next draw from [0, 1). Each has its own stream, so batching changes no draw."""
     world.random, draw = split_mix(world.random)
     return draw
 
 
-@uncounted
+@subroutine
 def order_action(good: int, side: int, price: int) -> int:
+    """The number of the action that places this order."""
     return FIRST_ORDER + (2 * good + side) * PRICES + price

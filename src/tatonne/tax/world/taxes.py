@@ -1,13 +1,14 @@
 """Bracketed tax on a period's income, and its equal redistribution."""
 
-from typing import Any
+import numpy as np
 
-from tatonne.core.kernels import uncounted
+from tatonne.core.kernels import subroutine, uncounted
+from tatonne.tax.world.state import Worker, World
 
 
-@uncounted
-def owed(income: float, floors: Any, rates: Any, brackets: int) -> float:
-    """Rates are marginal, and a negative income pays nothing."""
+@subroutine
+def owed(income: float, floors: np.ndarray, rates: np.ndarray, brackets: int) -> float:
+    """The tax on an income under marginal rates. A negative income pays nothing."""
     tax = 0.0
     for bracket in range(brackets - 1, -1, -1):
         if income > floors[bracket]:
@@ -17,32 +18,34 @@ def owed(income: float, floors: Any, rates: Any, brackets: int) -> float:
 
 
 @uncounted
-def fill_owed(incomes: Any, floors: Any, rates: Any, taxes: Any) -> None:
+def fill_owed(incomes: np.ndarray, floors: np.ndarray, rates: np.ndarray, taxes: np.ndarray) -> None:
+    """Write the tax on each income into `taxes`."""
     for index in range(len(incomes)):
         taxes[index] = owed(incomes[index], floors, rates, len(floors))
 
 
-@uncounted
-def marginal_rate(world: Any, income: float) -> float:
+@subroutine
+def marginal_rate(world: World, income: float) -> float:
+    """The rate of the bracket in which an income lies."""
     for bracket in range(world.brackets - 1, -1, -1):
         if income >= world.floors[bracket]:
             return world.rates[bracket]
     return 0.0
 
 
-@uncounted
-def income_of(worker: Any) -> float:
-    """So far this period. Purchases reduce it, and the last transfer is not part of it."""
+@subroutine
+def income_of(worker: Worker) -> float:
+    """A worker's income so far this period. Purchases reduce it, and the last transfer is not part of it."""
     return worker.coin + worker.escrow - worker.opening
 
 
-@uncounted
-def _payable(world: Any, worker: Any) -> float:
+@subroutine
+def _payable(world: World, worker: Worker) -> float:
     return min(worker.coin, owed(income_of(worker), world.floors, world.rates, world.brackets))
 
 
-@uncounted
-def assess(world: Any, workers: Any) -> float:
+@subroutine
+def assess(world: World, workers: np.ndarray) -> float:
     """Set each worker's `prospect` to its wealth if tax were settled now. Return the transfer to each."""
     transfer = 0.0
     for worker in workers:
@@ -54,8 +57,9 @@ def assess(world: Any, workers: Any) -> float:
     return transfer
 
 
-@uncounted
-def settle(world: Any, workers: Any) -> None:
+@subroutine
+def settle(world: World, workers: np.ndarray) -> None:
+    """End a period: collect each worker's tax, and share the total out equally."""
     transfer = assess(world, workers)
     for worker in workers:
         tax = _payable(world, worker)
