@@ -80,7 +80,9 @@ def test_a_hindcast_judges_each_months_fit_at_one_horizon(cli, tables, open_repo
     assert done.json["metrics"]["trend_error"]["mean"] == pytest.approx(rows["trend_error"].mean())
     alone = cli(*options, "--until", "2020-07-31", "--members", 1, "--out", "one")
     assert alone.json["median_state_error"] == pytest.approx(rows["median_state_error"][1])
-    assert "2020-07-31 to 2020-09-29" in alone.stderr
+    assert "60 days from 2020-07-31 to 2020-09-29" in tatonne.load("one").answer
+    assert "unfit to guide real policy" in alone.stderr
+    assert f"beats the trend at {(rows['lead_over_trend'] > 0).sum()} of 2 cut-offs" in tatonne.load("all").answer
     assert rows["median_state_error"].mean() < rows["trend_error"].mean() / 2
     open_report("all/report.html")
     assert cli("fit", "pandemic", tables, "--hindcast", "--horizon", 400).refused("no month ends")
@@ -90,7 +92,9 @@ def test_a_hindcast_judges_each_months_fit_at_one_horizon(cli, tables, open_repo
 
 def test_without_later_data_there_are_no_errors(tables):
     records = pandemic.read_records(tables).until(date.fromisoformat(UNTIL))
-    assert set(pandemic.fit_pandemic(records, UNTIL, members=1).summary().values()) == {None}
+    fitted = pandemic.fit_pandemic(records, UNTIL, members=1)
+    assert set(fitted.summary().values()) == {None}
+    assert "no later data" in fitted.result.answer
 
 
 def test_stored_fits(tmp_path):

@@ -3,9 +3,10 @@ import pytest
 
 import tatonne
 from tatonne import pandemic
+from tatonne.core.numbers import FRACTION, spoken
 from tatonne.pandemic import training
 from tatonne.pandemic.policies import _level, govern
-from tatonne.pandemic.rollouts import in_double
+from tatonne.pandemic.rollouts import call_in_float64
 
 
 def test_the_bundled_scenario(cli, open_report):
@@ -17,11 +18,16 @@ def test_the_bundled_scenario(cli, open_report):
     assert len(result.tables["metrics"]) == 8
     text = open_report("run/report.html").inner_text("body")
     assert all(words in text for words in ("unfit to guide real policy", "levels stricter", "Region 8"))
+    deaths, gain = (result.metrics[name].value for name in ("deaths", "welfare_gain"))
+    assert f"deaths reach {spoken(round(deaths))} by day 465" in result.answer
+    assert f"changes by +{spoken(gain, FRACTION)} (95% interval" in result.answer
+    assert all(result.meanings[name].label for name in result.metric_names)
 
 
 def test_untrained_policies_fail_the_checks():
     result = tatonne.run("pandemic", set={"world.updates": 0, "world.frontier": [], "world.health_priority": 0.1})
     assert "pass" not in [check.verdict for check in result.checks[:2]]
+    assert "changes by -" in result.answer
 
 
 def test_a_planner_pays_when_subsidies_move_the_regions_its_way(truth):
@@ -29,7 +35,7 @@ def test_a_planner_pays_when_subsidies_move_the_regions_its_way(truth):
     world = world.replace(values=world.values.prioritised(0.3, 20))
     policy = pandemic.train([world])
     unpaid = policy._replace(planner=training.flat_subsidy(-5))
-    paying, saving = (in_double(govern, world, each) for each in (policy, unpaid))
+    paying, saving = (call_in_float64(govern, world, each) for each in (policy, unpaid))
     assert paying.days.subsidy.any()
     assert paying.welfare[-1] > saving.welfare[-1]
 

@@ -6,7 +6,7 @@ import pytest
 import tatonne
 from tatonne import pandemic
 from tatonne.pandemic.policies import govern
-from tatonne.pandemic.rollouts import in_double
+from tatonne.pandemic.rollouts import call_in_float64
 from tatonne.pandemic.values import implied_alpha, revealed
 from tests.pandemic.oracle import published_welfare
 
@@ -121,7 +121,7 @@ def test_the_engine_plays_the_episode_that_training_sees(truth):
         tatonne.Group(policy.planner, 1, "planner", "planner"),
     ]
     found = tatonne.run(world, groups, steps=world.steps, seeds=1).metrics
-    episode = in_double(jax.jit(govern), world, policy)
+    episode = call_in_float64(jax.jit(govern), world, policy)
     assert episode.days.subsidy.any()
     assert found["reward.planner"].value == pytest.approx(episode.welfare[-1], rel=1e-9)
     assert found["reward.regions"].value == pytest.approx(episode.welfare[:-1].mean(), rel=1e-9)

@@ -42,6 +42,23 @@ def test_namibia_is_a_country_and_the_csv_is_safe(run):
     assert Path("day/tests.csv").read_text().splitlines()[:3] == ["id,site,type", "P-901,Port,NA", "'=1+1,Port,NA"]
 
 
+@pytest.mark.parametrize(
+    ("positives", "above", "advice"),
+    [
+        ({"NA": (900, 45)}, 0.008, "Watch 1 type of traveller whose prevalence is probably above 0.8%: NA."),
+        ({"NA": (900, 45), "TV": (9, 9)}, 0.008, "probably above 0.8%, including NA."),
+        ({"NA": (900, 45)}, 0.2, "No type of traveller needs watching for a prevalence above 20%."),
+    ],
+)
+def test_the_answer_names_no_small_type(positives, above, advice):
+    manifest = pl.DataFrame({"id": [*"abc"], "site": "Port", "country": ["NA", "FR", "FR"]})
+    rows = [("2020-08-20", country, *counts) for country, counts in (positives | {"FR": (900, 1)}).items()]
+    results = pl.DataFrame(rows, ["date", "country", "tests", "positives"], orient="row")
+    budgets = pl.DataFrame({"site": "Port", "budget": 1})
+    answer = allocate(manifest, budgets, results, pending_days=0, watch={"above": above}).result.answer
+    assert answer.startswith("Test 1 of today's 3 travellers.") and answer.endswith(advice)
+
+
 def test_the_report_holds_no_individual(run, open_report):
     run(results=FILES["results"] + "2020-08-20,Tuvalu,1,1\n")
     stored = [Path("day", name).read_text() for name in ("report.html", "manifest.json", "summary.json")]

@@ -29,7 +29,10 @@ def test_the_replay_figures(shared_data):
 
 def test_the_checks_pass_and_can_fail(open_report, tmp_path):
     small = {"world.synthetic.travellers": 10_000, "world.synthetic.days": 50, "world.rivals": ["eva"]}
-    assert tatonne.run("border-testing", seeds=12, set=small).passed
+    usual = tatonne.run("border-testing", seeds=12, set=small)
+    assert usual.passed
+    assert f"50 days, the forecast policy finds {usual.quote('gain_over_random')} times" in usual.answer
+    assert usual.answer.endswith(f"Its rival, eva, finds {usual.quote('gain_of_eva')} times as many.")
     blind = tatonne.run("border-testing", seeds=5, set=small | {"world.policy": "random"})
     assert [check.verdict for check in blind.checks] == ["fail", "fail"]
     assert blind.metrics["gain_over_random"].value == pytest.approx(1, abs=0.01)
@@ -40,6 +43,7 @@ def test_the_checks_pass_and_can_fail(open_report, tmp_path):
 def test_steps_set_the_days_of_a_season(days):
     result = tatonne.run("border-testing", steps=days, seeds=1)
     assert result.tables["outbreak"]["day"].to_list() == list(range(days))
+    assert "cannot tell the two apart. Knowing the true prevalence" in result.answer
 
 
 def test_steps_set_an_airline_s_periods_too_and_a_setting_wins():
@@ -101,7 +105,10 @@ def test_intervals_cover_the_truth_about_95_times_in_100(tmp_path):
 @pytest.mark.parametrize("column", ["target", "score"])
 def test_a_log_against_itself_has_no_gain(tmp_path, column):
     made_up_log(0).with_columns(pl.col("tests").alias(column)).write_csv(tmp_path / "log.csv")
-    found = tatonne.run(LogEvaluation(log=tmp_path / "log.csv")).metrics
+    result = tatonne.run(LogEvaluation(log=tmp_path / "log.csv"))
+    found = result.metrics
+    assert f"found {made_up_log(0)['positives'].sum()} positives" in result.answer
+    assert "That is 1 times as many" in result.answer and "cannot tell which" in result.answer
     assert (found["gain_ipw"].value, found["gain_doubly_robust"].value) == pytest.approx((1, 1))
 
 

@@ -41,14 +41,15 @@ def test_elasticity_is_recovered_where_rates_vary():
     assert regressed_elasticity(1 + rates, np.full(50, 0.2)) is None
 
 
-def test_one_step_economy():
+def test_one_step_economy(monkeypatch):
     result = tatonne.run("one-step-tax", seeds=2, set={"world.generations": 25})
     found = [result.metrics[f"welfare_{name}"].value for name in ("free_market", "us_federal", "saez")]
     assert result.passed and found == pytest.approx([212.23, 292.27, 304.2], abs=0.2)
     assert result.metrics["welfare_learned"].low >= 308
     assert "% more than the 304 of Saez's formula. US federal rates give 292, and no tax gives 212." in result.answer
-    unlearnt = tatonne.run("one-step-tax", seeds=2, set={"world.generations": 1})
-    assert not unlearnt.passed and "% less than the 304" in unlearnt.answer
+    monkeypatch.setattr(tax.OneStepEconomy, "learn", lambda *_: np.zeros(7))
+    unlearnt = tatonne.run("one-step-tax", seeds=2)
+    assert not unlearnt.passed and "30.2% less than the 304" in unlearnt.answer
 
 
 @pytest.mark.parametrize(

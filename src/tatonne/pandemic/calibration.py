@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from datetime import date
 from functools import partial
-from typing import Any, NamedTuple
+from math import ceil
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,47 +13,50 @@ from jaxtyping import Array
 from scipy.linalg import block_diag
 
 from tatonne.core.progress import progress
+from tatonne.core.types import Tensor
 from tatonne.pandemic import drifts, pooling
 from tatonne.pandemic.model import KNOT_DAYS, Fit, Rules
 from tatonne.pandemic.records import Records, country_of, rising
-from tatonne.pandemic.rollouts import follow, in_double, replay
+from tatonne.pandemic.rollouts import call_in_float64, follow, replay
 from tatonne.pandemic.values import neutral
 from tatonne.pandemic.world import Pandemic
 
 MORTALITY = 0.007
 """Of the infected. Deaths alone cannot tell it: left free, it shrinks until every wave ends in herd immunity."""
-_MORTALITY_DOUBT = 0.2
-_MONTHLY_MEMORY = 0.8
-_MIDDLE_LEVEL = 5.0
+_MORTALITY_DOUBT = 0.2  # the spread of its logarithm across the fits
+_MONTHLY_MEMORY = 0.8  # the autocorrelation of errors in unemployment
+_MIDDLE_LEVEL = 5.0  # transmission is fitted at this stringency, where it hardly trades off against the slope
 _EFFECTS = slice(4, 6)
 """Where the season and the caution stand among a region's free parameters."""
 _SEASON_DOUBT, _CAUTION_DOUBT, _FIXED = 0.1, 0.6, 0.001  # standard deviations of priors
 _CALM = 0.03
 """The share of the drift's spread that is kept, if the records are likelier with so little."""
-_OVERDISPERSION = 0.02
-_WEEK_PRECISION, _TOTAL_PRECISION = 0.7, 5.0
+_OVERDISPERSION = 0.02  # of weekly deaths, whose variance is mean + this × mean²
+_WEEK_PRECISION, _TOTAL_PRECISION = 0.7, 5.0  # one over the standard error of a week, and of the whole period
 _MONTH_ERROR = 0.12  # of log unemployment
+_LOWEST_RATE = 0.1  # percent unemployed. It keeps the logarithm finite.
 _FIRST_ITERATIONS, _LATER_ITERATIONS = 100, 25  # later fits start from the first
 
 
 class Targets(NamedTuple):
     """Reported figures [n, region], each matched by one row of `windows` [n, day] times a simulated series."""
 
-    windows: Any
-    values: Any
-    precision: Any
+    windows: np.ndarray
+    values: np.ndarray
+    precision: np.ndarray
     """One over the standard error; 0 where nothing was reported."""
-    noise: Any = 0.0
-    causes: Any = None
-    """With deaths: those of the drift."""
+    noise: np.ndarray | float = 0.0
+    """Added to the standardised errors, for the fits after the first."""
+    causes: np.ndarray | float = 0.0
+    """With deaths, what the season and the caution multiply in the drift."""
 
 
-def _steadied(count: Any) -> Array:
+def _variance_stabilised(count: Tensor) -> Array:
     """A negative binomial count, scaled to unit variance."""
     return 2 / _OVERDISPERSION**0.5 * jnp.arcsinh(jnp.sqrt(_OVERDISPERSION * (count + 0.5)))
 
 
-def _with_epidemic(world: Pandemic, free: Any, causes: Any) -> Pandemic:
+def _with_epidemic(world: Pandemic, free: Tensor, causes: np.ndarray | float) -> Pandemic:
     """`free` holds the logs of day 0's death rate, transmission at the middle level, −slope and the odds of death.
 
     Then come the season, the caution, and the drift's remainder at each knot.
@@ -70,7 +74,7 @@ def _with_epidemic(world: Pandemic, free: Any, causes: Any) -> Pandemic:
     return world.model_copy(update={"fit": fit.model_copy(update=changes)})
 
 
-def _with_jobs(world: Pandemic, free: Any) -> Pandemic:
+def _with_jobs(world: Pandemic, free: Tensor) -> Pandemic:
     """`free` holds the logs of the baseline and the weights, so closing never creates jobs."""
     changes = {"baseline": jnp.exp(free[:, 0]), "weights": jnp.exp(free[:, 1:].T)}
     return world.model_copy(update={"fit": world.fit.model_copy(update=changes)})
@@ -80,7 +84,7 @@ def _death_errors(free: Array, world: Pandemic, targets: Targets) -> Array:
     world = _with_epidemic(world, free, targets.causes)
     total = follow(world, world.country.levels, world.country.subsidies).days.deaths
     daily = total - jnp.vstack([world.init().deaths, total[:-1]])
-    errors = (_steadied(targets.windows @ daily) - _steadied(targets.values)) * targets.precision
+    errors = (_variance_stabilised(targets.windows @ daily) - _variance_stabilised(targets.values)) * targets.precision
     # Backlogs are reported in lumps, so large errors count by their size and not by its square.
     return errors * jnp.sqrt(2 / (1 + jnp.sqrt(1 + errors**2 / 4))) + targets.noise
 
@@ -93,14 +97,17 @@ def _job_errors(free: Array, world: Pandemic, targets: Targets) -> Array:
     return jnp.vstack([errors[:1], news * (targets.precision[1:] > 0)]) + targets.noise
 
 
-def _linearise(errors: Callable[..., Array], world: Pandemic, targets: Targets, free: Array) -> tuple[Array, Array]:
+def _linearise(
+    errors: Callable[..., Array], world: Pandemic, targets: Targets, free: Array
+) -> tuple[np.ndarray, np.ndarray]:
     """Regions are independent, so one tangent serves the same parameter of all of them."""
 
     def shifted(shift: Array) -> tuple[Array, Array]:
         found = errors(free + shift, world, targets).T
         return found, found
 
-    return jax.jacfwd(shifted, has_aux=True)(jnp.zeros(free.shape[1]))[::-1]
+    jacobian, found = jax.jacfwd(shifted, has_aux=True)(jnp.zeros(free.shape[1]))
+    return found, jacobian
 
 
 def _weeks(records: Records, zero: int) -> Targets:
@@ -124,11 +131,12 @@ def _months(records: Records, zero: int) -> Targets:
     reports = windows @ ~np.isnan(rates)
     means = windows @ np.nan_to_num(rates) / np.maximum(reports, 1)
     precision = (reports > 0) / _MONTH_ERROR
-    return Targets(windows / windows.sum(axis=1, keepdims=True), np.log(np.maximum(means, 0.1)), precision)
+    return Targets(windows / windows.sum(axis=1, keepdims=True), np.log(np.maximum(means, _LOWEST_RATE)), precision)
 
 
 def _epidemic_prior(rules: Rules, knots: int, spread: float, season: float, mortality: float) -> pooling.Prior:
     """Mortality is as good as fixed. Regions share the season and the caution, which are fixed if there is no drift."""
+    # In the order of `_with_epidemic`: the death rate on day 0, transmission, steepness and the odds of death.
     logs = np.log([1e-6, 1.2 * rules.recovery, 0.1, mortality / (1 - mortality)])
     mean = np.concatenate([logs, [season, 0.0], np.zeros(knots)])
     effects = [_SEASON_DOUBT, _CAUTION_DOUBT] if spread else [_FIXED, _FIXED]
@@ -139,6 +147,7 @@ def _epidemic_prior(rules: Rules, knots: int, spread: float, season: float, mort
 
 
 def _jobs_prior(rules: Rules) -> pooling.Prior:
+    """About 3% are unemployed at baseline, and each level of stringency adds about 2 points at first."""
     count = len(rules.fading_days)
     spread = np.diag(np.square([0.4] + [0.7] * count))
     return pooling.Prior(np.log([3.0] + [2 / count] * count), 2 * spread, spread)
@@ -183,7 +192,7 @@ def calibrate(
     """The most probable fit to all of `records`, and then others by randomised maximum likelihood."""
     world = _unfitted(records, start, rules)
     zero, regions = records.index(start), len(records.names)
-    knots = -(-world.days // KNOT_DAYS) + 1
+    knots = ceil(world.days / KNOT_DAYS) + 1
     deaths = rising(records.deaths)[zero:]
     weeks = _weeks(records, zero)._replace(causes=drifts.causes(world.country, deaths, knots))
     months = _months(records, zero)
@@ -194,7 +203,7 @@ def calibrate(
 
     def solve(errors: Callable[..., Array], targets: Targets, prior: pooling.Prior, first: np.ndarray) -> pooling.Mode:
         targets = targets._replace(noise=rng.standard_normal(targets.values.shape) * is_jittered)
-        linearise = partial(in_double, _linearise, world, targets, given=(errors,))
+        linearise = partial(call_in_float64, _linearise, world, targets, given=(errors,))
         if is_jittered:
             return pooling.solve(linearise, prior.jittered(rng, regions), first, _LATER_ITERATIONS)
         return pooling.solve(linearise, prior, first, _FIRST_ITERATIONS)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -26,33 +26,46 @@ _LONGEST_GAP = 45
 
 
 class Settings(Spec):
+    """How to fit an epidemic, and when to judge the fit."""
+
     until: date
+    """The last day to fit to: the cut-off."""
     start: date | None = None
+    """Day 0. By default, the first with 1.5 deaths a million."""
     horizon: Annotated[int, Field(ge=1, le=MOST_DAYS)] | None = None
     """Days after `until` on which to judge it. By default, the last day that has both deaths and unemployment."""
     members: Annotated[int, Field(ge=1, le=64)] = 12
+    """How many fits to make."""
     seed: Annotated[int, Field(ge=0)] = 0
+    """For the draws of the fits after the first."""
     mortality: Annotated[float, Field(ge=1e-4, le=0.2)] = calibration.MORTALITY
+    """The share of the infected who die. It is assumed, and not fitted."""
     drift: Annotated[float, Field(ge=0, le=1)] = drifts.SPREAD
+    """How far log transmission wanders from what is explained."""
     season: Annotated[float, Field(ge=-1, le=1)] | None = None
     """Mid-January's expected effect on log transmission. By default 0.2, or 0 with no drift."""
     credit: str = ""
+    """The data's sources, for every report on the fit."""
     rules: Rules = Rules()
+    """The model's constants."""
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """A fitted ensemble, with the report of its errors."""
+
     ensemble: ensemble.Ensemble
     result: Result
     notes: tuple[str, ...]
     """What was repaired in the tables."""
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, float | None]:
         """The two headline errors as plain numbers: None where there is no later data."""
         metrics = self.result.metrics
         return {n: metrics[n].value if n in metrics else None for n in ("median_state_error", "unemployment_rmse")}
 
     def files(self) -> dict[str, str]:
+        """What to save in the run folder beside the report, by file name."""
         return {ensemble.FILE: self.ensemble.to_json()}
 
 
@@ -62,12 +75,27 @@ def fit_pandemic(
     *,
     dates: DateOrder | None = None,
     decimal: DecimalMark | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> Calibration:
-    """Fit to the records up to and including `until`. `settings` are the other fields of `Settings`."""
+    """Fit the model to an epidemic's records up to a day, and judge it on the days after.
+
+    Args:
+        source: A folder of tables, or the records read from one.
+        until: The last day to fit to.
+        dates: How to read a date such as 01/02/2020, where the tables do not show it.
+        decimal: The decimal mark, where the tables do not show it.
+        settings: Any of `start`, `horizon`, `members`, `seed`, `mortality`, `drift`, `season`, `credit` and
+            `rules`, which `Settings` describes.
+
+    Returns:
+        The fits as `ensemble`, their errors and report as `result`, and any repairs to the tables as `notes`.
+
+    Raises:
+        InputError: If the tables have a fault, or too few days before `until`.
+    """
     began = perf_counter()
     with explained():
-        chosen = Settings(until=until, **settings)  # type: ignore[arg-type]
+        chosen = Settings.model_validate({"until": until, **settings})
     if chosen.rules.link != "log":
         raise InputError('rules.link: only the "log" link can be fitted.')
     records = source if isinstance(source, Records) else read_records(source, dates=dates, decimal=decimal)
@@ -80,7 +108,8 @@ def fit_pandemic(
         start = chosen.start or outbreak(known)
         _require_enough(known, start)
     rules, days = chosen.rules, (chosen.until - start).days
-    season = (drifts.SEASON if chosen.drift else 0) if chosen.season is None else chosen.season
+    usual_season = drifts.SEASON if chosen.drift else 0
+    season = usual_season if chosen.season is None else chosen.season
     fits = calibration.calibrate(
         known, start, rules, chosen.members, chosen.seed, chosen.drift, chosen.mortality, season
     )

@@ -1,12 +1,12 @@
 """A fit's errors on later data, beside naive forecasts. Later stringency and vaccinations are its inputs."""
 
-from collections.abc import Sequence
-from datetime import date
-from typing import Any
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
+from tatonne.core.numbers import counted
 from tatonne.core.panels import Metric
 from tatonne.core.result import Result
 from tatonne.core.statistics import CONFIDENCE
@@ -18,19 +18,70 @@ from tatonne.pandemic.rollouts import replay
 
 _RECENT_DAYS = 28
 _RESAMPLES = 2000
-_FRACTIONS = {
-    "fitted_state_error": "The median region's error in cumulative deaths at the cut-off, in a run from day 0.",
-    "median_state_error": "The median region's error in cumulative deaths on the last day, run on from the cut-off.",
-    "free_run_error": "The same for a run from day 0 that is never reset to reported deaths.",
-    "trend_error": f"The same if deaths go on at the rate of the last {_RECENT_DAYS} days.",
-    "frozen_error": "The same if nobody else dies.",
-    "national_error": "The run-on forecast of the country's deaths over the reported number, less 1.",
-    "coverage": "Regions whose reported deaths lie within the range of the ensemble's forecasts.",
+
+
+def _error(label: str, meaning: str, unit: str = "fraction") -> Metric:
+    return Metric(label=label, meaning=meaning, unit=unit, better="lower")
+
+
+MEANINGS = {
+    "fitted_state_error": _error(
+        "error in deaths at the cut-off",
+        "The median region's error in cumulative deaths at the cut-off, in a run from day 0.",
+    ),
+    "median_state_error": _error(
+        "error in forecast deaths",
+        "The median region's error in cumulative deaths on the last day, run on from those reported at the cut-off.",
+    ),
+    "free_run_error": _error(
+        "error of a free run", "The median region's error in a run from day 0 that is never reset to reported deaths."
+    ),
+    "trend_error": _error(
+        "error of the naive trend",
+        f"The median region's error if deaths go on at the rate of the last {_RECENT_DAYS} days.",
+    ),
+    "frozen_error": _error("error of no more deaths", "The median region's error if nobody dies after the cut-off."),
+    "national_error": Metric(
+        label="error in national deaths",
+        meaning="The forecast of the country's deaths over the reported number, less 1. Under 0, it is too low.",
+        unit="fraction",
+    ),
+    "coverage": Metric(
+        label="share of regions within the fits' range",
+        meaning="Regions whose reported deaths lie within the range of the ensemble's forecasts.",
+        unit="fraction",
+    ),
+    "unemployment_rmse": _error(
+        "error in unemployment",
+        "The root mean square error over every region and day after the cut-off.",
+        "percentage points",
+    ),
+    "frozen_unemployment_rmse": _error(
+        "error of unchanged unemployment",
+        "The root mean square error if the last known rate is kept.",
+        "percentage points",
+    ),
 }
-MEANINGS = {name: Metric(meaning=meaning, unit="fraction") for name, meaning in _FRACTIONS.items()} | {
-    "unemployment_rmse": Metric(meaning="Over every region and day after the cut-off.", unit="points"),
-    "frozen_unemployment_rmse": Metric(meaning="The same if the last known rate is kept.", unit="points"),
-}
+
+
+def _answer(result: Result, until: date, days_ahead: int) -> str:
+    quote = result.quote
+    if not days_ahead:
+        return (
+            f"The model matches the median region's deaths up to {until} to within {quote('fitted_state_error')}. "
+            f"There is no later data on which to judge its forecasts."
+        )
+    words = (
+        f"Over the {counted(days_ahead, 'day')} from {until} to {until + timedelta(days_ahead)}, the forecast misses "
+        f"the median region's total deaths by {quote('median_state_error', interval=True)}, "
+        f"where the naive trend misses by {quote('trend_error')}. "
+    )
+    if "unemployment_rmse" in result.metrics:
+        words += (
+            f"It misses unemployment by about {quote('unemployment_rmse')}, where assuming no change misses by "
+            f"{quote('frozen_unemployment_rmse')}. "
+        )
+    return words.strip()
 
 
 def _misses(forecast: np.ndarray, reported: np.ndarray) -> np.ndarray:
@@ -100,21 +151,24 @@ def judge(
     )
     result = Result(
         tables,
-        title=f"A pandemic in {len(regions)} regions, fitted up to {until}",
-        description=f"{len(free)} fits from day 0, {country.start}. {later} Intervals resample the regions. "
-        f"{ensemble.credit} {WARNING}",
+        title=f"A pandemic in {counted(len(regions), 'region')}, fitted up to {until}",
+        description=f"{counted(len(free), 'fit')} from day 0, which is {country.start}. {later} "
+        f"Intervals resample the regions. {ensemble.credit} {WARNING}",
         meanings=MEANINGS,
     )
+    result = result.answered(_answer(result, until, end - cut))
     share = country.population / country.population.sum()
     dead, unemployed = carried(deaths, 0).sum(axis=1), carried(rates, np.nan) @ share
-    result = fit_panels.with_course(result, "deaths", "people so far", free.sum(axis=2), dead, cut)
+    result = fit_panels.with_course(result, "deaths", "deaths so far", free.sum(axis=2), dead, cut)
     result = fit_panels.with_course(result, "unemployment", "% of the workforce", jobless @ share, unemployed, cut)
     if end > cut:
         result = fit_panels.with_rivals(result)
     return fit_panels.with_regions(result, notes)
 
 
-def _interval(name: str, statistic: Any, by_region: np.ndarray) -> dict[str, Any]:
+def _interval(
+    name: str, statistic: Callable[[np.ndarray], np.ndarray], by_region: np.ndarray
+) -> dict[str, str | float]:
     by_region = by_region[~np.isnan(by_region)]
     draws = np.random.default_rng(0).choice(by_region, (_RESAMPLES, len(by_region)))
     low, high = np.quantile(statistic(draws), [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])

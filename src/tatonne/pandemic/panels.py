@@ -16,19 +16,22 @@ from tatonne.pandemic.world import Pandemic
 
 Episodes = Sequence[Episode]
 """One policy under each judging fit."""
+_LEAST_SHOWN = 0.05  # levels. A smaller effect would be shown as 0.0.
 _SERIES = {
-    "deaths": "people so far",
+    "deaths": "deaths so far",
     "unemployment": "share of the workforce",
-    "stringency": "mean level",
-    "subsidy": "dollars so far",
+    "stringency": "mean level (1 is open, 10 is closed)",
+    "subsidy": "dollars paid so far",
 }
 
 
 def with_warning(result: Result, credit: str, judged: str) -> Result:
-    return result.with_panels(Text(title="Read this first", note=f"{WARNING} {credit} {judged}", wide=True))
+    """Add the panel that says what the model is unfit for, and where its data and fits come from."""
+    return result.with_panels(Text(title="What this rests on", note=f"{WARNING} {credit} {judged}", wide=True))
 
 
 def with_history(result: Result, world: Pandemic, policies: Mapping[str, Episodes]) -> Result:
+    """Add a table of the policies, and their daily course beside history's."""
     series = pl.concat(
         pl.DataFrame({"policy": name, "fit": fit, "day": np.arange(world.steps) + 1, **national(world, episode)})
         for name in ("learnt", "history")
@@ -36,7 +39,12 @@ def with_history(result: Result, world: Pandemic, policies: Mapping[str, Episode
     )
     by_day = partial(Lines, table="series", x="day", x_label="day", by="policy")
     return result.with_panels(
-        Table(title="Policies compared", table="policies", note="Means over the judging fits.", wide=True),
+        Table(
+            title="Policies compared",
+            table="policies",
+            note=f"Means over the fits that judge them, for {world.steps:,} days. Stringency runs from 1 to 10.",
+            wide=True,
+        ),
         *(
             by_day(title=name.capitalize(), y={name: name}, y_label=unit, percent=name == "unemployment")
             for name, unit in _SERIES.items()
@@ -58,19 +66,20 @@ def _means(world: Pandemic, episodes: Episodes) -> dict[str, float]:
 
 
 def with_frontier(result: Result, world: Pandemic, frontier: Mapping[float, Episodes], history: Episodes) -> Result:
+    """Add deaths against unemployment, for each health priority that was trained."""
     rows = [{"policy": "learnt", "health priority": m, **_means(world, frontier[m])} for m in sorted(frontier)]
     table = pl.DataFrame([*rows, {"policy": "history", "health priority": None, **_means(world, history)}])
     note = "Each point is trained for one health priority. Lower and further left is better."
     return result.with_panels(
         Lines(
-            title="The frontier",
+            title="Deaths against unemployment",
             note=note,
             table="frontier",
             x="unemployment, %",
             y={"deaths": "deaths"},
             by="policy",
             x_label="mean unemployment, %",
-            y_label="deaths",
+            y_label=f"deaths by day {world.steps:,}",
             style="path",
         ),
         Table(title="By health priority", table="frontier"),
@@ -79,10 +88,11 @@ def with_frontier(result: Result, world: Pandemic, frontier: Mapping[float, Epis
 
 
 def _in_words(levels: float, up: str, down: str, same: str) -> str:
-    return same if abs(levels) < 0.05 else f"{abs(levels):.1f} levels {up if levels > 0 else down}"
+    return same if abs(levels) < _LEAST_SHOWN else f"{abs(levels):.1f} levels {up if levels > 0 else down}"
 
 
 def with_policy(result: Result, world: Pandemic, policy: Policy, learnt: Episodes, history: Episodes) -> Result:
+    """Add the learnt weights and the regions' biases, in words."""
     regions, planner = policy
     weights = pl.DataFrame(
         {
@@ -107,10 +117,11 @@ def with_policy(result: Result, world: Pandemic, policy: Policy, learnt: Episode
             "own welfare gained": gains[:-1],
         }
     )
+    bias_note = "A region's bias is its level when every signal is ordinary. Words compare it with the median region."
     numbers = {"signal": [*SIGNALS, "bias"], "regions": [*regions.weights, typical]}
     return result.with_panels(
-        Table(title="The shared weights", table="effects", note=note, wide=True),
-        Table(title="Regional biases", table="biases", note="Strictest first, against the median region.", wide=True),
+        Table(title="What the governments learnt to do", table="effects", note=note, wide=True),
+        Table(title="How the regions differ", table="biases", note=bias_note, wide=True),
         effects=weights if pays else weights.drop("the planner pays").filter(~pl.nth(0).str.contains("subsidy")),
         weights=pl.DataFrame(numbers | {"planner": np.append(planner.weights, planner.bias)}),
         biases=biases.sort("bias", descending=True),

@@ -9,8 +9,13 @@ Linearise = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From parameters [region, p] to standardised errors [region, n] and their Jacobian [region, n, p]."""
 
 
+_DAMPING_RISE, _DAMPING_FALL = 5, 4  # factors, after a step that fails and after one that succeeds
+_LIGHT_DAMPING = 0.1  # under this, steps are nearly Gauss-Newton's, and so a small gain means convergence
+_TOLERANCE = 1e-5  # of the loss
+
+
 class Prior(NamedTuple):
-    """common ~ N(mean, shared), and each region ~ N(common + offsets, regional)."""
+    """A hierarchical prior: common ~ N(mean, shared), and each region ~ N(common + offsets, regional)."""
 
     mean: np.ndarray
     shared: np.ndarray
@@ -25,6 +30,8 @@ class Prior(NamedTuple):
 
 
 class Mode(NamedTuple):
+    """The peak of a posterior."""
+
     values: np.ndarray
     """The most probable parameters [region, p]."""
     log_evidence: float
@@ -52,13 +59,13 @@ def solve(linearise: Linearise, prior: Prior, start: np.ndarray, iterations: int
         # The Schur complement gives the common mean's move, and each region follows it.
         common = np.linalg.solve(total - regional @ coupling.sum(axis=0), regional @ alone.sum(axis=0))
         trial = values + alone + coupling @ common
-        found = assess(trial)
-        if not found[0] < loss:
-            damping = max(damping * 5, 0.1)
+        trial_loss, trial_gradient, trial_curvature = assess(trial)
+        if not trial_loss < loss:  # or is NaN
+            damping = max(damping * _DAMPING_RISE, _LIGHT_DAMPING)
             continue
-        is_done = loss - found[0] < 1e-5 * loss and damping < 0.1
-        values, damping = trial, damping / 4
-        loss, gradient, curvature = found
+        is_done = loss - trial_loss < _TOLERANCE * loss and damping < _LIGHT_DAMPING
+        values, damping = trial, damping / _DAMPING_FALL
+        loss, gradient, curvature = trial_loss, trial_gradient, trial_curvature
         if is_done:
             break
     own = curvature + regional

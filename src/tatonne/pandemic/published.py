@@ -19,7 +19,7 @@ from tatonne.tables.names import require_table
 
 CREDIT = "Parameters: Trott et al. (arXiv:2108.02904), copyright 2020 Salesforce.com, Inc., BSD-3-Clause."
 _FIRST_DOSES = date(2021, 1, 12)
-_DOSES_A_HEAD = 0.003
+_DOSES_A_HEAD = 0.003  # a day
 _VALUES = {name: name.replace("economy", "economic") for name in Values.model_fields}
 _WEIGHTS = [f"w{k}" for k in range(1, 6)]
 _BY_REGION = ["beta_intercept", "beta_slope", "unemployment_baseline_pct", *_WEIGHTS, *_VALUES.values()]
@@ -45,7 +45,7 @@ def _by_region(path: Path, columns: list[str], names: tuple[str, ...], day: date
 
 
 class Published(Source):
-    """The published model, defects included."""
+    """The 50 states and DC as Trott et al. calibrated them, under their rules, defects included."""
 
     path: DataPath
     """The folder of tables, with `published_params_*` and `inferred_daily`."""

@@ -17,6 +17,7 @@ from tatonne.tables.cells import DateOrder, DecimalMark
 from tatonne.tables.names import find_table, require_table, with_places
 
 MOST_REGIONS = 1000
+_PACE_DAYS = 14  # after the records end, vaccination goes on at the pace of these last days
 REGION = Column("region", "text", also=("state", "province", "country", "location", "name"))
 DATE = Column("date", "date", also=("day",))
 _SERIES = (
@@ -30,7 +31,18 @@ _USUAL_DOWNLOADS = {"level": "OxCGRT_US_latest.csv", "deaths": "time_series_covi
 
 @dataclass(frozen=True)
 class Records:
-    """Each series is [day, region] from `first`, with NaN where nothing was reported."""
+    """What was reported of an epidemic. Each series is by day and region, with NaN where there is no report.
+
+    Attributes:
+        names: The regions' names.
+        population: Each region's residents.
+        first: The date of each series' first row.
+        level: Stringency, from 1 to 10.
+        deaths: Cumulative deaths.
+        unemployment: The rate, in percent.
+        vaccinated: The cumulative number of people who are fully vaccinated.
+        payments: The date and the dollars of each national subsidy.
+    """
 
     names: tuple[str, ...]
     population: np.ndarray
@@ -43,16 +55,40 @@ class Records:
 
     @property
     def last(self) -> date:
+        """The date of each series' last row."""
         return self.day(len(self.level) - 1)
 
     def day(self, index: int) -> date:
+        """Find a row's date.
+
+        Args:
+            index: The row, from 0.
+
+        Returns:
+            Its date.
+        """
         return self.first + timedelta(int(index))
 
     def index(self, day: date) -> int:
+        """Find a date's row.
+
+        Args:
+            day: The date.
+
+        Returns:
+            Its row, from 0.
+        """
         return (day - self.first).days
 
     def until(self, day: date) -> "Records":
-        """These records as they stood at the end of a day."""
+        """Leave out all that came after a day.
+
+        Args:
+            day: The last to keep.
+
+        Returns:
+            The records as they stood at its end.
+        """
         series = {column.name: getattr(self, column.name)[: self.index(day) + 1] for column in _SERIES}
         return replace(self, payments=tuple(paid for paid in self.payments if paid[0] <= day), **series)
 
@@ -95,7 +131,7 @@ def country_of(records: Records, start: date, rules: Rules) -> Country:
         earlier_levels=levels[: zero + 1],
         levels=levels[zero:],
         subsidies=subsidies,
-        doses=np.vstack([doses, doses[-14:].mean(axis=0)]),
+        doses=np.vstack([doses, doses[-_PACE_DAYS:].mean(axis=0)]),
     )
 
 
@@ -105,7 +141,20 @@ def placed(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 
 def read_records(folder: str | Path, *, dates: DateOrder | None = None, decimal: DecimalMark | None = None) -> Records:
-    """Read `observed_daily`, `population` and, if they are there, `subsidies` and public sources' downloads."""
+    """Read and check a folder of tables.
+
+    Args:
+        folder: It holds `observed_daily` and `population`, and may hold `subsidies` and public sources'
+            downloads.
+        dates: How to read a date such as 01/02/2020, where the tables do not show it.
+        decimal: The decimal mark, where the tables do not show it.
+
+    Returns:
+        The series, laid out by day and region.
+
+    Raises:
+        InputError: If a table is missing or has a fault. The message names the file and the row.
+    """
     folder = Path(folder)
     daily_path = require_table(folder, "observed_daily", "observed")
     series = [replace(column, required=column.name == "unemployment") for column in _SERIES]

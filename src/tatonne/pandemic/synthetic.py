@@ -16,10 +16,16 @@ from tatonne.pandemic.values import revealed
 from tatonne.tables import write_csv
 
 _DAYS, _DAYS_BEFORE, _DAYS_TO_VACCINE = 420, 42, 295
+_USUAL_LEVELS = {0: 8, 30: 8, 120: 5.5, 210: 4.5, 270: 6, _DAYS: 4}
+"""The stringency about which regions scatter, by day."""
+_DOSES_A_HEAD = 0.003  # a day
 
 
 class Synthetic(Source):
-    """Regions that close in spring, ease off and meet a winter wave. Fits after the first are errors about it."""
+    """Invented regions that close in spring, ease off, and meet a winter wave.
+
+    The first fit is the truth, and the others are random errors about it.
+    """
 
     count: Annotated[int, Field(ge=1, le=MOST_REGIONS)] = 8
     """How many regions there are."""
@@ -30,12 +36,13 @@ class Synthetic(Source):
     season: Annotated[float, Field(ge=0, le=1)] = 0.2
     """Winter's effect on log transmission."""
     seed: Annotated[int, Field(ge=0)] = 0
-    """From which the regions are invented."""
+    """The seed from which the regions are invented."""
 
     def ensemble(self) -> Ensemble:
         rng, rules = np.random.default_rng(self.seed), Rules()
 
         def about(middle: float, spread: float) -> np.ndarray:
+            """A log-normal draw for each region. The figures below are loosely those of a US state in 2020."""
             return middle * np.exp(spread * rng.standard_normal(self.count))
 
         country = self._country(rng, np.round(about(4e6, 0.6)))
@@ -64,7 +71,7 @@ class Synthetic(Source):
         return Ensemble(country=country, fits=(truth, *others), values=values, credit="The regions are invented.")
 
     def _country(self, rng: np.random.Generator, population: np.ndarray) -> Country:
-        months = np.interp(np.arange(0, _DAYS, 30), [0, 30, 120, 210, 270, _DAYS], [8, 8, 5.5, 4.5, 6, 4])[:, None]
+        months = np.interp(np.arange(0, _DAYS, 30), list(_USUAL_LEVELS), list(_USUAL_LEVELS.values()))[:, None]
         months = months + rng.normal(0, 0.6, self.count) + rng.normal(0, 0.7, (len(months), self.count))
         levels = np.repeat(np.clip(np.round(months), 1, LEVELS), 30, axis=0)
         closing = np.clip(np.linspace(-1, 1, _DAYS_BEFORE), 0, 1)[:, None]
@@ -76,12 +83,19 @@ class Synthetic(Source):
             earlier_levels=np.round(1 + closing * (levels[0] - 1)),
             levels=levels,
             subsidies=np.repeat([0, 3, 0], [24, 90, 1]),
-            doses=np.outer(np.arange(_DAYS_TO_VACCINE + 1) == _DAYS_TO_VACCINE, np.floor(0.003 * population)),
+            doses=np.outer(np.arange(_DAYS_TO_VACCINE + 1) == _DAYS_TO_VACCINE, np.floor(_DOSES_A_HEAD * population)),
         )
 
 
 def write_tables(ensemble: Ensemble, folder: str | Path, days: int = 405, seed: int = 0) -> None:
-    """Write history under the first fit as tables for `fit_pandemic`. Daily deaths are Poisson counts."""
+    """Write history under the first fit as tables for `fit_pandemic`. Daily deaths are Poisson counts.
+
+    Args:
+        ensemble: The country and its fits.
+        folder: Where to write `observed_daily.csv`, `population.csv` and any `subsidies.csv`.
+        days: How many days to simulate.
+        seed: For the counts of deaths.
+    """
     world, country, folder = ensemble.world(days=days), ensemble.country, Path(folder)
     run, before = replay(world).days, len(country.earlier_levels) - 1
     dead = world.fit.mortality * world.fit.recovered

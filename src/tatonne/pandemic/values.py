@@ -6,6 +6,10 @@ from tatonne.pandemic.model import LEVELS, Country, Fit, Rules, Values
 from tatonne.pandemic.rollouts import replay
 from tatonne.pandemic.world import Pandemic
 
+_LEAST_HEALTH_RANGE, _LEAST_ECONOMY_RANGE = 1e-7, 1e-5  # they keep divisors from 0
+_LEAST_SHARE_OF_NATIONAL_COST = 0.2
+_NEARLY_OPEN = 0.99  # an economy that scores more was hardly closed
+
 
 def neutral(regions: int) -> Values:
     """Equal weights and no scaling, for runs whose rewards do not matter."""
@@ -14,19 +18,24 @@ def neutral(regions: int) -> Values:
 
 
 def revealed(country: Country, fit: Fit, rules: Rules, days: int) -> Values:
-    """Scale by staying open and staying closed for `days`, and take the weight under which history was best."""
+    """Each government's revealed preferences: the weight on health under which its history was best.
+
+    Health and economy are scaled by the outcomes of staying open, and of staying closed, for `days`.
+    """
     rules = rules.replace(aftermath=0, charge_infected=False)
     world = Pandemic(country=country, fit=fit, rules=rules, values=neutral(len(country.names)), days=days)
     opened, closed, history = (replay(world, levels, 0) for levels in (1, LEVELS, None))
-    health_range = np.maximum(closed.health - opened.health, 1e-7)
+    health_range = np.maximum(closed.health - opened.health, _LEAST_HEALTH_RANGE)
     # Where closing costs next to nothing, scaling by that cost would make a region's rewards swamp the rest.
     economy_range = opened.economy - closed.economy
-    economy_range = np.maximum(economy_range, max(economy_range[-1] / 5, 1e-5))
+    economy_range = np.maximum(
+        economy_range, max(_LEAST_SHARE_OF_NATIONAL_COST * economy_range[-1], _LEAST_ECONOMY_RANGE)
+    )
     health = (history.health - opened.health) / health_range
     economy = (history.economy - closed.economy) / economy_range
     alpha = implied_alpha(health, economy)
     # History reveals no trade-off where it lies outside the two extremes.
-    is_telling = (health > 0) & (health < 1) & (economy > 0) & (economy < 0.99)
+    is_telling = (health > 0) & (health < 1) & (economy > 0) & (economy < _NEARLY_OPEN)
     return Values(
         alpha=np.where(is_telling, alpha, np.median(alpha[is_telling]) if is_telling.any() else 0.5),
         health_min=opened.health,

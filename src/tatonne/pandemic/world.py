@@ -1,7 +1,7 @@
 """One day of the epidemic and the economy, after Trott et al. (arXiv:2108.02904). Nothing in it is random."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +9,16 @@ from jaxtyping import Array
 from pydantic import Field
 
 from tatonne.core.contracts import Discrete, Key, Outcome, Role, World
+from tatonne.core.types import Tensor
 from tatonne.pandemic.model import KNOT_DAYS, LEVELS, MOST_SUBSIDY, SUBSIDY_STEP, Country, Fit, Rules, Values
 
 MOST_DAYS = 2000
+_OUTPUT_FELT = (0.1, 3)  # as multiples of normal output. Utility is flat beyond them.
 
 
 class State(NamedTuple):
+    """The country at the end of a day. Stocks count people, by region."""
+
     day: Array
     susceptible: Array
     infected: Array
@@ -72,31 +76,36 @@ class View(NamedTuple):
     mask: Array
 
 
-def row(series: Any, index: Any) -> Array:
-    """A row of a series that holds its last."""
+def row(series: Tensor, index: Array) -> Array:
+    """One row of a series. Past its end, the last row."""
     return jax.lax.dynamic_index_in_dim(jnp.asarray(series), index, keepdims=False, allow_negative_indices=False)
 
 
-def _between_knots(knots: Any, day: Array) -> Array:
+def _between_knots(knots: Tensor, day: Array) -> Array:
     before, after = row(knots, day // KNOT_DAYS), row(knots, day // KNOT_DAYS + 1)
     return before + (after - before) * (day % KNOT_DAYS / KNOT_DAYS)
 
 
 def _utility(relative_output: Array) -> Array:
     """Constant relative risk aversion of 2, for one day."""
-    return (2 - 1 / jnp.clip(relative_output, 0.1, 3)) / 365
+    return (2 - 1 / jnp.clip(relative_output, *_OUTPUT_FELT)) / 365
 
 
-class Pandemic(World):
-    """Regions set stringency and a planner sets subsidies for `days` days. The aftermath follows."""
+class Pandemic(World[State]):
+    """A world in which regions set stringency and a planner sets subsidies, for `days` days and then an aftermath."""
 
     takes_any_action: ClassVar[bool] = True
 
     country: Country
+    """The regions, and what history chose in them."""
     fit: Fit
+    """How the epidemic and unemployment answer policy."""
     values: Values
+    """How each government weighs health against output."""
     rules: Rules = Rules()
+    """The model's constants."""
     days: Annotated[int, Field(ge=1, le=MOST_DAYS)] = 405
+    """The days on which governments decide."""
 
     @property
     def steps(self) -> int:
@@ -129,9 +138,17 @@ class Pandemic(World):
         )
 
     def view(self, state: State) -> View:
-        """What every region sees."""
+        """Show the regions the state of their epidemics.
+
+        Args:
+            state: The country today.
+
+        Returns:
+            Arrays with a row for each region.
+        """
         people, period = self.country.population, self.rules.subsidy_days
         each = jnp.ones_like(people)
+        _, normal_output = self._normal()
         may_choose = (state.day >= state.free_on) & (state.day < self.days)
         return View(
             region=jnp.arange(len(people)),
@@ -142,7 +159,7 @@ class Pandemic(World):
             deaths=state.deaths / people,
             vaccinated=state.vaccinated / people,
             unemployed=self._unemployed(state.unemployment) / people,
-            output=state.output / self._normal()[1],
+            output=state.output / normal_output,
             level=state.level / LEVELS,
             delayed_level=row(state.pending, (state.day + 1) % self.rules.delay) / LEVELS,
             subsidy=each * state.subsidy / MOST_SUBSIDY,
@@ -157,7 +174,7 @@ class Pandemic(World):
         whole = jax.tree.map(lambda leaf: leaf[None], view)
         return {"region": view, "planner": whole._replace(mask=jnp.ones((1, MOST_SUBSIDY + 1), bool))}
 
-    def step(self, key: Key, state: State, actions: Mapping[str, Any]) -> tuple[State, Outcome]:
+    def step(self, key: Key, state: State, actions: Mapping[str, Array]) -> tuple[State, Outcome]:
         """A region's action 0 keeps its level, and so does any action in a cooldown."""
         chooses = (actions["region"] > 0) & (state.day >= state.free_on)
         is_due = state.day % self.rules.subsidy_days == 0
@@ -170,11 +187,20 @@ class Pandemic(World):
         weighed = self.weigh(*score.joined())
         return after, Outcome({"region": weighed[:-1], "planner": weighed[-1:]}, flows)
 
-    def describe(self, state: State) -> dict[str, Any]:
+    def describe(self, state: State) -> dict[str, Array]:
         return {name: getattr(state, name) for name in ("level", "infected", "deaths", "unemployment")}
 
     def advance(self, state: State, level: Array, subsidy: Array) -> tuple[State, Score]:
-        """The next day under these levels, cooldowns aside, with every government's health and economy."""
+        """Play one day, whatever the cooldowns.
+
+        Args:
+            state: The country today.
+            level: Each region's stringency, from 1 to 10. It need not be whole.
+            subsidy: The planner's level of subsidy, from 0 to 20.
+
+        Returns:
+            The country tomorrow, and every government's health and economy on that day.
+        """
         fit, rules, people, day = self.fit, self.rules, self.country.population, state.day + 1
         level = jnp.where(day > self.days, state.level, level)
         subsidy = jnp.where(day > self.days, 0.0, subsidy).astype(level.dtype)
@@ -209,7 +235,8 @@ class Pandemic(World):
         )
         productivity, normal = self._normal()
         able = rules.working_share * (people - after.deaths - rules.too_sick * infected)
-        made, paid = productivity * jnp.maximum(able - self._unemployed(unemployment), 0), self.payments(after)
+        made = productivity * jnp.maximum(able - self._unemployed(unemployment), 0)
+        paid = self.payments(after)
         if rules.charge_infected:
             died += (day == self.steps) * fit.mortality * infected
         life = rules.value_of_life / 365
@@ -221,22 +248,41 @@ class Pandemic(World):
         )
 
     def weigh(self, health: Array, economy: Array) -> Array:
-        """Rewards: 0 is as bad as the worse of staying open and staying closed, on both counts, and 1 as good."""
-        v = self.values
-        health = (health - v.health_min) / (v.health_max - v.health_min)
-        return v.alpha * health + (1 - v.alpha) * (economy - v.economy_min) / (v.economy_max - v.economy_min)
+        """Turn health and economy into rewards: alpha · health + (1 - alpha) · economy.
+
+        Each is first scaled so that the worse of staying open and staying closed gives 0, and the better gives 1.
+
+        Args:
+            health: For each region, and then the planner.
+            economy: In the same order.
+
+        Returns:
+            Each government's reward.
+        """
+        values = self.values
+        health = (health - values.health_min) / (values.health_max - values.health_min)
+        economy = (economy - values.economy_min) / (values.economy_max - values.economy_min)
+        return values.alpha * health + (1 - values.alpha) * economy
 
     def payments(self, state: State) -> Array:
-        """Dollars a day to each region."""
+        """Work out the subsidy that is being paid.
+
+        Args:
+            state: The country today.
+
+        Returns:
+            Dollars a day to each region.
+        """
         return state.subsidy * SUBSIDY_STEP * self.country.population
 
-    def _unemployed(self, percent: Any) -> Array:
+    def _unemployed(self, percent: Array) -> Array:
         share = self.rules.working_share if self.rules.unemployed_among == "workforce" else 1
         return percent / 100 * share * self.country.population
 
     def _normal(self) -> tuple[Array, Array]:
         """Dollars a worker-day, and each region's daily output without an epidemic."""
         people = self.country.population
+        # With no change of level, the response to policy is softplus(0) = log 2.
         workers = self.rules.working_share * people - self._unemployed(jnp.log(2) + self.fit.baseline)
         productivity = self.rules.output_per_head * people.sum() / (365 * workers.sum())
         return productivity, productivity * workers

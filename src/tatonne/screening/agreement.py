@@ -22,7 +22,10 @@ _LONGEST_CODE = 3
 
 
 def refuse_late_strays(results: pl.DataFrame) -> None:
-    """Today is read from the newest result, so one mistyped year would make all the others too old to count."""
+    """Refuse a few dates that lie far after the rest.
+
+    Today is read from the newest result, so one mistyped year would make all the others too old to count.
+    """
     days = results["date"].unique().sort()
     gaps = days.diff().dt.total_days()
     for place in range(max(len(days) - _MOST_STRAY_DATES, 1), len(days)):
@@ -37,7 +40,10 @@ def refuse_late_strays(results: pl.DataFrame) -> None:
 
 
 def refuse_early_strays(table: pl.DataFrame, today: date) -> None:
-    """A row whose year is mistyped into the past would be too old to count, and nothing would show it."""
+    """Refuse a few dates that lie far before the rest.
+
+    A row whose year is mistyped into the past would be too old to count, and nothing would show it.
+    """
     days = table["date"].to_physical().to_numpy()
     distinct = np.unique(days)
     if len(distinct) < 2:
@@ -45,11 +51,12 @@ def refuse_early_strays(table: pl.DataFrame, today: date) -> None:
     usual_gap = np.quantile(np.diff(distinct), 0.5, method="lower") if len(distinct) > 2 else _UNKNOWN_GAP
     long_gap = max(MEMORY_DAYS, _USUAL_GAPS * usual_gap)
     is_too_old = ((today - table["date"]).dt.total_days() > MEMORY_DAYS).to_numpy()
-    for is_stray, others in (
+    for is_apart, others in (
         (_are_alone(days, long_gap), "other rows"),
         (_are_behind(days, long_gap), "rows beside it"),
     ):
-        if _are_few(days, is_stray := is_stray & is_too_old):
+        is_stray = is_apart & is_too_old
+        if _are_few(days, is_stray):
             why = (
                 f"this is over {long_gap:,.0f} days before the {others}, and too old to count. "
                 "Correct the date or, if it is right, remove the row"

@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -30,33 +30,50 @@ _SEED_BITS = 128
 
 @dataclass(frozen=True)
 class Allocation:
-    """Only `chosen` holds individuals. `result`, which the report draws, leaves out small types too."""
+    """A day's decision. Only `chosen` names individuals, and `result` leaves out small types too."""
 
     chosen: pl.DataFrame
     """The id, site and type of each traveller to test, in the manifest's order."""
     types: pl.DataFrame
+    """Each type's counts, estimated prevalence, 90% interval and advice, from the highest prevalence."""
     result: Result
+    """The day's totals and its report."""
     notes: tuple[str, ...] = ()
     """What in the tables had no effect."""
     drawn_seed: int | None = field(default=None, repr=False)
     """The seed that repeats this draw, if none was given. One that was given may be used again, so is kept nowhere."""
 
     def files(self) -> dict[str, str]:
+        """What to save in the run folder beside the report, by file name."""
         seed = {} if self.drawn_seed is None else {"seed.txt": f"{self.drawn_seed}\n"}
         return {"tests.csv": as_csv(self.chosen), "types.csv": as_csv(self.types), **seed}
 
 
 class Allocator(Spec):
+    """The settings of a day's decision."""
+
     policy: Policy = Forecast()
+    """How to estimate prevalence and spend the tests."""
     watch: Watch = Watch()
+    """When to advise watching a type."""
     pending_days: Annotated[int, Field(ge=0, le=60)] = 2
     """Tests from this many days back count only as taken: the results that come first are a biased sample."""
     find_types: bool = True
+    """Whether to split countries by region, age and gender where their results differ."""
     black_list_first: bool = True
+    """Whether black-listed arrivals are tested before any other."""
     seed: Annotated[int | None, Field(ge=0, repr=False)] = None
     """With the date, it settles the draw. By default each decision takes a new one that nobody can predict."""
 
     def decide(self, day: Day) -> Allocation:
+        """Choose who to test.
+
+        Args:
+            day: The tables, from `read_day`.
+
+        Returns:
+            The travellers chosen, and the advice on each type.
+        """
         if isinstance(self.policy, PublicFigure) and self.policy.figure not in getattr(day.public, "columns", ()):
             raise InputError(f"this policy needs public figures with a column headed {self.policy.figure}. Give them.")
         notes = notes_on(day)
@@ -95,9 +112,10 @@ class Allocator(Spec):
             }
         ).sort("prevalence", descending=True, maintain_order=True)
         load = day.budgets.select("site", "budget", arrivals=arrivals.sum(0), to_test=tests.sum(0))
-        at_random = belief.mean @ arrivals @ (tests.sum(0) / np.maximum(arrivals.sum(0), 1))
+        share_tested = tests.sum(0) / np.maximum(arrivals.sum(0), 1)
+        at_random = belief.mean @ arrivals @ share_tested
         settings = {name: value for name, value in as_data(self).items() if name != "seed"}
-        result = replace(summarise(types, load, at_random, splits, day.today), scenario=settings)
+        result = replace(summarise(types, load, at_random, splits, day.today, self.watch), scenario=settings)
         chosen = pl.DataFrame([day.manifest["id"].gather(rows), sites, kinds])
         return Allocation(chosen, types, result, notes, seed if self.seed is None else None)
 
@@ -118,6 +136,20 @@ def read_day(
     today: date | None = None,
     reader: Reader | None = None,
 ) -> Day:
+    """Read and check a day's tables, each of which is a file or a data frame.
+
+    Args:
+        manifest: Today's travellers: `id`, `site` and `country`, and optionally `region`, `age` and `gender`.
+        budgets: Each `site` and its `budget` of tests.
+        results: Past tests: `date`, `country`, and `result` or else `tests` and `positives`.
+        lists: Each listed `country` and its `list`, optionally with a `start` and an `end`.
+        public: Figures by `date` and `country`: any of `cases`, `deaths` and `positivity`.
+        today: The day to allocate. By default, the day after the newest result.
+        reader: Settles spellings of dates and numbers that a file leaves open.
+
+    Returns:
+        The day, for `Allocator.decide`.
+    """
     reader = reader or Reader()
     sites = reader.budgets(budgets)
     past = NO_RESULTS if results is None else reader.results(results, sites)
@@ -147,11 +179,36 @@ def allocate(
     today: date | str | None = None,
     dates: DateOrder | None = None,
     decimal: DecimalMark | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> Allocation:
-    """Choose who to test. Tables are files or data frames, and `settings` are the fields of `Allocator`.
+    """Choose who to test today, within each site's budget. Each table is a file or a data frame.
 
-    `today` is by default the day after the newest result.
+    Args:
+        manifest: Today's travellers: `id`, `site` and `country`, and optionally `region`, `age` and `gender`.
+        budgets: Each `site` and its `budget` of tests.
+        results: Past tests: `date`, `country`, and `result` or else `tests` and `positives`.
+        lists: Each listed `country` and its `list`, optionally with a `start` and an `end`.
+        public: Figures by `date` and `country`: any of `cases`, `deaths` and `positivity`.
+        today: The day to allocate. By default, the day after the newest result.
+        dates: How to read a date such as 01/02/2020, where a table does not show it.
+        decimal: The decimal mark, where a table does not show it.
+        settings: Any fields of `Allocator`, such as `policy` and `seed`.
+
+    Returns:
+        The travellers to test as `chosen`, each type's prevalence and advice as `types`, and the report as
+        `result`.
+
+    Raises:
+        InputError: If a table has a fault. The message names the table and the row.
+
+    Example:
+        >>> import polars as pl
+        >>> from tatonne import screening
+        >>> manifest = pl.DataFrame({"id": ["A1", "A2"], "site": "Harbour", "country": ["FR", "DE"]})
+        >>> budgets = pl.DataFrame({"site": "Harbour", "budget": 1})
+        >>> results = pl.DataFrame({"date": "2020-08-24", "country": ["FR", "DE"], "tests": 900, "positives": [1, 20]})
+        >>> screening.allocate(manifest, budgets, results, policy="greedy", pending_days=0).chosen["id"].to_list()
+        ['A2']
     """
     with explained():
         allocator = Allocator.model_validate(settings)

@@ -14,7 +14,7 @@ from tatonne.screening.figures import weekly_figures
 from tatonne.screening.forecast import MEMORY_DAYS
 from tatonne.screening.inputs import TRAITS
 
-_DISCOVERY_DAYS = 28
+_DISCOVERY_DAYS = 28  # of results, in which to look for types
 _OVERDUE_DAYS = 14  # a result that is later than this is given up
 _MOST_TYPES = 20_000
 _MOST_CELLS = 50_000_000
@@ -25,7 +25,7 @@ NO_RESULTS = pl.DataFrame(
 
 @dataclass(frozen=True)
 class Day:
-    """Tables as `Reader` gives them."""
+    """The tables of one day, as `Reader` gives them."""
 
     today: date
     manifest: pl.DataFrame
@@ -48,7 +48,7 @@ class Day:
     def evidence(self, pending_days: int, find_types: bool) -> tuple[Evidence, list[str], np.ndarray, list[Split]]:
         """The evidence, the names of today's types and of recent ones, each traveller's type, and the splits."""
         ago, has_result = pl.col("ago"), pl.col("positives").is_not_null()
-        results = self.results.with_columns(ago=(self.today - pl.col("date")).dt.total_days())
+        results = _totalled(self.results).with_columns(ago=(self.today - pl.col("date")).dt.total_days())
         results = self._listed(results.filter(ago <= MEMORY_DAYS + pending_days))
         known = results.filter(ago > pending_days, has_result)
         pending = results.filter((ago <= pending_days) | (~has_result & (ago <= pending_days + _OVERDUE_DAYS)))
@@ -87,6 +87,14 @@ class Day:
         return figures[-days:, places]
 
 
+def _totalled(results: pl.DataFrame) -> pl.DataFrame:
+    """One row for each date and kind of traveller, and another for those of its results that are awaited."""
+    is_awaited = pl.col("positives").is_null().alias("is_awaited")
+    totals = results.lazy().group_by("date", "country", *TRAITS, is_awaited).agg(pl.sum("tests", "positives"))
+    totals = totals.with_columns(positives=pl.when(~pl.col("is_awaited")).then("positives"))
+    return totals.collect(engine="streaming")  # in pieces, which takes far less memory
+
+
 def _typed(tables: Sequence[pl.DataFrame], splits: Sequence[Split]) -> tuple[pl.DataFrame, list[np.ndarray]]:
     """The types in these tables and, for each table, its rows' places among them."""
     everyone = pl.concat(table.select(*PROFILE, "date") for table in tables)
@@ -102,6 +110,7 @@ def _typed(tables: Sequence[pl.DataFrame], splits: Sequence[Split]) -> tuple[pl.
 
 
 def day_after(results: pl.DataFrame) -> date:
+    """The day after the newest result; or with no results, today."""
     return date.today() if results.is_empty() else results.select(pl.max("date")).item() + timedelta(1)
 
 

@@ -30,7 +30,10 @@ class Split(NamedTuple):
 
 
 def discover(results: pl.DataFrame) -> list[Split]:
-    """A LASSO over every trait with 200 tests and a positive, on top of each country's own rate."""
+    """Find the parts of countries that test positive more often, by a LASSO on top of each country's own rate.
+
+    Every value of a trait with 200 tests and a positive is a candidate.
+    """
     cells = results.group_by(PROFILE).agg(pl.col("tests", "positives").sum()).sort(PROFILE).with_row_index("cell")
     columns = cells.group_by("country", "list", maintain_order=True).agg("cell")["cell"].to_list()
     free, candidates = len(columns), []

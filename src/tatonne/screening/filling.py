@@ -4,7 +4,7 @@ import numpy as np
 
 
 def by_rank(score: np.ndarray, arrivals: np.ndarray, budget: np.ndarray) -> np.ndarray:
-    """Every site tests the highest scores first."""
+    """Tests by type and site, when every site tests the highest scores first."""
     order = np.argsort(-score, kind="stable")
     queue = arrivals[order]
     tests = np.empty_like(arrivals)
@@ -13,7 +13,10 @@ def by_rank(score: np.ndarray, arrivals: np.ndarray, budget: np.ndarray) -> np.n
 
 
 def expected_in_proportion(score: np.ndarray, arrivals: np.ndarray, budget: np.ndarray) -> np.ndarray:
-    """A traveller's chance of a test follows their positive score, up to 1. What that leaves over is spread again."""
+    """Expected tests, when a traveller's chance of one is in proportion to their positive score.
+
+    No chance can pass 1, and the tests that this leaves over are spread again.
+    """
     is_full = np.zeros(arrivals.shape, bool)
     while True:
         demand = (arrivals * score[:, None] * ~is_full).sum(0)
@@ -25,7 +28,7 @@ def expected_in_proportion(score: np.ndarray, arrivals: np.ndarray, budget: np.n
 
 
 def in_proportion(score: np.ndarray, arrivals: np.ndarray, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Whole tests with those expectations, by systematic sampling."""
+    """Whole tests whose expectations are those of `expected_in_proportion`, by systematic sampling."""
     running = expected_in_proportion(score, arrivals, budget).cumsum(0)
     # The margins keep rounding error from tipping a whole number over.
     marks = np.floor(running + rng.uniform(1e-6, 1 - 1e-6, len(budget))).astype(np.int64)

@@ -16,25 +16,31 @@ from tatonne.screening.kernels import BONUS, one_at_a_time
 from tatonne.screening.policies import Policy
 
 MEMORY_DAYS = 120
-_OPENING_PREVALENCE = 0.004
-_LEVEL_DAYS = 7
-_TYPE_STRENGTH = 4.0
-_SURPRISE_STRENGTH = 0.7
-_DRIFT_VARIANCE = 0.03
-_ROUNDS = 4
+_OPENING_PREVALENCE = 0.004  # before any result
+_LEVEL_DAYS = 7  # the half-life of evidence on the level that all types share
+_TYPE_STRENGTH = 4.0  # of the prior on a type's lasting effect within its country
+_SURPRISE_STRENGTH = 0.7  # of the loose prior, under which an effect may be far from 1
+_DRIFT_VARIANCE = 0.03  # relative: how far prevalence may have moved since the last result
+_NEWTON_STEPS, _LONGEST_STEP = 4, 0.5
+_TREND_BOUNDS = (0.5, 2)  # a recent effect is carried forward only this far
+_MOST_LOG_FIGURE, _MOST_LOG_GROWTH = 3, 1  # public figures count as no further than this from the usual
+_FLAG_SIZE = 2.0  # the covariate of a list or a trait, whose effect may so be twice a public figure's
 
 
 class Forecast(Policy):
-    """A strength is the number of positives that an effect's prior is worth. Days are half-lives."""
+    """The default, which forecasts prevalence from all that is known, and explores where that costs least.
+
+    A strength is the number of positives that an effect's prior is worth.
+    """
 
     lasting_days: Positive = 21.0
     """The half-life of evidence on a lasting effect."""
     lasting_strength: Positive = 6.0
-    """Of a lasting effect's prior."""
+    """The strength of a lasting effect's prior."""
     recent_days: Positive = 3.0
     """The half-life of evidence on a recent effect."""
     recent_strength: Positive = 7.0
-    """Of a recent effect's prior."""
+    """The strength of a recent effect's prior."""
     surprise: Chance = 0.1
     """The prior chance that an effect is far from 1. It lets a few clear results overrule the strengths."""
     trend: Fraction = 0.2
@@ -65,11 +71,11 @@ class Forecast(Policy):
             (own, recent, self.recent_strength, True, self.trend),
         ):
             seen, due = (np.bincount(groups, weights @ counts)[groups] for counts in (positives, expected))
-            effect, doubt = self._effect(seen, due, strength)
+            effect, own_variance = self._effect(seen, due, strength)
             effect = np.where(applies, effect, 1)
             # The more a type's own results say, the less the doubt in the effects above it matters.
-            variance = np.where(applies, variance * (strength / (strength + due)) ** 2 + doubt, variance)
-            expected, mean = expected * effect, mean * effect * effect.clip(0.5, 2) ** trend
+            variance = np.where(applies, variance * (strength / (strength + due)) ** 2 + own_variance, variance)
+            expected, mean = expected * effect, mean * effect * effect.clip(*_TREND_BOUNDS) ** trend
         mean, variance = np.clip(mean, 1e-9, 0.999), variance + _DRIFT_VARIANCE
         return Belief(1 / variance, (1 / mean - 1) / variance)
 
@@ -93,10 +99,10 @@ class Forecast(Policy):
         nearness = 0.5 ** (np.abs(np.append(age, 0)[:, None] - age) / _LEVEL_DAYS)
         seen = self.lasting_strength + np.bincount(country, (weights * positives).sum(0))
         flat = covariates.reshape(-1, count)
-        for round_ in range(_ROUNDS + 1):
+        for round_ in range(_NEWTON_STEPS + 1):
             exposure = tests * np.exp(covariates @ slopes)
             level = (nearness @ positives.sum(1) + 1) / (nearness @ (exposure @ effect) + 1 / _OPENING_PREVALENCE)
-            if round_ == _ROUNDS:
+            if round_ == _NEWTON_STEPS:
                 break
             expected = weights * exposure * level[:-1, None]
             effect = (seen / (self.lasting_strength + np.bincount(country, expected.sum(0))))[country]
@@ -107,8 +113,8 @@ class Forecast(Policy):
             pull -= np.bincount(country, expected.sum(0))[:, None] * centre
             centred = flat - centre
             curvature = (centred.T * expected.ravel()) @ centred - (pull.T / seen) @ pull + precision * np.eye(count)
-            slope = (weights * positives - expected).ravel() @ centred - precision * (slopes - prior)
-            slopes = slopes + np.clip(np.linalg.solve(curvature, slope), -0.5, 0.5)
+            gradient = (weights * positives - expected).ravel() @ centred - precision * (slopes - prior)
+            slopes = slopes + np.clip(np.linalg.solve(curvature, gradient), -_LONGEST_STEP, _LONGEST_STEP)
         return slopes, level
 
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -124,8 +130,8 @@ def _covariates(evidence: Evidence) -> np.ndarray:
     logs = np.log(evidence.public)
     is_known = ~np.isnan(logs)
     usual = np.nansum(logs, 1, keepdims=True) / np.maximum(is_known.sum(1, keepdims=True), 1)
-    figures = np.where(is_known, logs - usual, 0).clip(-3, 3)
+    figures = np.where(is_known, logs - usual, 0).clip(-_MOST_LOG_FIGURE, _MOST_LOG_FIGURE)
     week_before = np.maximum(np.arange(len(logs)) - max(7 // evidence.period_days, 1), 0)
-    growth = np.nan_to_num(logs[:, :, :1] - logs[week_before, :, :1]).clip(-1, 1)
-    fixed = 2.0 * np.column_stack([evidence.lists == GREY, evidence.lists == BLACK, evidence.traits])
+    growth = np.nan_to_num(logs[:, :, :1] - logs[week_before, :, :1]).clip(-_MOST_LOG_GROWTH, _MOST_LOG_GROWTH)
+    fixed = _FLAG_SIZE * np.column_stack([evidence.lists == GREY, evidence.lists == BLACK, evidence.traits])
     return np.concatenate([figures, growth, np.broadcast_to(fixed, (len(logs), *fixed.shape))], axis=2)

@@ -25,6 +25,7 @@ _TRAITS = (
     Column("gender", "text", ("sex",), required=False, blanks=True),
 )
 _AGE_BANDS = {17: "0-17", 29: "18-29", 44: "30-44", 59: "45-59", 130: "60+"}
+_GENDERS = {"f": "female", "m": "male"}
 _OUTCOMES = {
     **dict.fromkeys(("positive", "pos", "1", "1.0", "true", "yes", "detected", "+"), 1),
     **dict.fromkeys(("negative", "neg", "0", "0.0", "false", "no", "not detected", "inconclusive"), 0),
@@ -35,7 +36,7 @@ _MOST_TESTS = 10**9
 
 @dataclass(frozen=True)
 class Reader:
-    """`dates` and `decimal` settle spellings that a file leaves open."""
+    """Reads and checks each of a day's tables. `dates` and `decimal` settle spellings that a file leaves open."""
 
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
@@ -47,18 +48,19 @@ class Reader:
             yield with_types(read_cells(source, columns), columns, self.dates, self.decimal)
 
     def budgets(self, source: Source) -> pl.DataFrame:
+        """Each site and its budget of tests."""
         with self.rows(source, "budgets", SITE, Column("budget", "count", ("capacity", "tests"))) as rows:
             refuse_rows(rows, ~as_key("site").is_first_distinct(), "this site is listed twice. Keep one row", "site")
             return rows
 
     def manifest(self, source: Source, budgets: pl.DataFrame) -> pl.DataFrame:
-        """With `place`, the site's row in the budgets."""
+        """Today's travellers. `place` is each one's site, as a row of the budgets."""
         with self.rows(source, "manifest", Column("id", "text", _ID), SITE, _COUNTRY, *_TRAITS) as rows:
             refuse_rows(rows, ~pl.col("id").is_first_distinct(), "this id is repeated. List each traveller once", "id")
             return _with_traits(_with_places(rows, budgets))
 
     def results(self, source: Source, budgets: pl.DataFrame) -> pl.DataFrame:
-        """With `tests`, and `positives`, which is null while results are awaited."""
+        """Past tests by date, country and traits. `positives` is null while results are awaited."""
         columns = (
             Column("id", "text", _ID, required=False, blanks=True),
             Column("site", "text", SITE.also, required=False, blanks=True),
@@ -73,10 +75,13 @@ class Reader:
             if "id" in rows.columns:
                 is_repeat = pl.col("id").is_not_null() & ~pl.struct("id", "date").is_first_distinct()
                 refuse_rows(rows, is_repeat, "this id is repeated on one date. Keep one row", "id")
-            return _with_traits(_with_places(rows, budgets) if "site" in rows.columns else rows)
+            if "site" in rows.columns:
+                first_mentions = rows.select("row", "site").filter(pl.col("site").is_first_distinct())
+                _with_places(first_mentions, budgets)  # it refuses a site that has no budget
+            return _with_traits(rows.drop("id", "site", "result", strict=False))
 
     def lists(self, source: Source) -> pl.DataFrame:
-        """With `list` as a place in `LISTS`, and the dates `start` and `end`, which may be null."""
+        """Each country's spells on a list. `list` is a place in `LISTS`, and `start` and `end` may be null."""
         spell = (
             Column("start", "date", ("start_date", "from"), required=False, blanks=True),
             Column("end", "date", ("end_date", "until", "to"), required=False, blanks=True),
@@ -90,6 +95,7 @@ class Reader:
             return rows
 
     def public(self, source: Source) -> pl.DataFrame:
+        """Public figures by date and country."""
         figures = (Column(name, required=False, blanks=True) for name in FIGURES)
         with self.rows(source, "public", DATE, _COUNTRY, *figures) as rows:
             rows = rows.with_columns(as_key("country"))
@@ -126,14 +132,23 @@ def _with_counts(rows: pl.DataFrame) -> pl.DataFrame:
 def _with_traits(rows: pl.DataFrame) -> pl.DataFrame:
     """Ages in years become bands. A trait that is not given is empty text."""
     rows = _filled(rows, TRAITS, pl.String)
-    rows = rows.with_columns(without_blanks(rows["age"].str.normalize("NFKC")), without_blanks(rows["gender"]))
+    # Millions of rows hold a few hundred spellings, so each is worked out once.
+    spellings = {name: rows.select(pl.col(name).unique()) for name in ("country", *TRAITS)}
+    given_ages = spellings["age"]["age"]
     years = pl.col("age").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None).floor()
-    rows = rows.with_columns(years=years)
-    refuse_rows(rows, ~pl.col("years").is_between(0, max(_AGE_BANDS)), "this is not an age in years", "age")
+    ages = without_blanks(given_ages.str.normalize("NFKC")).to_frame().with_columns(years=years)
+    impossible = given_ages.filter(~ages["years"].is_between(0, max(_AGE_BANDS)))
+    refuse_rows(rows, pl.col("age").is_in(impossible.to_list()), "this is not an age in years", "age")
+
     bands = (pl.when(pl.col("years") <= oldest).then(pl.lit(band)) for oldest, band in _AGE_BANDS.items())
+    genders = without_blanks(spellings["gender"]["gender"]).to_frame()
+    tidy = {
+        "country": spellings["country"].select(as_key("country")),
+        "region": spellings["region"].select(as_key("region").fill_null("")),
+        "age": ages.select(pl.coalesce(*bands, "age", pl.lit(""))),
+        "gender": genders.select(as_key("gender").str.to_lowercase().replace(_GENDERS).fill_null("")),
+    }
     return rows.with_columns(
-        as_key("country"),
-        as_key("region").fill_null(""),
-        age=pl.coalesce(*bands, "age", pl.lit("")),
-        gender=as_key("gender").str.to_lowercase().replace({"f": "female", "m": "male"}).fill_null(""),
+        pl.col(name).replace_strict(spellings[name][name], found.to_series(), return_dtype=pl.String)
+        for name, found in tidy.items()
     )

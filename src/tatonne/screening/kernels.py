@@ -10,6 +10,7 @@ from tatonne.core.kernels import kernel
 
 Form = Literal["eva", "textbook"]
 EVA, TEXTBOOK, UCB, BONUS = range(4)
+_FRACTION_TOLERANCE, _NEWTON_TOLERANCE = 1e-12, 1e-6  # relative.
 FORMS = {"eva": EVA, "textbook": TEXTBOOK}
 
 
@@ -24,7 +25,7 @@ def _beta_fraction(a: float, b: float, x: float) -> float:
         older, below = old + odd * older, 1 + odd * below
         scale = 1 / (below + even)
         older, old, below = older * scale, (older + even * old) * scale, below * scale
-        if abs(old - value) < 1e-12 * abs(old):
+        if abs(old - value) < _FRACTION_TOLERANCE * abs(old):
             break
         value = old
     return 1 / old
@@ -44,14 +45,31 @@ def _gittins(a: float, b: float, discount: float, eva: bool, guess: float) -> fl
             below = 1 - front * _beta_fraction(b, a, 1 - level) / b
         target = mean * (1 - discount * (below - front / a)) / (1 - discount * below + extra)
         target = min(target, (1 + level) / 2)
-        if abs(target - level) < 1e-6 * level:
+        if abs(target - level) < _NEWTON_TOLERANCE * level:
             return target
         level = target
     return level
 
 
 def gittins_index(a: float, b: float, discount: float = 0.9, form: Form = "textbook") -> float:
-    """The one-step optimistic Gittins index (Gutin and Farias, 2016) of a Beta(a, b) arm, or Eva's variant of it."""
+    """Find the one-step optimistic Gittins index (Gutin and Farias, 2016) of a type.
+
+    For a prevalence R ~ Beta(a, b) with mean μ, the index L solves L = μ + discount · E[(L - R)⁺].
+
+    Args:
+        a: The posterior's count of positives.
+        b: Its count of negatives.
+        discount: How much later tests count, from 0 to under 1.
+        form: "textbook", or "eva", which subtracts discount · L from the right side and so explores less.
+
+    Returns:
+        The index, which is a prevalence.
+
+    Example:
+        >>> from tatonne import screening
+        >>> round(screening.gittins_index(1, 1, discount=0.9), 2)
+        0.76
+    """
     if not (0 < a < 1e12 and 0 < b < 1e12 and 0 <= discount < 1 and form in FORMS):
         raise InputError("give a and b above 0, a discount from 0 to under 1, and the form 'eva' or 'textbook'.")
     return _gittins(float(a), float(b), float(discount), form == "eva", a / (a + b))

@@ -7,8 +7,9 @@ from tatonne.core.kernels import kernel
 
 _FOLDS = 5
 _STEPS, _EASING = 10, 0.65  # each penalty is this share of the one before
-_PATIENCE = 3
-_LEAST_ERRORS = 2.5
+_PATIENCE = 3  # penalties in a row that predict worse, before the search ends
+_LEAST_ERRORS = 2.5  # standard errors from 0, for a slope to be kept
+_MOST_SWEEPS, _SETTLED_STEP = 50, 0.01  # of coordinate descent
 
 
 @kernel
@@ -23,7 +24,7 @@ def _descend(
     slopes: np.ndarray,
 ) -> None:
     """Coordinate descent, in place. The first `free` dummies have a unit ridge; the rest are L1 and never negative."""
-    for _ in range(50):
+    for _ in range(_MOST_SWEEPS):
         largest = 0.0
         for j in range(len(slopes)):
             pull, curvature = (-slopes[j], 1.0) if j < free else (-penalty, 1e-9)
@@ -32,14 +33,15 @@ def _descend(
                 chance = odds[cell] / (1 + odds[cell])
                 pull += positives[cell] - tests[cell] * chance
                 curvature += tests[cell] * chance * (1 - chance)
-            step = min(max(pull / curvature, -1.0 if j < free else -min(slopes[j], 1.0)), 1.0)
+            lowest = -1.0 if j < free else -min(slopes[j], 1.0)
+            step = min(max(pull / curvature, lowest), 1.0)
             if step != 0:
                 slopes[j] += step
                 factor = np.exp(step)
                 for i in range(starts[j], starts[j + 1]):
                     odds[members[i]] *= factor
                 largest = max(largest, abs(step))
-        if largest < 0.01:
+        if largest < _SETTLED_STEP:
             return
 
 

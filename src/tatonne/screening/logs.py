@@ -42,7 +42,10 @@ def _tally(rows: pl.DataFrame, period: pl.Series, columns: tuple[str, ...]) -> n
 
 
 def read_published(folder: Path) -> Log:
-    """Counts are halved, because every record is published twice. Arrivals allow for each port's no-shows."""
+    """The log of Greece's season, from a folder of Eva's published data.
+
+    Counts are halved, because every record is published twice. Arrivals allow for each port's no-shows.
+    """
     path = require_table(folder, "publicly_available_data")
     names = [Column("epoch", "count"), Column("site", "text", ("point_entry",)), Column("type", "text", ("country",))]
     rows = read_table(path, [*names, *(Column(name, "count") for name in _COUNTS)])
@@ -63,6 +66,7 @@ def smoothed_prevalence(log: Log, weights: np.ndarray, shrinkage: float) -> np.n
 
 
 def periods_apart(log: Log) -> np.ndarray:
+    """The distance between each pair of periods."""
     periods = np.arange(len(log.tests))
     return np.abs(periods[:, None] - periods)
 

@@ -8,7 +8,8 @@ from pydantic import Field
 from scipy.special import ndtri
 
 from tatonne.core.errors import InputError, located
-from tatonne.core.panels import Lines, Metric, Panel, Text
+from tatonne.core.numbers import counted, spoken
+from tatonne.core.panels import Lines, Metric
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.spec import DataPath, Positive
@@ -17,21 +18,45 @@ from tatonne.screening.inputs import Reader
 from tatonne.screening.logs import periods_apart, read_log, smoothed_prevalence
 from tatonne.tables.cells import DateOrder, DecimalMark
 
-_HINDSIGHT_DAYS = 3
-_SHRINKAGE = 200.0
+_HINDSIGHT_DAYS = 3  # the model of prevalence pools the results of so many days on either side
+_SHRINKAGE = 200.0  # and adds so many tests at the overall rate
 _MEANINGS = {
-    "gain_ipw": Metric(meaning="Positives found over the other policy's, by inverse propensity, on supported cells"),
-    "gain_doubly_robust": Metric(meaning="Positives found over the other policy's, doubly robust, on all cells"),
-    "found": Metric(meaning="Positives in the log"),
-    "other_ipw": Metric(meaning="What the other policy would have found on supported cells"),
-    "other_doubly_robust": Metric(meaning="What the other policy would have found, doubly robust"),
-    "other_direct": Metric(meaning="What the other policy would have found, by the prevalence model alone"),
-    "unsupported": Metric(meaning="The other policy's tests where the log has too few to reweight", unit="fraction"),
+    "gain_ipw": Metric(
+        label="gain by inverse propensity",
+        meaning="The log's positives as a multiple of the other policy's, on the days and types that it tested enough.",
+        better="higher",
+    ),
+    "gain_doubly_robust": Metric(
+        label="doubly robust gain",
+        meaning="The log's positives as a multiple of the other policy's, on all days and types.",
+        better="higher",
+    ),
+    "found": Metric(label="positives found", meaning="The positives in the log."),
+    "other_ipw": Metric(
+        label="other policy's positives, by inverse propensity",
+        meaning="What the other policy would have found, on the days and types that the log tested enough.",
+    ),
+    "other_doubly_robust": Metric(
+        label="other policy's positives, doubly robust",
+        meaning="What the other policy would have found in all, by a model of prevalence that the log corrects.",
+    ),
+    "other_direct": Metric(
+        label="other policy's positives, by the model",
+        meaning="What the other policy would have found, by the model of prevalence alone.",
+    ),
+    "unsupported": Metric(
+        label="share of tests that the log cannot judge",
+        meaning="The share of the other policy's tests that fall where the log has too few to reweight.",
+        unit="fraction",
+    ),
 }
 
 
 class LogEvaluation(Experiment):
-    """The other policy is the log's `target` column of tests, or is in proportion to its `score`, or is random."""
+    """Estimates what another policy would have found, from the log of the one that ran.
+
+    The other policy is the log's `target` column of tests; or tests in proportion to its `score`; or else is random.
+    """
 
     log: DataPath
     """A table, or a folder of Eva's published data."""
@@ -95,17 +120,22 @@ class LogEvaluation(Experiment):
             ),
             "course": pl.DataFrame({"day": np.arange(len(tests)) * log.period_days, **course}),
         }
-        panels = _panels(estimates["gain_doubly_robust"], list(curves))
-        return Result(tables, title="A log against another policy", panels=panels, meanings=_MEANINGS)
+        labels = {name: name for name in curves}
+        chart = Lines(
+            title="Positives so far", table="course", x="day", y=labels, x_label="day", y_label="positives", wide=True
+        )
+        result = Result(tables, title="A log against another policy", panels=(chart,), meanings=_MEANINGS)
+        return result.answered(_answer(result))
 
 
-def _panels(gain: Estimate, curves: list[str]) -> tuple[Panel, ...]:
-    finding = (
-        f"The log has {gain.value:.3g} times the positives of the other policy "
-        f"(95% interval {gain.low:.3g} to {gain.high:.3g})."
+def _answer(result: Result) -> str:
+    gain = result.metrics["gain_doubly_robust"]
+    words = (
+        f"The logged tests found {counted(int(result.metrics['found'].value), 'positive')}, where the other policy "
+        f"would have found about {result.quote('other_doubly_robust')}. That is {spoken(gain.value)} times as many "
+        f"(95% interval {spoken(gain.low)} to {spoken(gain.high)})"
     )
-    labels = {name: name for name in curves}
-    return (
-        Text(title="Finding", note=finding),
-        Lines(title="Positives so far", table="course", x="day", y=labels, x_label="day", y_label="positives"),
-    )
+    words += ", so the log cannot tell which policy is better." if gain.low <= 1 <= gain.high else "."
+    if result.metrics["unsupported"].value:
+        words += f" The log has too few tests to judge {result.quote('unsupported')} of the other policy's."
+    return words

@@ -11,7 +11,7 @@ _CHARTED = {
     "gain_over_random": ("Positives found", "multiple of random testing"),
     "estimation_error": ("Estimation error", "error, as a share of prevalence"),
     "days_to_spot": ("Days to spot an outbreak", "days"),
-    "infections_kept_out": ("Infections kept out by earlier grey-listing", "people"),
+    "infections_kept_out": ("Infections kept out by earlier grey-listing", "people in a season"),
 }
 
 
@@ -20,6 +20,7 @@ def _days(season: Season) -> np.ndarray:
 
 
 def course_table(season: Season, plays: dict[str, Played], seed: int) -> pl.DataFrame:
+    """Each policy's gain over random testing so far, on each day of a season."""
     at_random = np.maximum(season.found_at_random().cumsum(), 1e-12)
     gains = {name: (played.tests * season.prevalence).sum(1).cumsum() / at_random for name, played in plays.items()}
     return pl.concat(
@@ -28,6 +29,7 @@ def course_table(season: Season, plays: dict[str, Played], seed: int) -> pl.Data
 
 
 def worst_outbreak(season: Season, played: Played, listing: Listing) -> pl.DataFrame:
+    """The true and the estimated prevalence of the type that had the season's worst outbreak."""
     # Cubing favours a high peak over a large type.
     kind = (season.arrivals.sum(2) * season.prevalence**3).sum(0).argmax()
     beliefs = played.beliefs
@@ -37,6 +39,7 @@ def worst_outbreak(season: Season, played: Played, listing: Listing) -> pl.DataF
 
 
 def season_panels() -> tuple[Panel, ...]:
+    """The charts that compare the policies, and follow them through a season."""
     bars = (
         Bars(
             title=title,
@@ -51,7 +54,7 @@ def season_panels() -> tuple[Panel, ...]:
         for name, (title, label) in _CHARTED.items()
     )
     course = Lines(
-        title="Gain so far",
+        title="Positives found so far",
         table="course",
         x="day",
         y={"gain": "gain"},
@@ -60,7 +63,7 @@ def season_panels() -> tuple[Panel, ...]:
         y_label="multiple of random testing",
     )
     outbreak = Lines(
-        title="The worst outbreak of the first seed",
+        title="The worst outbreak of the first season",
         table="outbreak",
         x="day",
         y={"estimate": "estimate", "truth": "truth", "watch": "watch level"},

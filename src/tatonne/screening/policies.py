@@ -20,7 +20,7 @@ _SHORT_NAMES: dict[str, dict[str, str]] = {
 
 
 class Policy(Spec):
-    """Estimates prevalence, then spends each site's budget."""
+    """A way to allocate tests. It estimates each type's prevalence, and then spends each site's budget."""
 
     family: ClassVar[str] = "testing-policy"
 
@@ -30,19 +30,37 @@ class Policy(Spec):
 
     @property
     def label(self) -> str:
+        """Its name in reports and in metrics."""
         return name_of(type(self))
 
     @abstractmethod
     def believe(self, evidence: Evidence) -> Belief:
-        """Today's prevalence of each type."""
+        """Estimate today's prevalence.
+
+        Args:
+            evidence: All that is known today.
+
+        Returns:
+            A distribution for each type.
+        """
 
     @abstractmethod
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Tests by type and site, within `evidence.arrivals` and `budget`."""
+        """Spend the tests.
+
+        Args:
+            evidence: All that is known today.
+            belief: From `believe`.
+            budget: The tests that each site has.
+            rng: For any random draws.
+
+        Returns:
+            Tests by type and site, within `evidence.arrivals` and `budget`.
+        """
 
 
 class Windowed(Policy):
-    """A policy that estimates as Eva does."""
+    """A policy that estimates prevalence as Eva does, by empirical Bayes on a window of recent results."""
 
     window_days: Annotated[int, Field(ge=1, le=120)] = 14
     """The days of results that count."""
@@ -56,12 +74,15 @@ class Windowed(Policy):
 
 
 class Eva(Windowed):
-    """Bastani et al. (2021). Pending tests count throughout, and sites rank by the tests that they have left."""
+    """Greece's policy (Bastani et al., 2021): each test in turn goes to the type of highest Gittins index.
+
+    Pending tests count throughout, and sites rank by the tests that they have left.
+    """
 
     index: Form = "eva"
     """The optimistic Gittins index, as Eva's code has it or as the textbook does."""
     discount: Annotated[float, Field(ge=0, le=0.999)] = 0.9
-    """The index's."""
+    """How much the index values the next test's result, against this one's."""
     widening: NonNegative = 0.25
     """Added to both counts of the posterior, before the index is taken."""
 
@@ -76,7 +97,7 @@ class Eva(Windowed):
 
 
 class Ucb(Windowed):
-    """UCB1 on the window's raw rates."""
+    """Gives each test in turn to the type with the highest upper confidence bound (UCB1) on its raw rate."""
 
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         positives, tests = evidence.window(self.window_days)
@@ -86,31 +107,31 @@ class Ucb(Windowed):
 
 
 class Greedy(Windowed):
-    """Rank by posterior mean."""
+    """Tests the types of highest estimated prevalence first, and never explores."""
 
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return by_rank(belief.mean, evidence.arrivals, budget)
 
 
 class Thompson(Windowed):
-    """Rank by one draw from each posterior."""
+    """Ranks types by one random draw from each one's posterior (Thompson sampling)."""
 
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return by_rank(rng.beta(belief.a, belief.b), evidence.arrivals, budget)
 
 
 class Random(Windowed):
-    """Everyone at a site has the same chance."""
+    """Gives everyone at a site the same chance of a test."""
 
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return in_proportion(np.ones(len(belief.a)), evidence.arrivals, budget, rng)
 
 
 class PublicFigure(Windowed):
-    """Test in proportion to a published figure, or by its rank. A country with none is given the median."""
+    """Tests in proportion to a published figure, or by its rank. A country with none is given the median."""
 
     figure: Literal["cases", "deaths", "positivity"] = "cases"
-    """Which one."""
+    """The figure to follow."""
     rank: bool = False
     """Whether to rank by it, and not test in proportion."""
 
@@ -119,7 +140,14 @@ class PublicFigure(Windowed):
         return self.figure
 
     def latest(self, evidence: Evidence) -> np.ndarray:
-        """Each type's figure as it stands today; NaN where there is none."""
+        """Look up the figure as it stands today.
+
+        Args:
+            evidence: All that is known today.
+
+        Returns:
+            Each type's figure, or NaN where there is none.
+        """
         return evidence.public[-1, :, FIGURES.index(self.figure)]
 
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -130,7 +158,7 @@ class PublicFigure(Windowed):
 
 
 class Clairvoyant(Windowed):
-    """Rank by true prevalence: the ceiling. Its estimates still come from its tests."""
+    """Ranks types by their true prevalence, which no policy can beat. Its estimates still come from its tests."""
 
     def assign(self, evidence: Evidence, belief: Belief, budget: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if evidence.truth is None:

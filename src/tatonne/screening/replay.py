@@ -21,7 +21,7 @@ _COUNTRY = Column("country", "text")
 
 
 class Replay(Spec):
-    """How the true prevalence is made from the published counts."""
+    """Rebuilds Greece's 2020 season, with a true prevalence made by smoothing the published counts."""
 
     smoothing_epochs: Annotated[int, Field(ge=1, le=100)] = 4
     """Counts this many epochs apart are no longer mixed."""
@@ -29,6 +29,14 @@ class Replay(Spec):
     """Tests at the overall rate that are added to each type's."""
 
     def read(self, folder: Path) -> Season:
+        """Rebuild the season.
+
+        Args:
+            folder: Eva's published data.
+
+        Returns:
+            Its arrivals, budgets, prevalence, lists and public figures, in two-day epochs.
+        """
         log = read_published(folder)
         weights = np.maximum(1 - periods_apart(log) / self.smoothing_epochs, 0)
         dates = [_FIRST_DAY + timedelta(EPOCH_DAYS * epoch) for epoch in range(len(log.tests))]

@@ -11,30 +11,68 @@ from tatonne.screening.beliefs import Watch
 from tatonne.screening.season import Played, Season
 
 MEANINGS = {
-    "gain_over_random": Metric(meaning="Expected positives found, as a multiple of random testing's"),
-    "estimation_error": Metric(meaning="Absolute error in prevalence, as a share of the truth", unit="fraction"),
-    "coverage": Metric(meaning="Travellers whose type's 90% interval holds the truth", unit="fraction"),
-    "days_to_spot": Metric(meaning="From an outbreak's start to its first alert, or to its end if missed", unit="days"),
-    "outbreaks_spotted": Metric(meaning="Outbreaks with an alert before they ended", unit="fraction"),
-    "false_alerts": Metric(meaning="Alerts for a type whose prevalence was under the watch level", unit="fraction"),
-    "infections_kept_out": Metric(meaning="By grey-listing on alerts, ahead of public case figures", unit="people"),
+    "gain_over_random": Metric(
+        label="gain over random testing",
+        meaning="The positives that the policy can expect to find, as a multiple of random testing's.",
+        better="higher",
+    ),
+    "estimation_error": Metric(
+        label="error in estimated prevalence",
+        meaning="The absolute error in prevalence, as a share of the truth.",
+        unit="fraction",
+        better="lower",
+    ),
+    "coverage": Metric(
+        label="coverage of the 90% intervals",
+        meaning="The share of travellers whose type's 90% interval holds its true prevalence.",
+        unit="fraction",
+    ),
+    "days_to_spot": Metric(
+        label="time to spot an outbreak",
+        meaning="The time from an outbreak's start to its first alert, or to its end if it is missed.",
+        unit="days",
+        better="lower",
+    ),
+    "outbreaks_spotted": Metric(
+        label="share of outbreaks spotted",
+        meaning="The share of outbreaks that had an alert before they ended.",
+        unit="fraction",
+        better="higher",
+    ),
+    "false_alerts": Metric(
+        label="share of alerts that were false",
+        meaning="The share of alerts that were for a type whose prevalence was under the watch level.",
+        unit="fraction",
+        better="lower",
+    ),
+    "infections_kept_out": Metric(
+        label="infections kept out",
+        meaning="Infected travellers who stay at home in a season, if countries are grey-listed on the policy's alerts "
+        "and not on public case figures.",
+        unit="people",
+        better="higher",
+    ),
 }
 
 
 class Listing(Watch):
-    """An outbreak is a spell at or above the watch level, in a type with `least_arrivals` a day."""
+    """When a simulated season grey-lists a type, and what that does.
+
+    An outbreak is a spell at or above the watch level, in a type with `least_arrivals` a day.
+    """
 
     least_arrivals: Annotated[float, Field(ge=0)] = 50
-    """A day, for a type's spell to count as an outbreak."""
+    """The arrivals a day that a type needs, for its spell to count as an outbreak."""
     effect: Fraction = 0.5
     """The share of infected travellers whom a test before travel keeps at home."""
 
 
 def score(season: Season, played: Played, listing: Listing) -> dict[str, float]:
+    """A policy's metrics in one season, as `MEANINGS` defines them."""
     truth, arrivals, beliefs = season.prevalence, season.arrivals.sum(2), played.beliefs
     infected, alerts, is_high = arrivals * truth, listing.alerts(beliefs), truth >= listing.above
     delays, spotted = _outbreaks(is_high & (arrivals.mean(0) >= listing.least_arrivals * season.period_days), alerts)
-    is_covered = np.abs(beliefs.chance_above(truth) - 0.5) <= 0.45
+    is_covered = np.abs(beliefs.chance_above(truth) - 0.5) <= 0.45  # the middle 90%
 
     # Public cases get the benefit of hindsight: they are scaled to match the season's true infections.
     cases = np.nan_to_num(season.public[:, :, 0])

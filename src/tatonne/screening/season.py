@@ -11,7 +11,16 @@ from tatonne.screening.policies import Policy
 
 @dataclass(frozen=True)
 class Season:
-    """Arrays are by period first. Each country is one type."""
+    """A season of arrivals whose true prevalence is known. Each country is one type.
+
+    Attributes:
+        budget: Tests, by period and site.
+        prevalence: The truth, by period and type.
+        lists: Each type's place in `LISTS`, by period.
+        public: Public figures, by period, type and figure.
+        period_days: The length of a period.
+        pending_periods: How long a result takes.
+    """
 
     arrivals: np.ndarray
     """By period, type and site."""
@@ -21,6 +30,11 @@ class Season:
     public: np.ndarray
     period_days: int
     pending_periods: int
+
+    @property
+    def days(self) -> int:
+        """The season's length."""
+        return len(self.budget) * self.period_days
 
     def found_at_random(self) -> np.ndarray:
         """The positives that random testing expects in each period."""
@@ -38,7 +52,7 @@ class Played:
 
 
 def play(season: Season, policy: Policy, seed: int, stop: Event | None = None) -> Played:
-    """Results and the policy's own draws have separate streams."""
+    """Run a policy through a season. Test results and the policy's own draws have separate random streams."""
     periods, types = season.prevalence.shape
     tests, positives = np.zeros((2, periods, types), np.int64)
     a, b = np.ones((2, periods, types))

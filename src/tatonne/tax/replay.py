@@ -62,7 +62,7 @@ def animated_map(title: str, side: int) -> Animation:
         "water": Stroke(colour="#a6d4f2", marker="square", size=size),
         "source": Stroke(colour="#cccccc", marker="circle-open", size=0.8 * size, legend=False),
         "stone": Stroke(colour="#666666", marker="hexagon", size=0.9 * size),
-        "wood": Stroke(colour="#8c6d31", marker="triangle-up", size=0.9 * size),
+        "wood": Stroke(colour="#4d2d12", marker="triangle-up", size=0.9 * size),
     }
     for index, name in enumerate(_GROUPS):
         strokes[f"{name}: house"] = Stroke(colour=index, marker="square-open", size=0.7 * size, legend=False)

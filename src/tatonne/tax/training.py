@@ -39,6 +39,10 @@ _SEATS_IN_A_ROUND = {"macro": 256, "primitive": 16}
 _FEWEST_EPISODES = 4
 
 
+def _show_nothing() -> None:
+    """Let a round end without showing any progress."""
+
+
 class Training(Spec):
     """The length of each stage, in rounds. A round plays a batch of episodes and then learns from it."""
 
@@ -94,7 +98,7 @@ class Trainer:
     steps: int = 1000
     seed: int = 0
     checkpoints: Path | None = None
-    after_round: Tick = lambda: None
+    after_round: Tick = _show_nothing
     curves: dict[str, np.ndarray] = field(default_factory=dict)
     """The mean welfare in each round of each stage so far."""
 

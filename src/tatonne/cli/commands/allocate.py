@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -33,7 +33,7 @@ def main(
     from tatonne.screening.policies import Policy
 
     folder = run_folder(out, "allocation", force)
-    settings: dict[str, Any] = {
+    settings: dict[str, object] = {
         "policy": Policy.shorthand(policy) | ({"prior": prior} if prior else {}),
         "watch": {"above": watch_above, "confidence": confidence},
         "pending_days": pending_days,

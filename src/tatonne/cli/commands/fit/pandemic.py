@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -28,17 +28,18 @@ def main(
     from tatonne.cli.output import finish, run_folder
     from tatonne.core.errors import InputError
     from tatonne.pandemic import fitting, hindcasts
+    from tatonne.pandemic.model import WARNING
 
     out = run_folder(out, "pandemic-hindcast" if hindcast else "pandemic-fit", force)
     given = {"start": start, "members": members, "mortality": mortality, "drift": drift, "credit": credit, "seed": seed}
-    given |= {"horizon": horizon, "season": season}
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    given |= {"season": season}
+    settings = {name: value for name, value in given.items() if value is not None}
     if hindcast:
-        result = hindcasts.hindcast(folder, until, dates=dates, decimal=decimal, **settings)
-        finish(result, out, force, as_json, remarks=[result.description])
+        days_ahead = hindcasts.HORIZON if horizon is None else horizon
+        result = hindcasts.hindcast(folder, until, horizon=days_ahead, dates=dates, decimal=decimal, **settings)
+        finish(result, out, force, as_json, remarks=[WARNING])
         return
     if until is None:
         raise InputError("give --until DATE, the last day to fit to; or --hindcast, to judge many cut-offs.")
-    fitted = fitting.fit_pandemic(folder, until, dates=dates, decimal=decimal, **settings)
-    remarks = [fitted.result.description]
-    finish(fitted.result, out, force, as_json, fitted.summary(), fitted.files(), remarks=remarks, notes=fitted.notes)
+    fitted = fitting.fit_pandemic(folder, until, dates=dates, decimal=decimal, horizon=horizon, **settings)
+    finish(fitted.result, out, force, as_json, fitted.summary(), fitted.files(), remarks=[WARNING], notes=fitted.notes)
