@@ -19,7 +19,7 @@ def test_the_bundled_scenario(cli, open_report):
     text = open_report("run/report.html").inner_text("body")
     assert all(words in text for words in ("unfit to guide real policy", "levels stricter", "Region 8"))
     deaths, gain = (result.metrics[name].value for name in ("deaths", "welfare_gain"))
-    assert f"deaths reach {spoken(round(deaths))} by day 465" in result.answer
+    assert f"deaths reach {spoken(deaths)} by day 465" in result.answer
     assert f"changes by +{spoken(gain, FRACTION)} (95% interval" in result.answer
     assert all(result.meanings[name].label for name in result.metric_names)
 
@@ -27,7 +27,7 @@ def test_the_bundled_scenario(cli, open_report):
 def test_untrained_policies_fail_the_checks():
     result = tatonne.run("pandemic", set={"world.updates": 0, "world.frontier": [], "world.health_priority": 0.1})
     assert "pass" not in [check.verdict for check in result.checks[:2]]
-    assert "changes by -" in result.answer
+    assert "the planner pays nothing" in result.answer
 
 
 def test_a_planner_pays_when_subsidies_move_the_regions_its_way(truth):

@@ -45,7 +45,7 @@ for _name, _metric in _FIGURES.items():
 def answer(result: Result, days: int) -> str:
     """What the learnt policies do over so many days, beside what history did."""
     quote = result.quote
-    deaths, in_history = (spoken(round(result.metrics[name].value, 0)) for name in ("deaths", "deaths_history"))
+    deaths, in_history = (spoken(result.metrics[name].value) for name in ("deaths", "deaths_history"))
     paid = quote("subsidy") if result.metrics["subsidy"].value else "nothing"
     return (
         f"Under the learnt policies, deaths reach {deaths} by day {days:,}, against {in_history} under history's "
