@@ -78,6 +78,7 @@ def test_a_hindcast_judges_each_months_fit_at_one_horizon(cli, tables, open_repo
     rows = tatonne.load("all").tables["cut_offs"]
     assert rows["cut-off"].to_list() == [date(2020, 6, 30), date(2020, 7, 31)]
     assert done.json["metrics"]["trend_error"]["mean"] == pytest.approx(rows["trend_error"].mean())
+    assert done.json["metrics"]["trend_error"]["low"] == 0  # Student's interval for two cut-offs would pass it
     alone = cli(*options, "--until", "2020-07-31", "--members", 1, "--out", "one")
     assert alone.json["median_state_error"] == pytest.approx(rows["median_state_error"][1])
     assert "60 days from 2020-07-31 to 2020-09-29" in tatonne.load("one").answer

@@ -65,7 +65,9 @@ def test_the_report_holds_no_individual(run, open_report):
     stored += [pl.read_parquet(path).write_csv() for path in Path("day").glob("*.parquet")]
     assert not any(word in text for text in stored for word in ("P-901", "TUVALU"))
     assert "TUVALU" in Path("day/types.csv").read_text()
-    assert "NA" in open_report("day/report.html").locator(".xtick").all_text_contents()
+    page = open_report("day/report.html")
+    assert "NA" in page.locator(".xtick").all_text_contents()
+    assert "results in 14 days" in page.inner_text("body")
 
 
 def test_eva_keeps_to_its_window(run):

@@ -1,5 +1,6 @@
 """Judging the fit as a forecaster would: refitted at every month's end, and scored a fixed time later."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from time import perf_counter
@@ -73,6 +74,8 @@ def hindcast(
                 advance(1)
     table = pl.DataFrame(rows).with_columns(lead_over_trend=pl.col("trend_error") - pl.col("median_state_error"))
     means = {name: estimate(table[name].to_numpy()) for name in _MEANINGS}
+    for name in ("median_state_error", "trend_error"):  # an absolute error cannot be negative
+        means[name] = replace(means[name], low=max(means[name].low, 0.0))
     rivals = table.select(
         "cut-off", pl.col("median_state_error").alias("model"), pl.col("trend_error").alias("naive trend")
     )

@@ -68,6 +68,7 @@ def summarise(
     shown = shown.head(_MOST_SHOWN)
     shares = ("prevalence", "low", "high")
     listed = shown.with_columns((pl.col(shares) * 100).round(3)).rename({name: f"{name} (%)" for name in shares})
+    listed = listed.rename({"tests": f"results in {WINDOW_DAYS} days"})
     found = "; ".join(f"{split.trait} {split.value} in {split.country or 'every country'}" for split in splits)
     parts = f"These parts stand out: {found}." if splits else "No region, age or gender stands out."
     panels: tuple[Panel, ...] = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -10,7 +9,7 @@ import jax
 import numpy as np
 from pydantic import Field
 
-from tatonne.core.cores import core_count, spread
+from tatonne.core.cores import spread
 from tatonne.core.progress import Tick
 from tatonne.core.spec import Spec
 from tatonne.core.types import Tree
@@ -37,6 +36,7 @@ _OUTLOOK_MEMORY = 0.8  # a round
 _FIRST_CAP, _CAP_PACE = 0.1, 4  # the cap on rates starts at 10%, and reaches 100% in under a quarter of a stage
 _SEATS_IN_A_ROUND = {"macro": 256, "primitive": 16}
 _FEWEST_EPISODES = 4
+_LIGHTLY_OPTIMISED = {"xla_backend_optimization_level": 1}  # it runs as fast, and compiles in two thirds of the time
 
 
 def _show_nothing() -> None:
@@ -58,6 +58,15 @@ class Training(Spec):
     """Rounds of episodes that no one has trained on, which give the metrics."""
     episodes: Annotated[int, Field(ge=1, le=4096)] | None = None
     """Episodes in a round. By default, enough for 256 workers with macro actions, or 16 with primitive ones."""
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _WorkersInTraining(Trainee):
+    """A trainee whose programs are called from Python, and so can have options of their own."""
+
+    act = jax.jit(Trainee.act, compiler_options=_LIGHTLY_OPTIMISED)
+    updated = jax.jit(Trainee.updated, compiler_options=_LIGHTLY_OPTIMISED)
 
 
 class Rule(NamedTuple):
@@ -126,7 +135,8 @@ class Trainer:
 
     def _cast(self, world: Economies, now: Round, workforce: Workforce, deviants: Workforce | None) -> Cast:
         learner, copies = self.workers.learner(self.economy), world.episodes.count
-        usual = Trainee(learner, learner.own_role, 0, self.economy.workers, copies, learner.state_of(workforce.learner))
+        state = learner.state_of(workforce.learner)
+        usual = _WorkersInTraining(learner, learner.own_role, 0, self.economy.workers, copies, state)
         if deviants is None:
             return Cast(world, (usual,))
         deviant = replace(usual, role=deviant_role(usual.role), count=1, state=learner.state_of(deviants.learner))
@@ -180,14 +190,17 @@ class Trainer:
             legal = self.workers.observe(episodes)["mask"]
             self.workers.step(episodes, np.zeros(legal.shape[:-1], int))
 
-        def update(stage: str) -> None:
-            untrained, now = self.workers.start(self.economy, key_of(self.seed)), self.begin(stage, 0)[1]
+        def update(stage: str, untrained: Workforce) -> None:
+            _, now = self.begin(stage, 0)
             episodes = IdleEpisodes(self.economy, self.batch_size, self.steps)
             world = Economies(episodes, self.workers, untrained.outlook, lambda: (episodes.rates, None))
             self._learnt(self._cast(world, now, untrained, untrained if stage == "deviation" else None), stage, now)
 
-        jobs: list[Callable[[], None]] = [partial(update, "pretraining"), partial(update, "deviation"), kernels]
-        spread(lambda job, stop: job(), jobs, workers=len(jobs) if core_count() > 1 else 1)
+        def updates() -> None:
+            untrained = self.workers.start(self.economy, key_of(self.seed))
+            spread(lambda stage, stop: update(stage, untrained), ["deviation", "pretraining"])
+
+        spread(lambda job, stop: job(), [updates, kernels])
 
     def pretrain(self) -> Workforce:
         """Train workers under random schedules, so that they can answer any."""
