@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sql
 
-from tatonne.agora import Model, build, price_log, traffic
+from tatonne.agora import AgoraError, Model, build, price_log, traffic
 from tatonne.agora.logs import MOST_LINE, Log
+from tatonne.agora.syntax import Parser
 from tests.agora.samples import DOCKS, FERRIES, GRT, message_line, timing_line
 
 QUERIES = [
@@ -148,3 +149,59 @@ def test_a_wrong_password_is_not_shown(postgres_url, cli, password):
     finished = cli("agora", "build", postgres_url.replace("throwaway-secret", password))
     assert finished.refused("password")
     assert "hunter2" not in finished.stderr
+
+
+TEMPLATES = [
+    "{ f(first: N, where: {pool: S, ids: [S, S, N]}) { id } }",
+    "query($n: Int = N, $s: Text = S) { f(first: $n) { id } }",
+    "query($v: Int) { f(first: $v, skip: N) { id } g(name: S) @include(if: true) { id } }",
+    "{ ...F } fragment F on Query { g(name: S) { a(first: N) } }",
+    "{ f(first: N.5) }",
+    "{ f(first: [S]) }",
+    "{ f(first: S) } # S",
+    "query(S: Int) { f }",
+    "{ f(first: $_tatonne0, skip: N) }",
+    '{ g(name: "\\"N", other: """S""") }',
+]
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_queries_that_share_a_template_are_priced_as_each_is_alone(template, tmp_path):
+    model = Model("""
+        query { f(first: 7) } => 1000;
+        query { f(first: $n, where: {ids: ["7", $b, $c]}) } => $n + $c * 3;
+        query { f(first: $n, skip: $m) } when $m > 0 => $n * $m;
+        query { f(first: $n) } => $n;
+        query { g(name: "a: 5") } => 50;
+        query { g(name: $s) } when $s => 5;
+        default => 1;""")
+    numbers, texts = ["7", "0", "-3", "12", "07", "9" * 19], ['"7"', '""', '"a: 5"', '"2.5"']
+    queries = [template.replace("N", n).replace("S", s) for n in numbers for s in texts]
+    lines = [json.dumps({"subgraph": DOCKS, "query": query, "variables": {"v": 4}, "time": 1}) for query in queries]
+    (tmp_path / "log").write_text("\n".join(lines))
+    wei, reasons = [], {}
+    for query in queries:
+        try:
+            wei.append(model.cost(query, '{"v": 4}'))
+        except AgoraError as error:
+            reasons.setdefault(error.kind, error.reason)
+    bill = price_log(model, tmp_path / "log")
+    assert (bill.wei, bill.priced, bill.first_failures) == (sum(wei), len(wei), reasons)
+
+
+def test_pricing_a_log_parses_a_repeated_template_a_few_times_only(tmp_path, monkeypatch):
+    parsed, parse = [], Parser.document
+    monkeypatch.setattr(Parser, "document", lambda parser: parsed.append(parser) or parse(parser))
+    (tmp_path / "log").write_text("".join(timing_line(f'{{ f(first: {n}, id: "{n}") }}') for n in range(100)))
+    assert price_log(Model("query { f(first: $n) } => $n;"), tmp_path / "log").wei == 4950 * GRT
+    assert len(parsed) == 3
+
+
+def test_a_builds_answer_gives_the_time_and_the_cost_of_a_query(tmp_path):
+    lines = timing_line("{ a }", 10), timing_line("{ a b }", 30, deployment=DOCKS)
+    (tmp_path / "log").write_text("".join(lines))
+    result = build(tmp_path / "log", machine_cost=18).result()
+    assert "takes 20 ms to serve and costs 0.0001 GRT" in result.answer
+    assert f"from 10 ms to 30 ms, in {DOCKS}" in result.answer and "the 50% of queries" in result.answer
+    assert all(result.meanings[name].label for name in result.metric_names)
+    assert "Give the machine's cost" in build(tmp_path / "log").result().answer

@@ -95,3 +95,18 @@ def test_mistakes_get_one_message(changes, message):
         tatonne.run(CadcadWorld(**SIR), steps=2, seeds=1, set=changes)
     with pytest.raises(tatonne.InputError, match=message):
         tatonne.run({"world": {"kind": "cadcad", **SIR}}, steps=2, seeds=1, set=changes)
+
+
+def test_the_answer_speaks_first_of_what_moved_and_every_metric_has_a_label():
+    def grow(params, substep, history, state, signals):
+        return "token_price", 2 * state["token_price"]
+
+    blocks = [{"policies": {}, "variables": {"token_price": grow}}]
+    world = CadcadWorld(initial_state={"supply": 5, "token_price": 1}, state_update_blocks=blocks)
+    result = tatonne.run(world, steps=3, seeds=2)
+    assert result.answer == (
+        "The model made 2 runs of 3 steps. Token price ends at 8, and ranges from 2 to 8 in an average run. "
+        "Supply stays at about 5."
+    )
+    assert result.meanings["token_price_min"].label == "lowest token price"
+    assert result.meanings.keys() == set(result.metric_names)

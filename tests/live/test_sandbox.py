@@ -8,6 +8,7 @@ import pytest
 
 import tatonne
 from tatonne.agora import flat_model
+from tatonne.live.sandbox.scoring import answer
 from tatonne.live.sandbox.stack import Stack
 from tatonne.live.sandbox.trial import markets, try_sandbox
 from tatonne.live.venues.graph import REFUSED
@@ -23,7 +24,7 @@ def test_it_earns_nine_tenths_holds_after_writes_stop_and_reports_its_gain(cli, 
     assert min(*scores["while learning"], *scores["after stopping"]) > 0.9
     assert scores["asking nothing"].min() < 0.6
     assert (scores["gain"] < 1.02 / scores["asking nothing"] - 1).all() and result.metrics["gain"].value > 0.1
-    assert cli("sandbox", "--cycles", 2).returncode == 1
+    assert f"earned {result.quote('gain')} more than the old prices" in result.answer
     assert open_report("runs/sandbox/report.html").locator(".verdict.pass").count() == 1
 
 
@@ -36,7 +37,13 @@ def test_with_controls_it_still_earns_nine_tenths_in_all_and_proves_a_gain():
 
 
 async def test_the_sandbox_runs_inside_a_notebooks_own_loop():
-    assert try_sandbox(deployments=2, cycles=3).tables["scores"].height == 2
+    result = try_sandbox(deployments=2, cycles=3)
+    assert result.tables["scores"].height == 2 and "too short for it to learn" in result.answer
+
+
+def test_a_trial_that_fails_its_check_exits_with_1(cli):
+    finished = cli("sandbox", "--cycles", 2)
+    assert finished.returncode == 1 and "too short for it to learn" in finished.stdout
 
 
 @pytest.fixture
@@ -107,3 +114,17 @@ def test_the_sandbox_refuses_a_receipt_one_wei_short_once_the_grace_period_ends(
     assert f"{REFUSED}{{" not in rig.stack.metrics()
     rig.clock.elapsed += 600
     assert (f"{REFUSED}{{" in rig.stack.metrics()) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("cycles", "scores", "words"),
+    [
+        (300, (0.156, 0.988, 0.993), "10 hours of simulated time, the daemon earned 15.6% more than"),
+        (60, (-0.05, 0.7, 0.8), "earned 5% less than the old prices"),
+        (60, (-0.05, 0.7, 0.8), "at the end earn 80%. This trial was too short for it to learn"),
+        (300, (0.1, 0.7, 0.8), "at the end earn 80%. That is short of the 90%"),
+    ],
+)
+def test_the_answer_says_what_was_earned_and_blames_only_a_short_trial_on_its_length(cycles, scores, words):
+    said = answer(cycles, 120 * cycles, *scores)
+    assert words in said and ("too short" in said) == (cycles == 60)

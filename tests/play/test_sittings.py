@@ -34,6 +34,8 @@ def test_people_who_play_as_agents_do_get_the_simulations_metrics_and_verdicts(t
         assert_frame_equal(metrics, simulated.tables["metrics"], rel_tol=1e-4, abs_tol=1e-9)
     assert [check.verdict for check in result.checks] == [check.verdict for check in simulated.checks]
     assert tatonne.load(tmp_path).checks == result.checks
+    figure = simulated.quote(simulated.checks[0].metric)
+    assert f"was {figure} with people, and {figure} with agents alone." in result.answer
     assert not {"links.csv", "access.json"} & {path.name for path in tmp_path.iterdir()}
     assert "Verdicts on people and on agents alone" in open_report(tmp_path / "report.html").inner_text("body")
 
@@ -55,6 +57,9 @@ def test_treatments_come_in_balanced_orders_and_checks_judge_the_people(tmp_path
     times = pl.read_csv(tmp_path / "times.csv", try_parse_dates=True).filter(player="P1")
     assert times["event"].to_list()[:6] == ["connected", "joined", "seated", "ready", "ready", "finished"]
     assert times["time"].is_sorted()
+    assert result.answer.startswith("8 people played in 4 groups, and made 100% of the moves in their seats. As giver")
+    assert "reward was 1.5 a step, against 0.5 for an agent in the same seat, a clear difference." in result.answer
+    assert "“tipped”" in result.answer and tatonne.load(tmp_path).answer == result.answer
 
 
 def test_a_group_whose_people_never_moved_gives_no_verdict(tmp_path):
@@ -63,6 +68,7 @@ def test_a_group_whose_people_never_moved_gives_no_verdict(tmp_path):
     result, _ = played(scenario | {"checks": [GENEROUS | {"at_least": 0}]}, lambda view: None, out=tmp_path)
     assert [check.verdict for check in result.checks] == ["inconclusive"]
     assert "Groups 1, 2, 3 left too many moves to stand-ins" in result.panels[0].note
+    assert result.answer.startswith("Nothing can be said of how people play, because no group finished with enough")
 
 
 def test_tabular_learners_answer_a_person_as_they_would_in_a_match(tmp_path):

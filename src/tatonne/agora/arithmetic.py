@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tatonne.agora.errors import Fault
 from tatonne.agora.values import as_condition, as_number
@@ -38,10 +38,13 @@ def _sign(number: Number) -> float:
 
 def _bits(value: Number | bool) -> int:
     """The length of the longer of a fraction's two parts."""
-    return (abs(value.numerator) | value.denominator).bit_length() if type(value) is Fraction else 0
+    if type(value) is not Fraction:
+        return 0
+    numerator, denominator = value.as_integer_ratio()
+    return (abs(numerator) | denominator).bit_length()
 
 
-def _calculate(operation: Callable[[Any, Any], Any], left: Number, right: Number) -> Number:
+def _calculate(operation: Callable[[Number, Number], Number], left: Number, right: Number) -> Number:
     if operation is operator.truediv and right == 0:
         return _sign(left) * math.inf
     if isinstance(left, float) or isinstance(right, float):
@@ -52,14 +55,19 @@ def _calculate(operation: Callable[[Any, Any], Any], left: Number, right: Number
     return result
 
 
-def _compare(relation: Callable[[Any, Any], bool], left: Number, right: Number) -> bool:
+def _compare(relation: Callable[[object, object], bool], left: Number, right: Number) -> bool:
     """NaN equals itself and is below every number."""
-    return relation(*((False, 0) if side != side else (True, side) for side in (left, right)))
+    return relation(_rank(left), _rank(right))
+
+
+def _rank(number: Number) -> tuple[bool, Number]:
+    is_nan = number != number
+    return (False, 0.0) if is_nan else (True, number)
 
 
 add = partial(_calculate, operator.add)
 _RELATIONS = {"==": "eq", "!=": "ne", ">=": "ge", "<=": "le", ">": "gt", "<": "lt"}
-_OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
+_OPERATIONS: dict[str, Callable[[Number, Number], Number]] = {
     "*": partial(_calculate, operator.mul),
     "/": partial(_calculate, operator.truediv),
     "+": add,
@@ -72,27 +80,27 @@ _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
 
 def evaluate(
     program: Program,
-    captures: Mapping[str, Any],
-    globals: Mapping[str, Any],
+    captures: Mapping[str, object],
+    globals: Mapping[str, object],
     spend: Callable[[int], None] = lambda work: None,
-) -> Any:
-    """The value. `spend` is told of the work as it is done, and may stop it."""
-    stack: list[Any] = []
+) -> Number:
+    """An expression's value, which for a condition is a bool. `spend` is told of the work, and may stop it."""
+    stack: list[Number] = []
     spend(_STEP_WORK * len(program))
     for step in program:
-        if type(step) is str:
+        if isinstance(step, str):
             right = stack.pop()
             if (bits := _bits(stack[-1]) + _bits(right)) > _SHORT_BITS:
                 spend(bits // _BITS_A_UNIT)
             stack[-1] = _OPERATIONS[step](stack[-1], right)
-        elif type(step) is Name:
+        elif isinstance(step, Name):
             stack.append(_look_up(step, captures if step.name in captures else globals))
         else:
             stack.append(step)
     return stack[0]
 
 
-def _look_up(name: Name, values: Mapping[str, Any]) -> Fraction | bool:
+def _look_up(name: Name, values: Mapping[str, object]) -> Fraction | bool:
     if name.name not in values:
         raise Fault(f"{brief('$' + name.name)} is neither a capture nor a global. Give it in the globals")
     try:

@@ -27,6 +27,8 @@ _OWN_BYTES = 200
 
 
 class Settings(Spec):
+    """The options of one `build`, checked."""
+
     machine_cost: NonNegative
     concurrency: Positive
     min_count: Annotated[int, Field(ge=1)]
@@ -35,6 +37,17 @@ class Settings(Spec):
 
 @dataclass(frozen=True)
 class Deployment:
+    """What was measured for one deployment.
+
+    Attributes:
+        queries: How many the logs hold.
+        mean_ms: The mean time to serve one.
+        serving: Its entry in `costs.json`.
+        shapes: Each shape of query, with the one that took the most time in all first.
+        model: The text of its relative cost model.
+        notes: Anything that the model had to leave out.
+    """
+
     queries: int
     mean_ms: float
     serving: ServingCost
@@ -45,7 +58,14 @@ class Deployment:
 
 @dataclass(frozen=True)
 class Build:
-    """`deployments` is by id, with the one that took the most time first."""
+    """What `build` found in the logs.
+
+    Attributes:
+        deployments: Each one's measurements and model by its id, with the one that took the most time first.
+        log: The logs, with their counts of unreadable lines.
+        settings: The options that were given.
+        notes: Whatever was left out, and why.
+    """
 
     deployments: dict[str, Deployment]
     log: Log
@@ -73,10 +93,30 @@ def build(
     min_count: int = 1,
     max_bytes: int = MOST_MODEL_BYTES,
 ) -> Build:
-    """Read log files or database URLs.
+    """Measure what each deployment's queries cost to serve, and write a relative cost model for each.
 
-    The machine costs `machine_cost` GRT an hour and runs `concurrency` queries at once. `manual` is a model whose
-    statements go first, or a folder with one `<deployment>.agora` for each deployment that needs any.
+    The cost of a query is `machine_cost` × its mean hours ÷ `concurrency`.
+
+    Args:
+        logs: One or more log files, plain or gzip, or URLs of AutoAgora's database.
+        machine_cost: What the serving machine costs, in GRT an hour.
+        concurrency: How many queries it runs at once when it is busy.
+        manual: A model whose statements go first, or a folder with a `DEPLOYMENT.agora` for each that needs any.
+        min_count: A shape that was seen less often gets no statement of its own.
+        max_bytes: The largest size of a model. It keeps the shapes with the most total time that fit.
+
+    Returns:
+        The measurements and the models. Nothing is written to disk.
+
+    Raises:
+        InputError: If the logs hold no timed query.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tatonne import agora
+        >>> _ = Path("queries.log").write_text('{"subgraph": "QmExample", "query": "{ pools { id } }", "time": 20}')
+        >>> agora.build("queries.log", machine_cost=18).deployments["QmExample"].mean_ms
+        20.0
     """
     with explained():
         settings = Settings(

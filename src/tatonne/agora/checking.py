@@ -20,6 +20,15 @@ MOST_SURPRISES = 200
 
 
 class Finding(NamedTuple):
+    """One warning about a model.
+
+    Attributes:
+        topic: The kind of trouble.
+        line: Where it is, counted from 1.
+        column: Counted from 1 as well.
+        message: What is wrong, in words.
+    """
+
     topic: Literal["precedence", "unreachable", "fails", "globals", "no default", "size"]
     line: int
     column: int
@@ -28,26 +37,43 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Review:
+    """What `check` found in a model, and how today's indexer-agent and gateway would read it."""
+
     error: AgoraError | None
     """Why the model does not compile, if it does not."""
     findings: tuple[Finding, ...]
+    """The warnings, in the order of the text."""
     statements: int
+    """How many the model has."""
     agent_accepts: bool
+    """Whether indexer-agent would store it."""
     gateway_fee: int
-    """Wei per request."""
+    """The wei that the gateway would take each request to cost."""
 
 
 def check(model: str, globals: str = "") -> Review:
-    """Review a model's text. One that does not compile still gets the agent's and the gateway's reading."""
+    """Find a model's errors and surprises.
+
+    Args:
+        model: The model's text.
+        globals: Its global values, as the text of a JSON object.
+
+    Returns:
+        The review. A model that does not compile raises nothing: its review holds the error.
+
+    Example:
+        >>> from tatonne import agora
+        >>> [finding.topic for finding in agora.check("default => 6 / 2 * 3;").findings]
+        ['precedence']
+    """
     today = agent_accepts(model), gateway_fee(model)
     try:
         compiled = Model(model, globals)
     except AgoraError as error:
         return Review(error, (), 0, *today)
     findings = [*_surprises(compiled), *unreachable(compiled), *_failures(compiled), *_whole_model(compiled)]
-    return Review(
-        None, tuple(sorted(findings, key=lambda found: (found.line, found.column))), len(compiled.statements), *today
-    )
+    findings.sort(key=lambda found: (found.line, found.column))
+    return Review(None, tuple(findings), len(compiled.statements), *today)
 
 
 def _surprises(model: Model) -> Iterator[Finding]:
@@ -59,7 +85,7 @@ def _surprises(model: Model) -> Iterator[Finding]:
 def _constant(program: Program | None) -> bool | None:
     """A condition's value, if it depends on no capture and no global."""
     try:
-        return True if program is None else evaluate(program, {}, {})
+        return program is None or bool(evaluate(program, {}, {}))
     except Fault:
         return None
 

@@ -18,7 +18,14 @@ Kind = Literal[
 
 
 class AgoraError(InputError):
-    """`kind` is upstream's name for the failure. `line` and `column` count from 1, where there is a place."""
+    """A model that does not compile, or a query that has no price. Each argument is also an attribute.
+
+    Args:
+        kind: The Agora library's own name for the failure, such as "QueryNotCosted".
+        reason: What is wrong, in words.
+        line: Where in the text, counted from 1, if the failure has a place.
+        column: Counted from 1 as well.
+    """
 
     def __init__(self, kind: Kind, reason: str, line: int | None = None, column: int | None = None) -> None:
         place = f"line {line}, column {column}: " if line else ""
@@ -41,4 +48,5 @@ class Fault(Exception):
 
 
 def line_and_column(text: str, offset: int) -> tuple[int, int]:
+    """Where a character stands in a text, with both counted from 1."""
     return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)

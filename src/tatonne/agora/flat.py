@@ -14,12 +14,26 @@ _FLOAT = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infi
 
 
 def agent_accepts(model_text: str) -> bool:
-    """Whether indexer-agent would store this text. It also stores `default=>1;`, which is not valid Agora."""
+    """Tell whether indexer-agent would store a model. It also stores `default=>1;`, which is not valid Agora.
+
+    Args:
+        model_text: The model, exactly as it would be sent.
+
+    Returns:
+        True only for `default => x;` with a plain decimal x.
+    """
     return _AGENT_FORM.fullmatch(model_text) is not None
 
 
 def gateway_fee(model_text: str) -> int:
-    """The wei that the gateway takes a request to cost: the float after the first `default`, or 0 if unreadable."""
+    """Read a model as the gateway does, which looks only at the number after the first `default`.
+
+    Args:
+        model_text: Any text, valid Agora or not.
+
+    Returns:
+        The wei that the gateway takes a request to cost, or 0 if it finds no number.
+    """
     amount, semicolon, _ = model_text.partition("default")[2].partition("=>")[2].partition(";")
     if not semicolon or not _FLOAT.fullmatch(amount.strip()):
         return 0
@@ -27,10 +41,21 @@ def gateway_fee(model_text: str) -> int:
 
 
 def flat_model(price_grt: float) -> str:
-    """The model for a flat price, written so that the gateway's receipt cannot fall a wei short.
+    """Write the model for a flat price, such that the gateway's receipt cannot fall a wei short.
 
     The gateway works in floats and indexer-service is exact. A hair under N wei reads as N in the first and
     N - 1 in the second, which leaves room for the wei that the gateway can lose in dividing by its budget.
+
+    Args:
+        price_grt: The price of a query, in GRT.
+
+    Returns:
+        A model that indexer-agent accepts.
+
+    Example:
+        >>> from tatonne import agora
+        >>> agora.gateway_fee(agora.flat_model(0.00002))
+        20000000000000
     """
     if not 0 <= price_grt <= _MOST_PRICE:
         raise InputError(f"a price of {price_grt} GRT cannot be posted. Give one from 0 to {_MOST_PRICE:g}.")

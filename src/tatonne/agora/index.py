@@ -6,9 +6,8 @@ that the statement needs. Adding a mask for each feature of the field carries ju
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 from tatonne.agora.errors import Fault
 from tatonne.agora.request import Request
@@ -17,6 +16,8 @@ from tatonne.agora.values import Variable
 
 _FULL = 128
 _MOST_MASK_BYTES = 2**25
+_FEW = 3
+"""So few statements are tried sooner than a field's features are found."""
 
 
 class _Features:
@@ -71,7 +72,7 @@ class _Features:
             pass
         self.hazards.add(parent)
 
-    def _value(self, value: Any, path: str) -> None:
+    def _value(self, value: object, path: str) -> None:
         if not self._add(path):
             return
         if self._request:
@@ -79,8 +80,8 @@ class _Features:
                 self.hazards.add(path)
                 return
             value = self._request.resolved(value)
-        if type(value) in (dict, list):
-            for key, item in value.items() if type(value) is dict else enumerate(value):
+        if isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 self._value(item, f"{path}:{key}")
         elif type(value) is not Variable:
             value = value + 0.0 if type(value) is float else value  # -0.0 matches 0.0
@@ -102,6 +103,11 @@ class Index:
                 for path in [f".{pattern.name}"] if unusual else features.found:
                     self._users[path].append(place)
                     start[place] -= 1
+        self._defaults = [place for place, pattern in enumerate(patterns) if pattern is None]
+        self._by_name: dict[str, list[int]] = defaultdict(list)
+        for place, pattern in enumerate(patterns):
+            if pattern is not None:
+                self._by_name[pattern.name].append(place)
         self._start = int.from_bytes(start)
         self._full = int.from_bytes(bytes([_FULL]) * self._size)
         self._mask = lru_cache(maxsize=_MOST_MASK_BYTES // (self._size + 64))(self._make_mask)
@@ -112,8 +118,14 @@ class Index:
             mask[place] = 1
         return int.from_bytes(mask)
 
-    def candidates(self, field: Field, request: Request) -> Iterator[int]:
-        """In order, the places of all statements that could match the field or fail in trying."""
+    def candidates(self, field: Field, request: Request) -> Iterable[int]:
+        """In order, the places of all statements that could match the field or fail in trying, and perhaps others."""
+        namesakes = self._by_name.get(field.name, [])
+        if len(namesakes) + len(self._defaults) <= _FEW:
+            return sorted(namesakes + self._defaults)
+        return self._by_features(field, request)
+
+    def _by_features(self, field: Field, request: Request) -> Iterator[int]:
         features = _Features(field, request, self._users.__contains__)
         chosen = sum(map(self._mask, features.found), self._start) & self._full
         for path in features.hazards:

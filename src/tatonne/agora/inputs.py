@@ -19,10 +19,12 @@ def text_or_file(given: str) -> tuple[str, str]:
 
 
 def in_grt(wei: int) -> str:
+    """An amount of wei as an exact decimal number of GRT."""
     whole, part = divmod(wei, WEI_PER_GRT)
     return f"{whole}.{part:018d}".rstrip("0").rstrip(".")
 
 
 def one_line(statement: Statement, width: int = 160) -> str:
+    """A statement's text on one line, with its middle cut out if it is longer than `width`."""
     text = "".join(filter(str.isprintable, " ".join(statement.text.split())))
     return text if len(text) <= width else f"{text[: width - 45]} … {text[-42:]}"

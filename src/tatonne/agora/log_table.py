@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sql
 from pydantic_core import from_json, to_json
@@ -18,6 +17,8 @@ _LOGS = sql.table(
     "query_logs", *map(sql.column, ("subgraph", "query_hash", "timestamp", "query_time_ms", "query_variables"))
 )
 _SKELETONS = sql.table("query_skeletons", sql.column("hash"), sql.column("query"))
+_LONGEST_QUERY = 86_400
+"""Seconds. A table of many months is read in one statement."""
 _PLACEHOLDER = re.compile(r"\$_([0-9]{1,6})\b")
 
 
@@ -28,7 +29,7 @@ def read_table(address: str) -> Iterator[Entry | None]:
     if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
         raise InputError(f"{shown}: there is no such file.")
     try:
-        with connect(address, read_only=True, longest_query=86_400).connect() as connection:
+        with connect(address, read_only=True, longest_query=_LONGEST_QUERY).connect() as connection:
             yield from _entries(connection.execution_options(yield_per=10_000))
     except sql.exc.SQLAlchemyError as error:
         cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
@@ -45,7 +46,7 @@ def _entries(connection: sql.Connection) -> Iterator[Entry | None]:
     # A query with several root fields left untimed rows that share a timestamp.
     untimed = rows.add_columns(logs.timestamp).where(logs.query_time_ms.is_(None))
     in_order = connection.execute(untimed.order_by(logs.subgraph, logs.timestamp))
-    for _, parts in groupby(in_order, lambda row: (row[0], row[-1])):
+    for _, parts in groupby(in_order, lambda row: (row.subgraph, row.timestamp)):
         yield _entry(list(parts))
 
 
@@ -55,16 +56,16 @@ def _renamed(skeleton: str, part: int) -> tuple[str, list[int]]:
     return _PLACEHOLDER.sub(rf"$_\1_{part}", skeleton), places
 
 
-def _entry(rows: Sequence[Any]) -> Entry | None:
+def _entry(rows: Sequence[sql.Row]) -> Entry | None:
     operations = []
-    variables: dict[str, Any] = {}
+    variables: dict[str, object] = {}
     try:
         for part, row in enumerate(rows):
-            operation, places = _renamed(row[1], part)
-            values = dict(enumerate(from_json(row[2] or "null") or ()))
+            operation, places = _renamed(row.query, part)
+            values = dict(enumerate(from_json(row.query_variables or "null") or ()))
             operations.append(operation)
             variables |= {f"_{place}_{part}": values.get(place) for place in places}
-        ms = None if rows[0][3] is None else float(rows[0][3])
-        return rows[0][0].strip(), " ".join(operations), to_json(variables).decode(), ms
+        ms = None if rows[0].query_time_ms is None else float(rows[0].query_time_ms)
+        return rows[0].subgraph.strip(), " ".join(operations), to_json(variables).decode(), ms
     except (ValueError, TypeError):
         return None

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import from_json, to_json
 
@@ -46,7 +45,8 @@ class Log:
     def __iter__(self) -> Iterator[Entry]:
         for source in self.sources:
             for entry in self._table(str(source)) if "://" in str(source) else self._file(Path(source)):
-                if entry[0] in _STATUS:
+                deployment, _, _, _ = entry
+                if deployment in _STATUS:
                     self.other_lines += 1
                 else:
                     yield entry
@@ -142,10 +142,11 @@ def _read_line(line: str) -> list[Entry]:
     deployment, _, _ = tail.partition("subgraph_id: ")[2].partition(",")
     if not query:
         raise ValueError
-    return [(deployment.rstrip(), query, variables, float(head.partition("query_time_ms: ")[2].partition(",")[0]))]
+    ms, _, _ = head.partition("query_time_ms: ")[2].partition(",")
+    return [(deployment.rstrip(), query, variables, float(ms))]
 
 
-def _read_json(value: Any) -> list[Entry]:
+def _read_json(value: object) -> list[Entry]:
     """Each log service has its own name for the field that holds the line, so every field is searched."""
     if isinstance(value, str):
         return _read_line(value) if _TIMING in value or (_PAID in value and value.startswith("{")) else []
@@ -163,7 +164,7 @@ def _read_json(value: Any) -> list[Entry]:
     return next(filter(None, found), [])
 
 
-def _entry(deployment: Any, query: Any, variables: Any, ms: Any) -> Entry:
+def _entry(deployment: object, query: object, variables: object, ms: object) -> Entry:
     if not (isinstance(deployment, str) and isinstance(query, str)):
         raise TypeError
     variables = variables if isinstance(variables, str) else to_json(variables).decode()

@@ -1,7 +1,5 @@
 """Whether a statement's pattern matches a field of a query."""
 
-from typing import Any
-
 from tatonne.agora.errors import Fault
 from tatonne.agora.request import Request
 from tatonne.agora.syntax import Field, Fragment, Selection, Spread
@@ -13,7 +11,7 @@ class Matcher:
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.captures: dict[str, Any] = {}
+        self.captures: dict[str, object] = {}
 
     def field(self, pattern: Field, field: Field) -> bool:
         if pattern.name != field.name:
@@ -46,18 +44,19 @@ class Matcher:
             return self._any(pattern, self.request.contents(selection))
         if selection.on is None:
             return self._any(pattern, selection.selections)
-        same_type = isinstance(pattern, Fragment) and pattern.on == selection.on
-        return same_type and self._all(pattern.selections, selection.selections)  # type: ignore[union-attr]
+        if not isinstance(pattern, Fragment) or pattern.on != selection.on:
+            return False
+        return self._all(pattern.selections, selection.selections)
 
-    def _value(self, wanted: Any, value: Any) -> bool:
+    def _value(self, wanted: object, value: object) -> bool:
         value = self.request.resolved(value)
         if type(wanted) is Variable:
             self.captures[wanted.name] = value
             return True
         if type(wanted) is not type(value):
             return False
-        if type(wanted) is list:
+        if isinstance(wanted, list) and isinstance(value, list):
             return len(wanted) == len(value) and all(map(self._value, wanted, value))
-        if type(wanted) is dict:
+        if isinstance(wanted, dict) and isinstance(value, dict):
             return all(key in value and self._value(item, value[key]) for key, item in wanted.items())
         return wanted == value

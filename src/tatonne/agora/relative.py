@@ -12,6 +12,8 @@ _LEAST_MS = 0.1  # Logs round down to whole milliseconds, and no query is free.
 
 @dataclass
 class ShapeCost:
+    """How often one shape of query was seen, and how long it took."""
+
     shape: Shape
     count: int = 0
     """How often it was a root field."""

@@ -1,10 +1,9 @@
 """A query with its variables: directives, fragments and the root fields that Agora charges for."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from tatonne.agora.errors import AgoraError, Fault
-from tatonne.agora.syntax import Directives, Field, Fragment, Parser, Selection, Spread
+from tatonne.agora.syntax import Directives, Document, Field, Fragment, Parser, Selection, Spread
 from tatonne.agora.values import MOST_TEXT, Variable, read_object
 from tatonne.core.errors import brief
 
@@ -12,17 +11,28 @@ MOST_SELECTIONS = 100_000
 MOST_DEPTH = 150
 MOST_COMPARISONS = 5_000_000
 _VALUE_SIZE = 0.1  # As a share of a selection.
+_CHARACTERS_A_VALUE = 100  # A long string counts as several values.
 
 
 class Request:
-    """A parsed query. Its fragments and variables are known to expand to a finite tree of bounded size."""
+    """A parsed query. Its fragments and variables are known to expand to a finite tree of bounded size.
 
-    def __init__(self, query: str, variables: str = "") -> None:
+    Args:
+        query: GraphQL text.
+        variables: JSON text.
+        template: The query's parsed template, which saves parsing the query itself.
+        literals: The values of the variables that the template has in the place of literals.
+    """
+
+    def __init__(
+        self, query: str, variables: str = "", template: Document | None = None, literals: Mapping[str, object] = {}
+    ) -> None:
         self.variables = read_object(variables, "variables", "FailedToParseVariables")
+        self.variables |= literals
         if len(query) > MOST_TEXT:
             raise AgoraError("FailedToParseQuery", f"the query is over the limit of {MOST_TEXT:,} characters")
         try:
-            self.operations, self.fragments = Parser(query).document()
+            self.operations, self.fragments = template or Parser(query).document()
         except Fault as fault:
             raise fault.placed("FailedToParseQuery", query) from None
         self._comparisons = 0
@@ -66,20 +76,23 @@ class Request:
         for name, arguments in directives:
             if name not in ("skip", "include"):
                 raise Fault(f"Agora knows only the directives skip and include, not {brief(name)}")
-            switch = self.resolved(arguments[0][1]) if [key for key, _ in arguments] == ["if"] else None
+            has_only_if = [key for key, _ in arguments] == ["if"]
+            switch = self.resolved(dict(arguments)["if"]) if has_only_if else None
             if not isinstance(switch, bool):
                 raise Fault(f"@{name} needs one argument, `if`, that is true or false")
             if switch == (name == "skip"):
                 return True
         return False
 
-    def supplies(self, value: Any) -> bool:
-        return type(value) is not Variable or value.name in self.variables
+    def supplies(self, value: object) -> bool:
+        return not isinstance(value, Variable) or value.name in self.variables
 
-    def resolved(self, value: Any) -> Any:
-        if not self.supplies(value):
+    def resolved(self, value: object) -> object:
+        if not isinstance(value, Variable):
+            return value
+        if value.name not in self.variables:
             raise Fault(f"the variable {brief(value.name)} was not supplied, and Agora ignores default values")
-        return self.variables[value.name] if type(value) is Variable else value
+        return self.variables[value.name]
 
     def spend(self, comparisons: int) -> None:
         """Work grows with the model's size times the query's, so the limits on size alone do not bound it."""
@@ -105,8 +118,9 @@ class Request:
                 raise AgoraError("QueryInvalid", f"the fragment {brief(selection.name)} is cyclic: it spreads itself")
             size += sum(_size(value, self._variable_sizes) for _, value in getattr(selection, "arguments", ()))
             size += len(selection.directives)
-            size += 1 + below[0]
-            height = max(height, 1 + below[1])
+            size_below, height_below = below
+            size += 1 + size_below
+            height = max(height, 1 + height_below)
         if depth + height > MOST_DEPTH:
             raise AgoraError("QueryInvalid", f"fragments nest deeper than the limit of {MOST_DEPTH}")
         if size > MOST_SELECTIONS:
@@ -114,15 +128,28 @@ class Request:
         return size, height
 
 
-def _size(value: Any, variable_sizes: dict[str, float]) -> float:
-    if type(value) in (dict, list):
-        items = value.values() if type(value) is dict else value
+def _size(value: object, variable_sizes: dict[str, float]) -> float:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
         return _VALUE_SIZE + sum(_size(item, variable_sizes) for item in items)
     if type(value) is Variable:
         return variable_sizes.get(value.name, _VALUE_SIZE)
-    return _VALUE_SIZE * (1 + len(value) // 100 if type(value) is str else 1)
+    return _VALUE_SIZE * (1 + len(value) // _CHARACTERS_A_VALUE if type(value) is str else 1)
 
 
 def root_fields(query: str, variables: str = "") -> int:
-    """How many times Agora charges for this query."""
+    """Count a query's top-level fields. Agora charges once for each.
+
+    Args:
+        query: GraphQL text.
+        variables: The query's variables, as the text of a JSON object.
+
+    Returns:
+        How many there are in all its operations, leaving out any that a directive skips.
+
+    Example:
+        >>> from tatonne import agora
+        >>> agora.root_fields("{ swaps { id } pools { id } }")
+        2
+    """
     return sum(1 for _ in Request(query, variables).root_fields())

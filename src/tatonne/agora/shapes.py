@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import count, groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tatonne.agora.errors import AgoraError, Fault
 from tatonne.agora.request import Request
@@ -21,6 +21,8 @@ _LABEL = attrgetter("label")
 
 
 class Shape(NamedTuple):
+    """A field, an argument or a fragment, with the shapes of all that is inside it."""
+
     label: str
     """`name` for a field, `name:` for an argument or an object's key, `... on Type` for an inline fragment."""
     parts: tuple["Shape", ...]
@@ -86,11 +88,11 @@ def _selections(selections: Iterable[Selection], request: Request, room: int) ->
             yield Shape(f"... on {selection.on}", inside)
 
 
-def _pairs(value: Any, request: Request, room: int) -> tuple[Shape, ...]:
+def _pairs(value: object, request: Request, room: int) -> tuple[Shape, ...]:
     if not request.supplies(value):
         return (Shape(_UNSUPPLIED, ()),)
     value = request.resolved(value)
-    if type(value) is not dict or not room:
+    if not isinstance(value, dict) or not room:
         return ()
     return _distinct(Shape(f"{key}:", _pairs(value[key], request, room - 1)) for key in value if NAME.fullmatch(key))
 

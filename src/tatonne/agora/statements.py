@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tatonne.agora.arithmetic import Program
 from tatonne.agora.errors import AgoraError, Fault
@@ -22,6 +22,8 @@ _EXPONENT = re.compile(r"(?<=[0-9])[eE][-+]?[0-9]")
 
 
 class Statement(NamedTuple):
+    """One rule of a model: which fields it matches, on what condition, and at what price."""
+
     pattern: Field | None
     """None for `default`."""
     condition: Program | None
@@ -33,6 +35,7 @@ class Statement(NamedTuple):
 
 
 def read_statements(text: str) -> list[Statement]:
+    """A model's statements in order, or an `AgoraError` that gives the place of the first mistake."""
     if len(text) > MOST_MODEL_BYTES or len(text.encode(errors="replace")) > MOST_MODEL_BYTES:
         raise AgoraError("DocumentParseError", f"the model is over the limit of {MOST_MODEL_BYTES:,} bytes")
     try:
@@ -121,7 +124,7 @@ def _captures(selection: Selection) -> Iterator[str]:
         yield from _captures(inner)
 
 
-def _variables(value: Any) -> Iterator[str]:
+def _variables(value: object) -> Iterator[str]:
     if isinstance(value, Variable):
         yield value.name
     elif isinstance(value, list | dict):

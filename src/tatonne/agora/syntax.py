@@ -5,7 +5,7 @@ graphql-core accepts another dialect (wider integers, deeper nesting, more escap
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from tatonne.agora.errors import Fault
 from tatonne.agora.values import Enum, Variable
@@ -28,11 +28,13 @@ _ESCAPES = {'"': '"', "\\": "\\", "/": "/", "b": "\x10", "f": "\f", "n": "\n", "
 _CONSTANTS = {"true": True, "false": False, "null": None}
 
 Item = TypeVar("Item")
-Arguments = tuple[tuple[str, Any], ...]
+Arguments = tuple[tuple[str, object], ...]
 Directives = tuple[tuple[str, Arguments], ...]
 
 
 class Field(NamedTuple):
+    """A field of a query or of a pattern. Its alias is dropped, since Agora ignores it."""
+
     name: str
     arguments: Arguments
     directives: Directives
@@ -48,6 +50,8 @@ class Fragment(NamedTuple):
 
 
 class Spread(NamedTuple):
+    """The use of a named fragment, as in `...Name`."""
+
     name: str
     directives: Directives
 
@@ -56,9 +60,15 @@ Selection = Field | Fragment | Spread
 
 
 class Operation(NamedTuple):
+    """A query, a mutation or a subscription."""
+
     kind: str
     directives: Directives
     selections: tuple[Selection, ...]
+
+
+Document = tuple[list[Operation], dict[str, Fragment]]
+"""A query's operations, and its fragments by name."""
 
 
 class Parser:
@@ -75,7 +85,7 @@ class Parser:
         """Where the token in hand starts."""
         return self._found.end() - len(self.token)
 
-    def document(self) -> tuple[list[Operation], dict[str, Fragment]]:
+    def document(self) -> Document:
         operations: list[Operation] = []
         fragments: dict[str, Fragment] = {}
         while self.token or not (operations or fragments):
@@ -135,12 +145,12 @@ class Parser:
             self._name()
         self._take("!")
 
-    def _pair(self, constant: bool = False) -> tuple[str, Any]:
+    def _pair(self, constant: bool = False) -> tuple[str, object]:
         name = self._name()
         self._expect(":")
         return name, self._value(constant)
 
-    def _value(self, constant: bool) -> Any:
+    def _value(self, constant: bool) -> object:
         if self.token == "[":
             return list(self._several("[", lambda: self._value(constant), "]", may_be_empty=True))
         if self.token == "{":
@@ -152,7 +162,7 @@ class Parser:
         self._advance()
         return value
 
-    def _scalar(self) -> Any:
+    def _scalar(self) -> object:
         token = self.token
         if self._kind == "name":
             return _CONSTANTS[token] if token in _CONSTANTS else Enum(token)

@@ -6,7 +6,6 @@ A value is None, a bool, int, float, str, list or dict, an `Enum` or a `Variable
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 from pydantic_core import from_json
 
@@ -20,15 +19,19 @@ NUMBER = re.compile(r"(-?[0-9]+)(?:\.([0-9]+))?")
 
 @dataclass(frozen=True, slots=True)
 class Enum:
+    """A bare word as a value, such as `desc`."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class Variable:
+    """A `$name`: a variable in a query, and a capture in a pattern."""
+
     name: str
 
 
-def read_object(text: str, what: str, kind: Kind) -> dict[str, Any]:
+def read_object(text: str, what: str, kind: Kind) -> dict[str, object]:
     """The variables or globals in a JSON text."""
     if len(text) > MOST_TEXT:
         raise AgoraError(kind, f"the {what} are over the limit of {MOST_TEXT:,} characters")
@@ -41,7 +44,7 @@ def read_object(text: str, what: str, kind: Kind) -> dict[str, Any]:
     return found or {}
 
 
-def _narrowed(value: Any) -> Any:
+def _narrowed(value: object) -> object:
     """Upstream reads a JSON integer beyond 32 bits as a float."""
     if type(value) is dict:
         return {key: _narrowed(item) for key, item in value.items()}
@@ -60,7 +63,8 @@ def read_number(found: re.Match[str]) -> Fraction:
     return int(found[1]) + Fraction(int(decimals), 10 ** len(decimals))
 
 
-def as_number(value: Any) -> Fraction:
+def as_number(value: object) -> Fraction:
+    """A value where arithmetic needs it. Null is 0, true is 1, and text must spell a decimal number."""
     if value is None or isinstance(value, int):
         return Fraction(value or 0)
     if isinstance(value, str) and (found := NUMBER.fullmatch(value)):
@@ -69,7 +73,8 @@ def as_number(value: Any) -> Fraction:
     raise Fault(f"{brief(value)} is not a number to Agora{remedy if isinstance(value, float) else ''}")
 
 
-def as_condition(value: Any) -> bool:
+def as_condition(value: object) -> bool:
+    """A value where a condition needs it. Null, 0, empty text and an empty list are false."""
     if isinstance(value, float | Enum | Variable):
         raise Fault(f"{brief(value)} is neither true nor false to Agora")
     return isinstance(value, dict) or bool(value)

@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
+from typer.models import OptionInfo
 
 if TYPE_CHECKING:
     from tatonne.live.settings import Settings
@@ -20,8 +21,9 @@ _SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://")
 """For a service named `postgres`, Kubernetes gives every pod POSTGRES_PORT=tcp://..., which is no setting of ours."""
 
 
-def option(help: str, *flags: str, **more: Any) -> Any:
-    return Option(*flags, help=help, show_default=False, **more)
+def option(help: str, *flags: str, metavar: str | None = None, hidden: bool = False) -> OptionInfo:
+    """An option whose help gives its default, since `Settings` and not the command holds that."""
+    return Option(*flags, help=help, show_default=False, metavar=metavar, hidden=hidden)
 
 
 def settings_from(context: Context) -> "Settings":
@@ -52,9 +54,11 @@ def state_from(context: Context) -> str:
     given |= {name: value for name, value in context.params.items() if name in given and value is not None}
     path = given.pop("config")
     written = Settings.written_in(path) if path else {}
-    chosen: dict[str, Any] = written | {name: value for name, value in given.items() if value is not None}
+    chosen = written | {name: value for name, value in given.items() if value is not None}
     with explained():
-        return Settings(**{name: chosen[name] for name in _STATE_SETTINGS if name in chosen}).state_location
+        return Settings.model_validate(
+            {name: chosen[name] for name in _STATE_SETTINGS if name in chosen}
+        ).state_location
 
 
 def _from_environment(flags: Iterable[str]) -> str | None:

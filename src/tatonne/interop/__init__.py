@@ -1,14 +1,12 @@
 """Meeting other libraries: our worlds as PettingZoo and Gymnasium environments, and cadCAD's models as our worlds."""
 
-from typing import Any
-
 from tatonne.core.errors import InputError
 from tatonne.core.lazy import exports
 
 _load, __dir__, __all__ = exports(__name__, __file__)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     try:
         return _load(name)
     except ModuleNotFoundError as error:

@@ -1,15 +1,20 @@
 """The two environments. A seed gives the world the same draws as that seed does in the engine."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import gymnasium
 import numpy as np
 import pettingzoo
 from gymnasium.utils import EzPickle
+from jaxtyping import ArrayLike
 
 from tatonne.core.errors import InputError
 from tatonne.interop.seats import OpenSeats
+from tatonne.interop.spaces import Observation
+
+Info = dict[str, object]
+"""The metrics of one step, by name."""
 
 
 def _require_no_rendering(render_mode: str | None) -> None:
@@ -17,7 +22,7 @@ def _require_no_rendering(render_mode: str | None) -> None:
         raise InputError(f"render_mode = {render_mode!r}: these environments draw nothing. Leave it out, or give None.")
 
 
-def _seed(seed: Any, draws: np.random.Generator) -> int:
+def _seed(seed: int | None, draws: np.random.Generator) -> int:
     return int(draws.integers(2**32) if seed is None else seed)
 
 
@@ -29,23 +34,26 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
         agents: In place of the scenario's. They decide the number of seats, in a world that lets them.
         steps: After so many, an episode is cut off. By default, the scenario's.
         set: Changes to the scenario, by path.
-        render_mode: Only None.
+        render_mode: Only None, since nothing is drawn.
 
     Example:
-        >>> environment = ParallelEnv("fair-gateway")
-        >>> observations, _ = environment.reset(seed=0)
+        >>> from tatonne.interop import ParallelEnv
+        >>> auction = {"world": {"kind": "auction", "bidders": 2}, "agents": [{"kind": "random", "count": 2}]}
+        >>> observations, _ = ParallelEnv(auction).reset(seed=0)
+        >>> list(observations)
+        ['bidder_0', 'bidder_1']
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"name": "tatonne_v0", "render_modes": []}
+    metadata: ClassVar[dict[str, object]] = {"name": "tatonne_v0", "render_modes": []}
     render_mode = None
 
     def __init__(
         self,
-        scenario: Any,
-        agents: Any = None,
+        scenario: object,
+        agents: Sequence[object] | None = None,
         *,
         steps: int | None = None,
-        set: Mapping[str, Any] | None = None,
+        set: Mapping[str, object] | None = None,
         render_mode: str | None = None,
     ) -> None:
         _require_no_rendering(render_mode)
@@ -64,12 +72,14 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
     def close(self) -> None:
         self._seats.close()
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+    def reset(self, seed: int | None = None, options: object = None) -> tuple[dict[str, Observation], dict[str, Info]]:
         self._seeds = self._seeds if seed is None else np.random.default_rng(seed)
         self.agents = list(self.possible_agents)
         return self._seats.reset(_seed(seed, self._seeds)), {name: {} for name in self.agents}
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+    def step(
+        self, actions: Mapping[str, ArrayLike]
+    ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]]:
         names, turn = self.agents, self._seats.step(actions)
         self.agents = [] if turn.terminated or turn.truncated else names
         ends = dict.fromkeys(names, turn.terminated), dict.fromkeys(names, turn.truncated)
@@ -79,22 +89,33 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
 class GymEnv(gymnasium.Env, EzPickle):
     """One seat of a world as a Gymnasium environment. The scenario's other agents act, but do not learn.
 
-    It takes the arguments of `ParallelEnv`, and `seat`, which is by default the first. Learners in the other seats are
-    trained once, when the environment is made.
+    Learners in the other seats are trained once, when the environment is made.
+
+    Args:
+        scenario: A bundled scenario's name, a TOML file, a dict or a world.
+        agents: In place of the scenario's. They decide the number of seats, in a world that lets them.
+        seat: The one to play, such as `seller_0`. By default, the first.
+        steps: After so many, an episode is cut off. By default, the scenario's.
+        set: Changes to the scenario, by path.
+        render_mode: Only None, since nothing is drawn.
 
     Example:
-        >>> environment = GymEnv("fixed-rivals", seat="seller_0")
+        >>> from tatonne.interop import GymEnv
+        >>> auction = {"world": {"kind": "auction", "bidders": 2}, "agents": [{"kind": "random", "count": 2}]}
+        >>> environment = GymEnv(auction, seat="bidder_1")
         >>> observation, _ = environment.reset(seed=0)
+        >>> observation in environment.observation_space
+        True
     """
 
     def __init__(
         self,
-        scenario: Any,
-        agents: Any = None,
+        scenario: object,
+        agents: Sequence[object] | None = None,
         *,
         seat: str | None = None,
         steps: int | None = None,
-        set: Mapping[str, Any] | None = None,
+        set: Mapping[str, object] | None = None,
         render_mode: str | None = None,
     ) -> None:
         _require_no_rendering(render_mode)
@@ -107,10 +128,16 @@ class GymEnv(gymnasium.Env, EzPickle):
     def close(self) -> None:
         self._seats.close()
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: object = None) -> tuple[Observation, Info]:
         super().reset(seed=None if seed is None else int(seed))
         return self._seats.reset(_seed(seed, self.np_random))[self._seat], {}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, Info]:
         turn = self._seats.step({self._seat: action})
-        return turn.observations[self._seat], turn.rewards[self._seat], turn.terminated, turn.truncated, turn.metrics
+        return (
+            turn.observations[self._seat],
+            turn.rewards[self._seat],
+            turn.terminated,
+            turn.truncated,
+            dict(turn.metrics),
+        )

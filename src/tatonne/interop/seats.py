@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gymnasium import Space
+from jaxtyping import ArrayLike
 
 from tatonne.core.cores import is_forked
 from tatonne.core.errors import InputError, suggest
@@ -12,20 +13,23 @@ from tatonne.core.plan import Experiment
 from tatonne.core.processes import OtherProcess
 from tatonne.engine.driven import Driven
 from tatonne.interop import spaces
+from tatonne.interop.spaces import Observation
 from tatonne.scenario.reading import read
 from tatonne.training.running import fitted, trained
 
 
 class Turn(NamedTuple):
-    observations: dict[str, Any]
+    """What one step gave the open seats, by name, and whether the episode ended or was cut off."""
+
+    observations: dict[str, Observation]
     rewards: dict[str, float]
     terminated: bool
     truncated: bool
-    metrics: dict[str, Any]
+    metrics: Mapping[str, object]
 
 
 class _Seats:
-    def __init__(self, scenario: Any, changes: Mapping[str, Any], seat: str | None, every_seat: bool) -> None:
+    def __init__(self, scenario: object, changes: Mapping[str, object], seat: str | None, every_seat: bool) -> None:
         plan = read(scenario, {key: value for key, value in changes.items() if value is not None}).cases[0].plan
         if not (every_seat or isinstance(plan.world, Experiment) or sum(group.count for group in plan.agents) < 2):
             plan = trained(replace(plan, seeds=1))
@@ -36,7 +40,7 @@ class _Seats:
             raise InputError(f"no seat {seat!r}. {suggest(seat, run.seats)}")
         self._names = list(run.seats) if every_seat else [seat or next(iter(run.seats))]
 
-    def _seen(self) -> dict[str, Any]:
+    def _seen(self) -> dict[str, Observation]:
         places = {name: self._run.seats[name] for name in self._names}
         seen = self._run.last_observations
         return {name: spaces.observation_of(seen[role.name], place) for name, (role, place) in places.items()}
@@ -46,11 +50,11 @@ class _Seats:
         run = self._run
         return observations, {name: spaces.action_space(run.plan.world, run.seats[name][0]) for name in self._names}
 
-    def reset(self, seed: int) -> dict[str, Any]:
+    def reset(self, seed: int) -> dict[str, Observation]:
         self._run.reset(seed)
         return self._seen()
 
-    def step(self, actions: Mapping[str, Any]) -> Turn:
+    def step(self, actions: Mapping[str, ArrayLike]) -> Turn:
         run = self._run
         rewards, metrics = run.step(actions)
         own = {name: rewards[name] for name in self._names}
@@ -61,11 +65,11 @@ _served: list[_Seats] = []
 """In a process that plays for a forked one."""
 
 
-def _serve(*settings: Any) -> None:
-    _served[:] = [_Seats(*settings)]
+def _serve(scenario: object, changes: Mapping[str, object], seat: str | None, every_seat: bool) -> None:
+    _served[:] = [_Seats(scenario, changes, seat, every_seat)]
 
 
-def _ask(method: str, *arguments: Any) -> Any:
+def _ask(method: str, *arguments: object) -> object:
     return getattr(_served[0], method)(*arguments)
 
 
@@ -76,13 +80,13 @@ class OpenSeats:
     """
 
     def __init__(
-        self, scenario: Any, changes: Mapping[str, Any], seat: str | None = None, every_seat: bool = False
+        self, scenario: object, changes: Mapping[str, object], seat: str | None = None, every_seat: bool = False
     ) -> None:
         self._settings = scenario, changes, seat, every_seat
         self._here = None if is_forked() else _Seats(*self._settings)
         self._elsewhere: OtherProcess | None = None
 
-    def _call(self, method: str, *arguments: Any) -> Any:
+    def _call(self, method: str, *arguments: object) -> Any:
         if not is_forked():
             return getattr(self._here, method)(*arguments)
         if self._elsewhere is None:
@@ -99,8 +103,8 @@ class OpenSeats:
         """Each seat's observation space, and each one's action space."""
         return self._call("spaces")
 
-    def reset(self, seed: int) -> dict[str, Any]:
+    def reset(self, seed: int) -> dict[str, Observation]:
         return self._call("reset", seed)
 
-    def step(self, actions: Mapping[str, Any]) -> Turn:
+    def step(self, actions: Mapping[str, ArrayLike]) -> Turn:
         return self._call("step", actions)

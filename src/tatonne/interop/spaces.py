@@ -1,19 +1,22 @@
 """A role's observations and actions, in Gymnasium's terms."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 
-from tatonne.core.contracts import Discrete, Role, field_of
+from tatonne.core.contracts import Discrete, Role, World, field_of
+from tatonne.core.types import Tree
 from tatonne.engine.baselines import usual_range
 from tatonne.learners.features import numbers_in
+
+Observation = np.ndarray | dict[str, np.ndarray]
+"""A flat vector; or, where a role has a mask, a dict of the `observation` and its `action_mask`."""
 
 _LARGEST = np.finfo(np.float32).max
 _FARTHEST_ACTION = 1e6  # trainers refuse a space with no bounds
 
 
-def action_space(world: Any, role: Role) -> spaces.Space:
+def action_space(world: World, role: Role) -> spaces.Space:
+    """The space of one seat's actions. A continuous one covers the range in which learners usually search."""
     actions = role.actions
     if isinstance(actions, Discrete):
         many = np.full(actions.shape, actions.choices)
@@ -31,7 +34,7 @@ def _inside(bound: np.ndarray, towards: np.ndarray) -> np.ndarray:
     return np.where(is_outside, np.nextafter(rounded, towards.astype(np.float32)), rounded)
 
 
-def observation_of(observations: Any, seat: int) -> Any:
+def observation_of(observations: Tree, seat: int) -> Observation:
     """One seat's observation as a flat vector, with 0 for what is not known, and beside it any action mask."""
     mask = field_of(observations, "mask")
     leaves = [np.asarray(leaf)[seat].ravel() for _, leaf in numbers_in(observations)] or [np.zeros(1)]
@@ -40,7 +43,8 @@ def observation_of(observations: Any, seat: int) -> Any:
     return vector if mask is None else {"observation": vector, "action_mask": np.array(mask[seat], np.int8)}
 
 
-def observation_space(example: Any) -> spaces.Space:
+def observation_space(example: Observation) -> spaces.Space:
+    """The space of observations that are shaped like this one."""
     if isinstance(example, dict):
         mask = spaces.Box(0, 1, example["action_mask"].shape, np.int8)
         return spaces.Dict(observation=observation_space(example["observation"]), action_mask=mask)

@@ -27,12 +27,13 @@ from tatonne.live.venues.webhook import Webhook
 
 
 def new_session(settings: Settings) -> aiohttp.ClientSession:
+    """An HTTP client whose requests have the settings' time limit."""
     return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=settings.timeout))
 
 
 @contextmanager
 def database_errors(settings: Settings, what: str) -> Iterator[None]:
-    """At the start, a database that cannot be reached is bad input."""
+    """Turn a database that cannot be reached into an `InputError`, as befits a command that is starting."""
     try:
         yield
     except (SQLAlchemyError, OSError) as error:
@@ -41,7 +42,7 @@ def database_errors(settings: Settings, what: str) -> Iterator[None]:
 
 @asynccontextmanager
 async def sole_writer(settings: Settings) -> AsyncIterator[Store]:
-    """The state, locked; and on this machine the venue too, against a daemon with some other state."""
+    """Open the state and lock it. On this machine the venue is locked too, against a daemon with another state."""
     store, target = Store(settings.state_location), settings.indexer_agent_mgmt_endpoint or settings.webhook
     with ExitStack() as held:
         try:
@@ -62,7 +63,10 @@ def build_venue(
     mark: int | None,
     posted: Mapping[str, float | None],
 ) -> Venue:
-    """`mark` signs prices on The Graph. `posted` is what an earlier run left at a metered service."""
+    """The place where the daemon sells: The Graph, or a metered service.
+
+    `mark` signs prices on The Graph. `posted` is what an earlier run left at a metered service.
+    """
     if settings.counter:
         webhook = Webhook(session, settings, clock) if settings.webhook else None
         source = _source(settings, session, metered.counters_of(settings), signs=[])

@@ -5,6 +5,8 @@ import time
 
 
 class Clock:
+    """Real time, as the daemon reads it and waits for it."""
+
     def now(self) -> float:
         """Seconds that never jump."""
         return time.monotonic()
@@ -22,7 +24,7 @@ class Clock:
 
 
 class SimulatedClock(Clock):
-    """Moves only while someone sleeps on it, `speed` times faster than real time. Runs on it repeat exactly."""
+    """A clock that moves only while someone sleeps on it, `speed` times faster than real time."""
 
     def __init__(self, speed: float = float("inf")) -> None:
         self.speed, self.elapsed, self.epoch = speed, 0.0, time.time()

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 from tatonne.core.errors import InputError, brief, located, suggest
 from tatonne.core.files import read_text
@@ -20,7 +19,7 @@ _SHORT_NAMES = {
 _PATHS = ("state", "costs", "manual_entry_path")
 
 
-def read_config(path: Path, keys: Collection[str], product_keys: Collection[str]) -> dict[str, Any]:
+def read_config(path: Path, keys: Collection[str], product_keys: Collection[str]) -> dict[str, object]:
     """The file's settings under their full names. Paths in it start from its own folder."""
     text = read_text(path, _MOST_BYTES)
     with located(path):
@@ -41,9 +40,9 @@ def read_config(path: Path, keys: Collection[str], product_keys: Collection[str]
     return settings
 
 
-def _named(table: Mapping[str, Any], keys: Collection[str], short_names: Mapping[str, str]) -> dict[str, Any]:
+def _named(table: Mapping[str, object], keys: Collection[str], short_names: Mapping[str, str]) -> dict[str, object]:
     """An unknown key's value is not quoted, since it may be a password."""
-    named: dict[str, Any] = {}
+    named: dict[str, object] = {}
     for written, value in table.items():
         key = short_names.get(_plain(written), _plain(written))
         if key not in keys:

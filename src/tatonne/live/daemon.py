@@ -1,7 +1,7 @@
 """The cycle: post prices together, let them settle, measure one window, learn, and save."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -16,7 +16,8 @@ from tatonne.live.settings import Settings
 from tatonne.live.state import store as storage
 from tatonne.live.state.locks import BusyError
 from tatonne.live.state.orders import Orders
-from tatonne.live.state.store import Changes, Row, Store
+from tatonne.live.state.rows import Report, Timing, Window
+from tatonne.live.state.store import Changes, Store
 from tatonne.live.venues.venue import Reading, Venue
 
 Answer = TypeVar("Answer")
@@ -27,8 +28,10 @@ _RETRY_AFTER = 30.0
 _LATE = 3
 """A cycle is overdue once it has taken so many times as long as it could."""
 _REQUESTS = 4
-"""That a cycle may have to wait for, one after another."""
+"""The most requests that a cycle may have to wait for, one after another."""
 _MOST_NAMED = 3
+_DRIFT_SECONDS, _DRIFT_SHARE = 1, 0.1
+"""How far the date may part from the steady clock within a window, before it counts as a jump."""
 
 
 class StateError(Exception):
@@ -43,7 +46,7 @@ class _Moment(NamedTuple):
 
 
 class Daemon:
-    """Keeps time and keeps the state. The `portfolio` knows the products and their prices."""
+    """Runs the cycles and saves the state. Its `portfolio` knows the products and their prices."""
 
     def __init__(self, settings: Settings, rules: Rules, opener: Opener, venue: Venue, store: Store, clock: Clock):
         self.settings, self.venue, self.store, self.clock = settings, venue, store, clock
@@ -55,7 +58,7 @@ class Daemon:
         self._secrets = settings.secrets()
         self._state_problem = self._meter_problem = ""
         self._orders = Orders()
-        self._unsaved: list[Row] = []
+        self._unsaved: list[Window] = []
         self._last_read: _Moment | None = None
         self._window_is_open = False
         """Whether the last reading can open the next window, since no price has changed."""
@@ -140,13 +143,14 @@ class Daemon:
         await self.portfolio.refresh()
 
         seconds = self._last_read.now - opened.now
-        if abs(self._last_read.date - opened.date - seconds) > 1 + seconds / 10:
+        drift = abs(self._last_read.date - opened.date - seconds)
+        if drift > _DRIFT_SECONDS + _DRIFT_SHARE * seconds:
             reading = reading._replace(window={}, interruption="the clock jumped, or this machine slept")
         if reading.interruption:
             self._meter_problem = f"the last window was not measured: {reading.problem or reading.interruption}"
         self.cycle += 1
-        window = {"cycle": self.cycle, "time": opened.date, "seconds": seconds}
-        self._unsaved += self.portfolio.learn(window, posted, reading)
+        timing = Timing(cycle=self.cycle, time=opened.date, seconds=seconds)
+        self._unsaved += self.portfolio.learn(timing, posted, reading)
         self._window_is_open = not reading.interruption and posted == self.portfolio.prices_in_force()
         await self._save()
         for problem in self.problems:
@@ -191,7 +195,7 @@ class Daemon:
         for row in rows:
             self.portfolio.products[row["name"]].base_cycle = row["base_cycle"]
 
-    def report(self, has_stopped: bool = False) -> Mapping[str, object]:
+    def report(self, has_stopped: bool = False) -> Report:
         """The daemon as a whole, for `tatonne status` and the page."""
         settings = self.settings
         return {

@@ -17,6 +17,7 @@ def is_deployment(name: str) -> bool:
 
 
 def as_hex(deployment: str) -> str:
+    """A deployment's id in the `0x...` form, from either form."""
     if re.fullmatch(r"0x[0-9a-fA-F]{64}", deployment):
         return deployment.lower()
     if is_deployment(deployment):
@@ -26,6 +27,7 @@ def as_hex(deployment: str) -> str:
 
 @lru_cache(maxsize=2**15)
 def as_qm(deployment: str) -> str:
+    """A deployment's id in the `Qm...` form, from either form."""
     return base58.b58encode(_SHA_256 + bytes.fromhex(as_hex(deployment)[2:])).decode()
 
 

@@ -9,6 +9,7 @@ log = logging.getLogger("tatonne.live")
 
 
 def redact(text: str, secrets: Collection[str]) -> str:
+    """The text with stars in the place of each secret."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
@@ -33,6 +34,7 @@ class _Formatter(logging.Formatter):
 
 
 def configure(level: str, as_json: bool, secrets: Collection[str]) -> None:
+    """Send the daemon's log to standard error."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json, secrets))
     log.handlers, log.propagate = [handler], False

@@ -37,9 +37,19 @@ def pause(*products: str, state: State = DEFAULT_STATE) -> list[str]:
 
 
 def pin(product: str, price: float, state: State = DEFAULT_STATE) -> str:
-    """Hold a product at a price within its bounds, until `resume`. Returns its name, as the daemon spells it."""
+    """Hold a product at a price until `resume`. Measuring goes on.
+
+    Args:
+        product: Its name.
+        price: The price, which must lie between its floor and its ceiling.
+        state: The daemon's SQLite file or PostgreSQL URL.
+
+    Returns:
+        The product's name, as the daemon spells it.
+    """
     with _editing(state) as (reader, ledgers):
-        ledger = ledgers[name := name_in(ledgers, product)]
+        name = name_in(ledgers, product)
+        ledger = ledgers[name]
         if ledger.floor is None or ledger.ceiling is None or ledger.purpose == "left alone":
             raise InputError(f"{name} is left alone, so it cannot be pinned. {ledger.note or ledger.problem}")
         if not ledger.floor <= price <= ledger.ceiling:
@@ -49,12 +59,21 @@ def pin(product: str, price: float, state: State = DEFAULT_STATE) -> str:
 
 
 def resume(*products: str, state: State = DEFAULT_STATE) -> list[str]:
-    """End a pause, a pin, or a stay at the old price after a proved loss. The arguments are those of `pause`."""
+    """Let the daemon price again: after a pause, a pin, or a return to the old price because of a proved loss.
+
+    Args:
+        products: Their names. With none, it resumes them all.
+        state: The daemon's SQLite file or PostgreSQL URL.
+
+    Returns:
+        The names, as the daemon spells them.
+    """
     with _editing(state) as (reader, ledgers):
         names = [name_in(ledgers, written) for written in products]
         if not names:
             reader.connection.execute(delete(orders).where(orders.c.kind != "approve"))
-        cycle = (reader.daemon().get("report") or {}).get("cycle", 0)
+        report = reader.report()
+        cycle = report["cycle"] if report else 0
         _place(reader, dict.fromkeys(names or [EVERYTHING], Order("resume", cycle=cycle)))
     return names
 

@@ -4,20 +4,20 @@ import json
 from collections.abc import Mapping
 from decimal import Decimal
 from string import Template
-from typing import Any
 
 ONE_PRODUCT = {"product", "price", "cents"}
 PLACEHOLDERS = ONE_PRODUCT | {"prices"}
 
 
-def placeholders(template: Any) -> set[str]:
+def placeholders(template: object) -> set[str]:
     """The names that a template's keys and strings use."""
     return set(Template(json.dumps(template)).get_identifiers())
 
 
-def fill(template: Any, values: Mapping[str, Any]) -> Any:
+def fill(template: object, values: Mapping[str, object]) -> object:
     """A string that is just `$name` becomes the value itself. `${name}`, or one among other text, is spelt out.
 
+    >>> from tatonne.live.placeholders import fill
     >>> fill({"amount": "$price", "note": "now ${price}"}, {"price": 0.00002})
     {'amount': 2e-05, 'note': 'now 0.00002'}
     """
@@ -30,11 +30,11 @@ def fill(template: Any, values: Mapping[str, Any]) -> Any:
     return values[template[1:]] if template[:1] == "$" and template[1:] in values else _spelt_out(template, values)
 
 
-def _spelt_out(text: str, values: Mapping[str, Any]) -> str:
+def _spelt_out(text: str, values: Mapping[str, object]) -> str:
     return Template(text).safe_substitute({name: _as_text(value) for name, value in values.items()})
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, float):
         return f"{Decimal(repr(value)):f}"
     return value if isinstance(value, str) else json.dumps(value)

@@ -1,18 +1,18 @@
 """Everything on sale at a venue: keeping the list, choosing prices, and seeing that they are posted."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from tatonne.live.clock import Clock
 from tatonne.live.logs import log, redact
 from tatonne.live.products import choice
 from tatonne.live.products.ledger import Purpose
 from tatonne.live.products.opening import Opener
-from tatonne.live.products.product import Product, Row, is_same_price
+from tatonne.live.products.product import Product, is_same_price
 from tatonne.live.products.terms import Rules
 from tatonne.live.requests import ServiceError
 from tatonne.live.settings import Settings
 from tatonne.live.state.orders import Order, Orders
+from tatonne.live.state.rows import Timing, Window
 from tatonne.live.state.store import Saved
 from tatonne.live.venues.venue import Author, Listing, Reading, Sales, Venue
 
@@ -23,7 +23,7 @@ _UNSEEN = "its series vanished from the metrics, so its last window was not meas
 
 
 class Portfolio:
-    """The daemon calls its methods in about the order in which they stand here, and saves the state between them."""
+    """All the products on sale. The daemon calls its methods in about this order, and saves the state between them."""
 
     def __init__(self, settings: Settings, rules: Rules, opener: Opener, venue: Venue, clock: Clock) -> None:
         self._settings, self._rules, self._opener, self._venue, self._clock = settings, rules, opener, venue, clock
@@ -192,16 +192,16 @@ class Portfolio:
             return None
         if product.ledger.purpose is Purpose.PINNED:
             return product.chosen
-        return (
-            product.listing.price if choice.is_at_rest(product) or self._settings.approve else choice.fall_back(product)
-        )
+        if choice.is_at_rest(product) or self._settings.approve:
+            return product.listing.price
+        return choice.fall_back(product)
 
     def add_revenue(self, takings: Mapping[str, Sales], prices: Mapping[str, float | None] | None = None) -> None:
         for name in takings.keys() & self.products:
             product = self.products[name]
             product.add_revenue(takings[name], product.listing.price if prices is None else prices[name])
 
-    def learn(self, window: Mapping[str, Any], posted: Mapping[str, float | None], reading: Reading) -> list[Row]:
+    def learn(self, timing: Timing, posted: Mapping[str, float | None], reading: Reading) -> list[Window]:
         """Give every product its window, and return the rows for the journal."""
         now, rows = self.prices_in_force(), []
         others_sell = any(sales.queries > sales.refused for sales in reading.window.values())
@@ -209,9 +209,7 @@ class Portfolio:
             sales, product.window_problem = reading.window.get(name), ""
             # If someone else changed the price meanwhile, there is no telling what sold at which.
             price = posted[name] if name in self._listings and is_same_price(posted[name], now[name]) else None
-            rows.append(
-                product.learn({**window, "price": price}, sales, not reading.interruption, self._settings.longest_hold)
-            )
+            rows.append(product.learn(timing, price, sales, not reading.interruption, self._settings.longest_hold))
             if product.is_refusing(others_sell):
                 product.window_problem = _REFUSING
             elif sales is None and product.pricer and name in self._listings and not reading.interruption:

@@ -23,8 +23,14 @@ _GRACE_SECONDS = 60
 def serve(settings: Settings) -> list[str]:
     """Price until SIGINT or SIGTERM, or for `settings.cycles`, and then leave prices that have sold.
 
+    Args:
+        settings: Where to post prices, where to count sales, and within which limits.
+
     Returns:
         Whatever was wrong when it stopped, such as a probe that could not be replaced. Empty if all was well.
+
+    Raises:
+        InputError: If the settings name no venue or no source of counts, or another daemon has the state.
     """
 
     async def main() -> list[str]:

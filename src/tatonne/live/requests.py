@@ -24,7 +24,7 @@ class StatusError(ServiceError):
         self.retry_after = float(retry_after) if retry_after.isdecimal() else 0.0
 
 
-async def fetch(session: aiohttp.ClientSession, method: str, url: Any, **request: Any) -> bytes:
+async def fetch(session: aiohttp.ClientSession, method: str, url: str, **request: Any) -> bytes:
     """A whole answer with a 2xx status, within the session's time limit. Redirects would leak headers, so fail."""
     try:
         async with session.request(method, url, allow_redirects=False, **request) as response:

@@ -19,10 +19,10 @@ _NOTE = "`tatonne restore` has handed it back."
 
 
 def restore(settings: Settings) -> tuple[list[str], dict[str, str]]:
-    """Put back the prices that the daemon found. Stop it first.
+    """Put back the prices that the daemon found. Stop it first. A price that someone has set since is kept.
 
-    A price that someone has set since is kept. `settings.only` and `settings.exclude` narrow it, and
-    `settings.dry_run` changes nothing.
+    Args:
+        settings: Those that the daemon had. `only` and `exclude` narrow it, and with `dry_run` nothing is changed.
 
     Returns:
         The products restored, and the cause for each that still has the daemon's price.
@@ -32,11 +32,12 @@ def restore(settings: Settings) -> tuple[list[str], dict[str, str]]:
 
 
 def restore_in_detail(settings: Settings) -> Restoration:
-    """The same, with what was put back and what was kept."""
+    """Do what `restore` does, and say what was put back and what was kept."""
 
     async def main() -> Restoration:
         if settings.dry_run:
-            return (await _put_back(settings))[0]
+            done, _ = await _put_back(settings)
+            return done
         async with sole_writer(settings) as store:
             done, ledgers = await _put_back(settings)
             ended = [*done.restored, *done.kept]
@@ -54,7 +55,7 @@ def restore_in_detail(settings: Settings) -> Restoration:
 
 async def _put_back(settings: Settings) -> tuple[Restoration, dict[str, Ledger]]:
     with opened(settings.state_location) as state:
-        touched, ledgers, mark = state.originals(), state.ledgers(), state.daemon().get("mark")
+        touched, ledgers, mark = state.originals(), state.ledgers(), state.mark()
     if any(is_deployment(name) == bool(settings.counter) for name in touched):
         raise InputError("this state is of another venue. Give the --agent or the --counter that `tatonne serve` had.")
     rules = Rules(settings)

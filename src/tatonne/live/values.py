@@ -4,19 +4,21 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, JsonValue
 
 from tatonne.core.errors import InputError
+
+Other = TypeVar("Other")
 
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$([A-Z_][A-Z0-9_]*)\b")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
-def seconds_in(value: Any) -> Any:
-    """Read `90`, `500ms`, `2m`, `1h` or `7d`."""
+def seconds_in(value: Other | str) -> Other | float:
+    """Read `90`, `500ms`, `2m`, `1h` or `7d` as seconds. Anything but text is passed on."""
     if not isinstance(value, str):
         return value
     if written := re.fullmatch(r"\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(ms|s|m|h|d|)\s*", value.lower()):
@@ -24,18 +26,18 @@ def seconds_in(value: Any) -> Any:
     raise ValueError("write seconds, or a time such as 500ms, 2m or 1h")
 
 
-def _texts(value: Any) -> list[str]:
+def _texts(value: object) -> list[str]:
     texts = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("write text, or a list of texts")
-    return list(texts)
+    return list(map(str, texts))
 
 
-def _items(value: Any) -> list[str]:
+def _items(value: object) -> list[str]:
     return [item.strip() for text in _texts(value) for item in text.split(",") if item.strip()]
 
 
-def _pairs(value: Any) -> Any:
+def _pairs(value: object) -> object:
     if isinstance(value, dict):
         return value
     if not all("=" in item for item in _items(value)):
@@ -43,7 +45,7 @@ def _pairs(value: Any) -> Any:
     return dict(item.split("=", 1) for item in _items(value))
 
 
-def read_headers(value: Any) -> dict[str, str]:
+def read_headers(value: object) -> dict[str, str]:
     """A table, or lines of `Name: value`, with `$VARIABLE` taken from the environment. No message quotes a value."""
     if isinstance(value, Mapping):
         pairs = [(str(name), str(text)) for name, text in value.items()]
@@ -63,7 +65,7 @@ def _from_environment(reference: re.Match[str]) -> str:
     return value
 
 
-def _json(value: Any) -> Any:
+def _json(value: object) -> JsonValue:
     try:
         return json.loads(value if isinstance(value, str) else json.dumps(value))
     except (ValueError, TypeError, RecursionError) as error:
@@ -74,5 +76,5 @@ Duration = Annotated[float, BeforeValidator(seconds_in), Field(ge=0, le=7 * 86_4
 Items = Annotated[tuple[str, ...], BeforeValidator(_items)]
 Prices = Annotated[dict[str, Annotated[float, Field(ge=0)]], BeforeValidator(_pairs)]
 Headers = Annotated[dict[str, str], Field(repr=False)]
-Json = Annotated[Any, BeforeValidator(_json), Field(repr=False)]
+Json = Annotated[object, BeforeValidator(_json), Field(repr=False)]
 Secret = Annotated[str | None, Field(repr=False)]

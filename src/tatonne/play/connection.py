@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from aiohttp import WSMsgType, web
 from pydantic import ValidationError
@@ -45,7 +44,7 @@ class Allowance:
 
 
 class Connection:
-    """Sending only puts a message in a queue, so a slow browser holds up no game."""
+    """One browser's connection. Sending only queues a message, so a slow browser holds up no game."""
 
     def __init__(self, referee: Referee, player: Player, allowance: Allowance) -> None:
         self._referee, self._player, self._allowance = referee, player, allowance
@@ -55,7 +54,7 @@ class Connection:
         self._unsent: asyncio.Queue[bytes | int] = asyncio.Queue()
         self._is_closing = False
 
-    def send(self, message: Mapping[str, Any]) -> None:
+    def send(self, message: Mapping[str, object]) -> None:
         if self._unsent.qsize() >= _MOST_UNSENT:
             self.close(TOO_SLOW)
         elif not self._is_closing:

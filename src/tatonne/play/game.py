@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import jax
 import numpy as np
+from jax.tree_util import PyTreeDef
 
 from tatonne.core.contracts import Discrete, Role
+from tatonne.core.types import Tree
 from tatonne.engine.driven import Driven
 from tatonne.engine.ledger import Ledger, segment_edges
 from tatonne.engine.tabulate import Books
+from tatonne.play.moves import Action
 from tatonne.play.pages.generic import Fields
 from tatonne.play.treatments import Treatment
 
+Shown = TypeVar("Shown")
 Maker = Literal["person", "held", "stand-in"]
 """Who made the move in a person's seat. A held one is that of someone who was there, in real time, and did nothing."""
 OWN: tuple[Maker, ...] = ("person", "held")
@@ -23,7 +27,7 @@ class Choice(NamedTuple):
     """What fills a person's seat for one step."""
 
     made_by: Maker
-    action: Any = None
+    action: Action | None = None
     """None for the stand-in, which chooses within the step."""
     seconds: float | None = None
     """How long the person took."""
@@ -34,12 +38,12 @@ class Step(NamedTuple):
 
     at: float
     """Unix time."""
-    actions: list[Any]
+    actions: list[Action | None]
     """None for a slow role whose earlier action still held."""
     rewards: list[float]
     choices: Mapping[str, Choice]
     """By seat, for the people who were due to move."""
-    noted: Mapping[str, Mapping[str, list[Any]]]
+    noted: Mapping[str, Mapping[str, list[float]]]
     """By role and name, what each seat had observed."""
 
 
@@ -58,7 +62,7 @@ class Game:
         self.earned_in_person = dict(self.earned)
         self.numbers = {name: number for number, name in enumerate(treatment.seats)}
         self._roles: list[Role] = list(treatment.plan.world.roles())
-        self.last_move: dict[str, Any] = {}
+        self.last_move: dict[str, Action | None] = {}
         self._makers: dict[str, Maker] = {}
         self._driven = Driven(treatment.played, learning=True)
         self._driven.reset(seed)
@@ -69,7 +73,7 @@ class Game:
         plan = treatment.plan
         self._ledger = Ledger(plan.steps, plan.record, kept=np.zeros(1, int))
         self._edges = set(segment_edges(plan.steps, plan.record).tolist())
-        self._sums, self._summed_from = dict[str, Any](), 0
+        self._sums, self._summed_from = dict[str, np.ndarray](), 0
         self._enter()
 
     @property
@@ -85,12 +89,12 @@ class Game:
         """Whether the role moves in the coming step."""
         return self._driven.now % role.every == 0
 
-    def shown(self, seat: str) -> dict[str, Any]:
+    def shown(self, seat: str) -> dict[str, object]:
         """What the person in a seat may see now."""
         role, place, _ = self.treatment.seats[seat]
         return self.visible(role, self.treatment.page.show(role, self.fields[role.name], place))
 
-    def visible(self, role: Role, by_name: Mapping[str, Any]) -> dict[str, Any]:
+    def visible(self, role: Role, by_name: Mapping[str, Shown]) -> dict[str, Shown]:
         """Without the observations that an empty label hides."""
         labels = self.treatment.wordings[role.name].observations
         return {name: value for name, value in by_name.items() if labels.get(name) != ""}
@@ -104,8 +108,9 @@ class Game:
         """Play one step. Agents play every seat that has no action here."""
         due = [self.is_due(role) for role in self._roles]
         noted = {role.name: self.treatment.page.noted(role, self.fields[role.name]) for role in self._roles}
-        rewards, flows = self._driven.step({seat: each.action for seat, each in choices.items() if each.made_by in OWN})
-        actions: list[Any] = []
+        own = {seat: np.asarray(choice.action) for seat, choice in choices.items() if choice.made_by in OWN}
+        rewards, flows = self._driven.step(own)
+        actions: list[Action | None] = []
         for role, is_due in zip(self._roles, due, strict=True):
             played = np.reshape(self._driven.actions[role.name], (role.count, -1) if role.actions.shape else -1)
             actions += played.tolist() if is_due else [None] * role.count
@@ -146,13 +151,13 @@ class Game:
         self._sums, self._summed_from = {}, self.now
 
 
-def _fields(observations: Any) -> Fields:
+def _fields(observations: Tree) -> Fields:
     leaves, structure = jax.tree.flatten(observations)
     return dict(zip(_names(structure), map(np.asarray, leaves), strict=True))
 
 
 @lru_cache(maxsize=256)
-def _names(structure: Any) -> list[str]:
+def _names(structure: PyTreeDef) -> list[str]:
     """Dotted paths, such as `supply.stock`. A bare array is `observation`."""
     paths = jax.tree.leaves_with_path(jax.tree.unflatten(structure, range(structure.num_leaves)))
     return [jax.tree_util.keystr(path, simple=True, separator=".") or "observation" for path, _ in paths]

@@ -24,7 +24,7 @@ class Unwritable(InputError):
         super().__init__(f"{path}: cannot write there: {cause.strerror}. Mend that, and resume the sitting.")
 
 
-def first_line(heading: Mapping[str, Any]) -> str:
+def first_line(heading: Mapping[str, object]) -> str:
     """All of a journal in which nothing has happened yet."""
     return json.dumps({"format": FORMAT, **heading}) + "\n"
 
@@ -56,7 +56,7 @@ class Journal:
                 self._file.seek(-len(line), os.SEEK_CUR)
                 self._file.truncate()
 
-    def append(self, event: Mapping[str, Any]) -> None:
+    def append(self, event: Mapping[str, object]) -> None:
         """After this, the event outlives the process."""
         try:
             self._file.write(to_json(event, inf_nan_mode="null") + b"\n")

@@ -1,7 +1,7 @@
 """What a player may send, and which moves are legal."""
 
 from math import prod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
@@ -12,6 +12,9 @@ MOST_ACTION_NUMBERS = 500
 MOST_COMMENT_CHARACTERS = 1000
 LARGEST = 1e9
 """Where an action has no bound. A world in float32 can still square this, so no one's move spoils another's reward."""
+
+Action = float | list[float]
+"""A move: one number, or a flat list of them for a role whose action has a shape."""
 
 
 class Refused(Exception):
@@ -27,16 +30,20 @@ class _Message(BaseModel):
 
 
 class Join(_Message):
+    """A player has read the general instructions, and enters the lobby."""
+
     type: Literal["join"]
 
 
 class Ready(_Message):
+    """A player has read the instructions for one part of the sitting."""
+
     type: Literal["ready"]
     part: int
 
 
 class Move(_Message):
-    """It names the step that the player was looking at, so that one sent twice or too late is known."""
+    """A player's action. It names the step that they were looking at, so a late or repeated move is known."""
 
     type: Literal["move"]
     part: int
@@ -45,6 +52,8 @@ class Move(_Message):
 
 
 class Finish(_Message):
+    """A player leaves, perhaps with a comment."""
+
     type: Literal["finish"]
     comment: Annotated[str, Field(max_length=MOST_COMMENT_CHARACTERS)] = ""
 
@@ -66,13 +75,13 @@ def filled(role: Role, number: float) -> list[float]:
     return [number] * prod(role.actions.shape)
 
 
-def legal_action(role: Role, action: float | list[float], mask: np.ndarray | None) -> Any:
+def legal_action(role: Role, action: Action, mask: np.ndarray | None) -> Action:
     """A move as it is stored: one number, or a flat list for a role whose action has a shape.
 
     Raises:
         Illegal: If it is outside the role's actions, or this seat's `mask` rules it out.
     """
-    numbers: list[Any] = action if isinstance(action, list) else [action]
+    numbers: list[float] = action if isinstance(action, list) else [action]
     if len(numbers) != prod(role.actions.shape):
         raise Illegal(f"A move here is {prod(role.actions.shape)} number(s), not {len(numbers)}.")
     low, high = bounds_of(role)
@@ -84,6 +93,6 @@ def legal_action(role: Role, action: float | list[float], mask: np.ndarray | Non
         numbers = list(map(int, numbers))
         if mask is not None:
             rows = np.broadcast_to(mask, (*role.actions.shape, role.actions.choices)).reshape(len(numbers), -1)
-            if not all(row[number] for row, number in zip(rows, numbers, strict=True)):
+            if not all(row[int(number)] for row, number in zip(rows, numbers, strict=True)):
                 raise Illegal("That move is not allowed now.")
     return numbers if role.actions.shape else numbers[0]

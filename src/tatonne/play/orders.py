@@ -11,6 +11,7 @@ def balanced_orders(treatments: int, groups: int, seed: int) -> list[list[int]]:
     are already balanced after each half of such a block.
 
     Example:
+        >>> from tatonne.play.orders import balanced_orders
         >>> sorted(balanced_orders(2, 2, seed=0))
         [[0, 1], [1, 0]]
     """

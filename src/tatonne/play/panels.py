@@ -1,23 +1,26 @@
 """A sitting's part of the report: who played, people beside agents, and pay."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tatonne.core.checks import Verdict
 from tatonne.core.contracts import Continuous, Discrete, Role
-from tatonne.core.numbers import show
-from tatonne.core.panels import Bars, Lines, Metric, Panel, Table, Text
+from tatonne.core.numbers import capitalised, is_fraction, show, with_unit
+from tatonne.core.panels import Bars, Lines, Metric, Panel, Table, Text, name_in_words
 from tatonne.core.result import Result
 from tatonne.play.game import Game
 from tatonne.play.room import Room
 from tatonne.play.treatments import Treatment
 
-OWN_MOVES = Metric(meaning="Moves in people's seats that they made themselves, and not a stand-in", unit="fraction")
+OWN_MOVES = Metric(
+    label="moves that people made themselves",
+    meaning="Of the moves in people's seats, the share that they made, and not a stand-in.",
+    unit="fraction",
+)
 _MOST_HEADLINES = 4
 _MOST_POINTS = 100
 _MOST_CHOICES_DRAWN = 12
@@ -48,14 +51,15 @@ def side_by_side(
 
 
 def _labels(arm: Arm) -> list[pl.Expr]:
-    labels = {"treatment": arm[0], "players": arm[1], "arm": " · ".join(filter(None, arm))}
+    treatment, players = arm
+    labels = {"treatment": treatment, "players": players, "arm": " · ".join(filter(None, arm))}
     return [pl.lit(label).alias(name) for name, label in labels.items()]
 
 
-def _bars(treatment: Treatment, **settings: Any) -> Bars:
+def _bars(treatment: Treatment) -> Callable[..., Bars]:
     """A bar for people and one for agents, in each treatment if there are several."""
     across, by = ("treatment", "players") if treatment.name else ("players", None)
-    return Bars(x=across, x_label=across, by=by, **settings)
+    return partial(Bars, x=across, x_label=across, by=by)
 
 
 def _with_verdicts(result: Result, of_agents: Sequence[Verdict]) -> Result:
@@ -77,8 +81,9 @@ def _with_headlines(result: Result, treatment: Treatment, results: Mapping[Arm, 
     shown = []
     for metric in metrics:
         known = result.meanings.get(metric) or Metric(meaning="")
-        drawn = {"table": "headlines", "y": metric, "y_label": metric, "percent": known.unit == "fraction"}
-        shown.append(_bars(treatment, title=metric, note=known.meaning, **drawn))
+        title = capitalised(name_in_words(metric, known))
+        bars = partial(_bars(treatment), table="headlines", y=metric, percent=is_fraction(known))
+        shown.append(bars(title=title, note=known.meaning, y_label=with_unit(metric, known)))
     return result.with_panels(*shown, headlines=every[["treatment", "players", *metrics]])
 
 
@@ -94,7 +99,7 @@ def _with_role(result: Result, treatment: Treatment, role: Role, steps: pl.DataF
     }
     over_time = partial(Lines, table=f"{table}_steps", x="step", x_label="step", by="arm")
     shown: list[Panel] = [
-        _bars(treatment, title=f"Reward in {whose}", table=f"{table}_rewards", y="reward", y_label="reward a step"),
+        _bars(treatment)(title=f"Reward in {whose}", table=f"{table}_rewards", y="reward", y_label="reward a step"),
         over_time(title=f"Total reward in {whose}", y={"total": "reward"}, y_label="reward so far"),
     ]
     title, actions = f"Moves in {whose}", role.actions

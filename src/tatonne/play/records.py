@@ -5,7 +5,8 @@ from math import prod
 
 import polars as pl
 
-from tatonne.play.game import Game
+from tatonne.play.game import Choice, Game
+from tatonne.play.moves import Action
 from tatonne.play.room import Party, Room
 
 _PLACE = {"group": pl.Int64, "part": pl.Int64, "treatment": pl.String, "step": pl.Int64, "seat": pl.String}
@@ -31,21 +32,29 @@ def _by_seat(party: Party, game: Game) -> Iterator[pl.DataFrame]:
             "step": range(1, game.now + 1),
             "seat": seat,
             "player": party.members[seat].name if seat in party.members else None,
-            "made_by": [
-                choice.made_by if choice else None if action is None else "agent"
-                for choice, action in zip(choices, actions, strict=True)
-            ],
+            "made_by": list(map(_made_by, choices, actions)),
             "seconds": [choice and choice.seconds for choice in choices],
             "time": [step.at for step in steps],
             "reward": [step.rewards[number] for step in steps],
         }
         if role.actions.shape:
-            own = {f"action.{i}": [action and action[i] for action in actions] for i in range(prod(role.actions.shape))}
+            own = {f"action.{i}": [_part(action, i) for action in actions] for i in range(prod(role.actions.shape))}
         else:
             own = {"action": actions}
         for name in steps[0].noted[role.name]:
             own[f"seen.{name}"] = [step.noted[role.name][name][place] for step in steps]
         yield pl.DataFrame(columns | own, schema_overrides=_PLACE | _WHO, strict=False).fill_nan(None)
+
+
+def _made_by(choice: Choice | None, action: Action | None) -> str | None:
+    """None while a slow role's earlier action holds."""
+    if choice:
+        return choice.made_by
+    return None if action is None else "agent"
+
+
+def _part(action: Action | None, place: int) -> Action | None:
+    return action[place] if isinstance(action, list) else None
 
 
 def times(room: Room) -> pl.DataFrame:

@@ -15,7 +15,7 @@ _LOBBY, _CLOSING = "lobby", "closing"
 
 
 class Referee:
-    """Nothing here waits, so each message and each step is dealt with whole.
+    """Acts on each message and each timer. Nothing here waits, so each is dealt with whole.
 
     Attributes:
         over: Done when all games are over and the players have left. It fails if the journal cannot be written.

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ from tatonne.core.progress import progress
 from tatonne.core.result import Result, combine
 from tatonne.core.spec import as_data
 from tatonne.engine.tabulate import Books, tabulate
-from tatonne.play import panels, records
+from tatonne.play import answers, panels, records
 from tatonne.play.game import Game
 from tatonne.play.room import Party, Room
 from tatonne.play.treatments import Treatment
@@ -28,16 +27,22 @@ def result_of(room: Room, scenario: Scenario, checks: Sequence[Check], unjudged:
     left_out = {party.number: why for party in room.parties if (why := _why_left_out(room, party))}
     counted = [party for party in room.parties if party.number not in left_out]
     tables = {"moves": records.moves(room), "times": records.times(room), "pay": records.pay(room)}
-    result = _beside_agents(room.treatments, counted, checks) if counted else _without_games(room.treatments, checks)
-    described: dict[str, Any] = {
-        "description": scenario.document.description.strip(),
-        "scenario": _settings(room, scenario),
-    }
-    result = replace(result, tables={**result.tables, **tables}, title=room.title, **described)
+    if counted:
+        headline = scenario.document.headline or [check.metric for check in checks]
+        result = _beside_agents(room.treatments, counted, checks, headline)
+    else:
+        result = _without_games(room.treatments, checks).answered(answers.without_games(room))
+    result = replace(
+        result,
+        tables={**result.tables, **tables},
+        title=room.title,
+        description=scenario.document.description.strip(),
+        scenario=_settings(room, scenario),
+    )
     return panels.framed(result, room, len(counted), left_out, unjudged)
 
 
-def _settings(room: Room, scenario: Scenario) -> dict[str, Any]:
+def _settings(room: Room, scenario: Scenario) -> dict[str, object]:
     """The scenario's, with a case for people and one for agents in each treatment, as they were played."""
     resolved = scenario.resolved()
     shared = {name: resolved.pop(name) for name in ("title", "description", "checks")}
@@ -62,12 +67,15 @@ def _why_left_out(room: Room, party: Party) -> str:
 def _without_games(treatments: Sequence[Treatment], checks: Sequence[Check]) -> Result:
     """Nothing was measured, so every check is inconclusive."""
     metrics = dict.fromkeys((name for check in checks for name in (check.metric, check.minus) if name), np.nan)
-    nothing = Result({"metrics": pl.DataFrame({"seed": [treatments[0].plan.seed], "own_moves": np.nan, **metrics})})
+    table = pl.DataFrame({"seed": [treatments[0].plan.seed], "own_moves": np.nan, **metrics})
+    nothing = Result({"metrics": table}, meanings={"own_moves": panels.OWN_MOVES})
     judged = combine({treatment.name: nothing for treatment in treatments}).checked(checks)
     return replace(nothing, checks=tuple(replace(verdict, worst_seed=None, case="") for verdict in judged.checks))
 
 
-def _beside_agents(treatments: Sequence[Treatment], parties: Sequence[Party], checks: Sequence[Check]) -> Result:
+def _beside_agents(
+    treatments: Sequence[Treatment], parties: Sequence[Party], checks: Sequence[Check], headline: Sequence[str]
+) -> Result:
     seeds, games = [party.seed for party in parties], dict[tuple[str, str], list[Game]]()
     with progress("agents alone", len(treatments) * len(seeds)) as advance:
         for treatment in treatments:
@@ -79,16 +87,18 @@ def _beside_agents(treatments: Sequence[Treatment], parties: Sequence[Party], ch
                 advance(1)
             games[treatment.name, PEOPLE], games[treatment.name, AGENTS] = played, alone
     results = {key: _tabulated(own, seeds) for key, own in games.items()}
-    of_people, of_agents = (
-        combine({treatment.name: results[treatment.name, who] for treatment in treatments}).checked(checks).checks
-        for who in (PEOPLE, AGENTS)
-    )
+    names = [treatment.name for treatment in treatments]
+    with_people, with_agents = ({name: results[name, who] for name in names} for who in (PEOPLE, AGENTS))
+    of_people, of_agents = (combine(by_name).checked(checks).checks for by_name in (with_people, with_agents))
     result = combine({_case(*key): own for key, own in results.items()})
     details = result.panels if len(results) <= _MOST_CASES_IN_DETAIL else ()
     # The worst seed would be offered for `tatonne run` to replay, which people cannot be.
     verdicts = tuple(replace(each, case=_case(each.case, PEOPLE), worst_seed=None) for each in of_people)
     overview = panels.side_by_side(replace(result, panels=(), checks=verdicts), games, results, of_agents)
-    return overview.with_panels(*details)
+    peoples_games, agents_games = ([games[name, who] for name in names] for who in (PEOPLE, AGENTS))
+    rewards = answers.of_people(parties, peoples_games, agents_games)
+    figures = answers.of_metrics(with_people, with_agents, headline) or answers.of_treatments(peoples_games)
+    return overview.with_panels(*details).answered(f"{rewards} {figures}".strip())
 
 
 def _case(treatment: str, who: str) -> str:

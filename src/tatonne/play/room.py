@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -13,12 +13,31 @@ from tatonne.core.errors import InputError, located
 from tatonne.core.stored import if_damaged
 from tatonne.play.game import Choice, Game
 from tatonne.play.journal import Journal
+from tatonne.play.moves import Action
 from tatonne.play.settings import Settings
 from tatonne.play.treatments import Treatment
 
-Send = Callable[[Mapping[str, Any]], None]
+Send = Callable[[Mapping[str, object]], None]
 _REPLAY_TOLERANCE = 1e-5
 """Relative. Another processor may round float32 differently."""
+
+
+class Details(TypedDict, total=False):
+    """What an event may say. Each kind has only some of these."""
+
+    player: str
+    group: int
+    step: int
+    action: Action
+    seconds: float
+    comment: str
+
+
+class Event(Details):
+    """A line of the journal, other than a step: its kind, and its Unix time."""
+
+    event: str
+    at: float
 
 
 @dataclass(eq=False)
@@ -106,7 +125,7 @@ class Room:
         seats = treatments[0].people * settings.groups
         self.players = {f"P{number}": Player(f"P{number}", seat) for number, seat in enumerate(seats, start=1)}
         self.is_paused = self.was_ended = False
-        self.happenings: list[Mapping[str, Any]] = []
+        self.happenings: list[Event] = []
 
     @property
     def is_played_out(self) -> bool:
@@ -126,9 +145,9 @@ class Room:
                 event = json.loads(line)
                 (self._replay_step if event["event"] == "step" else self._apply)(event)
 
-    def record(self, event: str, **details: Any) -> None:
+    def record(self, event: str, **details: Unpack[Details]) -> None:
         """Save an event, and then let it take effect."""
-        entry = {"event": event, "at": round(time.time(), 3), **details}
+        entry: Event = {"event": event, "at": round(time.time(), 3), **details}
         self._journal.append(entry)
         self._apply(entry)
 
@@ -151,7 +170,7 @@ class Room:
                 "the code and the release of Tatonne that the sitting began with."
             )
 
-    def _apply(self, event: Mapping[str, Any]) -> None:
+    def _apply(self, event: Event) -> None:
         player: Any = self.players[event["player"]] if "player" in event else None
         party: Any = self.parties[event["group"] - 1] if "group" in event else None
         match event["event"]:

@@ -6,12 +6,13 @@ from typing import Any
 
 import aiohttp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tatonne.core.errors import InputError
 from tatonne.core.loops import to_its_end
 from tatonne.play.connection import MESSAGES_A_SECOND
 
-Strategy = Callable[[Mapping[str, Any]], Any]
+Strategy = Callable[[Mapping[str, Any]], ArrayLike | None]
 _PAUSE_SECONDS = 1 / MESSAGES_A_SECOND
 """After each message, to stay within the server's limit."""
 
@@ -25,10 +26,7 @@ def scripted_players(links: Iterable[str], strategy: Strategy) -> list[float]:
             observations by name under `seen`, and the `total` reward so far.
 
     Returns:
-        Each player's pay.
-
-    Example:
-        >>> scripted_players(sitting.links.values(), lambda view: view["seen"]["value"] / 2)  # doctest: +SKIP
+        Each player's pay, in the order of the links. `Sitting` has an example.
     """
 
     async def everyone() -> list[float]:
@@ -52,7 +50,7 @@ async def _play(session: aiohttp.ClientSession, link: str, strategy: Strategy) -
     return screen["pay"]
 
 
-def _answer(screen: Mapping[str, Any], message: Mapping[str, Any], strategy: Strategy) -> dict[str, Any] | None:
+def _answer(screen: Mapping[str, Any], message: Mapping[str, Any], strategy: Strategy) -> Mapping[str, object] | None:
     # In real time a move can also turn illegal on its way, through no fault of the strategy's.
     if message["type"] == "refused" and message["is_illegal"] and not screen.get("rules", {}).get("real_time"):
         raise InputError(f"{screen['player']}'s move was refused: {message['why']}")

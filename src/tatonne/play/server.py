@@ -23,13 +23,15 @@ _LOOK_SECONDS = 0.1
 
 
 class Served(NamedTuple):
+    """A running server: its port, and a way to wait for its end."""
+
     port: int
     ended: "Future[bool]"
     """True once the sitting is over, and False if the server was stopped before that."""
 
 
 def require_address(host: str, port: int) -> None:
-    """Refuse one that cannot be listened on. Call this before long work."""
+    """Raise `InputError` for an address that cannot be listened on. Call this before long work."""
 
     async def attempt() -> None:
         async with listening(Application(), host, port, "--port or --host"):

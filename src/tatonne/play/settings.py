@@ -1,6 +1,6 @@
 """A scenario's `[play]` table: who plays, for how long, for what pay, and in which words."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
@@ -77,5 +77,5 @@ class Settings(Spec):
 
     @field_validator("people", "treatments", mode="before")
     @classmethod
-    def _one_or_several(cls, names: Any) -> Any:
+    def _one_or_several(cls, names: object) -> object:
         return [name.strip() for name in names.split(",")] if isinstance(names, str) else names

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
@@ -62,15 +62,19 @@ class Sitting:
         is_resumed: Whether the folder held this sitting already.
 
     Example:
-        >>> with Sitting("fixed-rivals") as sitting:  # doctest: +SKIP
-        ...     print(sitting.links["P1"])
+        >>> from tatonne.play import Sitting, scripted_players
+        >>> auction = {"world": {"kind": "auction", "bidders": 2}, "agents": [{"kind": "random", "count": 2}]}
+        >>> with Sitting(auction, steps=2, set={"play.base_pay": 5}) as sitting:
+        ...     pay = scripted_players(sitting.links.values(), lambda view: view["seen"]["value"] / 2)
         ...     result = sitting.wait()
+        >>> pay, result.cases
+        ([5.0], ['people', 'agents'])
     """
 
     def __init__(
         self,
-        scenario: Any,
-        agents: Sequence[Any] | None = None,
+        scenario: object,
+        agents: Sequence[object] | None = None,
         *,
         people: str | Sequence[str] | None = None,
         groups: int | None = None,
@@ -78,7 +82,7 @@ class Sitting:
         steps: int | None = None,
         seed: int | None = None,
         checks: Sequence[Check] | None = None,
-        set: Mapping[str, Any] | None = None,
+        set: Mapping[str, object] | None = None,
         out: str | Path | None = None,
         host: str = LOOPBACK,
         port: int | None = None,
@@ -106,7 +110,7 @@ class Sitting:
                 self._serve(access or storage.new_access(), host, port, url and url.rstrip("/"))
             self._opened = opened.pop_all()
 
-    def _open(self, source: Any, changes: Mapping[str, Any], out: Path | None, opened: ExitStack) -> None:
+    def _open(self, source: object, changes: Mapping[str, object], out: Path | None, opened: ExitStack) -> None:
         """Set up every game, and play again whatever the journal holds."""
         scenario = read(source, changes)
         with located(scenario.source):
@@ -138,8 +142,7 @@ class Sitting:
         port, self._ended = self._serving.enter_context(
             served(self._room, self._journal, access.key, host, wanted, url)
         )
-        name = socket.gethostname() if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
-        base = url or f"http://{name}:{port}"
+        base = url or f"http://{_name_in_links(host)}:{port}"
         self.host_link = base + web.path_of(access.key, web.HOST)
         self.links = {player: base + web.path_of(access.key, player) for player in self._room.players}
         table = pl.DataFrame({"player": list(self.seats), "seat": self.seats.values(), "link": self.links.values()})
@@ -182,6 +185,12 @@ class Sitting:
 
     def __exit__(self, *raised: object) -> None:
         self.close()
+
+
+def _name_in_links(host: str) -> str:
+    if host in _EVERY_ADDRESS:
+        return socket.gethostname()
+    return f"[{host}]" if ":" in host else host
 
 
 def _parties(treatments: Sequence[Treatment], orders: Sequence[Sequence[int]], first_seed: int) -> list[Party]:

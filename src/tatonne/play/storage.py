@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -36,7 +36,7 @@ class Access(NamedTuple):
 
 
 def holds_sitting(folder: Path) -> bool:
-    """Whether there is one to resume. If not, refuse a folder in which one could not begin."""
+    """Whether a folder has a sitting to resume. If it has not, refuse one in which a sitting could not begin."""
     if (folder / journal.NAME).is_file():
         return True
     try:
@@ -46,7 +46,7 @@ def holds_sitting(folder: Path) -> bool:
     return False
 
 
-def begin(folder: Path, empty: Result, policies: Path, settings: Mapping[str, Any], orders: list[list[int]]) -> None:
+def begin(folder: Path, empty: Result, policies: Path, settings: Mapping[str, object], orders: list[list[int]]) -> None:
     """Make the folder of a sitting in which nothing has happened yet. `policies` is a folder to move into it."""
     save(folder, empty, overwrite=False)
     if policies.exists():
@@ -60,7 +60,7 @@ def save(folder: Path, result: Result, overwrite: bool = True) -> None:
     folders.write(result, folder, files | {folders.REPORT: render([result])}, overwrite)
 
 
-def orders_in(opened: journal.Journal, settings: Mapping[str, Any]) -> list[list[int]]:
+def orders_in(opened: journal.Journal, settings: Mapping[str, object]) -> list[list[int]]:
     """The orders of play that were drawn, provided that the sitting began with these settings."""
     heading = opened.heading()
     with located(opened.path), if_damaged("the journal is damaged"):
@@ -74,13 +74,13 @@ def orders_in(opened: journal.Journal, settings: Mapping[str, Any]) -> list[list
     return orders
 
 
-def _binding(settings: Mapping[str, Any]) -> Any:
+def _binding(settings: Mapping[str, object]) -> object:
     kept = {name: value for name, value in settings.items() if name not in _FREE_TO_CHANGE}
     # An object with no better description is known by its address, which differs in every process.
     return json.loads(re.sub(r" at 0x[0-9a-fA-F]+", "", json.dumps(kept)))
 
 
-def _changes(then: Any, now: Any, path: str) -> Iterator[str]:
+def _changes(then: object, now: object, path: str) -> Iterator[str]:
     """A setting that only `now` has is passed over: a later release may have added it."""
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         then, now = dict(enumerate(then)), dict(enumerate(now))
@@ -92,7 +92,7 @@ def _changes(then: Any, now: Any, path: str) -> Iterator[str]:
 
 
 def access_in(folder: Path) -> Access | None:
-    """None before the first server has started, and after the sitting is over."""
+    """The folder's key and port. There are none before the first server has started, or after the sitting is over."""
     if not (path := folder / ACCESS).exists():
         return None
     text = read_text(path, _ACCESS_BYTES)
@@ -102,6 +102,7 @@ def access_in(folder: Path) -> Access | None:
 
 
 def new_access() -> Access:
+    """A fresh key for a sitting's links, with no port chosen yet."""
     return Access(secrets.token_bytes(_KEY_BYTES), port=0)
 
 
@@ -115,6 +116,6 @@ def keep_access(folder: Path, access: Access, links: pl.DataFrame) -> None:
 
 
 def forget_access(folder: Path) -> None:
-    """The links of a sitting that is over lead nowhere, and its folder can be shared."""
+    """Delete the secrets of a sitting that is over, so that its folder can be shared."""
     for name in (ACCESS, LINKS):
         (folder / name).unlink(missing_ok=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tatonne.core.contracts import Discrete, Role
 from tatonne.core.errors import InputError, located, suggest
@@ -61,7 +61,7 @@ class Treatment:
             return replace(self, played=self.page.trained(policies, taken=self.wordings))
 
 
-def settings_of(scenario: Scenario, case: Case | None = None, changes: Mapping[str, Any] = {}) -> Settings:
+def settings_of(scenario: Scenario, case: Case | None = None, changes: Mapping[str, object] = {}) -> Settings:
     """The `[play]` table, as one case changes it. The host's `changes` win, as they do everywhere."""
     document, written = scenario.document, {"play": scenario.document.play}
     compared = [document.compare[axis][name] for axis, name in case.choices.items()] if case else []
@@ -71,7 +71,7 @@ def settings_of(scenario: Scenario, case: Case | None = None, changes: Mapping[s
         return Settings.model_validate(written["play"])
 
 
-def treatments_of(scenario: Scenario, changes: Mapping[str, Any]) -> list[Treatment]:
+def treatments_of(scenario: Scenario, changes: Mapping[str, object]) -> list[Treatment]:
     """A treatment for each case that the settings choose, with its learners still untrained."""
     if scenario.document.draws:
         raise InputError("draws: every group of a sitting plays in the same world. Remove them, or set each one.")

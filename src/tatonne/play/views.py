@@ -1,7 +1,6 @@
 """What each browser is sent. A player's messages hold their own seat's observations, moves and rewards, and no more."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from tatonne.core.contracts import Discrete
 from tatonne.play.game import Game
@@ -43,9 +42,9 @@ def show_step(player: Player, game: Game, now: float) -> None:
         player.send({"type": "step", "history": _history(game, player.seat, 1), **view})
 
 
-def _screen(room: Room, player: Player, now: float) -> dict[str, Any]:
+def _screen(room: Room, player: Player, now: float) -> dict[str, object]:
     settings, party, phase = room.settings, player.party, phase_of(room, player)
-    screen = {
+    screen: dict[str, object] = {
         "type": "screen",
         "phase": phase,
         "player": player.name,
@@ -71,7 +70,7 @@ def _screen(room: Room, player: Player, now: float) -> dict[str, Any]:
     return screen
 
 
-def _rules(party: Party, seat: str) -> dict[str, Any]:
+def _rules(party: Party, seat: str) -> dict[str, object]:
     """A treatment's name is left out: it would tell players what is being tested."""
     treatment = party.game.treatment
     role, place, _ = treatment.seats[seat]
@@ -94,7 +93,7 @@ def _rules(party: Party, seat: str) -> dict[str, Any]:
     }
 
 
-def _view(party: Party, game: Game, seat: str, now: float) -> dict[str, Any]:
+def _view(party: Party, game: Game, seat: str, now: float) -> dict[str, object]:
     taken = party.seconds_spent if party.woke_at is None else now - party.opened_at
     return {
         "step": game.now,
@@ -106,7 +105,7 @@ def _view(party: Party, game: Game, seat: str, now: float) -> dict[str, Any]:
     }
 
 
-def _history(game: Game, seat: str, moves: int) -> list[dict[str, Any]]:
+def _history(game: Game, seat: str, moves: int) -> list[dict[str, object]]:
     """A seat's latest moves, each with all that it earned while it held. Steps are counted from 1."""
     (role, place, _), number = game.treatment.seats[seat], game.numbers[seat]
     first_due = -game.treatment.page.head_start % role.every
@@ -124,7 +123,7 @@ def _history(game: Game, seat: str, moves: int) -> list[dict[str, Any]]:
     ]
 
 
-def overview(room: Room) -> dict[str, Any]:
+def overview(room: Room) -> dict[str, object]:
     """The host's page."""
     return {
         "title": room.title,
@@ -157,7 +156,7 @@ def overview(room: Room) -> dict[str, Any]:
     }
 
 
-def _seating(treatment: Treatment) -> list[dict[str, Any]]:
+def _seating(treatment: Treatment) -> list[dict[str, object]]:
     return [
         {"name": name, "agent": treatment.page.kind_of(seat.agents), "is_persons": name in treatment.people}
         for name, seat in treatment.seats.items()

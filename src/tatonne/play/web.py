@@ -44,14 +44,15 @@ def _digest(path: str) -> bytes:
 
 
 def application(referee: Referee, key: bytes, public_url: str | None) -> web.Application:
+    """The web application of a sitting: the players' pages and sockets, and the host's page."""
     players = referee.room.players
     paths = {name: path_of(key, name) for name in players}
     holders = {_digest(path_of(key, name)): name for name in (HOST, *players)}
     allowances, connections = {name: Allowance() for name in players}, dict[str, Connection]()
     static = {file.name: file.read_bytes() for file in files("tatonne.play").joinpath("static").iterdir()}
 
-    def holder(request: web.Request, door: str) -> str:
-        if (name := holders.get(_digest(f"/{door}/{request.match_info['secret']}"))) is None:
+    def holder(request: web.Request, audience: str) -> str:
+        if (name := holders.get(_digest(f"/{audience}/{request.match_info['secret']}"))) is None:
             raise web.HTTPNotFound(text="There is no such page. Check that you have the whole link.")
         return name
 
@@ -64,8 +65,9 @@ def application(referee: Referee, key: bytes, public_url: str | None) -> web.App
         return file(request.match_info["name"])
 
     async def page(request: web.Request) -> web.Response:
-        holder(request, door := request.match_info["door"])
-        return file(f"{door}.html")
+        audience = request.match_info["audience"]
+        holder(request, audience)
+        return file(f"{audience}.html")
 
     async def socket(request: web.Request) -> web.StreamResponse:
         name = holder(request, "seat")
@@ -110,7 +112,7 @@ def application(referee: Referee, key: bytes, public_url: str | None) -> web.App
     app.add_routes(
         [
             web.get("/static/{name}", asset),
-            web.get("/{door:seat|host}/{secret}", page),
+            web.get("/{audience:seat|host}/{secret}", page),
             web.get("/seat/{secret}/socket", socket),
             web.get("/host/{secret}/overview", overview),
             web.post(f"/host/{{secret}}/{{command:{'|'.join(COMMANDS)}}}", command),

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tatonne.core.errors import InputError
 from tatonne.tables.columns import Column, places_in
@@ -96,7 +96,7 @@ def with_dates_named(header: Sequence[str], place: int, columns: Sequence[Column
     return [*header[:place], "date", *header[place + 1 :]]
 
 
-def layout_for(row: Sequence[Any], columns: Sequence[Column], layouts: Layouts) -> list[str]:
+def layout_for(row: Sequence[object], columns: Sequence[Column], layouts: Layouts) -> list[str]:
     """The header that goes with a first row, if that row is data and not a header of unknown names."""
     layout = list(layouts.get(len(row), ()))
     places = places_in(layout, [column for column in columns if column.type != "text"]).values()

@@ -29,6 +29,7 @@ def with_places(table: pl.DataFrame, column: str, names: Sequence[str], cause: s
 
 
 def find_table(folder: Path, *stems: str, suffixes: Sequence[str] = _SUFFIXES) -> Path | None:
+    """The folder's one table that has any of these names, or None. Two of them are an error."""
     names = [stem + suffix for stem in stems for suffix in suffixes]
     found = [path for path in files_in(folder) if path.name.lower() in names]
     if len(found) > 1:
@@ -37,6 +38,7 @@ def find_table(folder: Path, *stems: str, suffixes: Sequence[str] = _SUFFIXES) -
 
 
 def require_table(folder: Path, *stems: str, suffixes: Sequence[str] = _SUFFIXES) -> Path:
+    """The table that `find_table` finds, or an error that says which file to add."""
     name = stems[0] + suffixes[0]
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the one that holds {name}.")

@@ -3,13 +3,13 @@
 import gzip
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from io import StringIO, TextIOBase
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -49,6 +49,8 @@ class Wanted(NamedTuple):
 
 
 class Sheet(NamedTuple):
+    """An open table: its header, where the wanted columns are, and its rows part by part."""
+
     header: Sequence[str]
     places: dict[str, int]
     """Of the wanted columns."""
@@ -121,7 +123,7 @@ class _Text(NamedTuple):
     def _open(self) -> TextIOBase:
         if isinstance(self.content, str):
             return StringIO(self.content)
-        opener: Any = gzip.open if self.content.suffix.lower() == ".gz" else open
+        opener: Callable[..., TextIOBase] = gzip.open if self.content.suffix.lower() == ".gz" else open
         try:
             return opener(self.content, "rt", encoding=self.encoding or "utf-8-sig")
         except LookupError as error:
@@ -220,7 +222,7 @@ def _json(text: _Text, wanted: Wanted) -> Sheet:
     return Sheet(header, places, iter([body]), 1)
 
 
-def _series(values: list[Any]) -> pl.Series:
+def _series(values: list[object]) -> pl.Series:
     if {float} <= set(map(type, values)) <= {float, int, type(None)}:
         return pl.Series(values, dtype=pl.Float64, strict=False)
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)

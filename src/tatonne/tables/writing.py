@@ -13,4 +13,5 @@ def as_csv(table: pl.DataFrame) -> str:
 
 
 def write_csv(table: pl.DataFrame, path: Path, *, overwrite: bool = False) -> None:
+    """Save a table as `as_csv` writes it."""
     write_text(path, as_csv(table), overwrite=overwrite)

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from types import FunctionType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,24 +13,32 @@ from tatonne.core.errors import InputError, brief
 from tatonne.interop.cadcad.models import Model
 
 Row = dict[str, Any]
+"""A model's state. Its values are whatever the model keeps."""
+Policy = Callable[..., Mapping[str, object]]
+"""A model's function that gives signals."""
+Update = Callable[..., tuple[str, object]]
+"""A model's function that gives a variable's name and its new value."""
+Given = TypeVar("Given")
 Copies = Literal["block", "call", "none"]
 _IMMUTABLE = frozenset({float, int, bool, str, type(None), np.float64, np.float32, np.int64, np.bool_})
 _POLICY_ARGUMENTS = ("params", "substep", "history", "state")
 
 
 class Block(NamedTuple):
+    """One state update block: the policies that give signals, and the updates that read them."""
+
     substep: int
-    policies: tuple[Callable[..., Any], ...]
-    updates: tuple[Callable[..., Any], ...]
+    policies: tuple[Policy, ...]
+    updates: tuple[Update, ...]
 
 
-def blocks_of(model: Model, copies: Copies, additional_objs: Any) -> tuple[Block, ...]:
+def blocks_of(model: Model, copies: Copies, additional_objs: object) -> tuple[Block, ...]:
     """The model's blocks, checked, with every function ready to take the usual arguments."""
     written = list(model.blocks.values()) if isinstance(model.blocks, Mapping) else model.blocks
     if not isinstance(written, Sequence) or not written:
         raise InputError(f"state_update_blocks = {brief(model.blocks)}: give a list of blocks")
 
-    def ready(place: str, function: Any, arguments: Sequence[str]) -> Callable[..., Any]:
+    def ready(place: str, function: Callable[..., Given], arguments: Sequence[str]) -> Callable[..., Given]:
         if additional_objs is not None and _takes(function, len(arguments) + 1):
             function = _with_last_argument(function, additional_objs)
         elif not _takes(function, len(arguments)):
@@ -56,7 +64,7 @@ def blocks_of(model: Model, copies: Copies, additional_objs: Any) -> tuple[Block
     return tuple(blocks)
 
 
-def _takes(function: Any, count: int) -> bool:
+def _takes(function: Callable[..., object], count: int) -> bool:
     try:
         inspect.signature(function).bind(*range(count))
     except TypeError:
@@ -64,17 +72,17 @@ def _takes(function: Any, count: int) -> bool:
     return True
 
 
-def _with_last_argument(function: Callable[..., Any], last: Any) -> Callable[..., Any]:
+def _with_last_argument(function: Callable[..., Given], last: object) -> Callable[..., Given]:
     return lambda *arguments: function(*arguments, last)
 
 
-def _with_own_copies(function: Callable[..., Any]) -> Callable[..., Any]:
+def _with_own_copies(function: Callable[..., Given]) -> Callable[..., Given]:
     """As radCAD calls it: what it changes in place, no other function sees."""
 
-    def call(params: Any, substep: int, history: Any, *rest: Row) -> Any:
+    def call(params: object, substep: int, history: list[list[Row]], *rest: Row) -> Given:
         return function(params, substep, history, *map(_copied, rest))
 
-    call.copies_for = function  # type: ignore[attr-defined]
+    vars(call)["copies_for"] = function  # for `may_read_history`
     return call
 
 
@@ -102,11 +110,12 @@ class Run:
     """One run in progress. `history` has a list of rows for each step, one for each block; the first is the start."""
 
     def __init__(
-        self, model: Model, blocks: Sequence[Block], params: Any, first: Row, copies: Copies, keeps_history: bool
+        self, model: Model, blocks: Sequence[Block], params: object, first: Row, copies: Copies, keeps_history: bool
     ) -> None:
         self.history, self.row = [[first]], first
         self._params, self._keeps_history, self._processes = params, keeps_history, model.env_processes
-        self._blocks: list[Any] = list(map(tuple, blocks))  # Python unpacks a plain tuple faster than a named one
+        # Python unpacks a plain tuple faster than a named one.
+        self._blocks = [(block.substep, block.policies, block.updates) for block in blocks]
         self._combine, *self._finishing = model.policy_ops
         # While the state holds only numbers and text, a shallow copy is as good as a deep one.
         self._thorough_copy = _copied if copies == "block" else dict.copy

@@ -21,17 +21,17 @@ _USUAL_NAMES = {
 class Model(NamedTuple):
     """A model as it was written. A parameter that is a list has a value for each subset of a sweep."""
 
-    initial_state: Any = None
-    blocks: Any = None
-    params: Any = None
-    env_processes: Mapping[str, Any] = {}
-    policy_ops: Sequence[Callable[..., Any]] = (add,)
-    exogenous: Sequence[Callable[..., Any]] = ()
+    initial_state: object = None
+    blocks: object = None
+    params: object = None
+    env_processes: Mapping[str, object] = {}
+    policy_ops: Sequence[Callable[..., object]] = (add,)
+    exogenous: Sequence[Callable[..., tuple[str, object]]] = ()
     """Updates that cadCAD adds to every block."""
     is_radcad: bool = False
 
 
-def loaded(value: Any) -> Any:
+def loaded(value: object) -> Any:
     """What a `module:name` names. Anything else is itself.
 
     Many models draw their initial state as they are imported, so the global generators are seeded for that.
@@ -48,7 +48,7 @@ def seed_globally(seed: int) -> None:
     np.random.seed(seed)
 
 
-def as_dict(values: Any) -> dict[str, Any]:
+def as_dict(values: object) -> dict[str, object]:
     """radCAD also takes dataclasses."""
     if is_dataclass(values):
         return {field.name: getattr(values, field.name) for field in fields(values)}
@@ -77,7 +77,7 @@ def model_in(source: Any) -> Model:
     return Model(**parts)
 
 
-def _comes_from(value: Any, library: str) -> bool:
+def _comes_from(value: object, library: str) -> bool:
     return any(cls.__module__.partition(".")[0] == library for cls in type(value).__mro__)
 
 

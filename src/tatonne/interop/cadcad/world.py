@@ -1,6 +1,6 @@
 """An existing cadCAD or radCAD model as a world with no agents."""
 
-from collections.abc import Collection, Iterable, Mapping, Sized
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
 from copy import copy, deepcopy
 from dataclasses import dataclass, field, is_dataclass, replace
 from decimal import Decimal
@@ -18,6 +18,7 @@ from tatonne.core.result import KEYS, Result
 from tatonne.core.users_code import place_of_error
 from tatonne.interop.cadcad.blocks import Block, Copies, Row, Run, blocks_of, may_read_history
 from tatonne.interop.cadcad.models import Model, as_dict, loaded, model_in, seed_globally
+from tatonne.interop.cadcad.presenting import explained
 
 _BOOKKEEPING = ("simulation", "subset", "run", "substep", "timestep")
 _TAKEN = (*KEYS, "reward", "return", "episodes")
@@ -37,45 +38,52 @@ class _State:
 
 
 class CadcadWorld(World):
-    """Seed n is cadCAD's run n + 1, with `random` and NumPy's global generator seeded with n.
+    """A model that was written for cadCAD or radCAD, run unchanged as a world with no agents.
 
-    Each number in the state is a signal, and each collection gives `NAME_count`. A signal's metrics are its mean over
-    the steps, `NAME_end`, `NAME_min` and `NAME_max`.
+    Seed n is cadCAD's run n + 1, with `random` and NumPy's global generator seeded with n. Each number in the state is
+    a signal, and each collection gives `NAME_count`. A signal's metrics are its mean over the steps, `NAME_end`,
+    `NAME_min` and `NAME_max`.
 
     Example:
-        >>> world = CadcadWorld(initial_state=state, state_update_blocks=blocks, params={"beta": [0.3]})
-        >>> tatonne.run(world, steps=100).metrics["infected_max"]
+        >>> import tatonne
+        >>> from tatonne.interop import CadcadWorld
+        >>> def grow(params, substep, history, state, signals):
+        ...     return "size", params["rate"] * state["size"]
+        >>> blocks = [{"policies": {}, "variables": {"size": grow}}]
+        >>> world = CadcadWorld(initial_state={"size": 1}, state_update_blocks=blocks, params={"rate": [2]})
+        >>> tatonne.run(world, steps=8, seeds=1).answer
+        'The model made 1 run of 8 steps. Size ends at 256, and ranges from 2 to 256.'
     """
 
     compiled: ClassVar[bool] = False
 
-    model: Any = None
+    model: object = None
     """A module or `module:name`, or from Python the object: a radCAD Model or Simulation, or a cadCAD Experiment."""
-    initial_state: Any = None
+    initial_state: object = None
     """The state's variables, or their `module:name`. With a `model`, only those to change."""
-    state_update_blocks: Any = None
+    state_update_blocks: object = None
     """The blocks, or their `module:name`."""
-    params: Any = None
+    params: object = None
     """The parameters, or their `module:name`. With a `model`, only those to change. A list is a sweep."""
     subset: Annotated[int, Field(ge=0)] | None = None
     """Which place of the parameters' lists to run. By default, each is a compared case."""
-    signals: dict[str, Any] = Field(default_factory=dict)
+    signals: dict[str, object] = Field(default_factory=dict)
     """More signals: functions of the state, or their `module:name`."""
-    env_processes: Any = None
+    env_processes: object = None
     """As in cadCAD: applied after each block."""
-    policy_ops: Any = None
+    policy_ops: object = None
     """As in cadCAD: how signals that share a name are combined. By default they are added."""
     additional_objs: Any = None
     """As in cadCAD: a last argument for the functions that take one."""
     copies: Copies | None = None
     """When the state is deep-copied: for each block as in cadCAD, or for each call as in a radCAD `model`."""
-    declared: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
+    declared: dict[str, object] = Field(default_factory=dict, exclude=True, repr=False)
     """The state and parameters as first given, so that a later change cannot add a misspelt name."""
     seed_number: int | None = Field(default=None, exclude=True, repr=False)
 
     @model_validator(mode="wrap")
     @classmethod
-    def _keep_as_declared(cls, settings: Any, handler: Any) -> Any:
+    def _keep_as_declared(cls, settings: object, handler: Callable[[object], Self]) -> Self:
         """`--set` can change a table, but not a dataclass. It turns a `module:name` into a table's `kind`."""
         if not isinstance(settings, Mapping) or settings.get("model") is not None:
             return handler(settings)
@@ -113,7 +121,7 @@ class CadcadWorld(World):
         return model
 
     @cached_property
-    def _values(self) -> dict[str, dict[str, Any]]:
+    def _values(self) -> dict[str, dict[str, object]]:
         """The state and the parameters, with their changes."""
         found = {}
         for part in ("initial_state", "params"):
@@ -133,7 +141,7 @@ class CadcadWorld(World):
         return blocks_of(self._written, self._copies, loaded(self.additional_objs))
 
     @cached_property
-    def _signals(self) -> dict[str, Any]:
+    def _signals(self) -> dict[str, Callable[[Row], object]]:
         return {name: loaded(function) for name, function in self.signals.items()}
 
     @property
@@ -151,8 +159,12 @@ class CadcadWorld(World):
         cases = {f"subset {subset}": {"world.subset": subset} for subset in range(self._subsets)}
         return {"subset": cases} if self.subset is None and len(cases) > 1 else {}
 
-    def refuse_additions(self, written: Any) -> None:
-        """Refuse a name that a change has added to a state or parameters that the scenario spells out."""
+    def refuse_additions(self, written: object) -> None:
+        """Raise `InputError` if a change has added a name to a state or parameters that the scenario spells out.
+
+        Args:
+            written: The world's table as the scenario has it, before any changes.
+        """
         for part in ("initial_state", "params"):
             spelt_out = written.get(part) if isinstance(written, Mapping) else None
             if self.declared.get(part) is not None and isinstance(spelt_out, Mapping):
@@ -160,10 +172,26 @@ class CadcadWorld(World):
                     _require_known(getattr(self, part), spelt_out)
 
     def for_seed(self, seed: int) -> Self:
+        """Tell the world which seed it is about to play.
+
+        Args:
+            seed: The seed's number.
+
+        Returns:
+            A copy that seeds the global generators with that number.
+        """
         return self.model_copy(update={"seed_number": seed})
 
     def rows(self, steps: int, seed: int = 0) -> list[Row]:
-        """One run as cadCAD returns it: the initial state, and then the whole state after every block of every step."""
+        """Play one run, and give it as cadCAD does.
+
+        Args:
+            steps: How many to play.
+            seed: Seed n is cadCAD's run n + 1.
+
+        Returns:
+            The initial state, and then the whole state after every block of every step.
+        """
         state = _State(self._run(seed, keeps_history=True))
         for _ in range(steps):
             self.step(None, state, {})
@@ -176,7 +204,7 @@ class CadcadWorld(World):
             name: values[min(subset, len(values) - 1)] if isinstance(values, list) and values else values
             for name, values in self._values["params"].items()
         }
-        params: Any = chosen
+        params: object = chosen
         if is_dataclass(written):
             params = copy(written)
             for name, value in chosen.items():
@@ -189,7 +217,7 @@ class CadcadWorld(World):
         seed = int(key[0]) if self.seed_number is None else self.seed_number
         return _State(self._run(seed, may_read_history(self._blocks)))
 
-    def step(self, key: Any, state: _State, actions: Mapping[str, Any]) -> tuple[_State, Outcome]:
+    def step(self, key: Key | None, state: _State, actions: Mapping[str, object]) -> tuple[_State, Outcome]:
         try:
             state.unread.append(state.run.step())
         except Exception as error:
@@ -222,7 +250,8 @@ class CadcadWorld(World):
             if isinstance(last, _NUMBERS) or last is None:
                 series[f"{name}_" if name in _TAKEN else str(name)] = _column(rows, name)
             elif isinstance(last, Sized) and not isinstance(last, str) and getattr(last, "shape", None) != ():
-                counts = [len(value) if isinstance(value := row.get(name), Sized) else None for row in rows]
+                collections = (row.get(name) for row in rows)
+                counts = [len(each) if isinstance(each, Sized) else None for each in collections]
                 series[f"{name}_count"] = _as_numbers(counts)
         return series | {name: _as_numbers(list(map(function, rows))) for name, function in self._signals.items()}
 
@@ -241,7 +270,7 @@ class CadcadWorld(World):
             unwanted = [name for name in tables["series"].columns if name.endswith(_SUMMARIES)]
             kept = tables["series"].drop(unwanted)
             tables["series"] = kept[[column.name for column in kept if column.count()]]
-        return replace(result, tables=tables).with_default_panels()
+        return explained(replace(result, tables=tables).with_default_panels())
 
 
 def _require_known(names: Iterable[str], known: Collection[str]) -> None:
@@ -257,7 +286,7 @@ def _column(rows: list[Row], name: str) -> list[float]:
         return _as_numbers([row.get(name) for row in rows])
 
 
-def _as_numbers(values: list[Any]) -> list[float]:
+def _as_numbers(values: Sequence[object]) -> list[float]:
     return [float(value) if isinstance(value, _NUMBERS) else np.nan for value in values]
 
 

@@ -6,7 +6,7 @@ Doubt is never read as zero: a product whose rise cannot be vouched for is left 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from tatonne.live.requests import ServiceError
 
@@ -15,13 +15,16 @@ _PATIENCE = 6
 _MEMORY = 2000
 """Readings for which a vanished series' value is kept, so that its return does not look like a burst of sales."""
 _LARGEST_RISE = 1e15
+"""A counter that rises by more in one reading is broken."""
 
 Series = tuple[str, frozenset[tuple[str, str]]]
 """Which of the wanted counters it belongs to, and its labels."""
-Place = tuple[str, Any]
+Tally = tuple[str, str]
+"""Which of the wanted counters, and whose sales: a sender on The Graph, and otherwise empty."""
+Place = tuple[str, Tally]
 """A product, and which of its tallies a series adds to."""
 Sorter = Callable[[str, Mapping[str, str]], Place | None]
-Tallies = dict[str, dict[Any, float]]
+Tallies = dict[str, dict[Tally, float]]
 
 
 class Page(NamedTuple):
@@ -37,6 +40,8 @@ class Page(NamedTuple):
 
 
 class Source(Protocol):
+    """Somewhere to read counters from: the services' own pages, or a Prometheus server."""
+
     is_listed: bool
     """Whether the operator named each endpoint, and so may have named a wrong one."""
     wanted: str

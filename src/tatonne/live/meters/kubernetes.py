@@ -4,7 +4,6 @@ import json
 import os
 import ssl
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -15,6 +14,8 @@ from tatonne.live.requests import ServiceError, StatusError, fetch
 
 ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FORBIDDEN = 403
+_LONGEST_EVENT = 2**22
+"""Bytes. One line of a watch lists every pod of the service."""
 
 
 class ServicePods:
@@ -46,16 +47,17 @@ class ServicePods:
         port = f":{self._service.port}" if self._service.port else ""
         return [self._service._replace(netloc=_bracketed(ip) + port).geturl() for ip in sorted(addresses)]
 
-    def _login(self) -> dict[str, Any]:
+    def _login(self) -> dict[str, str]:
         token = (ACCOUNT / "token").read_text().strip()  # it rotates
-        return {"headers": {"Authorization": f"Bearer {token}"}, "ssl": self._trust}
+        return {"Authorization": f"Bearer {token}"}
 
     async def _addresses(self) -> set[str] | None:
         """None if there is no such service."""
         url = f"{self._api}/apis/discovery.k8s.io/v1/namespaces/{self._namespace}/endpointslices"
         query = {"labelSelector": f"kubernetes.io/service-name={self._name}"}
         try:
-            slices = json.loads(await fetch(self._session, "GET", url, params=query, **self._login()))["items"]
+            answer = await fetch(self._session, "GET", url, params=query, headers=self._login(), ssl=self._trust)
+            slices = json.loads(answer)["items"]
         except StatusError as error:
             if error.status != _FORBIDDEN:
                 raise
@@ -74,8 +76,14 @@ class ServicePods:
         """AutoAgora's role allows only `watch` on `endpoints`. A new watch begins with the object as it stands."""
         url = f"{self._api}/api/v1/namespaces/{self._namespace}/endpoints"
         query = {"watch": "1", "fieldSelector": f"metadata.name={self._name}", "timeoutSeconds": "5"}
-        request: dict[str, Any] = {"params": query, "allow_redirects": False, "read_bufsize": 2**22} | self._login()
-        async with self._session.get(url, **request) as response:
+        async with self._session.get(
+            url,
+            params=query,
+            headers=self._login(),
+            ssl=self._trust,
+            allow_redirects=False,
+            read_bufsize=_LONGEST_EVENT,
+        ) as response:
             if response.status != 200:
                 raise ServiceError(f"status {response.status}. Allow `list` on `endpointslices`")
             event = await response.content.readline()

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import aiohttp
 
@@ -14,6 +13,8 @@ from tatonne.live.requests import ServiceError, StatusError, fetch
 _PART = "tatonne_part"
 """A label that says which part of the query a series came from."""
 _SAMPLED, _SIGN, _UP = "@sampled", "@sign", "@up"
+
+Labels = frozenset[tuple[str, str]]
 
 
 class PrometheusServer:
@@ -50,7 +51,7 @@ class PrometheusServer:
 
     async def pages(self) -> dict[str, Page | ServiceError]:
         """A page for each target that has shown the counter and that Prometheus still knows."""
-        found: dict[str, dict[str, list[tuple[Any, float]]]] = defaultdict(lambda: defaultdict(list))
+        found: dict[str, dict[str, list[tuple[Labels, float]]]] = defaultdict(lambda: defaultdict(list))
         for labels, value in await self._samples():
             part = labels.pop(_PART, "")
             target = "/".join(filter(None, (labels.get("job"), labels.get("instance")))) or "Prometheus"
@@ -58,10 +59,10 @@ class PrometheusServer:
         self._targets = {target for target, parts in found.items() if target in self._targets or parts.keys() - {_UP}}
         return {target: self._page(found[target]) for target in self._targets}
 
-    def _page(self, parts: Mapping[str, list[tuple[Any, float]]]) -> Page | ServiceError:
+    def _page(self, parts: Mapping[str, list[tuple[Labels, float]]]) -> Page | ServiceError:
         if any(value == 0 for _, value in parts[_UP]):
             return ServiceError("Prometheus cannot scrape it")
-        owners: dict[Any, tuple[str, float]] = {}
+        owners: dict[Labels, tuple[str, float]] = {}
         for role in self._roles:
             for labels, value in parts[role]:
                 owners.setdefault(labels, (role, value))

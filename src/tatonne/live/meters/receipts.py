@@ -3,9 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from sqlalchemy import Engine, text
+from sqlalchemy import Engine, Row, text
 from sqlalchemy.exc import SQLAlchemyError
 
 from tatonne.agora.flat import WEI_PER_GRT
@@ -35,7 +34,10 @@ class Payments:
 
 
 class Receipts:
-    """tap-agent deletes receipts as it folds them into vouchers, so their mean is sound where their sum is not."""
+    """Reads new receipts from the indexer's database.
+
+    tap-agent deletes receipts as it folds them into vouchers, so their mean is sound where their sum is not.
+    """
 
     def __init__(self, database: Engine, timeout: float) -> None:
         self._database, self._timeout = database, timeout
@@ -75,7 +77,7 @@ class Receipts:
         self._was_read = True
         return payments
 
-    def _new_rows(self) -> tuple[int, list[Any]]:
+    def _new_rows(self) -> tuple[int, list[Row]]:
         with self._database.connect() as connection:
             if self._last is None:
                 return connection.execute(_LAST).scalar_one(), []

@@ -24,6 +24,8 @@ _IDLE = "Nothing sells, so it holds its price, and now and then looks lower."
 
 
 class Choice(NamedTuple):
+    """The price to post next, why, and any note for the operator."""
+
     price: float | None
     """None leaves whatever is there."""
     purpose: Purpose
@@ -31,6 +33,7 @@ class Choice(NamedTuple):
 
 
 def is_contested(product: Product) -> bool:
+    """Whether another daemon is pricing this product, and the operator has not said to take it over."""
     return product.listing.author is Author.RIVAL and not product.terms.may_take
 
 

@@ -13,13 +13,15 @@ _NO_CONTROLS = "The gain is not known: only control windows can show what the ga
 
 
 def gain_of(pricer: Pricer, is_paid_as_asked: bool, has_receipts: bool) -> Gain:
+    """A pricer's gain as it is shown, with a caution wherever the venue may pay more than is asked."""
     gain = pricer.gain
     value, low, high = map(finite, (gain.value, gain.low, gain.high))
     if not is_paid_as_asked and gain.basis == "model":
         return Gain(None, None, None, "model", False, _NO_CONTROLS)
     if not (is_paid_as_asked or has_receipts):
         return Gain(value, low, high, "asks", False, f"{gain} {_IN_ASKS}")
-    return Gain(value, low, high, gain.basis, bool(gain.proved), f"{gain}{' The gain is proved.' * bool(gain.proved)}")
+    sentence = f"{gain} The gain is proved." if gain.proved else str(gain)
+    return Gain(value, low, high, gain.basis, bool(gain.proved), sentence)
 
 
 def finite(value: float) -> float | None:

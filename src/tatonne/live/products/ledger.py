@@ -75,7 +75,7 @@ class DailyRange:
 
 @dataclass
 class Ledger:
-    """The first fields are what `tatonne status`, the page and the metrics show."""
+    """What is saved of a product in every cycle. The first fields are those that an operator is shown."""
 
     since: float
     """When the daemon first saw it, in Unix time."""

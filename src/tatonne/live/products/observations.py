@@ -5,9 +5,10 @@ each proposal is held for several cycles, and the pricer is told of them as one 
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tatonne.live.state.rows import Observed, Window
 
 if TYPE_CHECKING:
     from tatonne.pricing.service.pricer import Pricer
@@ -32,7 +33,7 @@ class Observation:
     holdout: float | None = None
 
     @classmethod
-    def from_window(cls, window: Mapping[str, Any], excused: float = 0.0) -> "Observation":
+    def from_window(cls, window: Window, excused: float = 0.0) -> "Observation":
         """From a row of the journal.
 
         A refused receipt costs reputation as well as its fee, so sales are discounted by the share refused.
@@ -40,6 +41,18 @@ class Observation:
         kept = 1 - excess_refusals(window, excused)
         queries, fees = (amount and amount * kept for amount in (window["queries"], window["fees"]))
         return cls(window["time"], window["seconds"], window["cost"], window["price"], queries, fees, window["holdout"])
+
+    def stored(self) -> Observed:
+        """As the journal keeps it."""
+        return Observed(
+            at=self.at,
+            seconds=self.seconds,
+            cost=self.cost,
+            price=self.price,
+            queries=self.queries,
+            fees=self.fees,
+            holdout=self.holdout,
+        )
 
     def give_to(self, pricer: "Pricer") -> None:
         """The one way in which the daemon learns, live or on replay."""
@@ -61,12 +74,12 @@ class Observation:
         return (self.queries or 0) * (self.price or 0) if self.fees is None else self.fees
 
 
-def excess_refusals(window: Mapping[str, Any], excused: float = 0.0) -> float:
+def excess_refusals(window: Window, excused: float = 0.0) -> float:
     """The share of receipts refused, beyond those that another cause, or several root fields, accounts for."""
     refused = (window["refused"] or 0) - excused
     if refused <= 0:
         return 0.0
-    return max(refused / (window["queries"] + refused) - window["several_roots"], 0.0)
+    return max(refused / ((window["queries"] or 0) + refused) - window["several_roots"], 0.0)
 
 
 @dataclass

@@ -79,7 +79,7 @@ class Opener:
         if not (saved.row and (latest := saved.row["latest"])):
             return False
         # What it has learnt is relative to its start, so that stays, even outside new bounds.
-        terms, saved_start = product.terms, saved.row["start_price"]
+        terms, saved_start = product.terms, saved.row["start_price"] or start
         try:
             if not is_same_price(terms.bounded(saved_start), start):
                 raise InputError("its starting price has changed")
@@ -108,7 +108,7 @@ class Opener:
     def _keywords(self, terms: Terms, buyers: str, start: float) -> dict[str, Any]:
         """A seller from a scenario takes those of the limits that it has. The daemon keeps the others for it."""
         settings, agent = self._settings, self._agent or _AGENTS[buyers]
-        limits: dict[str, Any] = {"start_price": start, "floor": terms.floor, "ceiling": terms.ceiling}
+        limits: dict[str, object] = {"start_price": start, "floor": terms.floor, "ceiling": terms.ceiling}
         limits["max_step"] = terms.max_step
         limits |= {"max_daily_change": terms.max_daily_change} if terms.max_daily_change else {}
         limits["prompt"] = True  # each window begins only once its price has settled
@@ -132,7 +132,7 @@ def _recover_evidence(product: Product, saved: Saved, best_price: float) -> None
             evidence.aim_at(best_price)
 
 
-def _agent_of(scenario: str) -> Any:
+def _agent_of(scenario: str) -> Agent:
     groups = read(scenario).cases[0].plan.agents
     if not groups or not is_compiled(groups[0].agent):
         raise InputError(f"--pricer {scenario}: its first [[agents]] block must be a seller written for JAX.")

@@ -2,35 +2,35 @@
 
 import math
 import zlib
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from tatonne.live.logs import explain, log
 from tatonne.live.products.gain import finite, gain_of
 from tatonne.live.products.ledger import Ledger, Purpose
 from tatonne.live.products.observations import Observation, excess_refusals
 from tatonne.live.products.terms import Terms
+from tatonne.live.state.rows import SavedProduct, Timing, Window
 from tatonne.live.venues.venue import Author, Listing, Sales
 from tatonne.pricing.service.pricer import Pricer
-
-Row = dict[str, Any]
 
 _SAVE_EVERY = 32
 """Cycles between saves of a pricer. The journal carries it between them, so a cycle writes little."""
 _MOSTLY = 0.5
+"""With this share of its receipts refused, a window counts as one that did not sell."""
 _FAR_PROBE = math.log(1.3)
 """A probe further than this from the best price is costly and soon judged, so it is never held on."""
 _PRICERS_OWN = (Purpose.BEST, Purpose.PROBE, Purpose.CONTROL)
 
 
 def is_same_price(price: float | None, other: float | None) -> bool:
-    """A cost model holds whole wei, and a pricer works to seven figures."""
+    """Whether two prices are known and equal but for rounding: to whole wei, or to a pricer's seven figures."""
     return price is not None and other is not None and math.isclose(price, other, rel_tol=1e-6, abs_tol=2e-18)
 
 
 @dataclass
 class Product:
+    """One thing on sale, with its settings, its pricer and what the daemon remembers of it."""
+
     name: str
     terms: Terms
     ledger: Ledger
@@ -48,7 +48,7 @@ class Product:
     base_cycle: int = -1
     """-1 while the saved pricer that replay starts from is missing or outdated."""
 
-    last: Row | None = None
+    last: Window | None = None
     """Its latest window."""
     has_fresh_evidence: bool = False
     chosen: float | None = None
@@ -94,29 +94,45 @@ class Product:
         self.ledger.total_revenue += takings.queries * (price or 0) if takings.fees is None else takings.fees
         self.ledger.total_revenue += (takings.holdout or 0) * (self.terms.start_price or 0)
 
-    def learn(self, window: Mapping[str, Any], sales: Sales | None, is_sound: bool, longest_hold: int) -> Row:
+    def learn(
+        self, timing: Timing, price: float | None, sales: Sales | None, is_sound: bool, longest_hold: int
+    ) -> Window:
         """Take in one cycle, and return its row of the journal.
 
         Args:
-            window: The cycle, its time and length, and the price, which is None if it changed or is not known.
+            timing: When the window was.
+            price: The price in force, or None if it changed or is not known.
             sales: What was measured, if anything.
             is_sound: Whether the meters can be trusted for this window.
             longest_hold: The most cycles that may be gathered into one window for the pricer.
         """
-        measured = {key: getattr(sales, key, None) for key in ("queries", "refused", "fees", "holdout")}
-        row = {**window, **measured, "deployment": self.name, "purpose": self.ledger.purpose.value, "observations": []}
-        row |= {"cost": self.terms.cost, "several_roots": self.terms.several_roots}
+        row = Window(
+            **timing,
+            price=price,
+            queries=sales.queries if sales else None,
+            refused=sales.refused if sales else None,
+            fees=sales.fees if sales else None,
+            holdout=sales.holdout if sales else None,
+            deployment=self.name,
+            purpose=self.ledger.purpose.value,
+            observations=[],
+            cost=self.terms.cost,
+            several_roots=self.terms.several_roots,
+            best_price=None,
+            spread=None,
+        )
         self.has_fresh_evidence = is_sound and sales is not None and row["price"] is not None
         if self.pricer:
             try:
-                row["observations"] = list(map(asdict, self._observe(self.pricer, row, sales, longest_hold)))
+                row["observations"] = [told.stored() for told in self._observe(self.pricer, row, sales, longest_hold)]
             except Exception as error:  # a user's own pricer may raise anything
                 self.window_problem, self.has_fresh_evidence = f"its pricer failed: {explain(error)}", False
                 log.error("%s: %s", self.name, self.window_problem)
-        self.last = row | {"best_price": self.ledger.best_price, "spread": self.ledger.spread}
-        return self.last
+        row["best_price"], row["spread"] = self.ledger.best_price, self.ledger.spread
+        self.last = row
+        return row
 
-    def _observe(self, pricer: Pricer, row: Row, sales: Sales | None, longest_hold: int) -> list[Observation]:
+    def _observe(self, pricer: Pricer, row: Window, sales: Sales | None, longest_hold: int) -> list[Observation]:
         evidence, pace = self.ledger.evidence, self.ledger.pace
         assert evidence is not None
         # With no model the price is 0, which says nothing about any price that the pricer could ask.
@@ -141,7 +157,7 @@ class Product:
             evidence.aim_at(best)
         return due
 
-    def weigh(self, row: Mapping[str, Any], excused: float = 0.0) -> tuple[bool, bool]:
+    def weigh(self, row: Window, excused: float = 0.0) -> tuple[bool, bool]:
         """Add a measured window to the evidence. Returns whether it sold, and whether the pricer should hear of it."""
         evidence, lowest = self.ledger.evidence, self.terms.allowed(self.terms.cost)
         assert evidence is not None
@@ -150,18 +166,20 @@ class Product:
             evidence.note_sale(price, row["queries"])
             return True, True
         # People are slow, and the daily limit already keeps a silence from doing harm.
-        return False, evidence.note_silence(price, refusals > 0, lowest) if self.is_for_machines else True
+        is_telling = not self.is_for_machines or evidence.note_silence(price, refusals > 0, lowest)
+        return False, is_telling
 
-    def _may_hold_on(self, row: Row) -> bool:
+    def _may_hold_on(self, row: Window) -> bool:
         """Whether its window may run on. A control's does while it sells at all, or the gain would be biased."""
         evidence, purpose = self.ledger.evidence, self.ledger.purpose
         assert evidence is not None
-        if purpose not in _PRICERS_OWN or not is_same_price(row["price"], self.chosen):
+        price, queries = row["price"], row["queries"] or 0.0
+        if purpose not in _PRICERS_OWN or not price or not is_same_price(price, self.chosen):
             return False
         if purpose is Purpose.CONTROL:
-            return row["queries"] > 0
-        is_near_best = abs(math.log(row["price"] / (self.ledger.best_price or row["price"]))) < _FAR_PROBE
-        return is_near_best and not evidence.is_a_slump(row["queries"])
+            return queries > 0
+        is_near_best = abs(math.log(price / (self.ledger.best_price or price))) < _FAR_PROBE
+        return is_near_best and not evidence.is_a_slump(queries)
 
     def is_refusing(self, others_sell: bool) -> bool:
         """Whether most receipts were refused, other than at a probe that was simply too dear."""
@@ -195,12 +213,19 @@ class Product:
     def _needs_base(self, cycle: int, keep: int) -> bool:
         return self.base_cycle < 0 or cycle - self.base_cycle >= keep
 
-    def saved_row(self, cycle: int, keep: int) -> Row:
+    def saved_row(self, cycle: int, keep: int) -> SavedProduct:
         """Its row of the table of deployments."""
         assert self.pricer is not None
         saved = self.pricer.to_bytes()
-        row: Row = {"name": self.name, "touched": self.touched, "original": self.original}
-        row |= {"start_price": self.ledger.old_price, "latest": saved, "latest_cycle": cycle}
+        row = SavedProduct(
+            name=self.name,
+            touched=self.touched,
+            original=self.original,
+            start_price=self.ledger.old_price,
+            latest=saved,
+            latest_cycle=cycle,
+            base_cycle=self.base_cycle,
+        )
         if self._needs_base(cycle, keep):
-            return row | {"base": saved, "base_cycle": cycle}
-        return row | {"base_cycle": self.base_cycle}
+            row["base"], row["base_cycle"] = saved, cycle
+        return row

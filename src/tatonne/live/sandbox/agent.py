@@ -5,10 +5,20 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 from aiohttp import web
-from graphql import REMOVE, GraphQLError, GraphQLSchema, Visitor, build_schema, execute_sync, parse, visit
+from graphql import (
+    REMOVE,
+    DocumentNode,
+    GraphQLError,
+    GraphQLSchema,
+    ObjectFieldNode,
+    Visitor,
+    build_schema,
+    execute_sync,
+    parse,
+    visit,
+)
 
 from tatonne.agora.flat import agent_accepts
 
@@ -49,12 +59,12 @@ _INPUT_KEYS = {"deployment", "model", "status", "allocation", "subgraphDeploymen
 
 
 class _DropUnknownKeys(Visitor):
-    def enter_object_field(self, node: Any, *_: Any) -> Any:
+    def enter_object_field(self, node: ObjectFieldNode, *_: object) -> object:
         return None if node.name.value in _INPUT_KEYS else REMOVE
 
 
 @lru_cache(maxsize=64)
-def _parse(document: str) -> Any:
+def _parse(document: str) -> DocumentNode:
     return visit(parse(document), _DropUnknownKeys())
 
 
@@ -66,7 +76,7 @@ async def answer(request: web.Request, schema: GraphQLSchema, resolvers: object)
     except GraphQLError:
         document = None
     if document is None or re.match(r"\s+mutation", body["query"]):
-        await asyncio.Event().wait()
+        return await asyncio.Future[web.Response]()  # which nothing ever completes
     result = execute_sync(schema, document, resolvers, variable_values=body.get("variables"))
     errors = [{"message": e.message} | ({"path": e.path} if e.path else {}) for e in result.errors or []]
     is_bad_variable = bool(errors) and "path" not in errors[0]
@@ -75,7 +85,7 @@ async def answer(request: web.Request, schema: GraphQLSchema, resolvers: object)
 
 @dataclass
 class Agent:
-    """Its methods in camel case are the resolvers."""
+    """The simulated indexer-agent. Its methods in camel case are GraphQL resolvers."""
 
     active: dict[str, str]
     """Each allocation's deployment, by address."""
@@ -97,16 +107,16 @@ class Agent:
         app.add_routes([web.post("/", post), web.get("/", health)])
         return app
 
-    def costModel(self, info: Any, deployment: str) -> Mapping[str, Any] | None:
+    def costModel(self, info: object, deployment: str) -> Mapping[str, object] | None:
         key = deployment if deployment in self.models else "global"
         return {"deployment": deployment, "model": self.models[key]} if key in self.models else None
 
-    def costModels(self, info: Any, deployments: list[str] | None = None) -> list[Any]:
+    def costModels(self, info: object, deployments: list[str] | None = None) -> list[object]:
         if deployments == []:
             raise GraphQLError('syntax error at or near ")"')
         return [model for key in deployments or self.models if (model := self.costModel(info, key))]
 
-    def setCostModel(self, info: Any, costModel: Mapping[str, Any]) -> Any:
+    def setCostModel(self, info: object, costModel: Mapping[str, str]) -> object:
         key, model = costModel["deployment"], costModel.get("model")
         if self.several_networks:
             raise GraphQLError("Must be in single network mode to set cost models")
@@ -121,29 +131,30 @@ class Agent:
         self.notify(key, self.models[key])
         return self.costModel(info, key)
 
-    def deleteCostModels(self, info: Any, deployments: list[str]) -> int:
+    def deleteCostModels(self, info: object, deployments: list[str]) -> int:
         rows, self.history = len(self.history), [row for row in self.history if row[0] not in deployments]
         for key in self.models.keys() & deployments:
             del self.models[key]
             self.notify(key, None)
         return rows - len(self.history)
 
-    def _rows(self) -> list[dict[str, Any]]:
+    def _rows(self) -> list[dict[str, object]]:
         tokens = dict.fromkeys(("allocatedTokens", "signalledTokens", "stakedTokens"), str(10**23))
         rest = {"indexer": "0x" + "1" * 40, "indexingRewards": "0", "queryFeesCollected": "0", "isLegacy": False}
         rest |= {"protocolNetwork": _OWN_NETWORK, "createdAtEpoch": 1, "ageInEpochs": 1, "status": "Active"}
-        return [{"id": address, "subgraphDeployment": name} | tokens | rest for address, name in self.active.items()]
+        return [{"id": address, "subgraphDeployment": name, **tokens, **rest} for address, name in self.active.items()]
 
-    def indexerAllocations(self, info: Any, protocolNetwork: str) -> list[dict[str, Any]]:
+    def indexerAllocations(self, info: object, protocolNetwork: str) -> list[dict[str, object]]:
         if protocolNetwork in (_OWN_NETWORK, _NETWORKS[_OWN_NETWORK]):
             return self._rows()
         if protocolNetwork in _NETWORKS.values() or re.fullmatch(r"eip155:\d+", protocolNetwork):
             raise GraphQLError(f"Could not find a configured protocol network named {protocolNetwork}")
         raise GraphQLError(f"Invalid protocol network identifier: '{protocolNetwork}'")
 
-    def allocations(self, info: Any, filter: Mapping[str, str]) -> list[dict[str, Any]]:
+    def allocations(self, info: object, filter: Mapping[str, str]) -> list[dict[str, object]]:
         if filter.get("status") not in (None, "active", "closed"):
             raise GraphQLError("Unsupported combination of variables provided")
         if filter.get("status") == "closed" or filter.get("protocolNetwork", _OWN_NETWORK) != _OWN_NETWORK:
             return []
-        return [row for row in self._rows() if filter.get("allocation", row["id"]).lower() == row["id"].lower()]
+        wanted = filter["allocation"].lower() if "allocation" in filter else None
+        return [row for row in self._rows() if wanted in (None, str(row["id"]).lower())]

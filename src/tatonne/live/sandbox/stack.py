@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from aiohttp import web
 from graphql import GraphQLError, build_schema
-from sqlalchemy import BigInteger, Column, Integer, MetaData, Numeric, String, Table, delete, text
+from sqlalchemy import BigInteger, Column, Integer, MetaData, Numeric, String, Table, delete, event, text
 
 from tatonne import agora
 from tatonne.agora.flat import WEI_PER_GRT, gateway_fee
@@ -20,6 +20,10 @@ from tatonne.live.sandbox.gateway import TICK, Gateway, Market
 from tatonne.live.venues.graph import REFUSED, SERVED, SIGN
 
 _GRACE, _REFRESH = 60, 30
+"""Seconds after a write in which the service refuses no receipt, and between the gateway's readings of prices."""
+_CLEARLY_ABOVE = 1.00001
+"""The router works in float32, in which a shortfall of one wei would not show."""
+_NO_QUERIES = 1e-9
 _RECEIPT_CAP = WEI_PER_GRT // 1000
 _SENDER = "0x" + "5e" * 20
 _RECEIPTS_KEPT = 1700
@@ -41,10 +45,20 @@ _ISSUE = text("""
     WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < :count)
     SELECT :collection, :wei FROM copies
 """)
+_THROWAWAY = "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = OFF;"
+"""Simulated receipts need not survive a crash, and SQLite's guards against one are slow."""
+
+
+class _Receipt(TypedDict):
+    """So many receipts of one value, as `_ISSUE` takes them."""
+
+    collection: str
+    wei: int
+    count: int
 
 
 class Stack:
-    """The simulation catches up with the clock whenever anything is asked of it."""
+    """The simulated indexer with its gateway. It catches up with the clock whenever anything is asked of it."""
 
     def __init__(
         self,
@@ -53,7 +67,7 @@ class Stack:
         speed: float = 1,
         budget: float = 4e-4,
         database: str = "",
-        gateway: Any = None,
+        gateway: Gateway | None = None,
     ) -> None:
         self.names = [as_qm("0x" + sha256(b"sandbox %d" % i).hexdigest()) for i in range(len(markets))]
         self.keys = list(map(as_hex, self.names))
@@ -69,6 +83,8 @@ class Stack:
         self._random = np.random.default_rng(0)
         self._database, self._receipt_count = connect(database) if database else None, 0
         if self._database:
+            if self._database.name == "sqlite":
+                event.listen(self._database, "connect", lambda driver, _: driver.executescript(_THROWAWAY))
             _receipts.create(self._database)
         self.restart_service()
 
@@ -92,7 +108,7 @@ class Stack:
         if paid >= _RECEIPT_CAP or self.is_sender_denied:
             return np.inf
         needed = 0 if self._ticks < self._grace_until else self._enforced.get(key) or self._enforced.get("global") or 0
-        return needed / self.budget * 1.00001 if needed > paid else min(needed, ask) / self.budget
+        return needed / self.budget * _CLEARLY_ABOVE if needed > paid else min(needed, ask) / self.budget
 
     def catch_up(self) -> None:
         due, period = int((self._clock.now() - self._began) * self._speed / TICK), int(_REFRESH / TICK)
@@ -118,14 +134,15 @@ class Stack:
                 oldest = self._receipt_count - _RECEIPTS_KEPT * len(self.names)
                 connection.execute(delete(_receipts).where(_receipts.c.id < oldest))
 
-    def _record(self, flows: np.ndarray) -> list[dict[str, Any]]:
+    def _record(self, flows: np.ndarray) -> list[_Receipt]:
         """Count the queries, and return the receipts that paid for them."""
         allocations = {name: address for address, name in self.agent.active.items()}
-        counts, receipts = self._random.poisson(flows[:, :2]).tolist(), []
+        expected_queries, _, expected_fees = flows.T
+        counts, receipts = self._random.poisson(flows[:, :2]).tolist(), list[_Receipt]()
         for index, (name, (served, refused)) in enumerate(zip(self.names, counts, strict=True)):
             if address := allocations.get(name):
                 self._counts.update({(name, address, "200"): served, (name, address, "400"): refused})
-                wei = flows[index, 2] / max(flows[index, 0], 1e-9) * self.budget
+                wei = expected_fees[index] / max(expected_queries[index], _NO_QUERIES) * self.budget
                 self.fees[index] += served * wei / WEI_PER_GRT
                 receipts.append({"collection": address[2:].lower().zfill(64), "wei": round(wei), "count": served})
         return [receipt for receipt in receipts if receipt["count"]]
@@ -133,11 +150,11 @@ class Stack:
     def _model(self, key: str) -> str | None:
         return self.agent.models.get(key) or self.agent.models.get("global")
 
-    def costModel(self, info: Any, deployment: str) -> Any:
+    def costModel(self, info: object, deployment: str) -> object:
         model = self._model(as_hex(deployment))
         return model and {"deployment": as_qm(deployment), "model": model}
 
-    def costModels(self, info: Any, deployments: list[str]) -> list[Any]:
+    def costModels(self, info: object, deployments: list[str]) -> list[object]:
         if len(deployments) > self.cost_batch:
             raise GraphQLError(f"Batch size {len(deployments)} exceeds maximum allowed ({self.cost_batch})")
         keys = deployments or [key for key in self.agent.models if key != "global"]

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from sqlalchemy import RowMapping
 
 EVERYTHING = ""
 """The name under which an order applies to every product, new ones too."""
 
 
 class Order(NamedTuple):
+    """One instruction from the operator, for a product or for all of them."""
+
     kind: Literal["pause", "pin", "resume", "approve"]
     price: float | None = None
     cycle: int | None = None
@@ -17,12 +21,12 @@ class Order(NamedTuple):
 
 @dataclass(frozen=True)
 class Orders:
-    """A product's own order comes before the one for everything."""
+    """The orders in force. A product's own comes before the one for everything."""
 
     by_name: Mapping[str, Order] = field(default_factory=dict)
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Mapping[Any, Any]]) -> "Orders":
+    def from_rows(cls, rows: Iterable[RowMapping]) -> "Orders":
         return cls({row["name"]: Order(row["kind"], row["price"], row["cycle"]) for row in rows})
 
     def of(self, name: str) -> Order | None:

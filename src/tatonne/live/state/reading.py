@@ -1,17 +1,17 @@
 """Reading the state from outside the daemon. It takes no lock and changes nothing, so it reads any format as it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Connection, Select, Table, inspect, null, select, text
+from sqlalchemy import ColumnElement, Connection, Executable, RowMapping, Table, inspect, null, select, text
 from sqlalchemy.exc import SQLAlchemyError
 
 from tatonne.core.databases import connect, url_of
 from tatonne.core.errors import InputError
 from tatonne.live.logs import explain
 from tatonne.live.products.ledger import Ledger
+from tatonne.live.state.rows import Report, Window, read_window
 from tatonne.live.state.schema import daemon, deployments, ledgers, windows
 
 FORMAT = 2
@@ -19,6 +19,8 @@ _ADDED_IN_2 = ("holdout", "purpose", "observations")
 
 
 class Reader:
+    """Queries on a state of any released format, within one transaction."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         if not inspect(connection).has_table("tatonne_version"):
@@ -27,18 +29,19 @@ class Reader:
         if self.format > FORMAT:
             raise InputError("this state was written by a newer release. Upgrade tatonne.")
 
-    def rows(self, statement: Select[Any]) -> list[dict[str, Any]]:
-        return [dict(row) for row in self.connection.execute(statement).mappings()]
+    def rows(self, statement: Executable) -> Sequence[RowMapping]:
+        return self.connection.execute(statement).mappings().all()
 
-    def all_of(self, table: Table) -> list[dict[str, Any]]:
+    def all_of(self, table: Table) -> Sequence[RowMapping]:
         """A table that format 2 added."""
         return self.rows(select(table)) if self.format > 1 else []
 
-    def windows(self, *conditions: Any) -> list[dict[str, Any]]:
+    def windows(self, *conditions: ColumnElement[bool]) -> list[Window]:
         """Rows of the journal, oldest first."""
         lacking = _ADDED_IN_2 if self.format == 1 else ()
         columns = [null().label(column.name) if column.name in lacking else column for column in windows.c]
-        return self.rows(select(*columns).where(*conditions).order_by(windows.c.cycle, windows.c.deployment))
+        in_order = select(*columns).where(*conditions).order_by(windows.c.cycle, windows.c.deployment)
+        return [read_window(dict(row)) for row in self.rows(in_order)]
 
     def ledgers(self) -> dict[str, Ledger]:
         return {row["name"]: Ledger.from_json(row["ledger"]) for row in self.all_of(ledgers)}
@@ -48,8 +51,13 @@ class Reader:
         touched = select(deployments.c.name, deployments.c.original).where(deployments.c.touched)
         return {row["name"]: row["original"] for row in self.rows(touched.order_by(deployments.c.name))}
 
-    def daemon(self) -> dict[str, Any]:
-        return next(iter(self.all_of(daemon)), {})
+    def report(self) -> Report | None:
+        """What the daemon said of itself when it last saved."""
+        return next((row["report"] for row in self.all_of(daemon)), None)
+
+    def mark(self) -> int | None:
+        """What this state's prices are signed with."""
+        return next((row["mark"] for row in self.all_of(daemon)), None)
 
 
 @contextmanager

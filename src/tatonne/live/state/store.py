@@ -5,7 +5,7 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from alembic import command
 from alembic.config import Config
@@ -20,6 +20,7 @@ from tatonne.core.errors import InputError
 from tatonne.live.state import schema
 from tatonne.live.state.locks import BusyError, Lease
 from tatonne.live.state.orders import Orders
+from tatonne.live.state.rows import Report, SavedProduct, Window, read_saved_product, read_window
 from tatonne.live.state.schema import daemon, deployments, ledgers, windows
 from tatonne.live.venues.marks import MARKS
 
@@ -32,41 +33,40 @@ _LONGEST_QUERY = 30
 _RECENT_CYCLES = 64
 """How much of the journal a product is opened with: more than the cycles between two saves of its pricer."""
 
-Row = Mapping[str, Any]
-
 
 class Saved(NamedTuple):
     """What the state holds of one product."""
 
-    row: Row | None
+    row: SavedProduct | None
     ledger: str | None
-    windows: list[Row]
+    windows: list[Window]
 
 
 class Changes(NamedTuple):
     """What one save writes, all or nothing."""
 
     cycle: int
-    deployments: Sequence[Row]
-    """With `base` left out where it stands."""
+    deployments: Sequence[SavedProduct]
     ledgers: Mapping[str, str]
-    windows: Sequence[Row]
-    report: Row
+    windows: Sequence[Window]
+    report: Report
     forget_before: int
 
 
-def upsert(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
+def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
     """Insert rows, or set the columns that they give in the rows of the same name."""
-    insert: Any = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     for keys in {tuple(row) for row in rows}:
-        statement = insert(table)
+        statement = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
         columns = {key: statement.excluded[key] for key in keys}
         statement = statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=columns)
         connection.execute(statement, [row for row in rows if tuple(row) == keys])
 
 
 class Store:
-    """Every method blocks, and raises `SQLAlchemyError` or `OSError` if the database is lost. `open` starts again."""
+    """The state, opened for writing.
+
+    Every method blocks, and raises `SQLAlchemyError` or `OSError` if the database is lost. `open` starts again.
+    """
 
     def __init__(self, location: str) -> None:
         self._engine = connect(location, longest_query=_LONGEST_QUERY)
@@ -136,7 +136,7 @@ class Store:
         columns = [column for column in deployments.c if column.name != "base"]
         with self._transaction() as connection:
             found = connection.execute(select(*columns).where(deployments.c.name.in_(names))).mappings()
-            rows = {row["name"]: dict(row) for row in found}
+            rows = {row["name"]: read_saved_product(dict(row)) for row in found}
             found = connection.execute(select(ledgers).where(ledgers.c.name.in_(names))).mappings()
             texts = {row["name"]: row["ledger"] for row in found}
             saved = {name: Saved(rows.get(name), texts.get(name), []) for name in names}
@@ -144,8 +144,8 @@ class Store:
                 group = [name for name, row in rows.items() if row["latest_cycle"] == latest]
                 is_near = windows.c.cycle.between(latest - _RECENT_CYCLES, latest + _RECENT_CYCLES)
                 recent = select(windows).where(is_near, windows.c.deployment.in_(group)).order_by(windows.c.cycle)
-                for row in connection.execute(recent).mappings():
-                    saved[row["deployment"]].windows.append(dict(row))
+                for window in connection.execute(recent).mappings():
+                    saved[window["deployment"]].windows.append(read_window(dict(window)))
         return saved
 
     def save(self, changes: Changes) -> None:

@@ -40,7 +40,8 @@ def _sort(counter: str, labels: Mapping[str, str]) -> Place | None:
 
 def _sales(tallies: Tallies) -> dict[str, Sales]:
     """A sender with no receipt accepted anywhere, while others have, is denied or out of escrow: not the price."""
-    accepted = {key[1] for tally in tallies.values() for key, count in tally.items() if count and key[0] == "served"}
+    counted = (key for tally in tallies.values() for key, count in tally.items() if count)
+    accepted = {sender for counter, sender in counted if counter == "served"}
     sales = {}
     for name, tally in tallies.items():
         counts: dict[str, float] = {"served": 0.0, "refused": 0.0, "excused": 0.0}
@@ -53,7 +54,7 @@ def _sales(tallies: Tallies) -> dict[str, Sales]:
 
 
 class GraphVenue:
-    """`mark` is what this daemon's state signs its models with."""
+    """The Graph as a `Venue`. `mark` is what this daemon's state signs its models with."""
 
     def __init__(self, agent: IndexerAgent, source: Source, receipts: Receipts | None, mark: int | None) -> None:
         self._agent, self._counters, self._receipts, self._mark = agent, Counters(source, _sort), receipts, mark
@@ -71,15 +72,12 @@ class GraphVenue:
         # With no list of allocations yet, it can still look after the prices that it posted before a restart.
         ours = [name for name, author in authors.items() if author is Author.US]
         self._names = ours if self._allocated is None else self._allocated
-        return {
-            name: Listing(
-                price_of((own := models.get(name)) or models.get("global")),
-                own or None,
-                authors.get(name, Author.OTHER),
-                can_be_restored=not own or _storable(own) is not None,
-            )
-            for name in self._names
-        }
+        listings = {}
+        for name in self._names:
+            own = models.get(name) or None
+            price, can_be_restored = price_of(own or models.get("global")), not own or _storable(own) is not None
+            listings[name] = Listing(price, own, authors.get(name, Author.OTHER), can_be_restored)
+        return listings
 
     async def _list_allocations(self) -> None:
         try:

@@ -29,10 +29,12 @@ class RejectedError(ServiceError):
 
 
 class IndexerAgent:
+    """A client that lists an agent's allocations, and reads and writes its cost models."""
+
     def __init__(self, session: aiohttp.ClientSession, url: str, network: str) -> None:
         self._session, self._url, self._network = session, url, network
 
-    async def _ask(self, document: str, **variables: Any) -> dict[str, Any]:
+    async def _ask(self, document: str, **variables: object) -> dict[str, Any]:
         try:
             request = {"query": document, "variables": variables}
             answer = json.loads(await fetch(self._session, "POST", self._url, json=request))
@@ -49,7 +51,7 @@ class IndexerAgent:
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ServiceError("indexer-agent's answer is not a GraphQL result") from error
 
-    async def _rows(self, field: str, document: str, *keys: str, **variables: Any) -> list[tuple[Any, ...]]:
+    async def _rows(self, field: str, document: str, *keys: str, **variables: object) -> list[tuple[Any, ...]]:
         try:
             return [tuple(row[key] for key in keys) for row in (await self._ask(document, **variables))[field] if row]
         except (KeyError, TypeError) as error:
@@ -120,7 +122,7 @@ async def _in_batches(
     return failures
 
 
-def _name(written: Any) -> str | None:
+def _name(written: object) -> str | None:
     try:
         return as_qm(str(written))
     except InputError:

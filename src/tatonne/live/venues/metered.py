@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from tatonne.live.clock import Clock
-from tatonne.live.meters.counters import Counters, Place, Source
+from tatonne.live.meters.counters import Counters, Place, Source, Tally
 from tatonne.live.settings import ONLY_PRODUCT, Settings
 from tatonne.live.venues.venue import Author, Listing, Reading, Restoration, Sales
 from tatonne.live.venues.webhook import Webhook
@@ -51,7 +51,7 @@ class MeteredVenue:
 
     def _sort(self, counter: str, labels: Mapping[str, str]) -> Place | None:
         product = labels.get(self._label) if self._label else ONLY_PRODUCT
-        return (product, counter) if product and product.isprintable() and len(product) <= _LONGEST_NAME else None
+        return (product, (counter, "")) if product and product.isprintable() and len(product) <= _LONGEST_NAME else None
 
     async def listings(self, refresh: bool = True) -> dict[str, Listing]:
         old = {name: repr(price) for name, price in self._old_prices.items()}
@@ -108,7 +108,7 @@ class MeteredVenue:
         counts = await self._counters.read(seconds)
         self._in_force = dict.fromkeys(counts.total) | self._in_force
         for tally in counts.total.values():
-            self._seen.update(tally)
+            self._seen.update({counter: count for (counter, _), count in tally.items()})
         doubt = "" if counts.problem else self._doubt_about_the_selectors()
         problem, interruption = counts.problem or doubt, counts.interruption or doubt
         measured = [name for name in self._in_force if counts.vouches_for(name) and not interruption]
@@ -124,5 +124,6 @@ class MeteredVenue:
             return "no series matches --holdout-counter. Check it"
         return ""
 
-    def _sales(self, tally: Mapping[str, float]) -> Sales:
-        return Sales(tally.get("queries", 0.0), holdout=tally.get("holdout", 0.0) if self._holdout_share else None)
+    def _sales(self, tally: Mapping[Tally, float]) -> Sales:
+        queries, holdout = (tally.get((counter, ""), 0.0) for counter in ("queries", "holdout"))
+        return Sales(queries, holdout=holdout if self._holdout_share else None)

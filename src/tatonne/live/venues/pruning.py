@@ -38,6 +38,8 @@ _TAKE_OUT = text("""
 
 
 class Pruned(NamedTuple):
+    """How many rows of the history were deleted, and how many are left."""
+
     deleted: int
     left: int
 

@@ -63,6 +63,8 @@ class Restoration(NamedTuple):
 
 
 class Venue(Protocol):
+    """A place to sell: it lists what is on sale, takes new prices, and counts the sales."""
+
     problem: str
     """What the latest `listings` had to do without."""
 

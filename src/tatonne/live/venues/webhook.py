@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping
 from decimal import Decimal
 from string import Template
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 import aiohttp
@@ -22,6 +22,8 @@ _TRY_LATER = (408, 429)
 
 
 class Failure(NamedTuple):
+    """Why a price may not have reached the service."""
+
     cause: str
     is_certain: bool
     """Whether the old price surely still stands. After a timeout or a 5xx, either may."""
@@ -66,7 +68,7 @@ class Webhook:
                 await self._clock.sleep(min(pause, _LONGEST_PAUSE, self._settings.window))
         return failure
 
-    def _request(self, prices: Mapping[str, float]) -> tuple[str, dict[str, Any]]:
+    def _request(self, prices: Mapping[str, float]) -> tuple[str, dict[str, object]]:
         product, price = next(iter(prices.items()))
         cents = Decimal(repr(price)) * 100
         whole_or_not = int(cents) if cents == int(cents) else float(cents)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from tatonne.live.products.ledger import Purpose
-from tatonne.live.watch.overview import Figures
+from tatonne.live.watch.figures import PastWindow
 from tatonne.live.watch.wording import amount
 
 _MARGIN = 4
@@ -17,6 +17,8 @@ _HOUR = 3600
 
 
 class Chart(NamedTuple):
+    """One chart of the status page, ready to be drawn."""
+
     paths: dict[str, str]
     """SVG path data, by the class that styles it."""
     y_labels: tuple[str, str]
@@ -41,24 +43,27 @@ def _line(points: Sequence[str | None]) -> str:
     return "".join(f"L{point}" if last else f"M{point}h0" for last, point in zip(after, points, strict=False) if point)
 
 
-def _over_time(history: Sequence[Figures], values: Sequence[float | None], up: Callable[[float], float]) -> list[Any]:
+def _over_time(
+    history: Sequence[PastWindow], values: Sequence[float | None], up: Callable[[float], float]
+) -> list[str | None]:
     across = _scale(history[0]["cycle"], history[-1]["cycle"])
     pairs = zip(history, values, strict=True)
     return [None if value is None else _point(across(row["cycle"]), up(value)) for row, value in pairs]
 
 
-def _times(history: Sequence[Figures]) -> tuple[str, str]:
+def _times(history: Sequence[PastWindow]) -> tuple[str, str]:
     first, last = (f"{datetime.fromtimestamp(row['time'], UTC):%d %b %H:%M}" for row in (history[0], history[-1]))
     return first, f"{last} UTC"
 
 
-def price_chart(history: Sequence[Figures], old_price: float | None) -> Chart | None:
-    """On a log scale. Probes and controls are dots, so that the line shows only where the price rests."""
+def price_chart(history: Sequence[PastWindow], old_price: float | None) -> Chart | None:
+    """The price over time, on a log scale. Probes and controls are dots, so the line shows where it rests."""
     prices = [row["price"] or None for row in history]
     if not (shown := [price for price in prices if price]):
         return None
     low, high = min([*shown, old_price or shown[0]]), max([*shown, old_price or shown[0]])
-    points = _over_time(history, prices, up := _scale(low, high, is_log=True))
+    up = _scale(low, high, is_log=True)
+    points = _over_time(history, prices, up)
     dots = {"probe": Purpose.PROBE, "control": Purpose.CONTROL}
     marked = list(zip(points, (row["purpose"] for row in history), strict=True))
     paths = {"line": _line([point for point, purpose in marked if purpose not in dots.values()])}
@@ -68,8 +73,8 @@ def price_chart(history: Sequence[Figures], old_price: float | None) -> Chart | 
     return Chart(paths, (amount(high), amount(low)), _times(history))
 
 
-def revenue_chart(history: Sequence[Figures]) -> Chart | None:
-    """For each hour, at the rate of each window."""
+def revenue_chart(history: Sequence[PastWindow]) -> Chart | None:
+    """Revenue over time. Each window's is scaled to an hour."""
     rates = [row["revenue"] and row["revenue"] / row["seconds"] * _HOUR for row in history]
     if all(rate is None for rate in rates):
         return None

@@ -1,7 +1,8 @@
 """The daemon's figures for Prometheus."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from operator import itemgetter
+from typing import Literal
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -9,34 +10,38 @@ from prometheus_client.registry import Collector
 from tatonne.live.daemon import Daemon
 from tatonne.live.products.ledger import Purpose
 from tatonne.live.venues.autoagora import DEFAULT_COST
-from tatonne.live.watch.overview import Figures, figures_of
+from tatonne.live.watch.figures import Figures
+from tatonne.live.watch.overview import figures_of
 
-Reading = Callable[[Figures], Any]
-
-
-def _field(key: str) -> Reading:
-    return lambda figures: figures[key]
+Reading = Callable[[Figures], float | None]
 
 
-def _per_second(key: str) -> Reading:
-    return lambda figures: figures[key] and figures[key] / figures["seconds"]
+def _per_second(key: Literal["queries", "refused", "revenue"]) -> Reading:
+    def read(figures: Figures) -> float | None:
+        amount, seconds = figures[key], figures["seconds"]
+        return amount / seconds if amount and seconds else amount
+
+    return read
 
 
-def _gain(key: str) -> Reading:
+def _gain(key: Literal["value", "low", "high"]) -> Reading:
     """A bound that proves nothing is left out, so that no alert or panel can rest on it."""
-    return lambda figures: gain[key] if (gain := figures["gain"]) and (key == "value" or _can_prove(gain)) else None
 
+    def read(figures: Figures) -> float | None:
+        if (gain := figures["gain"]) is None:
+            return None
+        can_prove = gain["basis"] in ("controls", "holdout")
+        return gain[key] if key == "value" or can_prove else None
 
-def _can_prove(gain: Figures) -> bool:
-    return gain["basis"] in ("controls", "holdout")
+    return read
 
 
 _GAUGES: dict[str, tuple[Reading, str]] = {
-    "price": (_field("price_now"), "The price in force, in money a sale"),
-    "old_price": (_field("old_price"), "The starting price, against which the gain is measured"),
-    "best_price": (_field("best_price"), "The best known price"),
-    "price_spread": (_field("spread"), "Doubt about the best log-price, as a standard deviation"),
-    "proposed_price": (_field("proposed_price"), "A price that waits for approval"),
+    "price": (itemgetter("price_now"), "The price in force, in money a sale"),
+    "old_price": (itemgetter("old_price"), "The starting price, against which the gain is measured"),
+    "best_price": (itemgetter("best_price"), "The best known price"),
+    "price_spread": (itemgetter("spread"), "Doubt about the best log-price, as a standard deviation"),
+    "proposed_price": (itemgetter("proposed_price"), "A price that waits for approval"),
     "queries_per_second": (_per_second("queries"), "Sales in the last window"),
     "refused_per_second": (_per_second("refused"), "Receipts refused in the last window"),
     "revenue_per_second": (_per_second("revenue"), "Fees in the last window; price times sales without receipts"),
@@ -55,10 +60,13 @@ _AUTOAGORA_GAUGES = {  # its price was 50 times its multiplier
 
 
 def figures_now(daemon: Daemon) -> list[Figures]:
+    """Each product's figures, from a running daemon's memory."""
     return [figures_of(name, product.ledger, product.last) for name, product in daemon.portfolio.products.items()]
 
 
 class Metrics(Collector):
+    """Gives Prometheus the daemon's figures at each scrape."""
+
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
 
@@ -67,10 +75,11 @@ class Metrics(Collector):
         for name, (read, meaning) in _GAUGES.items():
             yield _filled(GaugeMetricFamily(f"tatonne_{name}", meaning, labels=["deployment"]), products, read)
         for name, (ours, scale) in _AUTOAGORA_GAUGES.items():
+            read, _ = _GAUGES[ours]
             family = GaugeMetricFamily(name, "As in AutoAgora", labels=["subgraph"])
-            yield _filled(family, products, _GAUGES[ours][0], scale)
+            yield _filled(family, products, read, scale)
         revenue = CounterMetricFamily("tatonne_revenue", "Revenue while the daemon has run", labels=["deployment"])
-        yield _filled(revenue, products, _field("total_revenue"))
+        yield _filled(revenue, products, itemgetter("total_revenue"))
 
         purposes = GaugeMetricFamily("tatonne_purpose", "Why it has this price", labels=["deployment", "purpose"])
         for figures in products:
@@ -80,7 +89,9 @@ class Metrics(Collector):
         yield GaugeMetricFamily("tatonne_healthy", "1 while nothing is known to be wrong", not daemon.problems)
 
 
-def _filled(family: Any, products: list[Figures], read: Reading, scale: float = 1) -> Metric:
+def _filled(
+    family: GaugeMetricFamily | CounterMetricFamily, products: list[Figures], read: Reading, scale: float = 1
+) -> Metric:
     for figures in products:
         if (value := read(figures)) is not None:
             family.add_metric([figures["deployment"]], value * scale)

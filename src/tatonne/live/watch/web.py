@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from importlib.resources import files
-from typing import Any
 
 from aiohttp import web
 from jinja2 import ChoiceLoader, Environment, PackageLoader
@@ -16,8 +15,9 @@ from tatonne.live.state.reading import opened
 from tatonne.live.state.schema import windows
 from tatonne.live.venues.metered import MeteredVenue
 from tatonne.live.watch import charts, wording
+from tatonne.live.watch.figures import PastWindow
 from tatonne.live.watch.metrics import Metrics, figures_now
-from tatonne.live.watch.overview import Figures, history_in
+from tatonne.live.watch.overview import history_in
 
 _POINTS = 400
 """Windows in a chart: the latest, or so many spread over the whole journal."""
@@ -27,6 +27,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; con
 
 
 def application(daemon: Daemon) -> web.Application:
+    """The web application on the daemon's own port."""
     templates = ChoiceLoader([PackageLoader("tatonne.live.watch"), PackageLoader("tatonne.report")])
     page = Environment(loader=templates, autoescape=True).get_template("status.html", globals={"say": wording})
     registry = CollectorRegistry()
@@ -72,8 +73,8 @@ def application(daemon: Daemon) -> web.Application:
     return app
 
 
-async def _charts(daemon: Daemon, product: Product, is_whole: bool) -> dict[str, Any]:
-    drawn: dict[str, Any] = {}
+async def _charts(daemon: Daemon, product: Product, is_whole: bool) -> dict[str, charts.Chart | None]:
+    drawn: dict[str, charts.Chart | None] = {}
     with suppress(InputError, TimeoutError):
         if history := await in_thread(lambda: _history(daemon, product, is_whole), _PATIENCE):
             drawn["price"] = charts.price_chart(history, product.ledger.old_price)
@@ -84,7 +85,7 @@ async def _charts(daemon: Daemon, product: Product, is_whole: bool) -> dict[str,
     return drawn
 
 
-def _history(daemon: Daemon, product: Product, is_whole: bool) -> list[Figures]:
+def _history(daemon: Daemon, product: Product, is_whole: bool) -> list[PastWindow]:
     """Cycles are asked for one by one, so that the journal's own index finds them."""
     span = min(daemon.cycle, daemon.settings.keep) if is_whole else _POINTS
     cycles = range(daemon.cycle, max(daemon.cycle - span, 0), -max(span // _POINTS, 1))

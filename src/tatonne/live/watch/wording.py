@@ -1,8 +1,9 @@
 """The daemon's figures in words, the same on the page and in the terminal."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
+
+from tatonne.live.state.rows import Report
+from tatonne.live.watch.figures import Figures, GainFigures, Overview
 
 NOTHING = "–"
 _NO_PROOF = {"model": "estimate", "asks": "in asks"}
@@ -16,18 +17,20 @@ def amount(value: float | None) -> str:
 
 
 def moment(time: float) -> str:
+    """A Unix time, to the minute."""
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def price_unit(report: Mapping[str, Any]) -> str:
+def price_unit(report: Report | Overview) -> str:
+    """What prices are measured in, such as "GRT a query"."""
     return f"{report['currency']} a {report['unit']}".strip()
 
 
-def gain_in_brief(gain: Mapping[str, Any] | None) -> str:
-    """Such as `+42% (+30% to +55%)`."""
+def gain_in_brief(gain: GainFigures | None) -> str:
+    """A gain for a table, such as `+42% (+30% to +55%)`."""
     if not gain:
         return NOTHING
-    value, low, high = (None if gain[key] is None else _percent(gain[key]) for key in ("value", "low", "high"))
+    value, low, high = (None if end is None else _percent(end) for end in (gain["value"], gain["low"], gain["high"]))
     if gain["basis"] in _NO_PROOF:
         return f"{value} ({_NO_PROOF[gain['basis']]})" if value else NOTHING
     if low is None:
@@ -35,19 +38,19 @@ def gain_in_brief(gain: Mapping[str, Any] | None) -> str:
     return f"{value} ({low} to {high})" if high else f"{low} or more"
 
 
-def gain_in_full(gain: Mapping[str, Any] | None) -> str:
+def gain_in_full(gain: GainFigures | None) -> str:
     """The answer to "did it earn me more?"."""
     return gain["sentence"] if gain else "The daemon has not changed this price."
 
 
-def remark(figures: Mapping[str, Any]) -> str:
+def remark(figures: Figures) -> str:
     """Whatever else an operator should know of a product."""
     waiting = figures["proposed_price"]
     proposal = "" if waiting is None else f"A change to {amount(waiting)} waits for `tatonne approve`."
     return " ".join(filter(None, (figures["note"], proposal)))
 
 
-def old_price(figures: Mapping[str, Any]) -> str:
+def old_price(figures: Figures) -> str:
     """With the price that was found, where the starting price stands in for it."""
     start, found = amount(figures["old_price"]), figures["found_price"]
     if found is None:

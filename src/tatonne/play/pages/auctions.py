@@ -1,7 +1,5 @@
 """A sealed-bid auction's page: see your value, and bid."""
 
-from typing import Any
-
 from tatonne.core.contracts import Role
 from tatonne.mechanisms.auctions import Auction
 from tatonne.play.pages.generic import Page
@@ -43,7 +41,7 @@ class AuctionPage(Page):
         own = Wording(instructions="\n\n".join(rules), action="Your bid", reward="Profit", choices=choices)
         return super().wording(role).over(own)
 
-    def setup(self, role: Role, place: int) -> dict[str, Any]:
+    def setup(self, role: Role, place: int) -> dict[str, object]:
         return {"rule": self._auction.rule, "reserve": self._auction.reserve, "amounts": self._amounts()}
 
     def _amounts(self) -> list[float]:

@@ -1,6 +1,6 @@
 """A finite game's page: the payoff table, or the board, and what was played so far."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import product
 from math import prod
 from string import ascii_uppercase
@@ -67,9 +67,9 @@ class GamePage(Page):
         title = f"player {title}" if len(title) == 1 else title
         return Wording.model_construct(title=title, instructions=rules, reward="Payoff", choices=choices)
 
-    def setup(self, role: Role, place: int) -> dict[str, Any]:
+    def setup(self, role: Role, place: int) -> dict[str, object]:
         player, stage = self._players.index(role.name), self._game.stage
-        setup: dict[str, Any] = {"player": player, "roles": self._players, "titles": self._titles}
+        setup: dict[str, object] = {"player": player, "roles": self._players, "titles": self._titles}
         if stage:
             return setup | {"actions": stage.actions, "table": self._table(player)}
         if len(self._game.moves) <= _MOST_CELLS_SHOWN:  # to name the moves of past rounds
@@ -80,10 +80,10 @@ class GamePage(Page):
         return setup
 
     @property
-    def _states(self) -> Any:
-        return self._game.states
+    def _states(self) -> Sequence[Any]:
+        return self._game.states or ()
 
-    def _table(self, player: int) -> dict[str, Any] | None:
+    def _table(self, player: int) -> dict[str, object] | None:
         """A row for each own action and a column for each joint action of the others. Own payoffs come first."""
         stage, observed = self._game.require_stage(), self._world.observed
         if not {"payoffs", "own-payoffs"} & set(observed) or prod(stage.shape) > _MOST_CELLS_SHOWN:
@@ -95,10 +95,11 @@ class GamePage(Page):
             "cells": np.moveaxis(payoffs, player, 0).reshape(stage.shape[player], -1, payoffs.shape[-1]).tolist(),
         }
 
-    def show(self, role: Role, fields: Fields, place: int) -> dict[str, Any]:
+    def show(self, role: Role, fields: Fields, place: int) -> dict[str, object]:
         shown = super().show(role, fields, place)
         if self._states:
-            label = self._states[shown["state"]]
+            state = int(fields["state"][place])
+            label = self._states[state]
             shown["position"] = label if self._game.title in _BOARDS else str(label)
-            shown["moves"] = self._game.moves[shown["state"]][self._players.index(role.name)]
+            shown["moves"] = self._game.moves[state][self._players.index(role.name)]
         return shown

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -78,20 +78,20 @@ class Page:
             by_role = world.wording() if hasattr(world, "wording") else _bundled_wording(type(world))
             return Wording.model_validate(by_role.get(role.name, {}))
 
-    def setup(self, role: Role, place: int) -> dict[str, Any]:
+    def setup(self, role: Role, place: int) -> dict[str, object]:
         """What the script needs to know once, for the person in this place of a role."""
         return {}
 
-    def show(self, role: Role, fields: Fields, place: int) -> dict[str, Any]:
+    def show(self, role: Role, fields: Fields, place: int) -> dict[str, object]:
         """What the script draws at each step. It is given nothing but the role's own observations."""
         return {name: rows[place].tolist() for name, rows in fields.items()}
 
-    def noted(self, role: Role, fields: Fields) -> dict[str, list[Any]]:
+    def noted(self, role: Role, fields: Fields) -> dict[str, list[float]]:
         """The observations to keep beside each move: those that are one number for each seat."""
         return {name: rows.tolist() for name, rows in fields.items() if rows.ndim == 1}
 
 
-def _bundled_wording(world: type) -> dict[str, Any]:
+def _bundled_wording(world: type) -> dict[str, object]:
     """By role. A user's own class gets none, since it may have changed the rules."""
     wordings = tomllib.loads(files("tatonne.play.pages").joinpath("wordings.toml").read_text("utf-8"))
     return wordings.get(world.__name__, {}) if world.__module__.startswith("tatonne.") else {}

@@ -1,7 +1,6 @@
 """The query market's page: post a price, and see sales and profit."""
 
 from math import ceil, log10
-from typing import Any
 
 from tatonne.core.contracts import Role
 from tatonne.core.plan import Plan
@@ -32,10 +31,10 @@ class MarketPage(Page):
         own = Wording(title="seller", instructions=_INSTRUCTIONS, action="Your price for one query", reward="Profit")
         return super().wording(role).over(own)
 
-    def setup(self, role: Role, place: int) -> dict[str, Any]:
+    def setup(self, role: Role, place: int) -> dict[str, object]:
         return {"start_price": self._starts[place]}
 
 
-def _starting_price(agent: Any) -> float | None:
+def _starting_price(agent: object) -> float | None:
     price = getattr(agent, "start_price", None) or getattr(agent, "price", None)
     return price if isinstance(price, int | float) else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -112,10 +111,10 @@ class TaxPage(Page):
         )
         return Wording(instructions=instructions, reward="Utility", idle=NOTHING)
 
-    def setup(self, role: Role, place: int) -> dict[str, Any]:
+    def setup(self, role: Role, place: int) -> dict[str, object]:
         return {"size": self._size, "brackets": bracket_labels(self._economy.brackets)}
 
-    def show(self, role: Role, fields: Fields, place: int) -> dict[str, Any]:
+    def show(self, role: Role, fields: Fields, place: int) -> dict[str, object]:
         if role.name == "planner":
             return self._tax(fields["seen"][place, _PLANNERS_TAX:].tolist())
         planes, numbers = fields["seen"][place, :WINDOW].reshape(-1, AREA), fields["seen"][place, WINDOW:].tolist()
@@ -129,7 +128,7 @@ class TaxPage(Page):
             **self._tax(numbers[_TAX:]),
         }
 
-    def noted(self, role: Role, fields: Fields) -> dict[str, list[Any]]:
+    def noted(self, role: Role, fields: Fields) -> dict[str, list[float]]:
         if role.name == "planner":
             return {}
         workers = [self._own(numbers) for numbers in fields["seen"][:, WINDOW:].tolist()]
@@ -144,7 +143,7 @@ class TaxPage(Page):
             "marginal_rate": round(numbers[-1], 4),
         }
 
-    def _tax(self, numbers: list[float]) -> dict[str, Any]:
+    def _tax(self, numbers: list[float]) -> dict[str, object]:
         period, rates_from = self._economy.period, _INCOMES + self._economy.workers
         return {
             "tax_in": period + 1 - round(numbers[_PHASE] * period),
@@ -163,15 +162,15 @@ def _by_planner(check: Check, cases: list[str]) -> Iterator[Check]:
 
     (metric, planner), (minus, other) = split(check.metric), split(check.minus or check.metric)
     for case in cases:
-        own: dict[str, Any] = {"name": f"{check.name} ({case})" if cases[1:] else check.name, "metric": metric}
+        own: dict[str, object] = {"name": f"{check.name} ({case})" if cases[1:] else check.name, "metric": metric}
         if check.minus or check.minus_case:
             own |= {"minus": minus if minus != metric else None, "minus_case": _case(check.minus_case or case, other)}
         yield check.replace(case=_case(case, planner), **own)
 
 
-def _market(numbers: list[float]) -> dict[str, Any]:
+def _market(numbers: list[float]) -> dict[str, object]:
     """The mean of recent prices, and in each book the price of every order, from the lowest."""
-    market: dict[str, Any] = {"rate": round(numbers[0], 1)}
+    market: dict[str, object] = {"rate": round(numbers[0], 1)}
     for book, name in enumerate(_BOOKS, start=1):
         counts = numbers[1 + book * PRICES : 1 + (book + 1) * PRICES]
         market[name] = [price for price, count in enumerate(counts) if count for _ in range(int(count))]

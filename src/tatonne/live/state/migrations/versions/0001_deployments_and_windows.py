@@ -8,6 +8,7 @@ down_revision = None
 
 
 def upgrade() -> None:
+    """Create the tables of format 1."""
     op.create_table(
         "tatonne_deployments",
         Column("name", Text, primary_key=True),

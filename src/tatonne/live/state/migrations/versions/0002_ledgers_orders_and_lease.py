@@ -8,6 +8,7 @@ down_revision = "1"
 
 
 def upgrade() -> None:
+    """Bring a state from format 1 to format 2."""
     for column in (Column("holdout", Double), Column("purpose", Text), Column("observations", JSON)):
         op.add_column("tatonne_windows", column)
     op.create_table(
