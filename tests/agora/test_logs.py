@@ -202,6 +202,6 @@ def test_a_builds_answer_gives_the_time_and_the_cost_of_a_query(tmp_path):
     (tmp_path / "log").write_text("".join(lines))
     result = build(tmp_path / "log", machine_cost=18).result()
     assert "takes 20 ms to serve and costs 0.0001 GRT" in result.answer
-    assert f"from 10 ms to 30 ms, in {DOCKS}" in result.answer and "the 50% of queries" in result.answer
+    assert f"from 10 ms to 30 ms, and {DOCKS[:8]} is slowest" in result.answer and "the 50% of queries" in result.answer
     assert all(result.meanings[name].label for name in result.metric_names)
     assert "Give the machine's cost" in build(tmp_path / "log").result().answer

@@ -10,6 +10,7 @@ from playwright.async_api import async_playwright
 from tatonne import live
 from tatonne.live import logs
 from tatonne.live.program import running
+from tatonne.live.watch.wording import summary
 from tests.live.rigs import Indexer, get, reject, reply, run, sql
 
 
@@ -184,3 +185,14 @@ async def test_dockers_health_check_passes_while_a_restart_would_not_help(rig):
         assert daemon.problems and (await get(daemon.address + path))[0] == 200
         rig.clock.elapsed += 3600
         assert (await get(daemon.address + path))[0] == 503
+
+
+def test_the_summary_counts_only_gains_and_losses_that_are_proved():
+    def product(basis, low, high):
+        return {"gain": {"basis": basis, "low": low, "high": high, "proved": basis == "controls" and low > 0}}
+
+    won, lost, unsure = product("controls", 0.1, 0.3), product("holdout", -0.3, -0.1), product("controls", -0.1, None)
+    others = [unsure, product("asks", -0.3, -0.1), {"gain": None}]
+    assert summary([won, lost, *others]).endswith("proved for 1 of the 5 products, and a loss for 1.")
+    assert summary(others).endswith("proved for none of the 3 products.")
+    assert summary([won]) == ""

@@ -58,7 +58,9 @@ def test_treatments_come_in_balanced_orders_and_checks_judge_the_people(tmp_path
     assert times["event"].to_list()[:6] == ["connected", "joined", "seated", "ready", "ready", "finished"]
     assert times["time"].is_sorted()
     assert result.answer.startswith("8 people played in 4 groups, and made 100% of the moves in their seats. As giver")
-    assert "reward was 1.5 a step, against 0.5 for an agent in the same seat, a clear difference." in result.answer
+    assert (
+        "reward was 1.5 a step over all treatments, against 0.5 for an agent in the same seat, a clear" in result.answer
+    )
     assert "“tipped”" in result.answer and tatonne.load(tmp_path).answer == result.answer
 
 

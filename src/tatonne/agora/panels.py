@@ -54,10 +54,10 @@ def as_result(build: "Build") -> Result:
     )
     overview = deployments.select(
         "deployment",
+        pl.col("cost_per_query").alias("GRT a query"),
+        pl.col("mean_ms").alias("mean ms"),
         "queries",
         "shapes",
-        pl.col("mean_ms").alias("mean ms"),
-        pl.col("cost_per_query").alias("GRT a query"),
         _percent("several_roots").alias("several root fields"),
     )
     tables = {"metrics": metrics, "deployments": deployments, "shapes": shapes, "overview": overview}
@@ -90,17 +90,18 @@ def as_result(build: "Build") -> Result:
 
 def _answer(build: "Build", result: Result) -> str:
     if build.settings.machine_cost:
-        cost = f"and costs {result.quote('cost_per_query')}."
+        cost = f" and costs {result.quote('cost_per_query')}."
     else:
-        cost = "on average. Give the machine's cost an hour to see what that is in GRT."
+        cost = ". Give the machine's cost an hour to see what that is in GRT."
     queries = int(result.metrics["queries"].value)
-    sentences = [f"Over the {queries:,} logged, a query takes {result.quote('mean_ms')} to serve {cost}"]
+    sentences = [f"Of the {queries:,} queries logged, the average one takes {result.quote('mean_ms')} to serve{cost}"]
     if len(build.deployments) > 1:
         times = {name: deployment.mean_ms for name, deployment in build.deployments.items()}
         slowest, fastest = max(times, key=times.__getitem__), min(times, key=times.__getitem__)
         most, least = (spoken(times[name], _MEANINGS["mean_ms"]) for name in (slowest, fastest))
         if most != least:
-            sentences.append(f"Among the {len(times):,} deployments that runs from {least} to {most}, in {slowest}.")
+            name = slowest[:_SHORT_NAME]
+            sentences.append(f"The {len(times):,} deployments range from {least} to {most}, and {name} is slowest.")
     if result.metrics["several_roots"].value:
         share = result.quote("several_roots")
         sentences.append(f"Under a flat price, the {share} of queries that have several root fields may be refused.")

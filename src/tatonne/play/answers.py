@@ -6,7 +6,7 @@ from math import isfinite
 import numpy as np
 
 from tatonne.core.answers import comparison
-from tatonne.core.numbers import FRACTION, capitalised, counted, spoken
+from tatonne.core.numbers import FRACTION, capitalised, spoken
 from tatonne.core.panels import Metric, name_in_words
 from tatonne.core.result import Result
 from tatonne.core.statistics import estimate
@@ -33,13 +33,14 @@ def of_people(parties: Sequence[Party], people: Sequence[Sequence[Game]], agents
     players = sum(len(party.members) for party in parties)
     own_moves = spoken(float(np.mean([game.own_share() for games in people for game in games])), FRACTION)
     who = "One person" if players == 1 else f"{players:,} people"
-    sentences = [f"{who} played in {counted(len(parties), 'group')}, and made {own_moves} of the moves in their seats."]
-    treatment = people[0][0].treatment
+    groups = f" in {len(parties):,} groups" if len(parties) > 1 else ""
+    sentences = [f"{who} played{groups}, and made {own_moves} of the moves in their seats."]
+    treatment, where = people[0][0].treatment, " over all treatments" if len(people) > 1 else ""
     for role, wording in list(treatment.wordings.items())[:_MOST_ROLES]:
         seats = [seat for seat in treatment.people if treatment.seats[seat].role.name == role]
         own, others = _rewards(people, seats).mean(axis=0), _rewards(agents, seats).mean(axis=0)
         sentences.append(
-            f"As {wording.title or role}, a person's reward was {spoken(own.mean())} a step, against "
+            f"As {wording.title or role}, a person's reward was {spoken(own.mean())} a step{where}, against "
             f"{spoken(others.mean())} for an agent in the same seat{_how_sure(own, others)}."
         )
     if len(parties) == 1:
@@ -52,12 +53,12 @@ def of_metrics(people: Mapping[str, Result], agents: Mapping[str, Result], metri
     sentences = []
     for metric in list(dict.fromkeys(metrics))[:_MOST_METRICS]:
         measured = {treatment: result for treatment, result in people.items() if metric in result.metric_names}
-        for treatment, result in list(measured.items())[:1]:
+        if measured:
+            treatment, result = next(iter(measured.items()))
             meaning = result.meanings.get(metric)
             if len(people) > 1:
                 samples = {name: each.samples(metric) for name, each in measured.items()}
-                ranking = comparison(metric, meaning, samples)
-                sentences.append(ranking and f"With people playing: {ranking}")
+                sentences.append(_with_people(comparison(metric, meaning, samples)))
             else:
                 name, alone = capitalised(name_in_words(metric, meaning)), agents[treatment].quote(metric)
                 sentences.append(f"{name} was {result.quote(metric)} with people, and {alone} with agents alone.")
@@ -68,8 +69,13 @@ def of_treatments(people: Sequence[Sequence[Game]]) -> str:
     """In which treatment people earned most, for a scenario that names no metric. Nothing, if there is only one."""
     rewards = _rewards(people, people[0][0].treatment.people)
     samples = {games[0].treatment.name: own for games, own in zip(people, rewards, strict=True)}
-    ranking = comparison("reward", _REWARD, samples)
-    return ranking and f"With people playing: {ranking}"
+    return _with_people(comparison("reward", _REWARD, samples))
+
+
+def _with_people(sentence: str) -> str:
+    """The sentence as a clause. A capital that is not the start of a word, as in "A's payoff", stays."""
+    clause = sentence[0].lower() + sentence[1:] if sentence[1:2].islower() else sentence
+    return clause and f"With people playing, {clause}"
 
 
 def _rewards(games: Sequence[Sequence[Game]], seats: Sequence[str]) -> np.ndarray:

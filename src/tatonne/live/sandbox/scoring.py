@@ -94,7 +94,7 @@ def scored(
     rows = [{column: value for column, value in window.items() if column != "observations"} for window in windows]
     tables = {
         "metrics": pl.DataFrame([metrics]),
-        "scores": pl.DataFrame({"deployment": stack.names, **prices, **shares, **measured}),
+        "scores": pl.DataFrame({"deployment": stack.names, **shares, **prices, **measured}),
         "journal": pl.DataFrame(rows, infer_schema_length=None).with_columns(
             pl.col("deployment").str.head(_SHORT_NAME)
         ),
@@ -131,9 +131,9 @@ def answer(cycles: int, seconds: float, gain: float, while_learning: float, afte
 def _panels(units: dict[str, str]) -> tuple[Panel, ...]:
     by_cycle = partial(Lines, table="journal", x="cycle", x_label="cycle", by="deployment")
     note = (
-        "Prices are for one query. The gain is over the old price. The next three columns are shares of what the best "
-        "fixed price earns: in the second half of the trial, after the daemon has stopped, and with a price of 0, for "
-        "which the gateway still pays its own minimum."
+        "The gain is over the old price. The next three columns are shares of what the best fixed price earns: in "
+        "the second half of the trial, after the daemon has stopped, and with a price of 0, for which the gateway "
+        "still pays its own minimum. Prices are for one query."
     )
     probes = "Brief moves are probes, which try another price, and controls, which return to the old one."
     refusals = "indexer-service refuses a query whose receipt pays less than the price."

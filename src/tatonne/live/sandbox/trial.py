@@ -68,7 +68,7 @@ def try_sandbox(
 
     Args:
         deployments: How many the indexer serves.
-        cycles: How long the trial lasts. Each is two minutes of simulated time.
+        cycles: How long the trial lasts. Each is up to two minutes of simulated time.
         speed: How many times faster than real time it runs. By default, as fast as it can.
         receipts: Whether the daemon may read what the gateway paid.
         settings: Any of the daemon's `Settings`.

@@ -6,7 +6,16 @@ from rich.console import Console
 from rich.table import Table
 
 from tatonne.live.watch.figures import Figures, Overview
-from tatonne.live.watch.wording import amount, gain_in_brief, gain_in_full, moment, old_price, price_unit, remark
+from tatonne.live.watch.wording import (
+    amount,
+    gain_in_brief,
+    gain_in_full,
+    moment,
+    old_price,
+    price_unit,
+    remark,
+    summary,
+)
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SPARKS = 14
@@ -23,6 +32,8 @@ def print_overview(overview: Overview, is_of_one: bool) -> None:
     if not (products := overview["deployments"]):
         console.print("No window has finished yet.")
         return
+    if answer := summary(products):
+        console.print(answer)
     console.print(_standing(overview, can_draw=console.encoding.startswith("utf")))
     for figures in products:
         gain = gain_in_full(figures["gain"]) if is_of_one else ""

@@ -1,5 +1,6 @@
 """The daemon's figures in words, the same on the page and in the terminal."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from tatonne.live.state.rows import Report
@@ -41,6 +42,18 @@ def gain_in_brief(gain: GainFigures | None) -> str:
 def gain_in_full(gain: GainFigures | None) -> str:
     """The answer to "did it earn me more?"."""
     return gain["sentence"] if gain else "The daemon has not changed this price."
+
+
+def summary(products: Sequence[Figures]) -> str:
+    """The same answer for several products together. For just one, it is empty."""
+    if len(products) < 2:
+        return ""
+    gains = [gain for figures in products if (gain := figures["gain"]) and gain["basis"] not in _NO_PROOF]
+    won = sum(gain["proved"] for gain in gains)
+    lost = sum(gain["high"] is not None and gain["high"] < 0 for gain in gains)
+    winners = f"{won:,}" if won else "none"
+    losses = f", and a loss for {lost:,}" if lost else ""
+    return f"A gain over the old price is proved for {winners} of the {len(products):,} products{losses}."
 
 
 def remark(figures: Figures) -> str:
