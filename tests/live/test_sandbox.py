@@ -128,3 +128,8 @@ def test_the_sandbox_refuses_a_receipt_one_wei_short_once_the_grace_period_ends(
 def test_the_answer_says_what_was_earned_and_blames_only_a_short_trial_on_its_length(cycles, scores, words):
     said = answer(cycles, 120 * cycles, *scores)
     assert words in said and ("too short" in said) == (cycles == 60)
+
+
+def test_a_bad_setting_is_refused_by_name():
+    with pytest.raises(tatonne.InputError, match=r"window.*500ms"):
+        try_sandbox(window="soon")

@@ -38,7 +38,7 @@ class _State:
 
 
 class CadcadWorld(World):
-    """A model that was written for cadCAD or radCAD, run unchanged as a world with no agents.
+    """The model runs unchanged, and neither library need be installed.
 
     Seed n is cadCAD's run n + 1, with `random` and NumPy's global generator seeded with n. Each number in the state is
     a signal, and each collection gives `NAME_count`. A signal's metrics are its mean over the steps, `NAME_end`,

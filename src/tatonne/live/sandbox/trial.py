@@ -14,6 +14,7 @@ from tatonne.core.loops import to_its_end
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.core.serving import listening
+from tatonne.core.spec import explained
 from tatonne.live.clock import Clock, SimulatedClock
 from tatonne.live.program import running
 from tatonne.live.sandbox.gateway import MARKETS, Market
@@ -91,13 +92,18 @@ def try_sandbox(
         return to_its_end(_trial(stack, clock, cycles, chosen | settings))
 
 
+def _checked(settings: Mapping[str, object]) -> Settings:
+    with explained():
+        return Settings.model_validate(settings)
+
+
 async def _trial(stack: Stack, clock: SimulatedClock, cycles: int, settings: Mapping[str, object]) -> Result:
     def fees_so_far() -> Takings:
         stack.catch_up()
         return Takings(clock.now(), stack.fees.copy())
 
     windows: list[Window] = []
-    async with serving(stack) as urls, running(Settings.model_validate({**urls, **settings}), clock) as daemon:
+    async with serving(stack) as urls, running(_checked({**urls, **settings}), clock) as daemon:
         print(f"Watch it at {daemon.address}", file=sys.stderr, flush=True)
         start = Takings(clock.now(), stack.fees.copy())
         with progress("pricing", cycles) as advance:
