@@ -54,19 +54,19 @@ def test_numbers_are_said_as_people_say_them(value, metric, words):
         (
             DOLLARS,
             {"a": 10 + NOISE, "b": 11 + NOISE},
-            "For sellers, “b” is better: profit is 11 dollars, against 10 dollars with “a”.",
+            "For sellers, “b” is better: profit came to 11 dollars, against 10 dollars with “a”.",
         ),
         (
             DOLLARS,
             {"a": 10 + NOISE, "b": 11 - NOISE},
-            "Profit does not clearly differ between “b” and “a”: it is 11 dollars against 10 dollars.",
+            "There is no clear difference in profit between “b” and “a”: 11 dollars against 10 dollars.",
         ),
         (
             SHARE,
             {"a": 0.5 + NOISE / 50, "b": 0.1 + NOISE / 50, "c": 0.11 - NOISE / 50},
-            "“b” is the best of 3, though not clearly ahead of “c”: share dropped is 10%, against 50% with “a”.",
+            "“b” is the best of 3, though not clearly ahead of “c”: share dropped came to 10%, against 50% with “a”.",
         ),
-        (None, {"a": 1 + NOISE, "b": 3 + NOISE}, "Net gain is 3 with “b” and 1 with “a”."),
+        (None, {"a": 1 + NOISE, "b": 3 + NOISE}, "Net gain came to 3 with “b” and 1 with “a”."),
         (DOLLARS, {"a": NOISE, "b": np.nan * NOISE}, ""),
     ],
 )
@@ -76,7 +76,7 @@ def test_a_comparison_names_a_winner_only_where_the_seeds_show_one(metric, sampl
 
 def test_a_world_with_no_answer_gets_one_from_its_figures(tmp_path):
     result = tatonne.run(Stall(), steps=3, seeds=2, set={"headline": ["takings"]}, out=tmp_path / "run")
-    assert result.answer == result.summary()["answer"] == "Profit is 25 dollars."
+    assert result.answer == result.summary()["answer"] == "Profit came to 25 dollars."
     assert tatonne.load(tmp_path / "run").answer == result.answer
     assert result.figure("Profit").layout.yaxis.title.text == "profit (dollars)"
     with pytest.raises(InputError, match=r"headline: unknown metric 'taking'.*'takings'"):
@@ -88,7 +88,7 @@ def test_the_answer_follows_the_figures_when_the_cases_change():
         cases = {"low": {"world.price": low}, "high": {"world.price": high}}
         return tatonne.run({"world": Stall(), "headline": ["takings"], "compare": {"price": cases}}, steps=3).answer
 
-    assert answer(2, 5) == "For sellers, “high” is better: profit is 25 dollars, against 16 dollars with “low”."
+    assert answer(2, 5) == "For sellers, “high” is better: profit came to 25 dollars, against 16 dollars with “low”."
     assert answer(5, 9).startswith("For sellers, “low” is better")
 
 
@@ -108,6 +108,12 @@ def test_a_rates_interval_stays_within_reach_and_changes_no_verdict():
     assert result.metrics["rate"].high == Check(name="", metric="rate", at_least=0.1).judge(result).high == 1
     assert Check(name="", metric="rate", at_most=1).judge(result).verdict == "inconclusive"
     assert Result({"metrics": rates}).metrics["rate"].high > 1.15
+
+
+def test_a_large_bound_is_said_in_words():
+    result = Result({"metrics": pl.DataFrame({"profit": [2e10]})}, meanings={"profit": DOLLARS})
+    verdict = Check(name="", metric="profit", at_most=3.5e10).judge(result)
+    assert finding(verdict, result.meanings).claim == "profit is at most 35 billion dollars"
 
 
 def test_a_flaw_that_is_confirmed_is_not_shown_as_a_pass():

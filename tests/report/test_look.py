@@ -160,6 +160,11 @@ def test_a_rates_whisker_ends_at_100_percent():
     assert bar["x"][0] + bar["error_x"]["array"][0] == pytest.approx(1)
 
 
+def test_a_counts_whisker_ends_at_zero():
+    (chart,), _ = figures(Bars(title="Houses", y="y", **AXES), x=["a"] * 3, y=[0, 1, 8])
+    assert chart["traces"][0]["error_x"]["arrayminus"] == [3]
+
+
 def test_on_a_phone_a_swipe_scrolls_and_every_case_is_on_the_screen(open_report, tmp_path):
     cases = ["the cheapest takes all", "gateway-2022", "gateway-2026"]
     metrics = pl.DataFrame({"case": cases * 2, "seed": [0] * 3 + [1] * 3, "buyer_surplus": [123456.7, 2.5, 3, 4, 5, 6]})

@@ -23,11 +23,13 @@ def headline_of(result: Result) -> list[str]:
 
 def of_figures(result: Result, metrics: Sequence[str]) -> str:
     """A sentence for each of these metrics, with its value and its interval."""
-    return " ".join(
-        f"{capitalised(name_in_words(name, result.meanings.get(name)))} is {result.quote(name, interval=True)}."
-        for name in metrics
-        if name in result.metrics
-    )
+    sentences = []
+    for name in filter(result.metrics.__contains__, metrics):
+        # "Came to" suits both "profit" and "deaths", where "is" or "are" would have to choose.
+        has_value = np.isfinite(result.metrics[name].value)
+        figure = f"came to {result.quote(name, interval=True)}" if has_value else "had no value"
+        sentences.append(f"{capitalised(name_in_words(name, result.meanings.get(name)))} {figure}.")
+    return " ".join(sentences)
 
 
 def of_result(result: Result) -> str:
@@ -77,11 +79,10 @@ def comparison(name: str, metric: Metric | None, samples: Mapping[str, np.ndarra
     if len(level) == len(ranked):
         everyone = listed([f"“{choice}”" for choice in ranked]) if len(ranked) == 2 else f"the {len(ranked)} cases"
         span = value(first) if value(first) == value(last) else f"{value(first)} against {value(last)}"
-        return f"{capitalised(what)} does not clearly differ between {everyone}: it is {span}."
+        return f"There is no clear difference in {what} between {everyone}: {span}."
     if better is None:
-        return f"{capitalised(what)} is {value(first)} with “{first}” and {value(last)} with “{last}”" + (
-            f", the highest and lowest of {len(ranked)}." if len(ranked) > 2 else "."
-        )
+        among = f", the highest and lowest of {len(ranked)}" if len(ranked) > 2 else ""
+        return f"{capitalised(what)} came to {value(first)} with “{first}” and {value(last)} with “{last}”{among}."
     behind = next(choice for choice in ranked if choice not in level)
     verdict = f"“{first}” is better" if len(ranked) == 2 else f"“{first}” is the best of {len(ranked)}"
     if rivals := level[1:]:
@@ -89,7 +90,7 @@ def comparison(name: str, metric: Metric | None, samples: Mapping[str, np.ndarra
         is_tied = value(first) == value(level[-1])
         verdict += f", level with {close}" if is_tied else f", though not clearly ahead of {close}"
     party = f"For {metric.for_whom}, " if metric and metric.for_whom else ""
-    return f"{party}{verdict}: {what} is {value(first)}, against {value(behind)} with “{behind}”."
+    return f"{party}{verdict}: {what} came to {value(first)}, against {value(behind)} with “{behind}”."
 
 
 def _differ(one: np.ndarray, other: np.ndarray, exact: bool) -> bool:

@@ -1,6 +1,6 @@
 """Intervals across seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -36,6 +36,11 @@ def estimate(samples: np.ndarray, statistic: Statistic = "mean") -> Estimate:
     mean = float(samples.mean())
     half = stdtrit(count - 1, 1 - _TAIL) * samples.std(ddof=1) / count**0.5 if count > 1 else np.inf
     return Estimate(mean, float(mean - half), float(mean + half))
+
+
+def of_amount(found: Estimate, samples: np.ndarray) -> Estimate:
+    """The interval of a count or an amount, cut off at 0 if no sample lies below that."""
+    return replace(found, low=max(found.low, 0.0)) if np.isfinite(found.low) and (samples >= 0).all() else found
 
 
 def of_share(found: Estimate, samples: np.ndarray) -> Estimate:

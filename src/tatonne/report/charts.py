@@ -7,7 +7,7 @@ import polars as pl
 
 from tatonne.core.numbers import FRACTION, show, show_interval
 from tatonne.core.panels import Animation, Bars, Figure, HeatMap, Stroke
-from tatonne.core.statistics import Estimate, estimate, of_share
+from tatonne.core.statistics import Estimate, estimate, of_amount, of_share
 from tatonne.report.axes import PERCENT, ticks
 from tatonne.report.colours import NEUTRAL, Colours, colour, tint
 from tatonne.report.plotting import Chart, Settings, axes_of, parts_of, rounded, values_of
@@ -60,7 +60,7 @@ def _heights(panel: Bars, rows: pl.DataFrame) -> dict[str, Estimate]:
         samples = part[panel.y].to_numpy().astype(float)
         found = estimate(samples)
         if isfinite(found.value):
-            heights[name] = of_share(found, samples) if panel.percent else found
+            heights[name] = of_share(found, samples) if panel.percent else of_amount(found, samples)
     return heights
 
 

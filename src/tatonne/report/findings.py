@@ -7,11 +7,11 @@ from math import isfinite
 from typing import NamedTuple
 
 from tatonne.core.checks import Verdict
-from tatonne.core.numbers import counted, is_fraction, listed, show, show_interval
+from tatonne.core.numbers import counted, is_fraction, listed, show, show_interval, spoken
 from tatonne.core.panels import Metric
 
 _BOUND = re.compile(r"-?\d[\d.]*(?:e[-+]\d+)?")
-_USUAL_FIGURES = 4
+_USUAL_FIGURES, _SPOKEN_FIGURES = 4, 3
 _FLAW_WORDS = {"pass": "flaw found", "fail": "flaw not found", "inconclusive": "inconclusive"}
 
 
@@ -36,6 +36,8 @@ def finding(check: Verdict, meanings: Mapping[str, Metric]) -> Finding:
     unit = f" {metric.unit}" if metric is not None and metric.unit and not sign else ""
     if sign:
         limits = _BOUND.sub(lambda bound: f"{scale * float(bound[0]):.10g}%", limits)
+    elif figures <= _SPOKEN_FIGURES:
+        limits = _BOUND.sub(lambda bound: spoken(float(bound[0])), limits)
 
     is_fine = figures > _USUAL_FIGURES and isfinite(check.value)
     found = f"{scale * check.value:.{figures}g}{sign}" if is_fine else show(check.value, metric)

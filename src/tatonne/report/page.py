@@ -35,7 +35,7 @@ def write_report(runs: Sequence[Result | str | Path], path: str | Path, *, overw
         >>> import polars as pl
         >>> import tatonne
         >>> result = tatonne.Result({"metrics": pl.DataFrame({"price": [20.0]})}, title="Prices")
-        >>> "Price is 20." in tatonne.write_report([result], "prices.html").read_text("utf-8")
+        >>> "Price came to 20." in tatonne.write_report([result], "prices.html").read_text("utf-8")
         True
     """
     results = [run if isinstance(run, Result) else folders.load(run) for run in runs]

@@ -111,17 +111,17 @@ def how_it_varies(table: pl.DataFrame, paths: Sequence[str], column: str, metric
     rows = table.filter(pl.col(column).is_finite()).sort(column)
     what = capitalised(name_in_words(column, metric))
     if rows.is_empty():
-        return f"{what} is undefined at every setting."
+        return f"{what} had no value at any setting."
     lowest, highest = rows.row(0, named=True), rows.row(-1, named=True)
     low, high = spoken(lowest[column], metric), spoken(highest[column], metric)
     if low == high:
-        return f"{what} is {low} at every setting."
+        return f"{what} came to {low} at every setting."
     at_low, at_high = (setting_in_words({path: row[path] for path in paths}) for row in (lowest, highest))
-    sentence = f"{what} runs from {low}, at {at_low}, to {high}, at {at_high}."
+    sentence = f"{what} ran from {low}, at {at_low}, to {high}, at {at_high}."
     rows = binned(rows, paths)
     top = by_influence(rows, paths, column)[0]
     is_clear = len(paths) > 1 and explained_share(rows, [top], column) >= _MATTERS
-    return f"{sentence} The field that matters most to it is {top}." if is_clear else sentence
+    return f"{sentence} The field that matters most there is {top}." if is_clear else sentence
 
 
 def in_words(value: object) -> str:

@@ -158,7 +158,7 @@ def _answer(both: Result, objective: str, winner: Setting, confirmed: Result) ->
         found = f"No candidate passed every check on new seeds. The nearest is {chosen}."
     what = capitalised(name_in_words(objective, both.meanings.get(objective)))
     return (
-        f"{found} {what} is then {both.quote(objective, _DESIGNED, interval=True)}, against "
+        f"{found} {what} then came to {both.quote(objective, _DESIGNED, interval=True)}, against "
         f"{both.quote(objective, _AS_WRITTEN)} in the scenario as written."
     )
 
