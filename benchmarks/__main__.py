@@ -20,7 +20,7 @@ WITH_PEERS = (
     "token_models",
 )
 
-subprocess.run([sys.executable, "-m", "benchmarks.doors"], check=True)
+subprocess.run([sys.executable, "-m", "benchmarks.interfaces"], check=True)
 for name in WITH_PEERS:
     print(f"\n| `{name}` | Figure | Target |\n|---|---|---|", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", "peers"], check=True)

@@ -12,7 +12,7 @@ from tatonne.core import traces
 from tatonne.engine.rollout import signals
 from tatonne.pricing import QueryMarket
 from tatonne.treasury import Pid, Treasury
-from tatonne.treasury.rollouts import cast_of
+from tatonne.treasury.rollouts import system_of
 
 RUN = """
 import sys, tatonne
@@ -54,7 +54,7 @@ def test_an_edit_to_a_users_own_agent_takes_effect(tmp_path):
 def test_a_place_depends_on_every_value_that_a_function_closes_over_and_on_precision():
     def place(steps=3, seed=0, **settings):
         world = Treasury(shocks="normal", **settings)
-        return traces.place_of(jax.vmap(partial(signals, cast_of(world, Pid(proportional=1)), seed, steps)))
+        return traces.place_of(jax.vmap(partial(signals, system_of(world, Pid(proportional=1)), seed, steps)))
 
     with jax.enable_x64(True):
         double = place()

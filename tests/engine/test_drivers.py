@@ -193,7 +193,7 @@ def test_python_control_flow_in_a_compiled_agent_is_explained():
     assert play(Declared(), seeds=1, steps=5).samples("clock") == [2]
 
 
-def test_a_wrong_cast_is_refused():
+def test_a_wrong_system_is_refused():
     with pytest.raises(InputError, match="'player' takes 2, not 1"):
         tatonne.run(Guessing(), [Climber()])
 

@@ -17,7 +17,7 @@ from tatonne.core.plan import Group, Plan
 from tatonne.engine import compiled, rollout
 from tatonne.engine.baselines import FixedAgent, RandomAgent
 from tatonne.engine.driven import Driven
-from tatonne.engine.seating import cast_of, seat
+from tatonne.engine.seating import seat, system_of
 
 
 class Stairs(World):
@@ -133,13 +133,13 @@ def test_a_world_needs_no_agents():
 
 
 def test_the_rollout_has_the_gradient_that_calculus_gives():
-    cast = cast_of(seat(Plan(Growth())))
-    slope = jax.grad(lambda world: rollout.signals(cast._replace(world=world), 0, 10)["size"][-1])(cast.world)
+    system = system_of(seat(Plan(Growth())))
+    slope = jax.grad(lambda world: rollout.signals(system._replace(world=world), 0, 10)["size"][-1])(system.world)
     assert slope.rate == pytest.approx(10 * 1.1**9, rel=1e-5)
 
 
 def test_what_no_seed_can_change_is_carried_once():
-    shape = compiled.Shape.of(cast_of(seat(Plan(Growth()))))
+    shape = compiled.Shape.of(system_of(seat(Plan(Growth()))))
     for varying, by_lane in (((False,), {"luck"}), ((True,), {"luck", "size"})):
         carry = compiled.compile_batch(shape, varying, 8)[0].out_info
         assert {name for name, leaf in carry.world.items() if leaf.shape == (8,)} == by_lane
@@ -187,7 +187,7 @@ def test_long_plain_work_is_shared_with_another_process_and_a_failure_there_is_r
 
     monkeypatch.setattr(processes, "_SECONDS_WORTH_A_PROCESS", 0)
     here, failing, done = os.getpid(), None, []
-    answers = processes.share_out(work, range(1000), lambda job, _: done.append(job), workers=2)
+    answers = processes.on_processes(work, range(1000), lambda job, _: done.append(job), workers=2)
     assert [job for job, _ in answers] == sorted(done) == list(range(1000))
     assert len({process for _, process in answers}) == 2
 
@@ -197,7 +197,7 @@ def test_long_plain_work_is_shared_with_another_process_and_a_failure_there_is_r
 
     (tmp_path / "helped").unlink()
     with pytest.raises(InputError, match="the disk is full"):
-        processes.share_out(work, range(1000), refuse_the_helpers, workers=2)
+        processes.on_processes(work, range(1000), refuse_the_helpers, workers=2)
     failing = 2
     with pytest.raises(InputError, match="it failed"):
-        processes.share_out(work, range(5), lambda job, _: done.append(job), workers=2)
+        processes.on_processes(work, range(5), lambda job, _: done.append(job), workers=2)

@@ -240,7 +240,7 @@ def test_parts_are_reused_under_their_own_names():
     assert report.payoffs == {"A": 1, "B": 1, "C": 0.5} and payoffs(report) == [(1, 2)]
 
 
-def forgetful(g):
+def cleared_on_edit(g):
     g.pay("A", g.decide("first", player="A", actions=(0, 1)) + g.decide("second", player="A", actions=(0, 1)))
 
 
@@ -255,8 +255,8 @@ def two_menus(g):
         (DILEMMA, {"A": "C", "B": {"C": 0.5, "D": 0.4}}, "decision 'B'.*add up to 0.9"),
         (DILEMMA, {"A": "C", "B": "X"}, "decision 'B'.*plays 'X'"),
         (DILEMMA, {"A": "C", "B": {}.__getitem__}, "decision 'B'.*gives no move"),
-        (game(forgetful)(), {}, "decision 'second'.*imperfect recall.*'first'"),
-        (game(forgetful, players=["Al"])(), {}, "decision 'first': unknown player 'A'"),
+        (game(cleared_on_edit)(), {}, "decision 'second'.*imperfect recall.*'first'"),
+        (game(cleared_on_edit, players=["Al"])(), {}, "decision 'first': unknown player 'A'"),
         (game(two_menus)(), {}, "decision 'pick'.*different players or actions"),
         (game(lambda g: g.pay("Bob", g.decide("x", player="A", actions=[1])))(), {}, "after 'x'.*unknown player 'Bob'"),
         (game(lambda g: g.chance("coin", {0: 0.5, 1: 0.6}))(), {}, "draw 'coin'.*add up to 1.1"),

@@ -3,7 +3,7 @@ import pytest
 
 import tatonne
 from tatonne import Group
-from tatonne.core.cores import core_count, spread
+from tatonne.core.cores import core_count, on_threads
 from tatonne.core.plan import Experiment
 from tatonne.engine import compiled
 from tatonne.pricing import Cheapest, DemandTracker, GaussianBandit, QueryMarket
@@ -112,6 +112,6 @@ def test_a_world_that_runs_itself_is_held_to_the_same_limits(cli):
 def test_the_number_of_workers_reaches_a_world_that_runs_itself():
     class Counting(Experiment):
         def run(self, plan):
-            return tatonne.Result({"metrics": pl.DataFrame({"cores": spread(lambda job, stop: core_count(), [0])})})
+            return tatonne.Result({"metrics": pl.DataFrame({"cores": on_threads(lambda job, stop: core_count(), [0])})})
 
     assert tatonne.run(Counting(), workers=7).metrics["cores"].value == 7

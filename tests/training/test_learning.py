@@ -14,7 +14,7 @@ from tatonne import Continuous, Discrete, Group, InputError, Outcome, Policy, Ro
 from tatonne.core.plan import Plan, named
 from tatonne.learners import PPO, Bandit, QLearning
 from tatonne.mechanisms import Auction
-from tatonne.training.stages import PlanCourse
+from tatonne.training.stages import PlanTrainer
 
 VALUES = {"value": np.linspace(0, 1, 21)}
 AUCTION = """
@@ -84,7 +84,7 @@ class Hidden(Orchard):
 @pytest.mark.parametrize(("world", "has_memory"), [(Auction(), False), (Hidden(), True), (Corridor(), True)])
 def test_random_play_tells_whether_actions_have_later_effects(world, has_memory):
     groups = named([Group(Bandit(), world.roles()[0].count)])
-    assert PlanCourse(Plan(world, groups)).surveys["bandit"].has_memory == has_memory
+    assert PlanTrainer(Plan(world, groups)).surveys["bandit"].has_memory == has_memory
 
 
 class Walk(NamedTuple):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import tatonne
 from tatonne import InputError, treasury
 from tatonne.core.contracts import Agent
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.plan import Group
 from tatonne.treasury import Allocation, Cara, Crra, Pid, Treasury, monte_carlo, stored
 from tatonne.treasury.sizing import cheapest_cover
@@ -103,7 +103,7 @@ def test_tuning_ends_when_the_run_is_stopped():
         endings.append(ending)
 
     with pytest.raises(KeyboardInterrupt):
-        spread(work, [False, True], workers=2)
+        on_threads(work, [False, True], workers=2)
     assert len(endings) == 1
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from tatonne.control import ilqr
 from tatonne.control.problem import AnyArray, Problem
 from tatonne.core.compiling import call_compiled
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError
 
 _MOST_STEPS = 100_000
@@ -154,7 +154,7 @@ class MPC:
         first = one(starts[0])  # compiles, before the threads start
         if np.ndim(state) == 1:
             return first
-        return ClosedLoop(*map(np.stack, zip(first, *spread(one, list(starts[1:])), strict=True)))
+        return ClosedLoop(*map(np.stack, zip(first, *on_threads(one, list(starts[1:])), strict=True)))
 
     def _outlook(
         self, forecast: ArrayLike | None, scenarios: ArrayLike | None, length: int

@@ -17,7 +17,7 @@ from jaxtyping import Array
 
 from tatonne.core import traces
 from tatonne.core.caches import cache_folder
-from tatonne.core.freshness import Survey, forgetful, refresh
+from tatonne.core.freshness import CodeScan, cleared_on_edit, refresh
 from tatonne.core.types import Tensor, Tree
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -117,13 +117,13 @@ def call_compiled(function: Callable[..., Tree], *args: Tree, given: tuple[Hasha
     return compiled_once(function, *args, given=given)(*args)
 
 
-@forgetful
+@cleared_on_edit
 @lru_cache(maxsize=256)
 def _users_code(function: Hashable, given: Hashable, structure: Hashable, *_: Hashable) -> list[Tree]:
-    return list(Survey(function, given, structure).by_owner)
+    return list(CodeScan(function, given, structure).by_owner)
 
 
-@forgetful
+@cleared_on_edit
 @lru_cache(maxsize=256)
 def _slot(*key: Hashable) -> tuple[AbstractContextManager[bool], list[Compiled]]:
     return Lock(), []

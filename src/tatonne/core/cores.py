@@ -40,12 +40,12 @@ def core_count() -> int:
 
 
 def end_if_stopped() -> None:
-    """Call it between the rounds of long work. On a thread of a `spread` that has been interrupted, it raises."""
+    """Call it between the rounds of long work. On a thread of `on_threads` that was interrupted, it raises."""
     if (stop := _stop.get()) and stop.is_set():
         raise CancelledError
 
 
-def spread(work: Callable[[Job, Event], Answer], jobs: Sequence[Job], workers: int | None = None) -> list[Answer]:
+def on_threads(work: Callable[[Job, Event], Answer], jobs: Sequence[Job], workers: int | None = None) -> list[Answer]:
     """Do the jobs on every core, in order. The event is set on Ctrl-C or a failure: long work must watch it."""
     with _threads(workers or core_count()) as submit:
         futures = [submit(partial(work, job)) for job in jobs]

@@ -1,7 +1,7 @@
 """Noticing that a user's code has changed, so that nothing compiled from the old code is used again.
 
 Compiled programs are kept by class and by function, but they also hold whatever those read when they were traced:
-globals, helpers, other modules, closures and files. `Survey` follows all of these, from the parts of a run.
+globals, helpers, other modules, closures and files. `CodeScan` follows all of these, from the parts of a run.
 """
 
 import hashlib
@@ -28,7 +28,7 @@ _last_seen: WeakKeyDictionary[Any, tuple[bytes, list[int]]] = WeakKeyDictionary(
 _caches: list[Any] = []
 
 
-def forgetful(cached: Cached) -> Cached:
+def cleared_on_edit(cached: Cached) -> Cached:
     """Mark a `functools` cache that may hold what was compiled from a user's code."""
     _caches.append(cached)
     return cached
@@ -36,7 +36,7 @@ def forgetful(cached: Cached) -> Cached:
 
 def refresh(*parts: object) -> None:
     """Forget every compiled program, if any of the user's code that these parts reach has changed since last time."""
-    found = Survey(*parts).by_owner
+    found = CodeScan(*parts).by_owner
     has_changed = any(_last_seen.get(owner, now) != now for owner, now in found.items())
     _last_seen.update(found)
     if has_changed:
@@ -51,7 +51,7 @@ def forget() -> None:
         jax.clear_caches()
 
 
-class Survey:
+class CodeScan:
     """The user's classes and functions that some objects reach, and a digest of what each one reads."""
 
     def __init__(self, *parts: object) -> None:

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 
 Answer = TypeVar("Answer")
 
@@ -25,7 +25,7 @@ def to_its_end(work: Coroutine[object, None, Answer]) -> Answer:
 
     if not _is_in_a_loop():
         return asyncio.run(work)
-    return spread(lambda _, stop: asyncio.run(watched(stop)), [None])[0]
+    return on_threads(lambda _, stop: asyncio.run(watched(stop)), [None])[0]
 
 
 def until_stopped(work: Coroutine[object, None, Answer]) -> Answer | None:

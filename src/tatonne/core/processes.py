@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import cloudpickle
 from loky import ProcessPoolExecutor
 
-from tatonne.core.cores import core_count, spread
+from tatonne.core.cores import core_count, on_threads
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
@@ -61,7 +61,7 @@ def _call(packed: bytes, *jobs: object) -> list[Any]:
     return list(map(cloudpickle.loads(packed), jobs))
 
 
-def share_out(
+def on_processes(
     work: Callable[[Job], Answer],
     jobs: Sequence[Job],
     finished: Callable[[Job, Answer], None],
@@ -118,7 +118,7 @@ def share_out(
     if packed:
         others = [OtherProcess() for _ in range(helpers)]
         try:
-            spread(lend_a_hand, [None, *others], helpers + 1)
+            on_threads(lend_a_hand, [None, *others], helpers + 1)
         finally:
             for other in others:
                 other.close()

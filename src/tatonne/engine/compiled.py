@@ -19,12 +19,12 @@ from jaxtyping import Array
 from tatonne.core import traces
 from tatonne.core.compiling import batched_leaves, compile_kernel, lower_kernel
 from tatonne.core.errors import InputError
-from tatonne.core.freshness import forgetful
+from tatonne.core.freshness import cleared_on_edit
 from tatonne.core.types import IntLike, Tensor, Tree
 from tatonne.engine import rollout, schedule, vetting
-from tatonne.engine.ledger import Signals
-from tatonne.engine.schedule import Carry, Cast
-from tatonne.engine.teams import Uncached, is_double
+from tatonne.engine.accumulating import Signals
+from tatonne.engine.groups import Uncached, is_double
+from tatonne.engine.schedule import Carry, System
 
 _SEGMENTS_PER_CALL = 32
 _SECONDS_PER_CALL = 0.25  # short enough for progress bars and Ctrl-C
@@ -40,16 +40,16 @@ _LANE_BYTES = 2_000_000_000
 
 @dataclass(frozen=True)
 class Shape:
-    """All that decides the compiled program. Casts of one shape differ only in their numbers."""
+    """All that decides the compiled program. Systems of one shape differ only in their numbers."""
 
     structure: PyTreeDef
     leaves: tuple[jax.ShapeDtypeStruct, ...]
     double: bool
 
     @classmethod
-    def of(cls, cast: Cast) -> "Shape":
-        leaves, structure = jax.tree.flatten(cast)
-        double = is_double(cast.world)
+    def of(cls, system: System) -> "Shape":
+        leaves, structure = jax.tree.flatten(system)
+        double = is_double(system.world)
         with jax.enable_x64(double):
             types = [jax.dtypes.canonicalize_dtype(np.result_type(leaf)) for leaf in leaves]
         return cls(structure, tuple(map(jax.ShapeDtypeStruct, map(np.shape, leaves), types)), double)
@@ -63,7 +63,7 @@ class Preview(NamedTuple):
     levels: dict[str, list[int]]
 
 
-@forgetful
+@cleared_on_edit
 @lru_cache(maxsize=256)
 def preview(shape: Shape) -> Preview:
     """Found by tracing, without compiling."""
@@ -72,25 +72,25 @@ def preview(shape: Shape) -> Preview:
 
 
 def _trace(shape: Shape) -> Preview:
-    cast = shape.structure.unflatten(shape.leaves)
+    system = shape.structure.unflatten(shape.leaves)
     seed, now = jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
     with jax.enable_x64(shape.double), vetting.tracing():
-        carry = rollout.start.eval_shape(cast, seed)
-        signals = rollout.step.eval_shape(cast, carry, now)[1].flows, jax.eval_shape(schedule.describe, cast, carry)
-        vetting.require_no_host_draws(shape.structure, _one_step_afresh, cast, seed, now)
-    vetting.require_signals(cast.world, "describe", cast.roles, signals[1], taken=list(signals[0]))
+        carry = rollout.start.eval_shape(system, seed)
+        signals = rollout.step.eval_shape(system, carry, now)[1].flows, jax.eval_shape(schedule.describe, system, carry)
+        vetting.require_no_host_draws(shape.structure, _one_step_afresh, system, seed, now)
+    vetting.require_signals(system.world, "describe", system.roles, signals[1], taken=list(signals[0]))
     size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves((carry, signals)))
     return Preview(max(size, 1), *jax.tree.map(lambda leaf: list(leaf.shape), signals))
 
 
-def _one_step_afresh(cast: Cast, seed: IntLike, now: IntLike) -> Tree:
-    cast = cast._replace(teams=tuple(map(Uncached, cast.teams)))  # type: ignore[arg-type]
-    return schedule.step(cast, schedule.start_compiled(cast, seed), now)
+def _one_step_afresh(system: System, seed: IntLike, now: IntLike) -> Tree:
+    system = system._replace(groups=tuple(map(Uncached, system.groups)))  # type: ignore[arg-type]
+    return schedule.step(system, schedule.start_compiled(system, seed), now)
 
 
-def runs_alone(cast: Cast) -> bool:
+def runs_alone(system: System) -> bool:
     """Whether any of its agents gains nothing from a batch of seeds."""
-    return any(getattr(team.agent, "runs_alone", False) for team in cast.teams)
+    return any(getattr(group.agent, "runs_alone", False) for group in system.groups)
 
 
 def batch_width(shape: Shape, lanes: int, workers: int) -> int:
@@ -124,7 +124,7 @@ def turn_to_compile(shape: Shape) -> Lock:
     return Lock()
 
 
-@forgetful
+@cleared_on_edit
 @lru_cache(maxsize=256)
 def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[Callable[..., Any], ...]:
     """Programs that start and advance a batch. Only the leaves in `varying` differ between lanes."""
@@ -143,13 +143,13 @@ def compile_batch(shape: Shape, varying: tuple[bool, ...], width: int) -> tuple[
 
 def _advance(shape: Shape, leaves: list[Tensor], carry: Carry, edges: Array, count: Array) -> tuple[Carry, Tree]:
     """Play `count` segments of one lane. Beside the carry come the flows and levels, with a row for each segment."""
-    cast = shape.structure.unflatten(leaves)
+    system = shape.structure.unflatten(leaves)
     _, flows, levels = preview(shape)
 
     def segment(index: Array, loop: tuple[Carry, Tree]) -> tuple[Carry, Tree]:
         carry, signals = loop
-        carry, sums, _ = rollout.rollout(cast, carry, edges[index], edges[index + 1] - edges[index])
-        return carry, jax.tree.map(partial(_with_row, index), signals, (sums, schedule.describe(cast, carry)))
+        carry, sums, _ = rollout.rollout(system, carry, edges[index], edges[index + 1] - edges[index])
+        return carry, jax.tree.map(partial(_with_row, index), signals, (sums, schedule.describe(system, carry)))
 
     return jax.lax.fori_loop(0, count, segment, (carry, (_rows(flows), _rows(levels))))
 
@@ -192,21 +192,21 @@ def _alone(shape: Shape, varying: tuple[bool, ...]) -> tuple[Callable[..., Tree]
     return start, advance
 
 
-@forgetful
+@cleared_on_edit
 @lru_cache(maxsize=256)
 def _carried_by_lane(shape: Shape, varying: tuple[bool, ...]) -> tuple[bool, ...]:
     """For each leaf of the carry, whether it can come to differ between lanes."""
 
     def later(leaves: list[Tensor], seed: IntLike, steps: IntLike) -> Carry:
-        cast = shape.structure.unflatten(leaves)
-        return rollout.rollout(cast, rollout.start(cast, seed), 0, steps).carry
+        system = shape.structure.unflatten(leaves)
+        return rollout.rollout(system, rollout.start(system, seed), 0, steps).carry
 
     def find() -> bytes:
         arguments = list(shape.leaves), jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
         with jax.enable_x64(shape.double):
             carry = batched_leaves(later, arguments, (list(varying), True, False))
-        # A foul is reported with its lane's seed.
-        return json.dumps(jax.tree.leaves(carry._replace(foul=jax.tree.map(lambda _: True, carry.foul)))).encode()
+        # An illegal action is reported with its lane's seed.
+        return json.dumps(jax.tree.leaves(carry._replace(illegal=jax.tree.map(lambda _: True, carry.illegal)))).encode()
 
     return tuple(json.loads(traces.kept(traces.place_of(Carry, shape, varying), find)))
 
@@ -222,7 +222,7 @@ def _with_row(index: Array, rows: Array, row: Array) -> Array:
 
 
 def play(
-    programs: Sequence[Callable[..., Any]], cast: Cast, leaves: list[Tensor], seeds: np.ndarray, edges: np.ndarray
+    programs: Sequence[Callable[..., Any]], system: System, leaves: list[Tensor], seeds: np.ndarray, edges: np.ndarray
 ) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
     """Run one batch, yielding each stretch of segments: its edges, flows and levels."""
     start, advance = programs
@@ -235,8 +235,8 @@ def play(
         began = perf_counter()
         carry, signals = advance(leaves, carry, padded, np.int32(len(stretch) - 1))
         flows, levels = jax.device_get(signals)
-        if carry.foul:
-            jax.device_get(carry.foul).refuse(cast.teams, seeds)
+        if carry.illegal:
+            jax.device_get(carry.illegal).refuse(system.groups, seeds)
         done += len(stretch) - 1
         stride = int(np.clip(stride * _SECONDS_PER_CALL / (perf_counter() - began), 1, _SEGMENTS_PER_CALL))
         yield stretch, flows, levels

@@ -13,12 +13,12 @@ from tatonne.core.types import Tree
 from tatonne.core.users_code import place_of_result
 from tatonne.engine import compiled, mixed, schedule, vetting
 from tatonne.engine.baselines import RandomAgent
-from tatonne.engine.seating import all_compiled, cast_of, host_cast, method, seat
-from tatonne.engine.teams import is_compiled, is_double
+from tatonne.engine.groups import is_compiled, is_double
+from tatonne.engine.seating import all_compiled, host_system, method, seat, system_of
 from tatonne.engine.vetting import ContractError
 
 
-def random_cast(world: object) -> tuple[Group, ...]:
+def random_groups(world: object) -> tuple[Group, ...]:
     """Random agents for every role."""
     return tuple(Group(RandomAgent(), role.count, role.name, role.name) for role in _roles(world, None))
 
@@ -43,13 +43,13 @@ def check_world(world: object, agents: Sequence[object] = (), steps: int = 30) -
         >>> tatonne.check_world(Auction(), steps=2)
     """
     groups = tuple(agent if isinstance(agent, Group) else Group(agent) for agent in agents)
-    plan = seat(Plan(world, groups or random_cast(world)))
+    plan = seat(Plan(world, groups or random_groups(world)))
     refresh([part for part in Plan(world, groups).parts if is_compiled(part)])
     with jax.enable_x64(is_double(world)):
         if all_compiled(plan):
-            compiled.preview(compiled.Shape.of(cast_of(plan)))
+            compiled.preview(compiled.Shape.of(system_of(plan)))
         elif is_compiled(world):
-            mixed.MixedRun(cast_of(plan), 0).step(0)
+            mixed.MixedRun(system_of(plan), 0).step(0)
         first, second = _play(plan, steps), _play(plan, steps)
     if not all(np.array_equal(a, b) for a, b in zip(first, second, strict=True)):
         raise ContractError("two runs of one seed differ. Draw from the key, and keep all memory in the state.")
@@ -83,12 +83,12 @@ def _roles(world: object, agent: object) -> Sequence[Role]:
 
 def _play(plan: Plan, steps: int) -> list[np.ndarray]:
     """Every action and reward of a short run. The schedule itself checks their shapes, and that actions are legal."""
-    cast, history = host_cast(plan), list[np.ndarray]()
-    step = cast.world.step
+    system, history = host_system(plan), list[np.ndarray]()
+    step = system.world.step
 
     def recorded_step(key: Key, state: Tree, actions: Mapping[str, Array]) -> tuple[Tree, Outcome]:
         returned = step(key, state, actions)
-        vetting.require_outcome(cast.world, cast.roles, returned)
+        vetting.require_outcome(system.world, system.roles, returned)
         rewards, metrics = returned[1]
         for name, values in (*((f"rewards of {role!r}", each) for role, each in rewards.items()), *metrics.items()):
             if not np.isfinite(values).all():
@@ -96,8 +96,8 @@ def _play(plan: Plan, steps: int) -> list[np.ndarray]:
         history.extend(map(np.asarray, (*actions.values(), *rewards.values(), *metrics.values())))
         return returned
 
-    vars(cast.world).update(step=recorded_step, takes_any_action=False)
-    carry = schedule.start(cast, np.uint32(0))
+    vars(system.world).update(step=recorded_step, takes_any_action=False)
+    carry = schedule.start(system, np.uint32(0))
     for now in range(steps):
-        carry = schedule.step(cast, carry, now)[0]
+        carry = schedule.step(system, carry, now)[0]
     return history

@@ -1,4 +1,4 @@
-"""Many copies of one cast, played as one. A learner draws its experience from all of them at once.
+"""Many copies of one system, played as one. A learner draws its experience from all of them at once.
 
 Observations, actions and rewards keep the seats on their first axis, and gain an axis of copies after it. So the
 schedule plays copies just as it plays one world.
@@ -17,9 +17,9 @@ from jaxtyping import Array
 
 from tatonne.core.contracts import Experience, Key, Outcome
 from tatonne.core.types import BoolLike, IntLike, Tensor, Tree
+from tatonne.engine.groups import SeatedGroup, is_compiled, without
 from tatonne.engine.playable import Playable
-from tatonne.engine.schedule import Cast, has_ended, restarted
-from tatonne.engine.teams import Team, is_compiled, without
+from tatonne.engine.schedule import System, has_ended, restarted
 from tatonne.engine.wrapping import Wrapper, static
 
 _SALT = np.uint32(0x9E3779B9)  # odd, so that its multiples differ
@@ -134,50 +134,50 @@ class _PlainWorlds(ManyWorlds):
 
 
 @dataclass(frozen=True)
-class ManyTeams:
-    """A team in every copy. Each copy's members have states of their own."""
+class ManyGroups:
+    """A group in every copy. Each copy's members have states of their own."""
 
-    team: Team
+    group: SeatedGroup
     layout: Copies = static()
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("agent", "role", "first", "count", "mine"):
             raise AttributeError(name)
-        return getattr(self.team, name)
+        return getattr(self.group, name)
 
-    def of_seed(self, seed: IntLike) -> "ManyTeams":
-        return replace(self, team=self.team.of_seed(seed))
+    def of_seed(self, seed: IntLike) -> "ManyGroups":
+        return replace(self, group=self.group.of_seed(seed))
 
     @property
     def rows(self) -> tuple[int, ...]:
-        return self.team.count, self.layout.count
+        return self.group.count, self.layout.count
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class _CompiledTeams(ManyTeams):
+class _CompiledGroups(ManyGroups):
     @jax.jit
     def init(self, keys: Key) -> Tree:
-        return jax.vmap(self.team.init)(self.layout.keys(keys))
+        return jax.vmap(self.group.init)(self.layout.keys(keys))
 
     @jax.jit
     def act(self, keys: Key, states: Tree, observations: Tree) -> tuple[Array, Tree]:
-        return jax.vmap(self.team.act, (0, 0, 1), (1, 0))(self.layout.keys(keys), states, observations)
+        return jax.vmap(self.group.act, (0, 0, 1), (1, 0))(self.layout.keys(keys), states, observations)
 
     @jax.jit
     def learn(self, keys: Key, states: Tree, experience: Experience) -> Tree:
         experience = experience._replace(ended=jnp.broadcast_to(experience.ended, self.layout.count))
-        return jax.vmap(self.team.learn, (0, 0, _BY_COPY))(self.layout.keys(keys), states, experience)
+        return jax.vmap(self.group.learn, (0, 0, _BY_COPY))(self.layout.keys(keys), states, experience)
 
 
 @dataclass(frozen=True)
-class _PlainTeams(ManyTeams):
+class _PlainGroups(ManyGroups):
     def init(self, keys: Key) -> list[Tree]:
-        return list(map(self.team.init, self.layout.keys(keys)))
+        return list(map(self.group.init, self.layout.keys(keys)))
 
     def act(self, keys: Key, states: list[Tree], observations: Tree) -> tuple[np.ndarray, Tree]:
         seen = map(partial(_of_copy, jax.device_get(observations)), range(self.layout.count))
-        actions, memos = zip(*map(self.team.act, self.layout.keys(keys), states, seen), strict=True)
+        actions, memos = zip(*map(self.group.act, self.layout.keys(keys), states, seen), strict=True)
         return np.stack(actions, axis=1), memos
 
     def learn(self, keys: Key, states: list[Tree], experience: Experience) -> list[Tree]:
@@ -187,15 +187,15 @@ class _PlainTeams(ManyTeams):
             _of_copy(rows, number)._replace(memo=memo, step=experience.step, ended=ended[number])
             for number, memo in enumerate(experience.memo)
         )
-        return list(map(self.team.learn, self.layout.keys(keys), states, experiences))
+        return list(map(self.group.learn, self.layout.keys(keys), states, experiences))
 
 
-def copied_team(team: Team, layout: Copies) -> Any:
-    """A team that plays in every copy."""
-    return (_CompiledTeams if is_compiled(team.agent) else _PlainTeams)(team, layout)
+def copied_group(group: SeatedGroup, layout: Copies) -> Any:
+    """A group that plays in every copy."""
+    return (_CompiledGroups if is_compiled(group.agent) else _PlainGroups)(group, layout)
 
 
-def copied(cast: Cast, layout: Copies) -> Cast:
-    """Copies of a cast, as one cast."""
-    worlds = (_CompiledWorlds if is_compiled(cast.world) else _PlainWorlds)(cast.world, layout)
-    return Cast(worlds, tuple(copied_team(team, layout) for team in cast.teams))
+def copied(system: System, layout: Copies) -> System:
+    """Copies of a system, as one system."""
+    worlds = (_CompiledWorlds if is_compiled(system.world) else _PlainWorlds)(system.world, layout)
+    return System(worlds, tuple(copied_group(group, layout) for group in system.groups))

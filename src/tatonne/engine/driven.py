@@ -15,12 +15,12 @@ from tatonne.core.errors import InputError, brief, suggest
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.types import IntLike, Tree
 from tatonne.engine import schedule
-from tatonne.engine.conformance import random_cast
-from tatonne.engine.schedule import Carry, Cast
-from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
+from tatonne.engine.conformance import random_groups
+from tatonne.engine.groups import JointGroup, PlainGroup, SeatedGroup, is_double
+from tatonne.engine.schedule import Carry, System
+from tatonne.engine.seating import all_compiled, host_system, seat, system_of
 from tatonne.engine.stepper import PlainStepper, Stepper
-from tatonne.engine.teams import JointTeam, PlainTeam, Team, is_double
-from tatonne.engine.vetting import Foul, is_traced
+from tatonne.engine.vetting import IllegalAction, is_traced
 from tatonne.engine.wrapping import Wrapper
 
 Given = Mapping[str, tuple[np.ndarray, np.ndarray]]
@@ -46,7 +46,7 @@ class Driven:
     def __init__(self, plan: Plan, learning: bool = False) -> None:
         if isinstance(plan.world, Experiment):
             plan = Plan(plan.world.stepped(plan.steps), steps=plan.steps)
-        self.plan = seat(replace(plan, agents=plan.agents or random_cast(plan.world)))
+        self.plan = seat(replace(plan, agents=plan.agents or random_groups(plan.world)))
         self.roles = list(self.plan.world.roles())
         self.seats = {f"{role.name}_{i}": (role, i) for role in self.roles for i in range(role.count)}
         """Each seat's role, and its place in that role."""
@@ -54,9 +54,9 @@ class Driven:
         self._double, self._step = is_double(self.plan.world), _STEPS[learning]
         with jax.enable_x64(self._double):
             if all_compiled(self.plan):
-                self._new_stepper: Any = partial(Stepper, cast_of(self.plan), _start_compiled)
+                self._new_stepper: Any = partial(Stepper, system_of(self.plan), _start_compiled)
             else:
-                self._new_stepper = partial(PlainStepper, host_cast(self.plan), _start)
+                self._new_stepper = partial(PlainStepper, host_system(self.plan), _start)
         self.reset(0)
 
     def reset(self, seed: int) -> None:
@@ -106,7 +106,7 @@ class Driven:
         except (TypeError, ValueError) as error:
             raise InputError(f"{name}: the action {brief(action)} does not fit {role.actions}.") from error
         is_checked = not self._takes_any_action and self.now % role.every == 0
-        if is_checked and Foul.none().after(0, 0, role, numbers, None).step >= 0:
+        if is_checked and IllegalAction.none().after(0, 0, role, numbers, None).step >= 0:
             raise InputError(f"{name}: the action {brief(action)} is outside {role.actions}.")
         return numbers
 
@@ -135,46 +135,46 @@ class _Overruled(Wrapper):
 
 
 class _Resting:
-    """A team whose members learn nothing from a step that they did not play; or, unless `learning`, from any."""
+    """A group whose members learn nothing from a step that they did not play; or, unless `learning`, from any."""
 
-    def __init__(self, team: Team, given: Given, learning: bool) -> None:
-        self._team, self._learning = team, learning
-        self._is_given = team.mine({role: is_given for role, (is_given, _) in given.items()})
+    def __init__(self, group: SeatedGroup, given: Given, learning: bool) -> None:
+        self._group, self._learning = group, learning
+        self._is_given = group.mine({role: is_given for role, (is_given, _) in given.items()})
 
     def __getattr__(self, name: str) -> object:
-        return getattr(self._team, name)
+        return getattr(self._group, name)
 
     def learn(self, keys: Key, states: Any, experience: Experience) -> Tree:
         if not self._learning:
             return states
-        if isinstance(self._team, PlainTeam):
-            return self._team.learn(keys, states, experience, resting=self._is_given)
-        rests = self._is_given.any() if isinstance(self._team, JointTeam) else self._is_given
-        learnt = self._team.learn(keys, states, experience)
+        if isinstance(self._group, PlainGroup):
+            return self._group.learn(keys, states, experience, resting=self._is_given)
+        rests = self._is_given.any() if isinstance(self._group, JointGroup) else self._is_given
+        learnt = self._group.learn(keys, states, experience)
         return jax.tree.map(lambda old, new: jnp.where(rests, jnp.transpose(old), jnp.transpose(new)).T, states, learnt)
 
 
-def _start(cast: Cast, seed: IntLike) -> tuple[Carry, Tree]:
-    carry = schedule.start(cast, seed)
-    return carry, cast.world.observe(carry.world)
+def _start(system: System, seed: IntLike) -> tuple[Carry, Tree]:
+    carry = schedule.start(system, seed)
+    return carry, system.world.observe(carry.world)
 
 
-def _start_compiled(cast: Cast, seed: IntLike) -> tuple[Carry, Tree]:
-    carry = schedule.start_compiled(cast, seed)
-    return carry, cast.world.observe(carry.world)
+def _start_compiled(system: System, seed: IntLike) -> tuple[Carry, Tree]:
+    carry = schedule.start_compiled(system, seed)
+    return carry, system.world.observe(carry.world)
 
 
-def _step(learning: bool, cast: Cast, carry: Carry, now: IntLike, given: Given) -> tuple[Carry, Tree]:
-    world = _Overruled(cast.world, given, played={})
-    teams: Any = tuple(_Resting(team, given, learning) for team in cast.teams)
-    carry, played = schedule.step(Cast(world, teams), carry, now)
-    left = cast.world.observe(carry.world)
+def _step(learning: bool, system: System, carry: Carry, now: IntLike, given: Given) -> tuple[Carry, Tree]:
+    world = _Overruled(system.world, given, played={})
+    groups: Any = tuple(_Resting(group, given, learning) for group in system.groups)
+    carry, played = schedule.step(System(world, groups), carry, now)
+    left = system.world.observe(carry.world)
     following: Mapping[str, Tree] | None
     if is_traced(now) and carry.episode:  # compiled code can look ahead, and leave the last state for `describe`
-        following = cast.world.observe(schedule.opened(cast, carry, now + 1).world)
+        following = system.world.observe(schedule.opened(system, carry, now + 1).world)
     else:
-        carry = schedule.opened(cast, carry, now + 1)
-        following = cast.world.observe(carry.world) if carry.episode else None
+        carry = schedule.opened(system, carry, now + 1)
+        following = system.world.observe(carry.world) if carry.episode else None
     return carry, (played.flows, world.played, left, following)
 
 
@@ -182,5 +182,5 @@ _STEPS = {learning: partial(_step, learning) for learning in (False, True)}
 """Programs are kept by function, so each is made once."""
 
 
-def _describe(cast: Cast, carry: Carry) -> tuple[Carry, Tree]:
-    return carry, schedule.describe(cast, carry)
+def _describe(system: System, carry: Carry) -> tuple[Carry, Tree]:
+    return carry, schedule.describe(system, carry)

@@ -11,12 +11,12 @@ from jaxtyping import ArrayLike
 from tatonne.core.errors import InputError
 from tatonne.core.plan import Plan
 from tatonne.engine import schedule, vetting
+from tatonne.engine.accumulating import Signals
+from tatonne.engine.groups import is_compiled
 from tatonne.engine.keys import keys_during, streams_of
-from tatonne.engine.ledger import Signals
 from tatonne.engine.mixed import MixedRun
 from tatonne.engine.rollout import rollout
-from tatonne.engine.seating import cast_of, host_cast, method
-from tatonne.engine.teams import is_compiled
+from tatonne.engine.seating import host_system, method, system_of
 
 _SECONDS_TO_A_STRETCH = 0.25  # short enough for progress bars and Ctrl-C
 _KEYS_TO_A_CALL = 2048
@@ -27,15 +27,15 @@ class _PlainRun:
     """One seed of a plain-Python world, in progress."""
 
     def __init__(self, plan: Plan, seed: int) -> None:
-        self._cast = host_cast(plan)
-        self._carry = schedule.start(self._cast, np.uint32(seed))
+        self._system = host_system(plan)
+        self._carry = schedule.start(self._system, np.uint32(seed))
 
     def advance(self, first: int, last: int) -> Mapping[str, ArrayLike]:
-        self._carry, sums, _ = rollout(self._cast, self._carry, first, last - first)
+        self._carry, sums, _ = rollout(self._system, self._carry, first, last - first)
         return sums
 
     def describe(self) -> Mapping[str, ArrayLike]:
-        return schedule.describe(self._cast, self._carry)
+        return schedule.describe(self._system, self._carry)
 
 
 class _LoneRun:
@@ -75,7 +75,7 @@ class _LoneRun:
 
 def _run_of(plan: Plan, seed: int) -> MixedRun | _PlainRun | _LoneRun:
     if is_compiled(plan.world):
-        return MixedRun(cast_of(plan), seed)
+        return MixedRun(system_of(plan), seed)
     if hasattr(plan.world, "for_seed"):  # a plain world that must know the seed's number, as cadCAD's `run` does
         plan = replace(plan, world=plan.world.for_seed(seed))
     if not plan.agents and not (lone := _LoneRun(plan, seed)).has_episodes:

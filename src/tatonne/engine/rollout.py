@@ -1,4 +1,4 @@
-"""The one rollout. It is a pure function of a compiled cast, so JAX can batch it and differentiate it."""
+"""The one rollout. It is a pure function of a compiled system, so JAX can batch it and differentiate it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike
 
 from tatonne.core.types import IntLike, Tensor, Tree
 from tatonne.engine import schedule
-from tatonne.engine.schedule import Carry, Cast, Played
+from tatonne.engine.schedule import Carry, Played, System
 
 Keep = Callable[[Carry, Played], Tree]
 """Picks what to keep of a step, given the carry after it."""
@@ -30,37 +30,37 @@ start = jax.jit(schedule.start_compiled)
 
 
 @jax.jit
-def step(cast: Cast, carry: Carry, now: Array) -> tuple[Carry, Played]:
-    """One step of a compiled cast. It is traced once, however many programs use it."""
-    carry, played = schedule.step(cast, carry, now)
+def step(system: System, carry: Carry, now: Array) -> tuple[Carry, Played]:
+    """One step of a compiled system. It is traced once, however many programs use it."""
+    carry, played = schedule.step(system, carry, now)
     return carry, played._replace(flows={name: jnp.asarray(flow, float) for name, flow in played.flows.items()})
 
 
-def begin(cast: Cast, seed: IntLike) -> Carry:
-    """The carry before the first step of a seed, whether or not the cast is compiled."""
-    return start(cast, seed) if cast.compiled else schedule.start(cast, seed)
+def begin(system: System, seed: IntLike) -> Carry:
+    """The carry before the first step of a seed, whether or not the system is compiled."""
+    return start(system, seed) if system.compiled else schedule.start(system, seed)
 
 
-def rollout(cast: Cast, carry: Carry, first: IntLike, steps: IntLike, keep: Keep | None = None) -> Rollout:
+def rollout(system: System, carry: Carry, first: IntLike, steps: IntLike, keep: Keep | None = None) -> Rollout:
     """Play `steps` steps, of which the earliest is step `first`.
 
     Args:
-        cast: The world and its teams. If any of them is plain Python, the loop runs in Python.
+        system: The world and its groups. If any of them is plain Python, the loop runs in Python.
         carry: From `begin`, or from an earlier rollout.
         first: The number of steps played before. Under `vmap`, leave it unbatched: then every seed has one clock,
             and what depends on the clock alone is worked out once.
         steps: It may be traced only if nothing is kept and no gradient is taken.
         keep: What to keep of each step; by default, nothing.
     """
-    if not cast.compiled:
-        return _in_python(cast, carry, int(first), int(steps), keep)
+    if not system.compiled:
+        return _in_python(system, carry, int(first), int(steps), keep)
 
     def one_step(loop: tuple[Carry, dict[str, Array]], now: Array) -> tuple[tuple[Carry, dict[str, Array]], Tree]:
-        carry, played = step(cast, loop[0], now)
+        carry, played = step(system, loop[0], now)
         return (carry, jax.tree.map(jnp.add, loop[1], played.flows)), keep(carry, played) if keep else None
 
     first = jnp.asarray(first, jnp.int32)
-    flows = step.eval_shape(cast, carry, first)[1].flows
+    flows = step.eval_shape(system, carry, first)[1].flows
     loop = carry, {name: jnp.zeros(flow.shape, flow.dtype) for name, flow in flows.items()}
     if isinstance(steps, int):
         (carry, sums), kept = jax.lax.scan(one_step, loop, first + jnp.arange(steps, dtype=jnp.int32))
@@ -76,18 +76,18 @@ def add_flows(sums: dict[str, Tensor], flows: Mapping[str, ArrayLike]) -> None:
         sums[name] = sums.get(name, 0) + np.asarray(flow, float)
 
 
-def _in_python(cast: Cast, carry: Carry, first: int, steps: int, keep: Keep | None) -> Rollout:
+def _in_python(system: System, carry: Carry, first: int, steps: int, keep: Keep | None) -> Rollout:
     sums: dict[str, Tensor] = {}
     kept = []
     for now in range(first, first + steps):
-        carry, played = schedule.step(cast, carry, now)
+        carry, played = schedule.step(system, carry, now)
         add_flows(sums, played.flows)
         if keep:
             kept.append(keep(carry, played))
     return Rollout(carry, sums, jax.tree.map(lambda *rows: np.array(rows), *kept) if kept else None)
 
 
-def signals(cast: Cast, seed: IntLike, steps: int) -> dict[str, Tensor]:
+def signals(system: System, seed: IntLike, steps: int) -> dict[str, Tensor]:
     """Every flow and level of one seed, with a row for each of steps 1 to `steps`. JAX can differentiate them."""
-    carry = begin(cast, jnp.asarray(seed, jnp.uint32))
-    return rollout(cast, carry, 0, steps, lambda carry, played: played.flows | schedule.describe(cast, carry)).kept
+    carry = begin(system, jnp.asarray(seed, jnp.uint32))
+    return rollout(system, carry, 0, steps, lambda carry, played: played.flows | schedule.describe(system, carry)).kept

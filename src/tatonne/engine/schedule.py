@@ -17,31 +17,31 @@ from jaxtyping import Array, ArrayLike
 from tatonne.core.contracts import Experience, Key, Role
 from tatonne.core.types import BoolLike, IntLike, Tensor, Tree
 from tatonne.engine import vetting
-from tatonne.engine.keys import KeyBook, Keys, keys_at, streams_of
+from tatonne.engine.groups import SeatedGroup, is_compiled
+from tatonne.engine.keys import KeyBlocks, Keys, keys_at, streams_of
 from tatonne.engine.playable import Playable
-from tatonne.engine.teams import Team, is_compiled
-from tatonne.engine.vetting import Foul, is_traced
+from tatonne.engine.vetting import IllegalAction, is_traced
 
 Value = TypeVar("Value")
 
 
-class Cast(NamedTuple):
-    """A world and the teams in it, in seating order."""
+class System(NamedTuple):
+    """A multi-agent system: a world, and the groups of agents in it, in seating order."""
 
     world: Playable
-    teams: tuple[Team, ...]
+    groups: tuple[SeatedGroup, ...]
 
     @property
     def roles(self) -> list[Role]:
-        return list({team.role.name: team.role for team in self.teams}.values())
+        return list({group.role.name: group.role for group in self.groups}.values())
 
     @property
     def compiled(self) -> bool:
-        return is_compiled(self.world) and all(is_compiled(team.agent) for team in self.teams)
+        return is_compiled(self.world) and all(is_compiled(group.agent) for group in self.groups)
 
 
 class Decision(NamedTuple):
-    """What a team saw and did, and the reward that has come of it so far."""
+    """What a group saw and did, and the reward that has come of it so far."""
 
     observation: Tree
     action: Array
@@ -60,11 +60,11 @@ class Episode(NamedTuple):
 class Carry(NamedTuple):
     """All that passes from one step to the next."""
 
-    streams: Keys | KeyBook
+    streams: Keys | KeyBlocks
     world: Any
     agents: tuple[Tree, ...]
     held: tuple[Decision | None, ...]
-    foul: Foul | None
+    illegal: IllegalAction | None
     """None in a world that takes any action."""
     episode: Episode | None
     """None in a world whose episodes never end."""
@@ -75,7 +75,7 @@ class Played(NamedTuple):
 
     flows: dict[str, ArrayLike]
     experiences: tuple[Experience, ...]
-    """Each team's. A slow role's is complete at the last step of its period."""
+    """Each group's. A slow role's is complete at the last step of its period."""
 
 
 class Feedback(NamedTuple):
@@ -111,104 +111,109 @@ def restarted(world: Playable, key: Key, state: Tree, ended: BoolLike) -> Tree:
     return _when(ended, lambda: world.init(key), state, (world, "init"))
 
 
-def _decide(team: Team, keys: Key, state: Tree, observe: Callable[[], Mapping[str, Tree]]) -> Decision:
-    observation = team.mine(observe())
-    action, memo = team.act(keys, state, observation)
-    return Decision(observation, action, memo, np.zeros(team.rows))
+def _decide(group: SeatedGroup, keys: Key, state: Tree, observe: Callable[[], Mapping[str, Tree]]) -> Decision:
+    observation = group.mine(observe())
+    action, memo = group.act(keys, state, observation)
+    return Decision(observation, action, memo, np.zeros(group.rows))
 
 
 def act(
-    team: Team, keys: Key, state: Tree, held: Decision | None, observe: Callable[[], Mapping[str, Tree]], now: IntLike
+    group: SeatedGroup,
+    keys: Key,
+    state: Tree,
+    held: Decision | None,
+    observe: Callable[[], Mapping[str, Tree]],
+    now: IntLike,
 ) -> Decision:
-    """A team's decision for this step. Observations are worked out only when one is due."""
-    decide = partial(_decide, team, keys, state, observe)
-    return decide() if held is None else _when(now % team.role.every == 0, decide, held, (team.agent, "act"))
+    """A group's decision for this step. Observations are worked out only when one is due."""
+    decide = partial(_decide, group, keys, state, observe)
+    return decide() if held is None else _when(now % group.role.every == 0, decide, held, (group.agent, "act"))
 
 
 def learn(
-    team: Team, keys: Key, state: Tree, decision: Decision, after: Feedback, now: IntLike
+    group: SeatedGroup, keys: Key, state: Tree, decision: Decision, after: Feedback, now: IntLike
 ) -> tuple[Tree, Decision | None, Experience]:
-    """A team's next state, the decision that it holds if its role is slow, and its experience."""
-    every = team.role.every
+    """A group's next state, the decision that it holds if its role is slow, and its experience."""
+    every = group.role.every
     earlier_reward = decision.reward if every > 1 else 0
-    decision = decision._replace(reward=team.mine(after.rewards) + earlier_reward)
+    decision = decision._replace(reward=group.mine(after.rewards) + earlier_reward)
     ended = False if after.ended is None else after.ended
-    experience = Experience._make([*decision, team.mine(after.observations), now // every, ended])
+    experience = Experience._make([*decision, group.mine(after.observations), now // every, ended])
     is_over = every == 1 or (now + 1) % every == 0
-    learnt = _when(is_over, partial(team.learn, keys, state, experience), state, (team.agent, "learn"))
+    learnt = _when(is_over, partial(group.learn, keys, state, experience), state, (group.agent, "learn"))
     return learnt, decision if every > 1 else None, experience
 
 
-def start(cast: Cast, seed: IntLike) -> Carry:
+def start(system: System, seed: IntLike) -> Carry:
     """Everything before the first step of one seed, for a loop in Python."""
-    streams = streams_of(seed, tuple(team.count for team in cast.teams))
-    return _start(cast, seed, streams if is_traced(streams.world) else KeyBook(streams))
+    streams = streams_of(seed, tuple(group.count for group in system.groups))
+    return _start(system, seed, streams if is_traced(streams.world) else KeyBlocks(streams))
 
 
-def start_compiled(cast: Cast, seed: IntLike) -> Carry:
+def start_compiled(system: System, seed: IntLike) -> Carry:
     """The same for a compiled loop, whose carry must have its final shapes and types from the first."""
-    carry = _start(cast, seed, streams_of(seed, tuple(team.count for team in cast.teams)))
+    carry = _start(system, seed, streams_of(seed, tuple(group.count for group in system.groups)))
 
-    def blank_decision(team: Team, keys: Key, state: Tree) -> Decision | None:
-        if team.role.every == 1:
+    def blank_decision(group: SeatedGroup, keys: Key, state: Tree) -> Decision | None:
+        if group.role.every == 1:
             return None
-        shapes = jax.eval_shape(lambda: _decide(team, keys, state, partial(cast.world.observe, carry.world)))
+        shapes = jax.eval_shape(lambda: _decide(group, keys, state, partial(system.world.observe, carry.world)))
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
 
-    held = tuple(map(blank_decision, cast.teams, keys_at(carry.streams, 1).teams, carry.agents))
+    held = tuple(map(blank_decision, system.groups, keys_at(carry.streams, 1).groups, carry.agents))
     return vetting.widened(carry._replace(held=held))
 
 
-def _start(cast: Cast, seed: IntLike, streams: Keys | KeyBook) -> Carry:
+def _start(system: System, seed: IntLike, streams: Keys | KeyBlocks) -> Carry:
     keys = keys_at(streams, 0)
-    world = cast.world.init(keys.world)
-    if cast.teams:
-        vetting.require_observations(cast.world, cast.roles, cast.world.observe(world))
-    agents = tuple(team.of_seed(seed).init(own) for team, own in zip(cast.teams, keys.teams, strict=True))
-    foul = None if getattr(cast.world, "takes_any_action", False) else Foul.none()
+    world = system.world.init(keys.world)
+    if system.groups:
+        vetting.require_observations(system.world, system.roles, system.world.observe(world))
+    agents = tuple(group.of_seed(seed).init(own) for group, own in zip(system.groups, keys.groups, strict=True))
+    illegal = None if getattr(system.world, "takes_any_action", False) else IllegalAction.none()
     episode = None
-    if (ended := has_ended(cast.world, world)) is not None:
-        vetting.require_ended(cast.world, ended)
-        seats = sum(team.count for team in cast.teams)
+    if (ended := has_ended(system.world, world)) is not None:
+        vetting.require_ended(system.world, ended)
+        seats = sum(group.count for group in system.groups)
         episode = Episode(np.zeros(np.shape(ended), bool), np.zeros((seats, *np.shape(ended))))
-    return Carry(streams, world, agents, (None,) * len(agents), foul, episode)
+    return Carry(streams, world, agents, (None,) * len(agents), illegal, episode)
 
 
-def opened(cast: Cast, carry: Carry, now: IntLike) -> Carry:
+def opened(system: System, carry: Carry, now: IntLike) -> Carry:
     """The carry as step `now` finds it. An episode restarts only here, so that its last state can be read."""
     if carry.episode is None:
         return carry
     ended, returns = carry.episode
-    world = restarted(cast.world, keys_at(carry.streams, 2 * now).world, carry.world, ended)
+    world = restarted(system.world, keys_at(carry.streams, 2 * now).world, carry.world, ended)
     where = jnp.where if is_traced(ended) else np.where
     return carry._replace(world=world, episode=Episode(ended & False, where(ended, 0, returns)))
 
 
-def step(cast: Cast, carry: Carry, now: IntLike) -> tuple[Carry, Played]:
+def step(system: System, carry: Carry, now: IntLike) -> tuple[Carry, Played]:
     """Play step `now`, counted from 0."""
-    before = carry = opened(cast, carry, now)
+    before = carry = opened(system, carry, now)
     keys = keys_at(carry.streams, 2 * now + 1)
     as_array = jnp.asarray if is_traced(now) else np.asarray
-    observe = _observer(cast, carry.world, now)
-    teams = zip(cast.teams, keys.teams, carry.agents, carry.held, strict=True)
-    decisions = [act(*team, observe, now) for team in teams]
+    observe = _observer(system, carry.world, now)
+    groups = zip(system.groups, keys.groups, carry.agents, carry.held, strict=True)
+    decisions = [act(*group, observe, now) for group in groups]
     by_role = dict[str, list[Array]]()
-    foul = carry.foul
-    for place, (team, decision) in enumerate(zip(cast.teams, decisions, strict=True)):
-        by_role.setdefault(team.role.name, []).append(decision.action)
-        foul = foul and foul.after(now, place, team.role, decision.action, decision.observation)
-    if foul and not is_traced(now):
-        foul.refuse(cast.teams)
+    illegal = carry.illegal
+    for place, (group, decision) in enumerate(zip(system.groups, decisions, strict=True)):
+        by_role.setdefault(group.role.name, []).append(decision.action)
+        illegal = illegal and illegal.after(now, place, group.role, decision.action, decision.observation)
+    if illegal and not is_traced(now):
+        illegal.refuse(system.groups)
 
-    returned = cast.world.step(keys.world, carry.world, {role: _join(parts) for role, parts in by_role.items()})
+    returned = system.world.step(keys.world, carry.world, {role: _join(parts) for role, parts in by_role.items()})
     if is_traced(now) or now == 0:
-        vetting.require_outcome(cast.world, cast.roles, returned, has_episodes=carry.episode is not None)
+        vetting.require_outcome(system.world, system.roles, returned, has_episodes=carry.episode is not None)
     world, outcome = returned
 
     rewards = {role: as_array(outcome.rewards[role]) for role in by_role}
-    ended = as_array(has_ended(cast.world, world), bool) if carry.episode else None
-    after = Feedback(rewards, _observer(cast, world, now)(), ended)
-    lessons = zip(cast.teams, keys_at(carry.streams, 2 * now + 2).teams, carry.agents, decisions, strict=True)
+    ended = as_array(has_ended(system.world, world), bool) if carry.episode else None
+    after = Feedback(rewards, _observer(system, world, now)(), ended)
+    lessons = zip(system.groups, keys_at(carry.streams, 2 * now + 2).groups, carry.agents, decisions, strict=True)
     learnt = [learn(*lesson, after, now) for lesson in lessons]
     agents, held, experiences = zip(*learnt, strict=True) if learnt else ((), (), ())
 
@@ -220,52 +225,52 @@ def step(cast: Cast, carry: Carry, now: IntLike) -> tuple[Carry, Played]:
         flows["episodes"] = ended
         if rewards:
             flows["return"] = episode.returns * ended
-    carry = Carry(carry.streams, world, agents, held, foul, episode)
-    return (_kept_like(cast, before, carry) if is_traced(now) else carry), Played(flows, experiences)
+    carry = Carry(carry.streams, world, agents, held, illegal, episode)
+    return (_kept_like(system, before, carry) if is_traced(now) else carry), Played(flows, experiences)
 
 
-def _observer(cast: Cast, state: Tree, now: IntLike) -> Callable[[], Mapping[str, Tree]]:
+def _observer(system: System, state: Tree, now: IntLike) -> Callable[[], Mapping[str, Tree]]:
     """What gives the observations of a state. In a trace each caller works out its own, inside its own branch."""
-    if not cast.teams:
+    if not system.groups:
         return dict
-    if is_traced(now) and any(team.role.every > 1 for team in cast.teams):
-        return partial(cast.world.observe, state)
-    observations = cast.world.observe(state)
+    if is_traced(now) and any(group.role.every > 1 for group in system.groups):
+        return partial(system.world.observe, state)
+    observations = system.world.observe(state)
     return lambda: observations
 
 
-def _kept_like(cast: Cast, before: Carry, after: Carry) -> Carry:
+def _kept_like(system: System, before: Carry, after: Carry) -> Carry:
     """A compiled loop needs the same shapes and types after every step."""
-    states = zip(cast.teams, before.agents, after.agents, strict=True)
-    decisions = zip(cast.teams, before.held, after.held, strict=True)
+    states = zip(system.groups, before.agents, after.agents, strict=True)
+    decisions = zip(system.groups, before.held, after.held, strict=True)
     return after._replace(
-        world=vetting.kept_like(before.world, after.world, cast.world, "step"),
-        agents=tuple(vetting.kept_like(old, new, team.agent, "learn") for team, old, new in states),
-        held=tuple(vetting.kept_like(old, new, team.agent, "act") for team, old, new in decisions),
-        episode=vetting.kept_like(before.episode, after.episode, cast.world, "ended"),
+        world=vetting.kept_like(before.world, after.world, system.world, "step"),
+        agents=tuple(vetting.kept_like(old, new, group.agent, "learn") for group, old, new in states),
+        held=tuple(vetting.kept_like(old, new, group.agent, "act") for group, old, new in decisions),
+        episode=vetting.kept_like(before.episode, after.episode, system.world, "ended"),
     )
 
 
-def describe(cast: Cast, carry: Carry) -> dict[str, ArrayLike]:
+def describe(system: System, carry: Carry) -> dict[str, ArrayLike]:
     """The levels to record."""
-    described = [team.describe(state) for team, state in zip(cast.teams, carry.agents, strict=True)]
-    return joined(cast, described, cast.world.describe(carry.world))
+    described = [group.describe(state) for group, state in zip(system.groups, carry.agents, strict=True)]
+    return joined(system, described, system.world.describe(carry.world))
 
 
 def joined(
-    cast: Cast, of_teams: Sequence[Mapping[str, ArrayLike]], of_world: Mapping[str, ArrayLike]
+    system: System, of_groups: Sequence[Mapping[str, ArrayLike]], of_world: Mapping[str, ArrayLike]
 ) -> dict[str, ArrayLike]:
     """What the agents and the world describe, as one set of levels."""
-    of_agents = _by_agent(cast.teams, of_teams)
-    vetting.require_signals(cast.world, "describe", cast.roles, of_world, taken=list(of_agents))
-    for team, own in zip(cast.teams, of_teams, strict=True):
-        vetting.require_signals(team.agent, "describe", [replace(team.role, count=team.count)], own)
+    of_agents = _by_agent(system.groups, of_groups)
+    vetting.require_signals(system.world, "describe", system.roles, of_world, taken=list(of_agents))
+    for group, own in zip(system.groups, of_groups, strict=True):
+        vetting.require_signals(group.agent, "describe", [replace(group.role, count=group.count)], own)
     return {**of_agents, **of_world}
 
 
-def _by_agent(teams: Sequence[Team], described: Sequence[Mapping[str, ArrayLike]]) -> dict[str, Tensor]:
-    """Each team's signals, joined in seating order. An agent that lacks one gets NaN."""
+def _by_agent(groups: Sequence[SeatedGroup], described: Sequence[Mapping[str, ArrayLike]]) -> dict[str, Tensor]:
+    """Each group's signals, joined in seating order. An agent that lacks one gets NaN."""
     return {
-        name: _join([one.get(name, np.full(t.count, np.nan)) for t, one in zip(teams, described, strict=True)])
+        name: _join([one.get(name, np.full(t.count, np.nan)) for t, one in zip(groups, described, strict=True)])
         for name in dict.fromkeys(name for one in described for name in one)
     }

@@ -1,4 +1,4 @@
-"""From a plan to a cast: filling a world's roles, and refusing what cannot work before anything compiles."""
+"""From a plan to a system: filling a world's roles, and refusing what cannot work before anything compiles."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -14,8 +14,8 @@ from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.plan import Group, Plan, named
 from tatonne.core.spec import explained
 from tatonne.core.types import Tree
-from tatonne.engine.schedule import Cast, has_ended
-from tatonne.engine.teams import JointTeam, PlainTeam, Team, is_compiled, overrides
+from tatonne.engine.groups import JointGroup, PlainGroup, SeatedGroup, is_compiled, overrides
+from tatonne.engine.schedule import System, has_ended
 
 
 def seat(plan: Plan) -> Plan:
@@ -75,28 +75,28 @@ def all_compiled(plan: Plan) -> bool:
     return all(map(is_compiled, plan.parts))
 
 
-def team_of(agent: Agent, role: Role, first: int, count: int) -> Team:
-    """The kind of team that suits an agent, in `count` seats of a role from seat `first` on."""
+def seated_group(agent: Agent, role: Role, first: int, count: int) -> SeatedGroup:
+    """An agent in `count` seats of a role, from seat `first` on."""
     if not is_compiled(agent):
-        return PlainTeam(agent, role, first, count)
-    kind = JointTeam if getattr(agent, "joint", False) else Team
+        return PlainGroup(agent, role, first, count)
+    kind = JointGroup if getattr(agent, "joint", False) else SeatedGroup
     return kind(agent, role, first, count)
 
 
-def teams_of(world: World, groups: Sequence[Group]) -> tuple[Team, ...]:
-    """A team for each group, in seating order."""
+def seated_groups(world: World, groups: Sequence[Group]) -> tuple[SeatedGroup, ...]:
+    """A plan's groups in their seats, in order."""
     roles = {role.name: role for role in method(world, "roles")()}
     taken = dict.fromkeys(roles, 0)
-    teams = []
+    seated = []
     for group in groups:
-        teams.append(team_of(group.agent, roles[group.role], taken[group.role], group.count))
+        seated.append(seated_group(group.agent, roles[group.role], taken[group.role], group.count))
         taken[group.role] += group.count
-    return tuple(teams)
+    return tuple(seated)
 
 
-def cast_of(plan: Plan) -> Cast:
-    """The world and teams of a plan that `seat` has prepared."""
-    return Cast(plan.world, teams_of(plan.world, plan.agents))
+def system_of(plan: Plan) -> System:
+    """The world and the seated groups of a plan that `seat` has prepared."""
+    return System(plan.world, seated_groups(plan.world, plan.agents))
 
 
 def method(world: object, name: str) -> Callable[..., Any]:
@@ -104,8 +104,8 @@ def method(world: object, name: str) -> Callable[..., Any]:
     return getattr(world, name, None) or partial(getattr(World, name), world)
 
 
-def host_cast(plan: Plan) -> Cast:
-    """A cast for the host driver. A compiled world's methods are each compiled alone."""
+def host_system(plan: Plan) -> System:
+    """A system for the host driver. A compiled world's methods are each compiled alone."""
     world = plan.world
     if is_compiled(world):
         world = jax.device_put(world)
@@ -121,7 +121,7 @@ def host_cast(plan: Plan) -> Cast:
         }
         observe = method(world, "observe")
     facts = {"original": plan.world, "takes_any_action": getattr(world, "takes_any_action", False)}
-    return Cast(SimpleNamespace(observe=observe, **methods, **facts), teams_of(plan.world, plan.agents))
+    return System(SimpleNamespace(observe=observe, **methods, **facts), seated_groups(plan.world, plan.agents))
 
 
 @partial(jax.jit, static_argnums=0)

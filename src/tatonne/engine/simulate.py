@@ -10,19 +10,19 @@ import jax
 import numpy as np
 
 from tatonne.core.compiling import use_disk_cache
-from tatonne.core.cores import core_count, end_if_stopped, spread
+from tatonne.core.cores import core_count, end_if_stopped, on_threads
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.plan import Plan, Record, require_within_limits
-from tatonne.core.processes import share_out
+from tatonne.core.processes import on_processes
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
 from tatonne.engine import compiled, host
+from tatonne.engine.accumulating import Accumulator, Signals, segment_edges
 from tatonne.engine.compiled import Shape
-from tatonne.engine.ledger import Ledger, Signals, segment_edges
-from tatonne.engine.schedule import Cast
-from tatonne.engine.seating import all_compiled, cast_of, seat
-from tatonne.engine.tabulate import Books, has_own_panels, metrics_of, rehearse, tabulate
-from tatonne.engine.teams import is_double
+from tatonne.engine.groups import is_double
+from tatonne.engine.schedule import System
+from tatonne.engine.seating import all_compiled, seat, system_of
+from tatonne.engine.tabulate import Accumulated, has_own_panels, metrics_of, rehearse, tabulate
 from tatonne.engine.totals import totals
 
 _SHORT_RUN = 1000  # steps that one compiled call can play and sum without loss
@@ -53,38 +53,38 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
     use_disk_cache()
     whole = [require_within_limits(seat(plan)) for plan in plans]
     plans = [replace(plan, seeds=_seeds_in_segments(plan)) for plan in whole]
-    casts = {i: cast_of(plan) for i, plan in enumerate(plans) if all_compiled(plan)}
+    systems = {i: system_of(plan) for i, plan in enumerate(plans) if all_compiled(plan)}
     alike: dict[tuple[Shape, int, Record], list[int]] = {}
-    for index, cast in ((index, cast) for index, cast in casts.items() if plans[index].seeds):
-        alike.setdefault((Shape.of(cast), plans[index].steps, plans[index].record), []).append(index)
+    for index, system in ((index, system) for index, system in systems.items() if plans[index].seeds):
+        alike.setdefault((Shape.of(system), plans[index].steps, plans[index].record), []).append(index)
     workers = workers or core_count()
     with progress("compiling", len(alike)) as advance:
 
         def prepare(indices: list[int], stop: Event) -> list[_Batch]:
-            batches = _compiled_batches(plans, casts, indices, workers if len(alike) < 2 * workers else 1)
+            batches = _compiled_batches(plans, systems, indices, workers if len(alike) < 2 * workers else 1)
             advance(1)
             return batches
 
-        fast = [batch for batches in spread(prepare, list(alike.values()), workers) for batch in batches]
-    slow = [batch for i, plan in enumerate(plans) if i not in casts for batch in _host_batches(plan, i)]
+        fast = [batch for batches in on_threads(prepare, list(alike.values()), workers) for batch in batches]
+    slow = [batch for i, plan in enumerate(plans) if i not in systems for batch in _host_batches(plan, i)]
     ready = perf_counter()
 
     with progress("simulating", sum(plan.steps * plan.seeds for plan in whole)) as advance:
-        ledgers = spread(partial(_run, advance), fast, workers)
-        ledgers += share_out(_run_on_host, slow, lambda batch, _: advance(batch.plan.steps), workers)
+        accumulators = on_threads(partial(_run, advance), fast, workers)
+        accumulators += on_processes(_run_on_host, slow, lambda batch, _: advance(batch.plan.steps), workers)
         bulk = {
-            index: totals(casts[index], seeds, plan.steps, plan.record.end_steps, workers, advance)
+            index: totals(systems[index], seeds, plan.steps, plan.record.end_steps, workers, advance)
             for index, plan in enumerate(whole)
             if (seeds := range(plan.seed + plans[index].seeds, plan.seed + plan.seeds))
         }
-    pages: list[list[Books]] = [[] for _ in plans]
-    for batch, ledger in zip(fast + slow, ledgers, strict=True):
+    shares: list[list[Accumulated]] = [[] for _ in plans]
+    for batch, accumulator in zip(fast + slow, accumulators, strict=True):
         for owner in np.unique(batch.owners):
-            pages[owner].append(_page(batch, ledger, owner))
+            shares[owner].append(_share_of(batch, accumulator, owner))
     for index, sums in bulk.items():
-        pages[index].append(Books(*sums, series={}))
+        shares[index].append(Accumulated(*sums, series={}))
     seconds = {"compile": (ready - began) / len(plans), "run": (perf_counter() - ready) / len(plans)}
-    return [tabulate(plan, _bind(own), seconds) for plan, own in zip(whole, pages, strict=True)]
+    return [tabulate(plan, _concatenated(own), seconds) for plan, own in zip(whole, shares, strict=True)]
 
 
 def _seeds_in_segments(plan: Plan) -> int:
@@ -101,21 +101,21 @@ def metric_names(plan: Plan) -> list[str] | None:
         if has_own_panels(plan):
             rehearse(plan, *map(_shapes_of, _first_step(plan)))
         return None
-    _, flows, levels = compiled.preview(Shape.of(cast_of(plan)))
+    _, flows, levels = compiled.preview(Shape.of(system_of(plan)))
     for signal in plan.record.signals or ():
         if signal not in flows | levels:
             raise InputError(f"record.signals: unknown signal {signal!r}. {suggest(signal, flows | levels)}")
     if has_own_panels(plan):
         rehearse(plan, flows, levels)
     sums, finals = ({name: np.ones((1, *size)) for name, size in signals.items()} for signals in (flows, levels))
-    return list(metrics_of(plan, Books(sums, sums, finals, {}), 1))
+    return list(metrics_of(plan, Accumulated(sums, sums, finals, {}), 1))
 
 
 def vet(plan: Plan) -> None:
     """Hold a world and its agents to their contracts for one step, before work that takes those for granted."""
     plan = require_within_limits(seat(plan))
     if all_compiled(plan):
-        compiled.preview(Shape.of(cast_of(plan)))
+        compiled.preview(Shape.of(system_of(plan)))
     else:
         _first_step(plan)
 
@@ -130,9 +130,9 @@ def _first_step(seated: Plan) -> tuple[Signals, Signals]:
         return next(host.play(seated, seated.seed, np.array([0, 1])))[1:]
 
 
-def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[int], workers: int) -> list[_Batch]:
-    shape = Shape.of(casts[indices[0]])
-    columns = [np.stack(leaves) for leaves in zip(*(jax.tree.leaves(casts[i]) for i in indices), strict=True)]
+def _compiled_batches(plans: list[Plan], systems: dict[int, System], indices: list[int], workers: int) -> list[_Batch]:
+    shape = Shape.of(systems[indices[0]])
+    columns = [np.stack(leaves) for leaves in zip(*(jax.tree.leaves(systems[i]) for i in indices), strict=True)]
     varying = tuple(bool((column != column[0]).any()) for column in columns)
     rows = np.repeat(np.arange(len(indices)), [plans[i].seeds for i in indices])
     offsets = np.concatenate([np.arange(plans[i].seeds) for i in indices])
@@ -145,7 +145,7 @@ def _compiled_batches(plans: list[Plan], casts: dict[int, Cast], indices: list[i
     def player(lanes: np.ndarray, edges: np.ndarray) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
         lanes = np.resize(lanes, width)  # the last batch repeats lanes to fill up
         leaves = [c[rows[lanes]] if varies else c[0] for c, varies in zip(columns, varying, strict=True)]
-        return compiled.play(programs, casts[indices[0]], leaves, seeds[lanes], edges)
+        return compiled.play(programs, systems[indices[0]], leaves, seeds[lanes], edges)
 
     return [
         _Batch(plans[indices[0]], np.array(indices)[rows[lanes]], offsets[lanes], partial(player, lanes))
@@ -160,32 +160,35 @@ def _host_batches(plan: Plan, index: int) -> list[_Batch]:
     ]
 
 
-def _run_on_host(batch: _Batch) -> Ledger:
+def _run_on_host(batch: _Batch) -> Accumulator:
     use_disk_cache()
     return _run(lambda steps: end_if_stopped(), batch, Event())
 
 
-def _run(advance: Callable[[float], None], batch: _Batch, stop: Event) -> Ledger:
+def _run(advance: Callable[[float], None], batch: _Batch, stop: Event) -> Accumulator:
     plan = batch.plan
-    ledger = Ledger(plan.steps, plan.record, np.flatnonzero(batch.offsets < plan.record.seeds))
+    accumulator = Accumulator(plan.steps, plan.record, np.flatnonzero(batch.offsets < plan.record.seeds))
     with jax.enable_x64(is_double(plan.world)):
         for edges, flows, levels in batch.player(segment_edges(plan.steps, plan.record)):
             if stop.is_set():
                 break
-            ledger.add(edges, flows, levels)
+            accumulator.add(edges, flows, levels)
             advance((edges[-1] - edges[0]) * len(batch.owners))
-    return ledger
+    return accumulator
 
 
-def _page(batch: _Batch, ledger: Ledger, owner: int) -> Books:
+def _share_of(batch: _Batch, accumulator: Accumulator, owner: int) -> Accumulated:
     lanes = np.flatnonzero(batch.owners == owner)
     kept = batch.owners[batch.offsets < batch.plan.record.seeds] == owner
-    sums = ({name: values[lanes] for name, values in s.items()} for s in (ledger.whole, ledger.end, ledger.final))
-    return Books._make([*sums, {name: values[kept] for name, values in ledger.series.items()}])
+    sums = (
+        {name: values[lanes] for name, values in s.items()}
+        for s in (accumulator.whole, accumulator.end, accumulator.final)
+    )
+    return Accumulated._make([*sums, {name: values[kept] for name, values in accumulator.series.items()}])
 
 
-def _bind(pages: list[Books]) -> Books:
-    return Books._make(
+def _concatenated(shares: list[Accumulated]) -> Accumulated:
+    return Accumulated._make(
         {name: np.concatenate([part[name] for part in parts if name in part]) for name in parts[0]}
-        for parts in zip(*pages, strict=True)
+        for parts in zip(*shares, strict=True)
     )

@@ -16,10 +16,10 @@ from jax.tree_util import PyTreeDef
 from jaxtyping import Array
 
 from tatonne.core.compiling import compile_kernel, compiled_once
-from tatonne.core.freshness import forgetful
+from tatonne.core.freshness import cleared_on_edit
 from tatonne.core.types import IntLike, Tensor, Tree
 from tatonne.engine import vetting
-from tatonne.engine.schedule import Cast
+from tatonne.engine.schedule import System
 
 
 class _Layout:
@@ -45,65 +45,65 @@ class _Layout:
 
 
 class PlainStepper:
-    """Holds a run's carry. Each function given to it takes the cast, and returns a carry and what to show."""
+    """Holds a run's carry. Each function given to it takes the system, and returns a carry and what to show."""
 
-    def __init__(self, cast: Cast, start: Callable[..., Any], seed: int) -> None:
-        self._cast, (self._carry, self.first) = cast, start(cast, np.uint32(seed))
+    def __init__(self, system: System, start: Callable[..., Any], seed: int) -> None:
+        self._system, (self._carry, self.first) = system, start(system, np.uint32(seed))
 
     def call(self, function: Callable[..., Any], *inputs: Tree) -> Any:
-        self._carry, shown = function(self._cast, self._carry, *inputs)
+        self._carry, shown = function(self._system, self._carry, *inputs)
         return shown
 
 
 class Stepper:
-    """The same for a compiled cast. What it shows is NumPy."""
+    """The same for a compiled system. What it shows is NumPy."""
 
-    def __init__(self, cast: Cast, start: Callable[..., Any], seed: int) -> None:
-        leaves, structure = jax.tree.flatten(cast := jax.tree.map(np.asarray, cast))
+    def __init__(self, system: System, start: Callable[..., Any], seed: int) -> None:
+        leaves, structure = jax.tree.flatten(system := jax.tree.map(np.asarray, system))
         self._programs = _programs(start, structure, tuple(map(jax.typeof, leaves)), jax.config.read("jax_enable_x64"))
-        self._cast, self._carry, shown = self._programs.start(cast, np.uint32(seed))
+        self._system, self._carry, shown = self._programs.start(system, np.uint32(seed))
         self.first = jax.tree.map(np.array, shown)
 
     def call(self, function: Callable[..., Any], *inputs: Tree) -> Any:
         key = function, *((np.shape(leaf), np.result_type(leaf)) for leaf in jax.tree.leaves(inputs))
         if key not in self._programs.steps:
-            self._programs.steps[key] = self._programs.compile(function, self._cast, self._carry, inputs)
+            self._programs.steps[key] = self._programs.compile(function, self._system, self._carry, inputs)
         program, layout = self._programs.steps[key]
-        self._carry, shown = program(self._cast, self._carry, inputs)
+        self._carry, shown = program(self._system, self._carry, inputs)
         return layout.unpack(list(map(np.array, shown)))
 
 
 class _Programs:
-    """All that casts of one shape share."""
+    """All that systems of one shape share."""
 
     def __init__(
         self, start: Callable[..., Any], structure: PyTreeDef, types: Sequence[jax.core.ShapedArray], double: bool
     ) -> None:
-        cast = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in types])
+        system = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in types])
         self._structure = structure
         with vetting.tracing():
-            self._like = cast, jax.eval_shape(start, cast, np.uint32(0))[0]
-            vetting.require_no_host_draws(structure, start, cast, np.uint32(0))
-        self._layouts = casts, carries = tuple(map(_Layout, self._like))
+            self._like = system, jax.eval_shape(start, system, np.uint32(0))[0]
+            vetting.require_no_host_draws(structure, start, system, np.uint32(0))
+        self._layouts = systems, carries = tuple(map(_Layout, self._like))
         self.steps: dict[Any, Any] = {}
 
-        def packed(cast: Cast, seed: IntLike) -> Tree:
-            carry, shown = start(cast, seed)
-            return casts.pack(cast), carries.pack(carry), shown
+        def packed(system: System, seed: IntLike) -> Tree:
+            carry, shown = start(system, seed)
+            return systems.pack(system), carries.pack(carry), shown
 
-        self.start = lambda cast, seed: compiled_once(packed, cast, seed)(cast, seed)
+        self.start = lambda system, seed: compiled_once(packed, system, seed)(system, seed)
 
     def compile(self, function: Callable[..., Any], *arguments: Any) -> tuple[Compiled, _Layout]:
-        casts, carries = self._layouts
+        systems, carries = self._layouts
         with vetting.tracing():
             showing = _Layout(jax.eval_shape(function, *self._like, *arguments[-1])[1])
             vetting.require_no_host_draws(self._structure, function, *self._like, *arguments[-1])
 
-        def packed(cast: list[Array], carry: list[Array], inputs: tuple[Tree, ...]) -> Tree:
-            carry, shown = function(casts.unpack(cast), carries.unpack(carry), *inputs)
+        def packed(system: list[Array], carry: list[Array], inputs: tuple[Tree, ...]) -> Tree:
+            carry, shown = function(systems.unpack(system), carries.unpack(carry), *inputs)
             return carries.pack(carry), showing.pack(shown)
 
         return compile_kernel(packed, *arguments), showing
 
 
-_programs = forgetful(lru_cache(maxsize=32)(_Programs))
+_programs = cleared_on_edit(lru_cache(maxsize=32)(_Programs))

@@ -15,12 +15,12 @@ from tatonne.core.plan import Plan, members
 from tatonne.core.result import KEYS, Result
 from tatonne.core.spec import explained
 from tatonne.core.users_code import is_users_file, place_of_error, place_of_result
-from tatonne.engine.ledger import Signals, moments
+from tatonne.engine.accumulating import Signals, moments
 from tatonne.engine.seating import method
 
 
-class Books(NamedTuple):
-    """A ledger's entries for some seeds of one plan."""
+class Accumulated(NamedTuple):
+    """An accumulator's entries for some seeds of one plan."""
 
     whole: Signals
     end: Signals
@@ -28,11 +28,18 @@ class Books(NamedTuple):
     series: Signals
 
 
-def metrics_of(plan: Plan, books: Books, seeds: int) -> Mapping[str, np.ndarray]:
+def metrics_of(plan: Plan, accumulated: Accumulated, seeds: int) -> Mapping[str, np.ndarray]:
     """The world's metrics for each seed."""
     ends = accumulate(group.count for group in plan.agents)
     groups = {group.name: slice(end - group.count, end) for group, end in zip(plan.agents, ends, strict=True)}
-    totals = Totals(plan.steps, books.whole, min(plan.record.end_steps, plan.steps), books.end, books.final, groups)
+    totals = Totals(
+        plan.steps,
+        accumulated.whole,
+        min(plan.record.end_steps, plan.steps),
+        accumulated.end,
+        accumulated.final,
+        groups,
+    )
     # A share of nothing is NaN, which checks report as inconclusive.
     with np.errstate(divide="ignore", invalid="ignore"):
         metrics = method(plan.world, "summarise")(totals)
@@ -45,14 +52,14 @@ def metrics_of(plan: Plan, books: Books, seeds: int) -> Mapping[str, np.ndarray]
     return metrics
 
 
-def tabulate(plan: Plan, books: Books, seconds: Mapping[str, float]) -> Result:
+def tabulate(plan: Plan, accumulated: Accumulated, seconds: Mapping[str, float]) -> Result:
     """The tables `metrics`, `series` and `agent_series`, as the world presents them."""
     seeds = plan.seed + np.arange(plan.seeds)
-    tables = {"metrics": pl.DataFrame({"seed": seeds, **metrics_of(plan, books, plan.seeds)})}
+    tables = {"metrics": pl.DataFrame({"seed": seeds, **metrics_of(plan, accumulated, plan.seeds)})}
     axes = {"seed": seeds[: plan.record.seeds], "step": moments(plan.steps, plan.record)}
-    if scalars := {name: values for name, values in books.series.items() if values.ndim == 2}:
+    if scalars := {name: values for name, values in accumulated.series.items() if values.ndim == 2}:
         tables["series"] = _tidy(axes, scalars)
-    if vectors := {name: values for name, values in books.series.items() if values.ndim == 3}:
+    if vectors := {name: values for name, values in accumulated.series.items() if values.ndim == 3}:
         agents = members(plan.agents)[: plan.record.agents]
         padded = {name: _pad(values, len(agents)) for name, values in vectors.items()}
         table = _tidy({**axes, "agent": np.arange(len(agents))}, padded)
@@ -79,7 +86,7 @@ def rehearse(plan: Plan, flows: Mapping[str, Sequence[int]], levels: Mapping[str
     series = made_up(recorded, min(plan.seeds, plan.record.seeds), times, most=plan.record.agents)
     sums = made_up(flows, plan.seeds)
     try:
-        result = tabulate(plan, Books(sums, sums, made_up(levels, plan.seeds), series), {})
+        result = tabulate(plan, Accumulated(sums, sums, made_up(levels, plan.seeds), series), {})
     except ValidationError as error:
         with located(place_of_error(error)), explained(error.title):
             raise

@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike
 
 from tatonne.core.contracts import Discrete, Outcome, Role, field_of
 from tatonne.core.errors import InputError, brief
-from tatonne.core.freshness import Survey
+from tatonne.core.freshness import CodeScan
 from tatonne.core.types import BoolLike, IntLike, RealLike, Tensor, Tree
 from tatonne.core.users_code import place_of_error, place_of_match, place_of_result
 
@@ -107,26 +107,26 @@ def require_signals(
 
 
 def require_action_shape(agent: object, role: Role, actions: ArrayLike) -> None:
-    """Each of a team's actions must have the shape that its role states."""
+    """Each of a group's actions must have the shape that its role states."""
     if np.shape(actions)[1:] != role.actions.shape:
         fault = f"an action of {role.name!r} must have shape {role.actions.shape}, not {np.shape(actions)[1:]}."
         raise _broken(agent, "act", fault)
 
 
-class Foul(NamedTuple):
+class IllegalAction(NamedTuple):
     """The first illegal action of a run. Compiled code cannot raise, so it carries this out."""
 
     step: IntLike
     """−1 while there is none."""
-    team: IntLike
+    group: IntLike
     action: RealLike
 
     @classmethod
-    def none(cls) -> "Foul":
+    def none(cls) -> "IllegalAction":
         return cls(np.int32(-1), np.int32(0), np.float32(0))
 
-    def after(self, now: IntLike, team: int, role: Role, actions: Tensor, observation: Tree) -> "Foul":
-        """With a team's actions looked over."""
+    def after(self, now: IntLike, group: int, role: Role, actions: Tensor, observation: Tree) -> "IllegalAction":
+        """With a group's actions looked over."""
         xp = jnp if is_traced(now) or is_traced(actions) else np
         space, actions = role.actions, xp.asarray(actions)
         if isinstance(space, Discrete):
@@ -137,18 +137,18 @@ class Foul(NamedTuple):
         else:
             is_legal = xp.isfinite(actions) & (space.low <= actions) & (actions <= space.high)
         is_first = (self.step < 0) & ~is_legal.all()
-        found = Foul(now, team, actions.ravel()[is_legal.ravel().argmin()])
+        found = IllegalAction(now, group, actions.ravel()[is_legal.ravel().argmin()])
         return jax.tree.map(lambda new, old: xp.where(is_first, new, old).astype(old.dtype), found, self)
 
-    def refuse(self, teams: Sequence[Any], seeds: Sequence[int] = ()) -> None:
+    def refuse(self, groups: Sequence[Any], seeds: Sequence[int] = ()) -> None:
         """Raise if there was one. With `seeds`, each field has a value for each."""
         steps, places, actions = map(np.atleast_1d, self)
         for lane in np.flatnonzero(steps >= 0)[:1]:
-            team = teams[places[lane]]
+            group = groups[places[lane]]
             when = f"at step {steps[lane] + 1}" + (f" of seed {seeds[lane]}" if len(seeds) else "")
-            limits = f"{team.role.actions}{' or its mask' if isinstance(team.role.actions, Discrete) else ''}"
-            fault = f"{when} it chose {actions[lane]:.7g} for {team.role.name!r}, which is outside {limits}."
-            raise _broken(team.agent, "act", fault)
+            limits = f"{group.role.actions}{' or its mask' if isinstance(group.role.actions, Discrete) else ''}"
+            fault = f"{when} it chose {actions[lane]:.7g} for {group.role.name!r}, which is outside {limits}."
+            raise _broken(group.agent, "act", fault)
 
 
 def widened(state: Value) -> Value:
@@ -211,16 +211,16 @@ def require_no_host_draws(parts: Tree, play: Callable[..., Any], *arguments: Tre
     `play` must use no cache of traces. It is traced twice: a generator that has moved on, or two traces that differ,
     give such a draw away.
     """
-    survey = Survey(parts)
-    if not survey.by_owner:
+    scan = CodeScan(parts)
+    if not scan.by_owner:
         return
-    suspect = place_of_match(survey.functions, _HOST_DRAW)
+    suspect = place_of_match(scan.functions, _HOST_DRAW)
     # Other threads, such as a Dask worker's or a web server's, move the global generators at any moment.
     watches_globals = bool(suspect) or threading.active_count() == 1
 
     def generators() -> str:
-        own = (getattr(one, "bit_generator", None) for one in survey.generators)
-        states = [bits.state if bits else _state(one) for bits, one in zip(own, survey.generators, strict=True)]
+        own = (getattr(one, "bit_generator", None) for one in scan.generators)
+        states = [bits.state if bits else _state(one) for bits, one in zip(own, scan.generators, strict=True)]
         with np.printoptions(threshold=10_000):
             return repr([states, [random.getstate(), np.random.get_state()] if watches_globals else []])
 

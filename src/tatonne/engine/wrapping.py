@@ -8,9 +8,9 @@ from jaxtyping import Array, ArrayLike
 
 from tatonne.core.contracts import Key, Outcome, State
 from tatonne.core.types import BoolLike, Tree
+from tatonne.engine.groups import is_compiled, is_double
 from tatonne.engine.playable import Playable
 from tatonne.engine.schedule import has_ended
-from tatonne.engine.teams import is_compiled, is_double
 from tatonne.engine.vetting import copies_of
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import polars as pl
 from pydantic import Field
 
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError
 from tatonne.core.plan import Experiment, Plan, members, named
 from tatonne.core.progress import progress
@@ -109,7 +109,7 @@ class GameLearning(Experiment):
                 kept = points if seed - plan.seed < plan.record.seeds else ()
                 return judged(lineup, seed, plan.steps, kept, stop, advance)
 
-            runs = dict(zip(seeds, spread(one, seeds), strict=True))
+            runs = dict(zip(seeds, on_threads(one, seeds), strict=True))
         metrics = pl.DataFrame([{"seed": seed} | flattened(final, names) for seed, (final, _) in runs.items()])
         rows = [
             {"seed": seed, "step": step} | flattened(measures, names)

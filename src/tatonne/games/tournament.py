@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import Field
 
 from tatonne.core.checks import Check
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError, brief, located
 from tatonne.core.numbers import counted, listed
 from tatonne.core.panels import HeatMap, Table
@@ -109,7 +109,7 @@ class Tournament(Experiment):
                         break
                 return rows
 
-            rows = [row for found in spread(play, schedule) for row in found]
+            rows = [row for found in on_threads(play, schedule) for row in found]
         keys = ["seed", "learner", "criterion", "game"]
         gaps = pl.DataFrame(rows, [*keys, "gap"], orient="row").group_by(keys, maintain_order=True).max()
         metric = pl.col("criterion").replace({name: each.metric for name, each in CRITERIA.items()})

@@ -11,8 +11,8 @@ from jaxtyping import Array
 from tatonne.core.contracts import Experience, Key
 from tatonne.core.types import IntLike, Tensor
 from tatonne.engine import rollout
-from tatonne.engine.schedule import Carry, Cast, Played
-from tatonne.engine.teams import Team, without
+from tatonne.engine.groups import SeatedGroup, without
+from tatonne.engine.schedule import Carry, Played, System
 from tatonne.engine.vetting import is_traced
 from tatonne.learners.trainees import is_learning, trainees_in, with_trainees
 
@@ -64,70 +64,70 @@ def _draws(key: Key, number: IntLike) -> tuple[Array, Key]:
     return playing[0] | FIRST_TRAINING_SEED, updating
 
 
-def play_round(cast: Cast, rounds: Rounds, learning: Learning, key: Key, number: IntLike) -> tuple[Learning, Score]:
-    """Round `number`, counted from 0. It runs in Python if any of the cast does, and can otherwise be traced."""
-    standing = zip(trainees_in(cast), learning.states, strict=True)
+def play_round(system: System, rounds: Rounds, learning: Learning, key: Key, number: IntLike) -> tuple[Learning, Score]:
+    """Round `number`, counted from 0. It runs in Python if any of the system does, and can otherwise be traced."""
+    standing = zip(trainees_in(system), learning.states, strict=True)
     trainees = [
-        replace(team, state=state, progress=team.progress_at(number / rounds.count)) for team, state in standing
+        replace(group, state=state, progress=group.progress_at(number / rounds.count)) for group, state in standing
     ]
-    if not cast.compiled:  # or else each step's call would convert their settings again
+    if not system.compiled:  # or else each step's call would convert their settings again
         trainees = jax.device_put(trainees)
-    cast, (seed, updating) = with_trainees(cast, trainees), _draws(key, number)
+    system, (seed, updating) = with_trainees(system, trainees), _draws(key, number)
     place = number % rounds.to_a_run
     if learning.carry is None or (not is_traced(place) and place == 0):
-        carry = rollout.begin(cast, seed)
+        carry = rollout.begin(system, seed)
     elif is_traced(place):
-        carry = jax.lax.cond(place == 0, lambda: rollout.begin(cast, seed), lambda: learning.carry)
+        carry = jax.lax.cond(place == 0, lambda: rollout.begin(system, seed), lambda: learning.carry)
     else:
         carry = learning.carry
 
     def keep(carry: Carry, played: Played) -> list[Experience]:
-        experiences = [own for team, own in zip(cast.teams, played.experiences, strict=True) if is_learning(team)]
+        experiences = [own for group, own in zip(system.groups, played.experiences, strict=True) if is_learning(group)]
         return [
-            without(own, "action", "step", *(() if team.agent.one_step else ("next_observation",)))
-            for team, own in zip(trainees, experiences, strict=True)
+            without(own, "action", "step", *(() if group.agent.one_step else ("next_observation",)))
+            for group, own in zip(trainees, experiences, strict=True)
         ]
 
-    carry, sums, kept = rollout.rollout(cast, carry, place * rounds.steps, rounds.steps, keep)
-    last_seen = cast.world.observe(carry.world)
+    carry, sums, kept = rollout.rollout(system, carry, place * rounds.steps, rounds.steps, keep)
+    last_seen = system.world.observe(carry.world)
     states = tuple(
-        team.updated(updating + np.uint32(index), experiences, team.mine(last_seen), rounds.ends_run)
-        for index, (team, experiences) in enumerate(zip(trainees, kept, strict=True))
+        group.updated(updating + np.uint32(index), experiences, group.mine(last_seen), rounds.ends_run)
+        for index, (group, experiences) in enumerate(zip(trainees, kept, strict=True))
     )
     returns, episodes = sums.get("return", 0 * sums["reward"]), sums.get("episodes", np.zeros(()))
     score = Score(sums["reward"].sum(axis=1), returns.sum(axis=1), episodes.sum())
     return Learning(states, carry if rounds.to_a_run > 1 else None), score
 
 
-def begin(teams: Sequence[Team], rounds: Rounds, key: Key) -> Learning:
+def begin(groups: Sequence[SeatedGroup], rounds: Rounds, key: Key) -> Learning:
     """Training before its first round."""
-    keys = jax.random.split(jax.random.fold_in(key, rounds.count), len(teams))
-    trainees = filter(is_learning, teams)
-    return Learning(tuple(team.begun(key, rounds.steps).state for team, key in zip(trainees, keys, strict=False)))
+    keys = jax.random.split(jax.random.fold_in(key, rounds.count), len(groups))
+    trainees = filter(is_learning, groups)
+    return Learning(tuple(group.begun(key, rounds.steps).state for group, key in zip(trainees, keys, strict=False)))
 
 
 def play_rounds(
-    rounds: Rounds, cast: Cast, learning: Learning, key: Key, first: IntLike, last: IntLike
+    rounds: Rounds, system: System, learning: Learning, key: Key, first: IntLike, last: IntLike
 ) -> tuple[Learning, Score]:
     """Rounds `first` to `last - 1`."""
 
     def one(number: IntLike, loop: tuple[Learning, Score]) -> tuple[Learning, Score]:
-        learning, score = play_round(cast, rounds, loop[0], key, number)
+        learning, score = play_round(system, rounds, loop[0], key, number)
         return learning, jax.tree.map(lambda total, more: total + more, loop[1], score)
 
-    nothing = np.zeros(sum(team.count for team in cast.teams))
+    nothing = np.zeros(sum(group.count for group in system.groups))
     loop = learning, Score(nothing, nothing, np.zeros(()))
-    if cast.compiled:
+    if system.compiled:
         return jax.lax.fori_loop(first, last, one, loop)
     for number in range(first, last):
         loop = one(number, loop)
     return loop
 
 
-def blank_carry(cast: Cast, rounds: Rounds, learning: Learning) -> Carry | None:
+def blank_carry(system: System, rounds: Rounds, learning: Learning) -> Carry | None:
     """The carry that a compiled loop needs from the first. Round 0 replaces it."""
-    if rounds.to_a_run == 1 or not cast.compiled:
+    if rounds.to_a_run == 1 or not system.compiled:
         return None
-    trainees = [replace(team, state=state) for team, state in zip(trainees_in(cast), learning.states, strict=True)]
-    shapes = rollout.start.eval_shape(with_trainees(cast, trainees), np.uint32(0))
+    trainees = [replace(group, state=state) for group, state in zip(trainees_in(system), learning.states, strict=True)]
+    shapes = rollout.start.eval_shape(with_trainees(system, trainees), np.uint32(0))
     return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)

@@ -12,8 +12,8 @@ from tatonne.core.contracts import Agent, Continuous, Discrete, Experience, Key,
 from tatonne.core.types import IntLike, RealLike, Tree
 from tatonne.engine import rollout
 from tatonne.engine.copies import Copies, copied
-from tatonne.engine.schedule import Cast
-from tatonne.engine.teams import Team, without
+from tatonne.engine.groups import SeatedGroup, without
+from tatonne.engine.schedule import System
 from tatonne.engine.wrapping import static
 from tatonne.learners import rounds as training
 from tatonne.learners.contract import Learner
@@ -96,8 +96,8 @@ class _TaskWorld:
         return {}
 
 
-def _cast(task: Task, agent: Agent, actions: Continuous | Discrete, layout: Copies) -> Cast:
-    return copied(Cast(_TaskWorld(task), (Team(agent, Role(_ROLE, 1, actions), 0, 1),)), layout)
+def _system(task: Task, agent: Agent, actions: Continuous | Discrete, layout: Copies) -> System:
+    return copied(System(_TaskWorld(task), (SeatedGroup(agent, Role(_ROLE, 1, actions), 0, 1),)), layout)
 
 
 def train_alone(
@@ -105,17 +105,17 @@ def train_alone(
 ) -> tuple[Any, Array]:
     """A learner's state after training on a task, and each round's mean return. Its actions are its own positions."""
     learner = learner.as_it_is(Role(_ROLE, 1, actions), task.inputs)
-    cast = _cast(task, learner, actions, Copies(episodes, learner.mirrors))
-    cast = cast._replace(teams=(Trainee.of(cast.teams[0], episodes),))
+    system = _system(task, learner, actions, Copies(episodes, learner.mirrors))
+    system = system._replace(groups=(Trainee.of(system.groups[0], episodes),))
     shape = training.Rounds(rounds, task.steps, ends_run=True)
 
     @jax.jit
     def run(key: Key) -> tuple[Any, Array]:
         def one(state: training.Learning, number: IntLike) -> tuple[training.Learning, Array]:
-            state, score = training.play_round(cast, shape, state, key, number)
+            state, score = training.play_round(system, shape, state, key, number)
             return state, score.rewards[0] / episodes
 
-        trained, returns = jax.lax.scan(one, training.begin(cast.teams, shape, key), jnp.arange(rounds))
+        trained, returns = jax.lax.scan(one, training.begin(system.groups, shape, key), jnp.arange(rounds))
         return jax.tree.map(lambda members: members[0], trained.states[0]), returns
 
     return run(key)
@@ -123,7 +123,7 @@ def train_alone(
 
 def collect(key: Key, task: Task, agent: Agent, actions: Continuous | Discrete, episodes: int) -> Experience:
     """What an agent meets in several episodes, with a row for each step of each."""
-    cast = _cast(task, agent, actions, Copies(episodes))
-    carry = rollout.begin(cast, jax.random.bits(key, dtype=jnp.uint32) | training.FIRST_TRAINING_SEED)
-    kept = rollout.rollout(cast, carry, 0, task.steps, lambda _, played: played.experiences[0]).kept
+    system = _system(task, agent, actions, Copies(episodes))
+    carry = rollout.begin(system, jax.random.bits(key, dtype=jnp.uint32) | training.FIRST_TRAINING_SEED)
+    kept = rollout.rollout(system, carry, 0, task.steps, lambda _, played: played.experiences[0]).kept
     return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[3:]), without(kept, "memo", "step", "ended"))

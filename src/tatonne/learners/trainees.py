@@ -1,4 +1,4 @@
-"""A learner in its seats, while it trains: the team that explores in every copy of the world, and updates."""
+"""A learner in its seats, while it trains: the group that explores in every copy of the world, and updates."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from jaxtyping import Array
 
 from tatonne.core.contracts import Experience, Key, Role
 from tatonne.core.types import BoolLike, RealLike, Tree
-from tatonne.engine.schedule import Cast
-from tatonne.engine.teams import Team
+from tatonne.engine.groups import SeatedGroup
+from tatonne.engine.schedule import System
 from tatonne.engine.wrapping import static
 from tatonne.learners.contract import Batch, Learner
 from tatonne.learners.features import Seen, seen_in
@@ -22,7 +22,7 @@ from tatonne.learners.trained import Weights
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Trainee(Team):
+class Trainee(SeatedGroup):
     """A learner's seats in every copy of the world."""
 
     agent: Learner
@@ -38,9 +38,9 @@ class Trainee(Team):
     """If False, it goes on exploring, and is never updated."""
 
     @classmethod
-    def of(cls, team: Team, copies: int) -> "Trainee":
-        assert isinstance(team.agent, Learner)
-        return cls(team.agent, team.role, team.first, team.count, copies)
+    def of(cls, group: SeatedGroup, copies: int) -> "Trainee":
+        assert isinstance(group.agent, Learner)
+        return cls(group.agent, group.role, group.first, group.count, copies)
 
     @property
     def rows(self) -> tuple[int, ...]:
@@ -128,17 +128,17 @@ def _first(tree: Tree) -> Tree:
     return jax.tree.map(lambda rows: rows[0], tree)
 
 
-def is_learning(team: Team) -> TypeGuard[Trainee]:
-    """Whether a team is a learner that is being trained."""
-    return isinstance(team, Trainee) and team.learns
+def is_learning(group: SeatedGroup) -> TypeGuard[Trainee]:
+    """Whether a group is a learner that is being trained."""
+    return isinstance(group, Trainee) and group.learns
 
 
-def trainees_in(cast: Cast) -> list[Trainee]:
-    """The teams of a cast that are being trained."""
-    return [team for team in cast.teams if is_learning(team)]
+def trainees_in(system: System) -> list[Trainee]:
+    """The groups of a system that are being trained."""
+    return [group for group in system.groups if is_learning(group)]
 
 
-def with_trainees(cast: Cast, trainees: Sequence[Trainee]) -> Cast:
-    """The cast with these in place of its own, in order."""
+def with_trainees(system: System, trainees: Sequence[Trainee]) -> System:
+    """The system with these in place of its own, in order."""
     waiting = iter(trainees)
-    return cast._replace(teams=tuple(next(waiting) if is_learning(team) else team for team in cast.teams))
+    return system._replace(groups=tuple(next(waiting) if is_learning(group) else group for group in system.groups))

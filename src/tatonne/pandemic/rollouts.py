@@ -18,7 +18,7 @@ from tatonne.core.contracts import Key, Outcome
 from tatonne.core.errors import InputError
 from tatonne.core.types import Tensor, Tree
 from tatonne.engine.rollout import begin, rollout
-from tatonne.engine.schedule import Carry, Cast, Played
+from tatonne.engine.schedule import Carry, Played, System
 from tatonne.engine.wrapping import Wrapper
 from tatonne.pandemic.model import LEVELS
 from tatonne.pandemic.world import Pandemic, Score, State, row
@@ -79,8 +79,8 @@ def play(world: Pandemic, choose: Partial) -> Episode:
         today, _ = carry.world
         return Days._make(getattr(today, name) for name in Days._fields)
 
-    cast = Cast(_Steered(world, choose), teams=())
-    carry, _, days = rollout(cast, begin(cast, np.uint32(0)), 0, world.steps, keep)
+    system = System(_Steered(world, choose), groups=())
+    carry, _, days = rollout(system, begin(system, np.uint32(0)), 0, world.steps, keep)
     _, totals = carry.world
     health, economy = (total / world.steps for total in totals.joined())
     return Episode._make([world.weigh(health, economy), health, economy, days])

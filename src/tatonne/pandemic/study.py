@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.progress import progress, ticker
@@ -95,7 +95,7 @@ class PandemicStudy(Experiment):
             # What follows training compiles beside it, on another core.
             aside.submit(compile_scoring, worlds[0])
             best_level = aside.submit(_best_constant_level, training_worlds[0])
-            policies = spread(
+            policies = on_threads(
                 lambda fits, stop: train(fits, self.updates, self.training_seed, ticker(advance)), training_worlds
             )
 

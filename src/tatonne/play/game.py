@@ -10,9 +10,9 @@ from jax.tree_util import PyTreeDef
 
 from tatonne.core.contracts import Discrete, Role
 from tatonne.core.types import Tree
+from tatonne.engine.accumulating import Accumulator, segment_edges
 from tatonne.engine.driven import Driven
-from tatonne.engine.ledger import Ledger, segment_edges
-from tatonne.engine.tabulate import Books
+from tatonne.engine.tabulate import Accumulated
 from tatonne.play.moves import Action
 from tatonne.play.pages.generic import Fields
 from tatonne.play.treatments import Treatment
@@ -71,7 +71,7 @@ class Game:
         self._look()
 
         plan = treatment.plan
-        self._ledger = Ledger(plan.steps, plan.record, kept=np.zeros(1, int))
+        self._ledger = Accumulator(plan.steps, plan.record, kept=np.zeros(1, int))
         self._edges = set(segment_edges(plan.steps, plan.record).tolist())
         self._sums, self._summed_from = dict[str, np.ndarray](), 0
         self._enter()
@@ -134,9 +134,9 @@ class Game:
         choices = [(seat, choice) for step in self.steps for seat, choice in step.choices.items()]
         return sum(choice.made_by in OWN and seat in self.last_move for seat, choice in choices) / max(len(choices), 1)
 
-    def books(self) -> Books:
+    def books(self) -> Accumulated:
         """The sums and series that the engine would have kept for this seed."""
-        return Books(self._ledger.whole, self._ledger.end, self._ledger.final, self._ledger.series)
+        return Accumulated(self._ledger.whole, self._ledger.end, self._ledger.final, self._ledger.series)
 
     def _look(self) -> None:
         self.fields = {role.name: _fields(self._driven.observations[role.name]) for role in self._roles}

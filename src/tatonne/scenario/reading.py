@@ -102,7 +102,7 @@ class Scenario:
         )
 
 
-class Written(NamedTuple):
+class RawScenario(NamedTuple):
     """A scenario before validation."""
 
     source: str
@@ -127,7 +127,7 @@ def read(scenario: object, changes: Mapping[str, object] | None = None) -> Scena
         if own := getattr(cases[0].plan.world, "comparisons", None):
             document = document.model_copy(update={"compare": {**document.compare, **own}})
             cases = _cases(document, written, changes or {})
-    if not isinstance(scenario, Written):  # a study reads its scenario once for every setting
+    if not isinstance(scenario, RawScenario):  # a study reads its scenario once for every setting
         refresh_parts([case.plan for case in cases])
     return Scenario(source, document, tuple(cases))
 
@@ -172,12 +172,14 @@ def _changed_plan(settings: Mapping[str, object], changes: Mapping[str, object])
     return plan
 
 
-def open_scenario(scenario: object) -> Written:
+def open_scenario(scenario: object) -> RawScenario:
     """Find a scenario by its name or path and parse it, or take one that is a dict or a world."""
-    if isinstance(scenario, Written):
+    if isinstance(scenario, RawScenario):
         return scenario
     if not isinstance(scenario, str | Path):
-        return Written("", kinds.Sources(), dict(scenario) if isinstance(scenario, Mapping) else {"world": scenario})
+        return RawScenario(
+            "", kinds.Sources(), dict(scenario) if isinstance(scenario, Mapping) else {"world": scenario}
+        )
     path, known = Path(scenario), bundled.paths()
     if isinstance(scenario, str) and scenario in known:
         path = known[scenario]
@@ -185,7 +187,7 @@ def open_scenario(scenario: object) -> Written:
         raise InputError(f"{scenario}: no such file or bundled scenario. {suggest(scenario, known)}")
     text = read_text(path, _FILE_BYTES)
     with located(scenario):
-        return Written(str(scenario), kinds.Sources(path.parent), {"title": path.stem} | parse_toml(text))
+        return RawScenario(str(scenario), kinds.Sources(path.parent), {"title": path.stem} | parse_toml(text))
 
 
 def folders_of(scenario: str | Path) -> list[Path]:

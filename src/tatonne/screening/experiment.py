@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import polars as pl
 from pydantic import model_validator
 
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError
 from tatonne.core.numbers import counted, spoken
 from tatonne.core.panels import Metric
@@ -119,7 +119,7 @@ class BorderTesting(Experiment):
             return tables
 
         with progress("testing", plan.seeds) as advance:
-            runs = spread(one, range(plan.seed, plan.seed + plan.seeds))
+            runs = on_threads(one, range(plan.seed, plan.seed + plan.seeds))
         tables = {name: pl.concat(run[name] for run in runs if name in run) for name in runs[0]}
         result = Result(tables, title="Border testing", panels=panels.season_panels(), meanings=self._meanings)
         return result.answered(self._answer(result, own, days=self.season(plan.seed).days))

@@ -8,7 +8,7 @@ from tatonne.core.errors import InputError, located, suggest
 from tatonne.core.plan import Experiment
 from tatonne.core.result import combine
 from tatonne.core.spec import Spec
-from tatonne.scenario.reading import Scenario, Written, open_scenario, read, refresh_parts
+from tatonne.scenario.reading import RawScenario, Scenario, open_scenario, read, refresh_parts
 from tatonne.scenario.running import run_plans, validate
 from tatonne.study.ranges import Axes, Setting, setting_at
 from tatonne.study.rows import Row, failure, row_of
@@ -21,7 +21,7 @@ _PLAIN_LANES = 16
 class Subject(NamedTuple):
     """A scenario under study."""
 
-    written: Written
+    written: RawScenario
     changes: Mapping[str, object]
     """The caller's. They win over those of the scenario's cases, so they are kept to be applied to each."""
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from tatonne.core.checks import Check
 from tatonne.core.files import write_text
-from tatonne.core.freshness import Survey
+from tatonne.core.freshness import CodeScan
 from tatonne.core.numbers import counted, listed
 from tatonne.core.panels import Metric, Table
 from tatonne.core.progress import progress
@@ -139,7 +139,7 @@ def _findings(
 
 def identity(subject: Subject, base: Scenario, settings: Sequence[Setting]) -> str:
     """A digest of all that decides the rows: our code and the user's, the settings, and the data."""
-    code = Survey([case.plan for case in base.cases], settings).digest
+    code = CodeScan([case.plan for case in base.cases], settings).digest
     written = json.dumps([installation(), code, base.resolved(), as_data(settings)])
     return sha256(f"{written}{modules_of(subject)}{files_of(subject)}".encode()).hexdigest()[:16]
 

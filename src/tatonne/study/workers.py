@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import cloudpickle
 
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError
-from tatonne.core.freshness import Survey
+from tatonne.core.freshness import CodeScan
 from tatonne.core.kinds import Sources
 from tatonne.core.modules import ModuleFile, activate, find_modules
-from tatonne.core.processes import share_out
+from tatonne.core.processes import on_processes
 from tatonne.core.traces import installation
-from tatonne.scenario.reading import Written
+from tatonne.scenario.reading import RawScenario
 from tatonne.study.evaluating import Subject, evaluate, is_plain, prepare
 from tatonne.study.ranges import Setting
 from tatonne.study.rows import Row
@@ -47,12 +47,16 @@ def runner(subject: Subject, workers: int | None, cluster: str | None) -> Iterat
 
     def locally(batches: Mapping[int, Sequence[Setting]], finished: Callable[[int, list[Row]], None]) -> None:
         if not is_plain(subject.read({})):
-            spread(lambda number, stop: finished(number, evaluate(subject, batches[number])), list(batches), workers)
+            on_threads(
+                lambda number, stop: finished(number, evaluate(subject, batches[number])), list(batches), workers
+            )
             return
         # Another process finds the user's code for itself, since unpickling would import it behind its owner's back.
         sent = subject._replace(written=subject.written._replace(sources=replace(subject.written.sources, classes={})))
         jobs = [_Job(number, settings) for number, settings in batches.items()]
-        share_out(lambda job: evaluate(sent, job.settings), jobs, lambda job, rows: finished(job.number, rows), workers)
+        on_processes(
+            lambda job: evaluate(sent, job.settings), jobs, lambda job, rows: finished(job.number, rows), workers
+        )
 
     if cluster is None:
         yield locally
@@ -105,7 +109,7 @@ def files_of(subject: Subject) -> dict[str, dict[str, bytes]]:
 def modules_of(subject: Subject) -> dict[str, bytes]:
     """The source of the user's modules that a study's kinds and objects come from, and of those that they import."""
     found = dict(subject.written.sources.modules)
-    for owner in Survey(subject.written.settings, subject.changes).by_owner:
+    for owner in CodeScan(subject.written.settings, subject.changes).by_owner:
         if file := getattr(sys.modules.get(owner.__module__), "__file__", None):
             depth = owner.__module__.count(".") + (Path(file).name == "__init__.py")
             found = find_modules(owner.__module__, [Path(file).parents[depth]]) | found
@@ -156,7 +160,7 @@ def _unpacked(packed: bytes) -> tuple[TemporaryDirectory[str], Subject]:
             _write(sources.found[name] / inner, content)
     activate(sources.modules, sources.folders)
     written, changes = pickle.loads(parcel.scenario)
-    return folder, prepare(Written("", sources, written), None, changes)[0].changed(changes)
+    return folder, prepare(RawScenario("", sources, written), None, changes)[0].changed(changes)
 
 
 def _write(path: Path, content: bytes) -> Path:

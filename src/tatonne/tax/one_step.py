@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.special import ndtri
 
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError
 from tatonne.core.numbers import FRACTION, spoken
 from tatonne.core.panels import Bars, Lines, Metric, Panel
@@ -167,7 +167,7 @@ class OneStepEconomy(Experiment):
                 return self.learn(seed, ticker(advance))
 
             saez = self.saez()
-            learned = spread(learn, seeds)
+            learned = on_threads(learn, seeds)
 
         baselines = {"free_market": np.zeros(len(self.brackets)), "us_federal": us_rates(self.brackets), "saez": saez}
         metrics, scores, schedules, skills = [], [], [], []

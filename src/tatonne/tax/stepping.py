@@ -16,8 +16,8 @@ from tatonne.core.plan import Group, Plan, named
 from tatonne.core.progress import progress, ticker
 from tatonne.core.result import Result
 from tatonne.core.types import RealLike, Tree
-from tatonne.engine.seating import team_of
-from tatonne.engine.teams import Team
+from tatonne.engine.groups import SeatedGroup
+from tatonne.engine.seating import seated_group
 from tatonne.learners.trained import Policy
 from tatonne.tax import welfare
 from tatonne.tax.evaluation import meanings_under, specialisation
@@ -104,13 +104,13 @@ class Society:
         return TaxWorld(self.economy).roles()
 
     @cached_property
-    def _team(self) -> tuple[Team, Tree] | None:
-        """The policy as a team, and its state."""
+    def _group(self) -> tuple[SeatedGroup, Tree] | None:
+        """The policy as a group, and its state."""
         if self.policy is None:
             return None
         role = Role("worker", self.economy.workers, self.policy.actions)
-        team = jax.device_put(team_of(self.policy, role, 0, role.count))
-        return team, team.init(np.zeros((role.count, 2), np.uint32))
+        group = jax.device_put(seated_group(self.policy, role, 0, role.count))
+        return group, group.init(np.zeros((role.count, 2), np.uint32))
 
     def init(self, key: Key) -> Moment:
         return self._moment(key, Episodes(self.economy, steps=self.steps, seed=key.tolist()), np.zeros(0))
@@ -137,11 +137,11 @@ class Society:
             if self.announces:
                 episode.set_rates(rates)
         advice = np.full(self.economy.workers, NOTHING)
-        if self._team:
+        if self._group:
             if episode.time % self.workers.interval == 0:
-                team, state = self._team
+                group, state = self._group
                 own = {name: rows[0] for name, rows in self.workers.observe(episode).items()}
-                intentions = np.asarray(team.act(key[None], state, own)[0])
+                intentions = np.asarray(group.act(key[None], state, own)[0])
             advice = episode.directed(intentions[None])[0] if self.workers.actions == "macro" else intentions
         seen, legal = episode.observe()
         observations = {

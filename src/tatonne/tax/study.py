@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import polars as pl
 
 from tatonne.core.compiling import dispatch_inline, use_disk_cache
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError, located
 from tatonne.core.panels import Metric
 from tatonne.core.plan import Experiment, Plan, named
@@ -109,8 +109,8 @@ class TaxStudy(Experiment):
 
             first = list(map(trainer, seeds))
             first[0].compile()
-            pretrained = spread(lambda own, stop: own.pretrain(), first)
-            judged, workforces = zip(*spread(judge, jobs), strict=True)
+            pretrained = on_threads(lambda own, stop: own.pretrain(), first)
+            judged, workforces = zip(*on_threads(judge, jobs), strict=True)
 
         tables = {
             title: pl.concat([part[title] for part in judged if title in part], how="diagonal_relaxed")

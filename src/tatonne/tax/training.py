@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from pydantic import Field
 
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.progress import Tick
 from tatonne.core.spec import Spec
 from tatonne.core.types import Tree
 from tatonne.engine import rollout
-from tatonne.engine.schedule import Cast
+from tatonne.engine.schedule import System
 from tatonne.learners.ppo import TrainState
 from tatonne.learners.rounds import Learning, Rounds, key_of, play_round
 from tatonne.learners.trainees import Trainee, trainees_in, with_trainees
@@ -133,23 +133,23 @@ class Trainer:
         now = Round(number, done, cap, np.random.default_rng([*stream, 1]))
         return Episodes(self.economy, self.batch_size, self.steps, [*stream, 2]), now
 
-    def _cast(self, world: Economies, now: Round, workforce: Workforce, deviants: Workforce | None) -> Cast:
+    def _system(self, world: Economies, now: Round, workforce: Workforce, deviants: Workforce | None) -> System:
         learner, copies = self.workers.learner(self.economy), world.episodes.count
         state = learner.state_of(workforce.learner)
         usual = _WorkersInTraining(learner, learner.own_role, 0, self.economy.workers, copies, state)
         if deviants is None:
-            return Cast(world, (usual,))
+            return System(world, (usual,))
         deviant = replace(usual, role=deviant_role(usual.role), count=1, state=learner.state_of(deviants.learner))
         seats = deviant_seats(world.episodes, now).argmax(axis=1)
-        return Cast(Deviated(world, ROLE, seats), (replace(usual, learns=False), deviant))
+        return System(Deviated(world, ROLE, seats), (replace(usual, learns=False), deviant))
 
-    def _learnt(self, cast: Cast, stage: str, now: Round) -> TrainState:
-        """The networks of the cast's trainee, after one round."""
-        (trainee,) = trainees_in(cast)
-        cast = with_trainees(cast, [replace(trainee, progress=np.interp(now.progress, (0, 1), _SPANS[stage]))])
+    def _learnt(self, system: System, stage: str, now: Round) -> TrainState:
+        """The networks of the system's trainee, after one round."""
+        (trainee,) = trainees_in(system)
+        system = with_trainees(system, [replace(trainee, progress=np.interp(now.progress, (0, 1), _SPANS[stage]))])
         whole_episodes = Rounds(1, self.steps // self.workers.interval, ends_run=True)
         key = key_of(self.seed, _STAGES.index(stage), now.number)
-        learning, _ = play_round(cast, whole_episodes, Learning((trainee.state,)), key, 0)
+        learning, _ = play_round(system, whole_episodes, Learning((trainee.state,)), key, 0)
         (state,) = learning.states
         return jax.tree.map(lambda members: np.asarray(members)[0], state.networks)
 
@@ -175,8 +175,10 @@ class Trainer:
         """
         episodes, now = self.begin("evaluation", number)
         world = Economies(episodes, self.workers, workforce.outlook, _rates(rule, episodes, now), watch=watch)
-        cast = self._cast(world, now, workforce, deviants)
-        rollout.rollout(cast, rollout.begin(cast, key_of(self.seed, number)[0]), 0, self.steps // self.workers.interval)
+        system = self._system(world, now, workforce, deviants)
+        rollout.rollout(
+            system, rollout.begin(system, key_of(self.seed, number)[0]), 0, self.steps // self.workers.interval
+        )
         return episodes, now, Periods.of(world.periods)
 
     def compile(self) -> None:
@@ -194,13 +196,13 @@ class Trainer:
             _, now = self.begin(stage, 0)
             episodes = IdleEpisodes(self.economy, self.batch_size, self.steps)
             world = Economies(episodes, self.workers, untrained.outlook, lambda: (episodes.rates, None))
-            self._learnt(self._cast(world, now, untrained, untrained if stage == "deviation" else None), stage, now)
+            self._learnt(self._system(world, now, untrained, untrained if stage == "deviation" else None), stage, now)
 
         def updates() -> None:
             untrained = self.workers.start(self.economy, key_of(self.seed))
-            spread(lambda stage, stop: update(stage, untrained), ["deviation", "pretraining"])
+            on_threads(lambda stage, stop: update(stage, untrained), ["deviation", "pretraining"])
 
-        spread(lambda job, stop: job(), [updates, kernels])
+        on_threads(lambda job, stop: job(), [updates, kernels])
 
     def pretrain(self) -> Workforce:
         """Train workers under random schedules, so that they can answer any."""
@@ -231,10 +233,10 @@ class Trainer:
             labour_share = 1 - np.exp(-_PHASING * now.progress) if stage == "pretraining" else 1.0
             world = Economies(episodes, self.workers, state.workforce.outlook, rates, labour_share)
             if stage == "deviation":
-                cast = self._cast(world, now, levels.followers, deviants=state.workforce)
+                system = self._system(world, now, levels.followers, deviants=state.workforce)
             else:
-                cast = self._cast(world, now, state.workforce, deviants=None)
-            learner = self._learnt(cast, stage, now)
+                system = self._system(world, now, state.workforce, deviants=None)
+            learner = self._learnt(system, stage, now)
 
             state.welfare[number] = episodes.welfare.mean()
             coin = episodes.by_rank(episodes.coin).mean(axis=0)

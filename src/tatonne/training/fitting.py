@@ -13,12 +13,12 @@ from jaxtyping import Array
 
 from tatonne.core.compiling import compiled_once, use_disk_cache
 from tatonne.core.contracts import Key
-from tatonne.core.cores import end_if_stopped, spread
+from tatonne.core.cores import end_if_stopped, on_threads
 from tatonne.core.errors import InputError
-from tatonne.core.processes import share_out
+from tatonne.core.processes import on_processes
 from tatonne.core.types import Tensor, Tree
-from tatonne.engine.schedule import Cast
-from tatonne.engine.teams import is_double
+from tatonne.engine.groups import is_double
+from tatonne.engine.schedule import System
 from tatonne.learners import rounds as pure
 from tatonne.learners.rounds import Learning, Rounds, Score
 from tatonne.learners.trained import Weights
@@ -51,14 +51,14 @@ def on_all_cores(
 ) -> list[Answer]:
     """Threads for compiled work, and processes for plain Python."""
     if not is_compiled:
-        return share_out(work, jobs, lambda job, _: finished(job), workers)
+        return on_processes(work, jobs, lambda job, _: finished(job), workers)
 
     def on_thread(job: Job, stop: Event) -> Answer:
         answer = work(job)
         finished(job)
         return answer
 
-    return spread(on_thread, jobs, workers)
+    return on_threads(on_thread, jobs, workers)
 
 
 def _each_lane(function: Callable[..., Any], *lanes: Tree) -> Any:
@@ -73,49 +73,51 @@ def _begin(rounds: Rounds, trainees: tuple[Trainee, ...], keys: Tensor) -> Tree:
     return _each_lane(lambda key: pure.begin(trainees, rounds, key).states, keys)
 
 
-def _stretch(rounds: Rounds, cast: Cast, learning: Learning, keys: Tensor, edges: Array) -> Any:
+def _stretch(rounds: Rounds, system: System, learning: Learning, keys: Tensor, edges: Array) -> Any:
     def one(learning: Learning, key: Key) -> tuple[Learning, Score, list[Weights]]:
-        learning, score = pure.play_rounds(rounds, cast, learning, key, edges[0], edges[1])
-        trainees = zip(trainees_in(cast), learning.states, strict=True)
-        return learning, score, [replace(team, state=state).weights() for team, state in trainees]
+        learning, score = pure.play_rounds(rounds, system, learning, key, edges[0], edges[1])
+        trainees = zip(trainees_in(system), learning.states, strict=True)
+        return learning, score, [replace(group, state=state).weights() for group, state in trainees]
 
-    if cast.compiled:
+    if system.compiled:
         return _each_lane(one, learning, keys)
     learning, *found = one(learning, keys[0])
     return learning, *jax.tree.map(lambda leaf: np.asarray(leaf)[None], found)
 
 
-def fit(cast_at: Callable[[float], Cast], rounds: Rounds, keys: np.ndarray) -> Fitted:
-    """Train the trainees of a cast of copies.
+def fit(system_at: Callable[[float], System], rounds: Rounds, keys: np.ndarray) -> Fitted:
+    """Train the trainees of a system of copies.
 
     Args:
-        cast_at: The cast at each share of the training, which a curriculum may change in its numbers.
+        system_at: The system at each share of the training, which a curriculum may change in its numbers.
         rounds: How long to train.
         keys: One for each lane. Plain Python takes only one.
     """
     use_disk_cache()
     edges = np.unique(np.linspace(0, rounds.count, _STRETCHES + 1).round().astype(np.int32))
-    cast = cast_at(0.0)
-    with jax.enable_x64(is_double(cast.world)):
-        trainees = jax.tree.map(np.asarray, tuple(trainees_in(cast)))
+    system = system_at(0.0)
+    with jax.enable_x64(is_double(system.world)):
+        trainees = jax.tree.map(np.asarray, tuple(trainees_in(system)))
         states = compiled_once(_begin, trainees, keys, given=(rounds,))(trainees, keys)
         # What they started from is in their states now, and would only make another program.
-        bare = jax.device_put([replace(team, agent=team.agent.model_copy(update={"start": None})) for team in trainees])
+        bare = jax.device_put(
+            [replace(group, agent=group.agent.model_copy(update={"start": None})) for group in trainees]
+        )
 
-        def cast_from(first: int) -> Cast:
-            own = with_trainees(cast_at(first / rounds.count), bare)
+        def system_from(first: int) -> System:
+            own = with_trainees(system_at(first / rounds.count), bare)
             return jax.tree.map(np.asarray, own) if own.compiled else own
 
-        cast, learning = cast_from(0), Learning(jax.tree.map(lambda lanes: np.asarray(lanes)[0], states))
+        system, learning = system_from(0), Learning(jax.tree.map(lambda lanes: np.asarray(lanes)[0], states))
         play: Callable[..., Any] = partial(_stretch, rounds)
-        if cast.compiled:
-            carry = jax.tree.map(lambda leaf: np.stack([leaf] * len(keys)), pure.blank_carry(cast, rounds, learning))
+        if system.compiled:
+            carry = jax.tree.map(lambda leaf: np.stack([leaf] * len(keys)), pure.blank_carry(system, rounds, learning))
             learning = Learning(states, carry)
-            play = compiled_once(_stretch, cast, learning, keys, edges[:2], given=(rounds,))
+            play = compiled_once(_stretch, system, learning, keys, edges[:2], given=(rounds,))
         scores = []
         for first, last in pairwise(edges):
             end_if_stopped()
-            learning, score, weights = play(cast_from(first), learning, keys, np.array([first, last]))
+            learning, score, weights = play(system_from(first), learning, keys, np.array([first, last]))
             scores.append(jax.device_get(score))
     rewards, returns, episodes = (np.stack(part, axis=1) for part in zip(*scores, strict=True))
     if not np.isfinite(rewards).all():

@@ -20,21 +20,25 @@ class Levels(NamedTuple, Generic[Followers, Leader]):
     leader: Leader
 
 
-class Course(Protocol[Followers, Leader]):
+class StageTrainer(Protocol[Followers, Leader]):
     """How the agents of one world go through a stage."""
 
     def train(self, stage: Stage, levels: Levels[Followers, Leader]) -> Levels[Followers, Leader]: ...
 
 
-def designed(course: Course[Followers, Leader], pretrained: Levels[Followers, Leader]) -> Levels[Followers, Leader]:
+def designed(
+    trainer: StageTrainer[Followers, Leader], pretrained: Levels[Followers, Leader]
+) -> Levels[Followers, Leader]:
     """The leader's rule, with followers retrained under it.
 
     They start again from their pre-training, so that every leader is judged by followers who have learnt as much.
     """
-    leader = course.train("design", pretrained).leader
-    return course.train("retraining", Levels(pretrained.followers, leader))
+    leader = trainer.train("design", pretrained).leader
+    return trainer.train("retraining", Levels(pretrained.followers, leader))
 
 
-def two_levels(course: Course[Followers, Leader], untrained: Levels[Followers, Leader]) -> Levels[Followers, Leader]:
+def two_levels(
+    trainer: StageTrainer[Followers, Leader], untrained: Levels[Followers, Leader]
+) -> Levels[Followers, Leader]:
     """All three stages."""
-    return designed(course, course.train("pretraining", untrained))
+    return designed(trainer, trainer.train("pretraining", untrained))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tatonne.core.compiling import use_disk_cache
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import located
 from tatonne.core.plan import Group, Plan, named
 from tatonne.core.progress import progress
@@ -18,7 +18,7 @@ from tatonne.engine.baselines import RandomAgent
 from tatonne.engine.seating import seat
 from tatonne.learners.contract import Learner
 from tatonne.training import panels
-from tatonne.training.stages import PlanCourse, Policies, leaders_in, with_agents
+from tatonne.training.stages import PlanTrainer, Policies, leaders_in, with_agents
 
 EXPLOITABILITY = ("exploitability", "exploitability_absolute")
 
@@ -27,7 +27,7 @@ class _Trained(NamedTuple):
     plan: Plan
     """With a frozen policy in the place of each learner."""
     policies: Policies
-    course: PlanCourse | None
+    trainer: PlanTrainer | None
     seconds: float
 
 
@@ -75,7 +75,7 @@ def fitted(plans: Sequence[Plan], workers: int | None = None, seed: int = 0) -> 
             advance(1)
             return agent
 
-        for (index, group), agent in zip(jobs, spread(fit, jobs, workers), strict=True):
+        for (index, group), agent in zip(jobs, on_threads(fit, jobs, workers), strict=True):
             plans[index] = with_agents(plans[index], {group.name: agent})
     return plans
 
@@ -86,9 +86,9 @@ def _train(plan: Plan, workers: int | None) -> _Trained:
     began = perf_counter()
     use_disk_cache()
     simulate.vet(plan)
-    course = PlanCourse(plan, workers)
-    policies = course.policies()
-    return _Trained(with_agents(plan, policies), policies, course, perf_counter() - began)
+    trainer = PlanTrainer(plan, workers)
+    policies = trainer.policies()
+    return _Trained(with_agents(plan, policies), policies, trainer, perf_counter() - began)
 
 
 def trained(plan: Plan, workers: int | None = None) -> Plan:
@@ -102,8 +102,8 @@ def run_all(plans: Sequence[Plan], workers: int | None = None) -> list[Result]:
     results = simulate.simulate_all([each.plan for each in found], workers)
     for index, (plan, each) in enumerate(zip(plans, found, strict=True)):
         result, began = results[index], perf_counter()
-        if each.course is not None:
-            result = panels.with_training(result, each.policies, each.course.curves, each.course.surveys)
+        if each.trainer is not None:
+            result = panels.with_training(result, each.policies, each.trainer.curves, each.trainer.surveys)
         if _measures_exploitability(plan) and EXPLOITABILITY[0] not in result.metric_names:
             result = _with_exploitability(result, each.plan, workers)
         if result is not results[index]:

@@ -15,10 +15,10 @@ from tatonne.core.cores import core_count
 from tatonne.core.plan import Plan
 from tatonne.core.progress import progress
 from tatonne.engine.baselines import RandomAgent
-from tatonne.engine.copies import Copies, copied, copied_team
-from tatonne.engine.schedule import Cast
-from tatonne.engine.seating import all_compiled, cast_of, host_cast, seat
-from tatonne.engine.teams import Team, is_compiled, is_double
+from tatonne.engine.copies import Copies, copied, copied_group
+from tatonne.engine.groups import SeatedGroup, is_compiled, is_double
+from tatonne.engine.schedule import System
+from tatonne.engine.seating import all_compiled, host_system, seat, system_of
 from tatonne.learners.contract import Learner, Survey
 from tatonne.learners.rounds import Rounds, key_of
 from tatonne.learners.trained import Policy
@@ -41,26 +41,26 @@ def with_agents(plan: Plan, agents: Mapping[str, object]) -> Plan:
     return replace(plan, agents=tuple(replace(g, agent=agents.get(g.name, g.agent)) for g in plan.agents))
 
 
-def single_cast(seated: Plan) -> Cast:
-    """The cast of which copies are made."""
-    return cast_of(seated) if is_compiled(seated.world) else host_cast(seated)
+def single_system(seated: Plan) -> System:
+    """The system of which copies are made."""
+    return system_of(seated) if is_compiled(seated.world) else host_system(seated)
 
 
-def cast_of_copies(cast: Cast, layout: Copies, seed: int) -> Cast:
+def system_of_copies(system: System, layout: Copies, seed: int) -> System:
     """Copies in which each learner is a trainee, and each trained agent is the one of this seed."""
-    teams = [team.of_seed(seed) for team in cast.teams]
-    many = copied(Cast(cast.world, ()), layout).world
-    return Cast(many, tuple(in_copies(team, layout) for team in teams))
+    groups = [group.of_seed(seed) for group in system.groups]
+    many = copied(System(system.world, ()), layout).world
+    return System(many, tuple(in_copies(group, layout) for group in groups))
 
 
-def in_copies(team: Team, layout: Copies) -> Any:
-    """A team that plays in every copy: a trainee if its agent is a learner, and otherwise as it is."""
-    return Trainee.of(team, layout.count) if isinstance(team.agent, Learner) else copied_team(team, layout)
+def in_copies(group: SeatedGroup, layout: Copies) -> Any:
+    """A group that plays in every copy: a trainee if its agent is a learner, and otherwise as it is."""
+    return Trainee.of(group, layout.count) if isinstance(group.agent, Learner) else copied_group(group, layout)
 
 
 def differs_by_seed(seated: Plan) -> bool:
     """Whether any agent brings something of its own to each seed."""
-    return any(team.of_seed(0).agent is not team.agent for team in cast_of(seated).teams)
+    return any(group.of_seed(0).agent is not group.agent for group in system_of(seated).groups)
 
 
 def leaders_in(seated: Plan) -> list[str]:
@@ -71,7 +71,7 @@ def leaders_in(seated: Plan) -> list[str]:
 
 
 @dataclass
-class PlanCourse:
+class PlanTrainer:
     """The training of one plan, whose groups are named."""
 
     plan: Plan
@@ -85,7 +85,9 @@ class PlanCourse:
         eased(self.plan.world, self.plan.training.curriculum, 0.0)
         layout = surveying.layout_for(self.plan.steps, len(groups), sum(group.count for group in self.seated.agents))
         with jax.enable_x64(is_double(self.plan.world)):
-            found = surveying.surveys(cast_of_copies(single_cast(self.seated), layout, self.plan.seed), self.plan.steps)
+            found = surveying.surveys(
+                system_of_copies(single_system(self.seated), layout, self.plan.seed), self.plan.steps
+            )
         self.surveys: dict[str, Survey] = {group.name: survey for group, survey in zip(groups, found, strict=True)}
         self._learners: dict[str, Learner] = {g.name: g.agent.informed(self.surveys[g.name]) for g in groups}
         self._leaders = leaders_in(self.seated)
@@ -115,7 +117,7 @@ class PlanCourse:
         settings = settings.replace(rounds=getattr(settings, stage, None) or settings.rounds)
         seated = seat(plan)
         names = [group.name for group in seated.agents if isinstance(group.agent, Learner)]
-        trainees = trainees_in(cast_of_copies(single_cast(seated), Copies(1), plan.seed))
+        trainees = trainees_in(system_of_copies(single_system(seated), Copies(1), plan.seed))
         rounds, layout = sized(
             trainees, [self.surveys[name] for name in names], settings, plan.steps, all_compiled(plan)
         )
@@ -142,15 +144,17 @@ def _fit_seeds(
     curriculum = plan.training.curriculum if stage in ("training", "pretraining") else {}
 
     @lru_cache(maxsize=1)
-    def cast_at(share: float) -> Cast:
+    def system_at(share: float) -> System:
         seated = seat(replace(plan, world=eased(plan.world, curriculum, share)))
-        cast = cast_of_copies(single_cast(seated), layout, seeds[0])
-        opened = [replace(team, progress=opening) for team, opening in zip(trainees_in(cast), openings, strict=True)]
-        return with_trainees(cast, opened)
+        system = system_of_copies(single_system(seated), layout, seeds[0])
+        opened = [
+            replace(group, progress=opening) for group, opening in zip(trainees_in(system), openings, strict=True)
+        ]
+        return with_trainees(system, opened)
 
     purpose = ("training", *get_args(Stage)).index(stage)
     keys = np.array([key_of(seeds[0] + lane, purpose) for lane in range(width)])
-    at: Callable[[float], Cast] = cast_at if curriculum else lambda share: cast_at(1.0)
+    at: Callable[[float], System] = system_at if curriculum else lambda share: system_at(1.0)
     return fit(at, rounds, keys)
 
 

@@ -19,8 +19,8 @@ from tatonne.core.errors import InputError
 from tatonne.core.types import Tensor, Tree
 from tatonne.engine import rollout
 from tatonne.engine.copies import Copies
-from tatonne.engine.schedule import Carry, Cast, Played
-from tatonne.engine.teams import without
+from tatonne.engine.groups import without
+from tatonne.engine.schedule import Carry, Played, System
 from tatonne.engine.wrapping import static
 from tatonne.learners.contract import Survey
 from tatonne.learners.features import names_in, seen_in
@@ -64,17 +64,17 @@ def _own_pairs(pairs: int, number: int, learners: int) -> np.ndarray:
     return np.arange(pairs) % learners == number
 
 
-def _play(steps: int, cast: Cast) -> list[Experience]:
+def _play(steps: int, system: System) -> list[Experience]:
     """Each learner's decisions, with flat features for its observations."""
-    places = [place for place, team in enumerate(cast.teams) if isinstance(team, _RandomPlayer)]
+    places = [place for place, group in enumerate(system.groups) if isinstance(group, _RandomPlayer)]
 
     def keep(carry: Carry, played: Played) -> list[Experience]:
         return [without(played.experiences[place], "next_observation", "step") for place in places]
 
-    kept = rollout.rollout(cast, rollout.begin(cast, FIRST_TRAINING_SEED), 0, steps, keep).kept
+    kept = rollout.rollout(system, rollout.begin(system, FIRST_TRAINING_SEED), 0, steps, keep).kept
     found = []
     for place, each in zip(places, kept, strict=True):
-        role = cast.teams[place].role
+        role = system.groups[place].role
         each = jax.tree.map(lambda rows, role=role: rows[closing_steps(steps, role.every)], each)
         seen = seen_in(each.observation, role.actions, each.reward.shape)
         # Compiled code returns only arrays, so the features' names travel out as the keys of a dict.
@@ -83,23 +83,25 @@ def _play(steps: int, cast: Cast) -> list[Experience]:
     return found
 
 
-def surveys(cast: Cast, steps: int) -> list[Survey]:
-    """One for each trainee of a cast of paired copies."""
-    trainees, steps = trainees_in(cast), min(steps, LONGEST_RUN)
+def surveys(system: System, steps: int) -> list[Survey]:
+    """One for each trainee of a system of paired copies."""
+    trainees, steps = trainees_in(system), min(steps, LONGEST_RUN)
     players = [
         _RandomPlayer(
-            team.agent.model_copy(update={"start": None}),
-            team.role,
-            team.first,
-            team.count,
-            team.copies,
+            group.agent.model_copy(update={"start": None}),
+            group.role,
+            group.first,
+            group.count,
+            group.copies,
             turn=(number, len(trainees)),
         )
-        for number, team in enumerate(trainees)
+        for number, group in enumerate(trainees)
     ]
-    cast = with_trainees(cast, players)
+    system = with_trainees(system, players)
     played = (
-        call_compiled(_play, jax.tree.map(np.asarray, cast), given=(steps,)) if cast.compiled else _play(steps, cast)
+        call_compiled(_play, jax.tree.map(np.asarray, system), given=(steps,))
+        if system.compiled
+        else _play(steps, system)
     )
     played = jax.device_get(played)
     return [_survey(player, own, played) for player, own in zip(players, played, strict=True)]

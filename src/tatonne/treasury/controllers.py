@@ -23,7 +23,7 @@ from tatonne.learners import evolution
 from tatonne.learners.rounds import FIRST_TRAINING_SEED
 from tatonne.treasury import measures, signals
 from tatonne.treasury.economy import cambridge_supply
-from tatonne.treasury.rollouts import cast_of
+from tatonne.treasury.rollouts import system_of
 from tatonne.treasury.world import Books, Treasury, View
 
 Paths = Annotated[int, Field(ge=1, le=10_000)]
@@ -93,8 +93,8 @@ def tuned(
     seeds = np.random.default_rng(seed).integers(FIRST_TRAINING_SEED, 2**32, count, np.uint32)
 
     def metrics(numbers: Array, seed: Array) -> tuple[Array, Array]:
-        cast = cast_of(world, build(numbers))
-        carry, sums, _ = rollout(cast, begin(cast, seed), 0, steps)
+        system = system_of(world, build(numbers))
+        carry, sums, _ = rollout(system, begin(system, seed), 0, steps)
         found = measures.metrics(jax.tree.map(jnp.asarray, sums), world.describe(carry.world), steps)
         return found["cost"], found["value"]
 

@@ -23,7 +23,7 @@ from tatonne.core.types import Tensor
 from tatonne.engine.rollout import signals
 from tatonne.engine.seating import seated_agent
 from tatonne.engine.wrapping import Wrapper
-from tatonne.treasury.rollouts import cast_of
+from tatonne.treasury.rollouts import system_of
 from tatonne.treasury.world import State, Treasury
 
 _MOST_PROBES = 36
@@ -133,5 +133,5 @@ class _Traded(Wrapper):
 
 def _floats(world: Treasury, agent: Agent, sold: Array) -> tuple[Tensor, Tensor]:
     """At each step, the supply without the holders' own sales, and the market's capitalisation."""
-    found = signals(cast_of(world, agent)._replace(world=_Traded(world, sold)), 0, len(sold))
+    found = signals(system_of(world, agent)._replace(world=_Traded(world, sold)), 0, len(sold))
     return found["float"], found["cap"]

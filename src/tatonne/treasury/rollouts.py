@@ -5,17 +5,17 @@ import polars as pl
 
 from tatonne.core.contracts import Agent, Totals
 from tatonne.core.errors import InputError
-from tatonne.engine.schedule import Cast
-from tatonne.engine.seating import seated_agent, team_of
+from tatonne.engine.schedule import System
+from tatonne.engine.seating import seated_agent, seated_group
 from tatonne.engine.totals import totals
 from tatonne.treasury.world import Treasury
 
 _MOST_PATHS = 10**7
 
 
-def cast_of(world: Treasury, agent: Agent) -> Cast:
+def system_of(world: Treasury, agent: Agent) -> System:
     """The treasury with one agent in its seat, as the engine plays it."""
-    return Cast(world, (team_of(agent, world.roles()[0], 0, 1),))
+    return System(world, (seated_group(agent, world.roles()[0], 0, 1),))
 
 
 def monte_carlo(world: Treasury, controller: Agent, steps: int, paths: int, seed: int = 0) -> pl.DataFrame:
@@ -36,5 +36,5 @@ def monte_carlo(world: Treasury, controller: Agent, steps: int, paths: int, seed
     if hasattr(controller, "fitted"):
         controller = controller.fitted(world, steps)
     controller = seated_agent(controller, world, world.roles()[0])
-    whole, end, final = totals(cast_of(world, controller), range(seed, seed + paths), steps)
+    whole, end, final = totals(system_of(world, controller), range(seed, seed + paths), steps)
     return pl.DataFrame({"seed": seed + np.arange(paths), **world.summarise(Totals(steps, whole, 0, end, final, {}))})

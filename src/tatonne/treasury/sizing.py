@@ -17,7 +17,7 @@ from tatonne.core.panels import Lines, Metric, Table
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.result import Result
 from tatonne.core.statistics import CONFIDENCE
-from tatonne.engine.teams import is_compiled
+from tatonne.engine.groups import is_compiled
 from tatonne.treasury import answers
 from tatonne.treasury.fitting import named_controllers, ready_plans
 from tatonne.treasury.measures import Wording, by_controller, stacked

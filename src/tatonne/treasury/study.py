@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError, suggest
 from tatonne.core.panels import Metric
 from tatonne.core.plan import Experiment, Group, Plan
 from tatonne.core.progress import progress
 from tatonne.core.result import Result
+from tatonne.engine.groups import is_compiled
 from tatonne.engine.simulate import simulate
-from tatonne.engine.teams import is_compiled
 from tatonne.treasury import answers, measures, panels, publishing
 from tatonne.treasury.controllers import Controller
 from tatonne.treasury.fitting import named_controllers, ready_plan
@@ -140,7 +140,7 @@ class TreasuryStudy(Experiment):
                 advance(1)
                 return group.name, trial
 
-            done = dict(spread(examine, controllers))
+            done = dict(on_threads(examine, controllers))
             done |= dict(examine(group) for group in groups if group.name not in done)
         return {group.name: done[group.name] for group in groups}
 

@@ -13,7 +13,7 @@ from tatonne.competition.airline.exact import MOST_ENTRIES, Exact, airline_numbe
 from tatonne.competition.airline.menus import compile_menus
 from tatonne.competition.airline.network import Itinerary, Leg, Market, Network
 from tatonne.competition.airline.reading import read_network, with_demand
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError
 from tatonne.core.plan import Experiment, Plan
 from tatonne.core.progress import progress
@@ -115,7 +115,7 @@ class AirlinePricing(Experiment):
             return found
 
         with progress("Pricing", len(POLICIES)) as advance:
-            found = dict(zip(POLICIES, spread(judged, POLICIES), strict=True))
+            found = dict(zip(POLICIES, on_threads(judged, POLICIES), strict=True))
         sampled = None if isinstance(solver, Exact) else seeds
         result = panels.present(self.network, solver.menus, found, sampled, learning, self._demand)
         return result.answered(panels.answer(self.network, found, responder, self.rival))

@@ -13,7 +13,7 @@ from tatonne.competition.collusion.learning import QPricing, Trained
 from tatonne.competition.collusion.measures import AUDIT, CROSS_PLAY, TRAINING, answer
 from tatonne.competition.collusion.oligopoly import Oligopoly
 from tatonne.competition.collusion.reading import policy_table, read_policies
-from tatonne.core.cores import spread
+from tatonne.core.cores import on_threads
 from tatonne.core.errors import InputError
 from tatonne.core.panels import Bars, HeatMap, Lines, Panel
 from tatonne.core.plan import Experiment, Plan
@@ -50,7 +50,7 @@ class Collusion(Experiment):
             return trained, audit(market, trained.policy, trained.state)
 
         with progress("Learning", plan.seeds + 1) as advance:
-            runs = spread(one, [*seeds, seeds.stop])
+            runs = on_threads(one, [*seeds, seeds.stop])
         for (trained, found), (strangers, _) in pairwise(runs):
             found.metrics["cross_play_gain"] = cross_play(market, trained.policy, strangers.policy)
             found.metrics.update(periods=trained.periods, converged=float(trained.converged))
@@ -75,7 +75,7 @@ class CollusionAudit(Experiment):
 
     def run(self, plan: Plan) -> Result:
         market, policies = self._loaded
-        audits = spread(lambda policy, _: audit(market, policy), policies)
+        audits = on_threads(lambda policy, _: audit(market, policy), policies)
         if len(policies) == 1:
             return _present(market, audits, None, policies[0])
         for found, policy, strangers in zip(audits, policies, [*policies[1:], policies[0]], strict=True):

@@ -7,7 +7,7 @@ from typing import Any
 
 from tatonne.core.contracts import Agent
 from tatonne.core.errors import InputError
-from tatonne.engine.teams import is_compiled
+from tatonne.engine.groups import is_compiled
 from tatonne.live.journal import observations_in
 from tatonne.live.logs import log
 from tatonne.live.products.evidence import Evidence

@@ -13,7 +13,7 @@ from tatonne.core.errors import InputError
 from tatonne.core.kinds import name_of
 from tatonne.core.plan import Experiment, Group, Plan
 from tatonne.core.spec import explained
-from tatonne.engine.conformance import random_cast
+from tatonne.engine.conformance import random_groups
 from tatonne.engine.seating import seat
 from tatonne.play.policies import Policies
 from tatonne.play.settings import Wording
@@ -44,7 +44,7 @@ class Page:
         self.has_random_agents = isinstance(plan.world, Experiment)
         if self.has_random_agents:
             world = plan.world.stepped(self.head_start + steps)
-            plan = replace(plan, world=world, agents=random_cast(world))
+            plan = replace(plan, world=world, agents=random_groups(world))
         self._whole, self.plan = plan, replace(untrained(plan), steps=steps)
         self.seated = seat(self.plan)
         if not self.seated.agents:

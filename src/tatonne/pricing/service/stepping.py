@@ -15,7 +15,7 @@ from jaxtyping import Array, PyTreeDef, UInt32
 
 from tatonne.core.compiling import compile_kernel, dispatch_inline
 from tatonne.core.contracts import Agent, Continuous, Experience, Key, Role
-from tatonne.core.freshness import forgetful, refresh
+from tatonne.core.freshness import cleared_on_edit, refresh
 from tatonne.pricing.arrays import Scalar
 from tatonne.pricing.sellers.guarded import GuardedSeller
 from tatonne.pricing.trade import Number, Window
@@ -146,7 +146,7 @@ def _key(words: Words, moment: int) -> Key:
     return jax.random.fold_in(jnp.stack([np.uint32(0), words[_SEED]]), 2 * words[_WINDOWS] + moment)
 
 
-program_for = forgetful(cache(Program))
+program_for = cleared_on_edit(cache(Program))
 
 
 class Learner(Generic[Number]):

@@ -23,7 +23,7 @@ def segment_edges(steps: int, record: Record) -> np.ndarray:
     return np.concatenate([[0], np.unique([*moments(steps, record), *range(0, steps, _LONGEST_SEGMENT), *closing])])
 
 
-class Ledger:
+class Accumulator:
     """Sums for every lane of a batch, and series for the lanes in `kept`."""
 
     def __init__(self, steps: int, record: Record, kept: np.ndarray) -> None:

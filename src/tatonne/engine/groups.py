@@ -1,4 +1,4 @@
-"""A team applies one agent's methods to every member of its group."""
+"""A group of agents in its seats: it applies one agent's methods to every member."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from tatonne.engine.vetting import require_action_shape
 Stacked = TypeVar("Stacked")
 Actions = TypeVar("Actions", bound=ArrayLike)
 BY_MEMBER = Experience._make([0, 0, 0, 0, 0, None, None])
-"""The axis of a team's members in each field of its experience. They all share the step and the episode's end."""
+"""The axis of a group's members in each field of its experience. They all share the step and the episode's end."""
 
 
 def is_double(world: object) -> bool:
@@ -42,7 +42,7 @@ def overrides(part: object, contract: type, method: str) -> bool:
 
 @partial(jax.tree_util.register_dataclass, data_fields=["agent"], meta_fields=["role", "first", "count"])
 @dataclass(frozen=True)
-class Team:
+class SeatedGroup:
     """Members whose states are stacked in arrays. They hold seats `first` onwards of their role."""
 
     agent: Agent
@@ -59,13 +59,13 @@ class Team:
         require_action_shape(self.agent, self.role, actions)
         return actions, memos
 
-    def of_seed(self, seed: IntLike) -> "Team":
-        """The team that starts this seed."""
+    def of_seed(self, seed: IntLike) -> "SeatedGroup":
+        """The group that starts this seed."""
         is_trained = overrides(self.agent, Agent, "of_seed")
         return replace(self, agent=self.agent.of_seed(seed)) if is_trained else self
 
     def mine(self, by_role: Mapping[str, Tree]) -> Any:
-        """This team's rows of its role's observations or rewards."""
+        """This group's rows of its role's observations or rewards."""
         return jax.tree.map(lambda rows: rows[self.first : self.first + self.count], by_role[self.role.name])
 
     @jax.jit
@@ -86,7 +86,7 @@ class Team:
 
 
 @partial(jax.tree_util.register_dataclass, data_fields=["agent"], meta_fields=["role", "first", "count"])
-class JointTeam(Team):
+class JointGroup(SeatedGroup):
     """Members who share one state. Their agent sees them all at once, and draws from the first one's keys."""
 
     @jax.jit
@@ -107,21 +107,21 @@ class JointTeam(Team):
 
 
 class Uncached:
-    """A compiled team whose agent's own code runs in every trace."""
+    """A compiled group whose agent's own code runs in every trace."""
 
-    def __init__(self, team: Team) -> None:
-        self._team = team
+    def __init__(self, group: SeatedGroup) -> None:
+        self._group = group
 
     def __getattr__(self, name: str) -> object:
-        method = getattr(type(self._team), name, None)
+        method = getattr(type(self._group), name, None)
         return (
-            partial(method.__wrapped__, self._team)
+            partial(method.__wrapped__, self._group)
             if method and hasattr(method, "__wrapped__")
-            else getattr(self._team, name)
+            else getattr(self._group, name)
         )
 
 
-class PlainTeam(Team):
+class PlainGroup(SeatedGroup):
     """Members written in plain Python. States and memos are any objects; all else arrives as NumPy."""
 
     def init(self, keys: Key) -> Tree:  # type: ignore[override]
