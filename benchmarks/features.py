@@ -26,6 +26,11 @@ pricer = tatonne.Pricer(buyers="machines", start_price=2e-6, floor=1e-8, ceiling
 for window in range({n}):
     pricer.observe((500 + window % 37) * (pricer.propose() < 7e-6))
 """
+_CATALOGUE = """
+catalogue = tatonne.Catalogue({f"plan {plan}": 5.0 + plan for plan in range({n})}, seed=7)
+for window in range(100):
+    catalogue.observe({name: round(4000 / price**2) for name, price in catalogue.propose().items()}, seconds=3600)
+"""
 _PLAIN = """
 class Plain:
     def act(self, key, state, window):
@@ -67,6 +72,27 @@ FEATURES = (
         "tatonne.stress('fair-gateway', seeds=8, steps=500, candidates={n})",
     ),
     Feature(
+        "`sensitivity`",
+        32,
+        "samples",
+        "sensitivity fair-gateway --metric take --seeds 4 --steps 300 --samples {n} "
+        "--vary world.budget=2e-5:8e-5 --vary world.router.fee_floor=0:1",
+        "tatonne.sensitivity('fair-gateway', 'take', {'world.budget': (2e-5, 8e-5), 'world.router.fee_floor': (0, 1)}, "
+        "seeds=4, steps=300, samples={n})",
+    ),
+    Feature(
+        "`calibrate`",
+        100,
+        "rows",
+        "calibrate growth.toml growth-{n}.csv --vary world.rate=0:0.2 --vary world.limit=50:500",
+        "tatonne.calibrate('growth.toml', 'growth-{n}.csv', {'world.rate': (0, 0.2), 'world.limit': (50, 500)})",
+        "growth",
+    ),
+    scenario("Exploitability", 2, "seeds", "fixed-rivals", "seeds={n}", "steps=300", "training.exploitability=true"),
+    Feature(
+        "A cadCAD model", 20, "seeds", "run token.toml --seeds {n}", "tatonne.run('token.toml', seeds={n})", "token"
+    ),
+    Feature(
         "`report`",
         100,
         "moments",
@@ -75,6 +101,7 @@ FEATURES = (
         "saved_run",
     ),
     Feature("`Pricer`", 2000, "windows", "", _PRICER),
+    Feature("`Catalogue`", 5, "products", "", _CATALOGUE),
     Feature("A plain-Python agent", 500, "steps", "", _PLAIN),
     Feature("A Gymnasium environment", 1000, "steps", "", _ENVIRONMENT),
     Feature("`backtest`", 10_000, "rows", "backtest history-{n}.csv", "tatonne.backtest('history-{n}.csv')", "history"),
@@ -111,6 +138,14 @@ FEATURES = (
         "game solve game-{n}.nfg --method one",
         "tatonne.games.solve(tatonne.games.load('game-{n}.nfg'), 'one')",
         "game",
+    ),
+    Feature(
+        "Game trees",
+        2000,
+        "nodes",
+        "game solve tree-{n}.efg",
+        "tatonne.games.solve(tatonne.games.load('tree-{n}.efg'))",
+        "tree",
     ),
     Feature(
         "`game learn`",

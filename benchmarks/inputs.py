@@ -8,9 +8,37 @@ import polars as pl
 
 import tatonne
 from benchmarks.agora import queries
+from benchmarks.trees import efg_lines
 from tatonne import games, pandemic
 from tests.agora.samples import timing_line
 from tests.screening.samples import made_up_day
+
+_NODES_TO_A_CUBED_RANK = 350
+_GROWTH = """
+from tatonne import Outcome, World
+
+class Growth(World):
+    rate: float = 0.1
+    limit: float = 100.0
+
+    def init(self, key):
+        return 1.0
+
+    def step(self, key, users, actions):
+        return users + self.rate * users * (1 - users / self.limit), Outcome()
+
+    def describe(self, users):
+        return {"users": users}
+"""
+_TOKEN = """
+import numpy as np
+
+def stake(params, substep, history, state, signals):
+    return "staked", 0.99 * state["staked"] + params["inflow"] * np.random.exponential()
+
+initial_state, params = {"staked": 0.0}, {"inflow": [3.0]}
+state_update_blocks = [{"policies": {}, "variables": {"staked": stake}}]
+"""
 
 
 def saved_run(moments: int) -> None:
@@ -47,6 +75,25 @@ def game(cells: int) -> None:
     games.write_nfg(
         games.NormalForm(np.random.default_rng(33).integers(1000, size=(2, side, side))), f"game-{cells}.nfg"
     )
+
+
+def tree(nodes: int) -> None:
+    """Leduc poker, with as many ranks as come nearest to that size."""
+    ranks = max(round((nodes / _NODES_TO_A_CUBED_RANK) ** (1 / 3)), 2)
+    Path(f"tree-{nodes}.efg").write_text("\n".join(efg_lines(games.leduc_poker(ranks=ranks))))
+
+
+def growth(rows: int) -> None:
+    Path("growth_world.py").write_text(_GROWTH)
+    Path("growth.toml").write_text('world = "growth_world:Growth"')
+    steps = np.arange(1, rows + 1)
+    users = 220 / (1 + 219 * np.exp(-12 * steps / rows)) * np.exp(np.random.default_rng(36).normal(0, 0.03, rows))
+    pl.DataFrame({"step": steps, "users": users}).write_csv(f"growth-{rows}.csv")
+
+
+def token(seeds: int) -> None:
+    Path("token_model.py").write_text(_TOKEN)
+    Path("token.toml").write_text('steps = 500\n[world]\nkind = "cadcad"\nmodel = "token_model"')
 
 
 def epidemic(regions: int) -> None:

@@ -165,7 +165,7 @@ def test_the_base_case_is_reported_published_and_loaded_again(cli, open_report):
     [
         ('{"format": 1, "controller": {"kind": "os:system"}}', "own kinds"),
         ('{"format": 1, "controller": "os:system"}', "own kinds"),
-        ('{"format": 2}', "newer"),
+        ('{"format": 3}', "newer"),
         ('{"format": 1, "controller": {"kind": "lqr", "gain": [1]}}', "shaped"),
         ('{"format": 1, "controller": {"kind": "ppo", "layers": [[1]]}}', "layers"),
         ('{"format": 1, "controller": {"kind": "mpc", "model": {"demand": "other.csv"}}}', "own kinds"),

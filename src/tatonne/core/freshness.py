@@ -44,6 +44,7 @@ def refresh(*parts: object) -> None:
 
 
 def forget() -> None:
+    """Clear every compiled program, Tatonne's and JAX's."""
     for cached in _caches:
         cached.cache_clear()
     # The user's own `jax.jit` helpers and loop bodies are just as stale.

@@ -60,7 +60,7 @@ def spoken(value: float, metric: Metric | None = None, *, unit: bool = True) -> 
 
     Example:
         >>> from tatonne.core.numbers import spoken
-        >>> from tatonne.panels import Metric, name_in_words
+        >>> from tatonne.panels import Metric
         >>> spoken(27_520_000, Metric(meaning="The reserve", unit="dollars"))
         '27.5 million dollars'
     """

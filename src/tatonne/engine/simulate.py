@@ -22,7 +22,7 @@ from tatonne.engine.compiled import Shape
 from tatonne.engine.groups import is_double
 from tatonne.engine.schedule import System
 from tatonne.engine.seating import all_compiled, seat, system_of
-from tatonne.engine.tabulate import Accumulated, has_own_panels, metrics_of, rehearse, tabulate
+from tatonne.engine.tabulate import Accumulated, concatenated, has_own_panels, metrics_of, rehearse, tabulate
 from tatonne.engine.totals import totals
 
 _SHORT_RUN = 1000  # steps that one compiled call can play and sum without loss
@@ -84,7 +84,7 @@ def simulate_all(plans: Sequence[Plan], workers: int | None = None) -> list[Resu
     for index, sums in bulk.items():
         shares[index].append(Accumulated(*sums, series={}))
     seconds = {"compile": (ready - began) / len(plans), "run": (perf_counter() - ready) / len(plans)}
-    return [tabulate(plan, _concatenated(own), seconds) for plan, own in zip(whole, shares, strict=True)]
+    return [tabulate(plan, concatenated(own), seconds) for plan, own in zip(whole, shares, strict=True)]
 
 
 def _seeds_in_segments(plan: Plan) -> int:
@@ -185,10 +185,3 @@ def _share_of(batch: _Batch, accumulator: Accumulator, owner: int) -> Accumulate
         for s in (accumulator.whole, accumulator.end, accumulator.final)
     )
     return Accumulated._make([*sums, {name: values[kept] for name, values in accumulator.series.items()}])
-
-
-def _concatenated(shares: list[Accumulated]) -> Accumulated:
-    return Accumulated._make(
-        {name: np.concatenate([part[name] for part in parts if name in part]) for name in parts[0]}
-        for parts in zip(*shares, strict=True)
-    )

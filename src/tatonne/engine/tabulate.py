@@ -28,6 +28,15 @@ class Accumulated(NamedTuple):
     series: Signals
 
 
+def concatenated(shares: Sequence[Accumulated]) -> Accumulated:
+    """The entries of several batches of seeds, as one. A batch that kept no series is passed over there."""
+
+    def joined(parts: Sequence[Signals]) -> Signals:
+        return {name: np.concatenate([part[name] for part in parts if name in part]) for name in parts[0]}
+
+    return Accumulated._make(map(joined, zip(*shares, strict=True)))
+
+
 def metrics_of(plan: Plan, accumulated: Accumulated, seeds: int) -> Mapping[str, np.ndarray]:
     """The world's metrics for each seed."""
     ends = accumulate(group.count for group in plan.agents)

@@ -14,7 +14,7 @@ _MOST_ROWS = 8147  # a safe prime: no small number's powers repeat early, so row
 _MOST_EXACT_VALUES = 128  # a feature with more is treated as continuous
 _CONTINUOUS_CELLS = 1500  # shared among the continuous features
 _FEWEST_BINS, _MOST_BINS = 3, 20
-_DENSE_WORK = 2**17
+_DENSE_WORK = 2**16
 """Entries times decisions, below which comparing them all beats scattering: a round then compiles as one kernel."""
 _LAST_WINDOW = 0.25
 

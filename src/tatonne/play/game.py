@@ -71,7 +71,7 @@ class Game:
         self._look()
 
         plan = treatment.plan
-        self._ledger = Accumulator(plan.steps, plan.record, kept=np.zeros(1, int))
+        self._accumulator = Accumulator(plan.steps, plan.record, kept=np.zeros(1, int))
         self._edges = set(segment_edges(plan.steps, plan.record).tolist())
         self._sums, self._summed_from = dict[str, np.ndarray](), 0
         self._enter()
@@ -134,20 +134,22 @@ class Game:
         choices = [(seat, choice) for step in self.steps for seat, choice in step.choices.items()]
         return sum(choice.made_by in OWN and seat in self.last_move for seat, choice in choices) / max(len(choices), 1)
 
-    def books(self) -> Accumulated:
+    def accumulated(self) -> Accumulated:
         """The sums and series that the engine would have kept for this seed."""
-        return Accumulated(self._ledger.whole, self._ledger.end, self._ledger.final, self._ledger.series)
+        return Accumulated(
+            self._accumulator.whole, self._accumulator.end, self._accumulator.final, self._accumulator.series
+        )
 
     def _look(self) -> None:
         self.fields = {role.name: _fields(self._driven.observations[role.name]) for role in self._roles}
 
     def _enter(self) -> None:
-        """Close a segment of the ledger, as a batch of one lane."""
+        """Close a segment of the sums, as a batch of one lane."""
         flows, levels = (
             {name: np.asarray(signal, float)[None, None] for name, signal in signals.items()}
             for signals in (self._sums, self._driven.describe())
         )
-        self._ledger.add(np.array([self._summed_from, self.now]), flows, levels)
+        self._accumulator.add(np.array([self._summed_from, self.now]), flows, levels)
         self._sums, self._summed_from = {}, self.now
 
 

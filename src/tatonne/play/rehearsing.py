@@ -21,7 +21,10 @@ def sort_checks(scenario: Scenario, treatments: Sequence[Treatment]) -> tuple[li
     """The checks that this sitting can judge, and by name why it cannot judge the others."""
     measured = {}
     for treatment in treatments:
-        measured[treatment.name] = {"own_moves", *metrics_of(treatment.plan, _rehearsal(treatment).books(), seeds=1)}
+        measured[treatment.name] = {
+            "own_moves",
+            *metrics_of(treatment.plan, _rehearsal(treatment).accumulated(), seeds=1),
+        }
     pages = {treatment.name: treatment.page for treatment in treatments}
     judged, reasons = [], {}
     for check in scenario.document.checks:

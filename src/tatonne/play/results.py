@@ -11,7 +11,7 @@ from tatonne.core.checks import Check
 from tatonne.core.progress import progress
 from tatonne.core.result import Result, combine
 from tatonne.core.spec import as_data
-from tatonne.engine.tabulate import Accumulated, tabulate
+from tatonne.engine.tabulate import concatenated, tabulate
 from tatonne.play import answers, panels, records
 from tatonne.play.game import Game
 from tatonne.play.room import Party, Room
@@ -109,9 +109,7 @@ def _tabulated(games: Sequence[Game], seeds: Sequence[int]) -> Result:
     """The engine's own tables and panels, as if these games had been the seeds of a run."""
     plan = games[0].treatment.plan
     plan = replace(plan, seed=seeds[0], seeds=len(seeds), record=plan.record.replace(seeds=len(seeds)))
-    pages = zip(*(game.books() for game in games), strict=True)
-    books = Accumulated._make({name: np.concatenate([own[name] for own in page]) for name in page[0]} for page in pages)
-    result = tabulate(plan, books, {})
+    result = tabulate(plan, concatenated([game.accumulated() for game in games]), {})
     renumbered = pl.col("seed").replace(dict(enumerate(seeds, start=seeds[0])))
     tables = {name: rows.with_columns(renumbered) if "seed" in rows else rows for name, rows in result.tables.items()}
     tables["metrics"] = tables["metrics"].with_columns(own_moves=np.array([game.own_share() for game in games]))

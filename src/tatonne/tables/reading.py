@@ -206,6 +206,9 @@ def refuse_rows(table: pl.DataFrame, is_bad: pl.Expr | pl.Series, why: str, colu
     """Raise for the first row where `is_bad` holds, quoting its value in `column`."""
     bad = table.filter(is_bad)
     if len(bad):
-        value = f", {column} = {brief(str(bad[column][0] if bad[column][0] is not None else ''))}" if column else ""
+        value = ""
+        if column:
+            cell = bad[column][0]
+            value = f", {column} = {brief('' if cell is None else str(cell))}"
         others = f" (and {len(bad) - 1:,} more rows)" if len(bad) > 1 else ""
         raise InputError(f"row {bad['row'][0]}{value}: {why}{others}.")

@@ -92,7 +92,15 @@ def _train(plan: Plan, workers: int | None) -> _Trained:
 
 
 def trained(plan: Plan, workers: int | None = None) -> Plan:
-    """The plan with a frozen `Policy` in the place of each learner. Each of its seeds trains on draws of its own."""
+    """Train a plan's learners, without running it. Each seed trains on draws of its own.
+
+    Args:
+        plan: A world and its agents.
+        workers: How many cores to use. By default, all.
+
+    Returns:
+        The plan, with a frozen `Policy` in the place of each learner.
+    """
     return _train(fitted([plan], workers)[0], workers).plan
 
 

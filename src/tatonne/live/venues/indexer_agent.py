@@ -70,7 +70,8 @@ class IndexerAgent:
         rows = await self._rows("costModels", "query { costModels { deployment model } }", "deployment", "model")
         # The service never finds a model stored under upper-case hex.
         stored = ((str(key), model) for key, model in rows if key == str(key).lower())
-        return {name: model for key, model in stored if (name := key if key == "global" else _name(key))}
+        named = ((key if key == "global" else _name(key), model) for key, model in stored)
+        return {name: model for name, model in named if name}
 
     async def set_models(self, models: Mapping[str, str], batch: int = _BATCH) -> dict[str, str]:
         """Write so many at a time, and return the cause for each that failed."""
