@@ -119,7 +119,7 @@ def suits_usual_width(shape: Shape, lanes: int, steps: int, workers: int) -> boo
 
 
 @cache
-def turn_to_compile(shape: Shape) -> Lock:
+def turn_to_compile(shape: Shape, varying: tuple[bool, ...], width: int) -> Lock:
     """Threads that need the same program wait for the first to compile it."""
     return Lock()
 

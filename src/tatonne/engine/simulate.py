@@ -139,7 +139,7 @@ def _compiled_batches(plans: list[Plan], systems: dict[int, System], indices: li
     seeds = offsets + np.array([plans[i].seed for i in indices])[rows]
     is_usual = not any(varying) and compiled.suits_usual_width(shape, len(rows), plans[indices[0]].steps, workers)
     width = compiled.USUAL_WIDTH if is_usual else compiled.batch_width(shape, len(rows), workers)
-    with compiled.turn_to_compile(shape):
+    with compiled.turn_to_compile(shape, varying, width):
         programs = compiled.compile_batch(shape, varying, width)
 
     def player(lanes: np.ndarray, edges: np.ndarray) -> Iterator[tuple[np.ndarray, Signals, Signals]]:
