@@ -6,7 +6,7 @@ import pytest
 
 import tatonne
 from tatonne import Check, InputError, Result
-from tatonne.core.answers import comparison
+from tatonne.core.answers import Comparison, comparison, in_sentences
 from tatonne.core.numbers import spoken
 from tatonne.panels import Metric
 from tatonne.report.findings import finding, tally
@@ -66,12 +66,22 @@ def test_numbers_are_said_as_people_say_them(value, metric, words):
             {"a": 0.5 + NOISE / 50, "b": 0.1 + NOISE / 50, "c": 0.11 - NOISE / 50},
             "“b” is the best of 3, though not clearly ahead of “c”: share dropped came to 10%, against 50% with “a”.",
         ),
+        (
+            SHARE,
+            {"a": np.zeros(4), "b": np.full(4, 1e-8), "c": np.full(4, 0.2), "d": np.full(4, 0.9)},
+            "“a” is the best of 4, level with “b”: share dropped came to 0%, against 20% with “c” and 90% with “d”.",
+        ),
         (None, {"a": 1 + NOISE, "b": 3 + NOISE}, "Net gain came to 3 with “b” and 1 with “a”."),
         (DOLLARS, {"a": NOISE, "b": np.nan * NOISE}, ""),
     ],
 )
 def test_a_comparison_names_a_winner_only_where_the_seeds_show_one(metric, samples, sentence):
-    assert comparison("net_gain", metric, samples) == sentence
+    assert in_sentences(filter(None, [comparison("net_gain", metric, samples)])) == sentence
+
+
+def test_a_winner_is_named_once():
+    twice = [Comparison("“a” is better", "profit came to 2"), Comparison("“a” is better", "cost came to 1")]
+    assert in_sentences(twice) == "“a” is better: profit came to 2. Cost came to 1."
 
 
 def test_a_world_with_no_answer_gets_one_from_its_figures(tmp_path):

@@ -1,6 +1,7 @@
 """The sentences that open a report, where its world gives none: a run's main figures, or which case is better."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,16 @@ MOST_METRICS = 3
 """In one answer. A reader does not take in more."""
 _SAME = 1e-9
 """Solved values that differ by less than this share are equal but for rounding."""
+_MOST_LISTED = 6
+"""Choices whose values a sentence gives in full. Of more, it gives the highest and the lowest."""
+
+
+class Comparison(NamedTuple):
+    """What one metric says of some choices."""
+
+    winner: str
+    """Which is better, and for whom; or nothing, if none is."""
+    figures: str
 
 
 def headline_of(result: Result) -> list[str]:
@@ -41,13 +52,13 @@ def of_result(result: Result) -> str:
 
 def of_cases(result: Result, metrics: Sequence[str], choices: Mapping[str, Sequence[str]]) -> str:
     """Which choice does best on each metric. A choice stands for the mean of its cases, seed by seed."""
-    sentences = []
+    comparisons = []
     for name in metrics:
         samples = {
             choice: _mean_by_seed([result.samples(name, case) for case in cases]) for choice, cases in choices.items()
         }
-        sentences.append(comparison(name, result.meanings.get(name), samples, exact=result.exact))
-    return " ".join(filter(None, sentences))
+        comparisons.append(comparison(name, result.meanings.get(name), samples, exact=result.exact))
+    return in_sentences(filter(None, comparisons))
 
 
 def _mean_by_seed(cases: Sequence[np.ndarray]) -> np.ndarray:
@@ -55,42 +66,62 @@ def _mean_by_seed(cases: Sequence[np.ndarray]) -> np.ndarray:
     return np.mean([samples[:shared_seeds] for samples in cases], axis=0)
 
 
-def comparison(name: str, metric: Metric | None, samples: Mapping[str, np.ndarray], exact: bool = False) -> str:
-    """One sentence that ranks some choices by a metric, or nothing if fewer than two have a value.
+def in_sentences(comparisons: Iterable[Comparison]) -> str:
+    """A sentence for each comparison. A winner that was just named is not named again."""
+    sentences, last_winner = [], ""
+    for winner, figures in comparisons:
+        sentences.append(f"{capitalised(figures)}." if winner in ("", last_winner) else f"{winner}: {figures}.")
+        last_winner = winner
+    return " ".join(sentences)
+
+
+def comparison(
+    name: str, metric: Metric | None, samples: Mapping[str, np.ndarray], exact: bool = False
+) -> Comparison | None:
+    """Rank some choices by a metric.
 
     Args:
         name: The metric's name.
         metric: Its meaning, which says whether more is better, and for whom.
         samples: Each choice's value in every seed.
         exact: Whether the values were solved for, and so have no sampling error.
+
+    Returns:
+        The ranking in words, or None if fewer than two choices have a value.
     """
     means = {choice: float(values.mean()) for choice, values in samples.items() if np.isfinite(values).all()}
     if len(means) < 2:
-        return ""
+        return None
     better = metric.better if metric else None
     ranked = sorted(means, key=means.__getitem__, reverse=better != "lower")
     first, last = ranked[0], ranked[-1]
-    level = [choice for choice in ranked if choice == first or not _differ(samples[first], samples[choice], exact)]
+    said = {choice: spoken(means[choice], metric) for choice in ranked}
+    behind = [c for c in ranked if said[c] != said[first] and _differ(samples[first], samples[c], exact)]
     what = name_in_words(name, metric)
 
-    def value(choice: str) -> str:
-        return spoken(means[choice], metric)
+    def values_of(choices: Iterable[str]) -> str:
+        return listed([f"{said[choice]} with “{choice}”" for choice in dict.fromkeys(choices)])
 
-    if len(level) == len(ranked):
-        everyone = listed([f"“{choice}”" for choice in ranked]) if len(ranked) == 2 else f"the {len(ranked)} cases"
-        span = value(first) if value(first) == value(last) else f"{value(first)} against {value(last)}"
-        return f"There is no clear difference in {what} between {everyone}: {span}."
+    if not behind:
+        everyone = _quoted(ranked) if len(ranked) == 2 else f"the {len(ranked)} cases"
+        span = said[first] if said[first] == said[last] else f"{said[first]} against {said[last]}"
+        return Comparison("", f"there is no clear difference in {what} between {everyone}: {span}")
+    if better is None and len(ranked) <= _MOST_LISTED:
+        return Comparison("", f"{what} came to {values_of(ranked)}")
     if better is None:
-        among = f", the highest and lowest of {len(ranked)}" if len(ranked) > 2 else ""
-        return f"{capitalised(what)} came to {value(first)} with “{first}” and {value(last)} with “{last}”{among}."
-    behind = next(choice for choice in ranked if choice not in level)
-    verdict = f"“{first}” is better" if len(ranked) == 2 else f"“{first}” is the best of {len(ranked)}"
-    if rivals := level[1:]:
-        close = listed([f"“{choice}”" for choice in rivals]) if len(rivals) <= 2 else f"{len(rivals)} others"
-        is_tied = value(first) == value(level[-1])
-        verdict += f", level with {close}" if is_tied else f", though not clearly ahead of {close}"
+        return Comparison("", f"{what} came to {values_of([first, last])}, the highest and lowest of {len(ranked)}")
+
+    winner = f"“{first}” is better" if len(ranked) == 2 else f"“{first}” is the best of {len(ranked)}"
+    if rivals := [choice for choice in ranked[1:] if choice not in behind]:
+        close = _quoted(rivals) if len(rivals) <= 2 else f"{len(rivals)} others"
+        is_tied = said[first] == said[rivals[-1]]
+        winner += f", level with {close}" if is_tied else f", though not clearly ahead of {close}"
     party = f"For {metric.for_whom}, " if metric and metric.for_whom else ""
-    return f"{party}{verdict}: {what} came to {value(first)}, against {value(behind)} with “{behind}”."
+    return Comparison(party + winner, f"{what} came to {said[first]}, against {values_of([behind[0], behind[-1]])}")
+
+
+def _quoted(choices: Iterable[str]) -> str:
+    return listed([f"“{choice}”" for choice in choices])
 
 
 def _differ(one: np.ndarray, other: np.ndarray, exact: bool) -> bool:

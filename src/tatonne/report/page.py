@@ -75,12 +75,12 @@ def answer_of(drawn: Drawn) -> str:
         return results[0].answer or answers.of_result(results[0])
     meanings = {name: meaning for result in results for name, meaning in result.meanings.items()}
     is_exact = all(result.exact for result in results)
-    sentences = []
+    comparisons = []
     for name in dict.fromkeys(name for result in results for name in answers.headline_of(result)):
         measured = [arm for arm in drawn.arms if name in arm.result.metric_names]
         samples = {arm.label: arm.result.samples(name, arm.case) for arm in measured}
-        sentences.append(answers.comparison(name, meanings.get(name), samples, is_exact))
-    return " ".join(list(filter(None, sentences))[: answers.MOST_METRICS])
+        comparisons.append(answers.comparison(name, meanings.get(name), samples, is_exact))
+    return answers.in_sentences(list(filter(None, comparisons))[: answers.MOST_METRICS])
 
 
 def _without_nulls(value: object) -> object:
