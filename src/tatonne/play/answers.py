@@ -5,7 +5,7 @@ from math import isfinite
 
 import numpy as np
 
-from tatonne.core.answers import comparison
+from tatonne.core.answers import Comparison, comparison, in_sentences
 from tatonne.core.numbers import FRACTION, capitalised, spoken
 from tatonne.core.panels import Metric, name_in_words
 from tatonne.core.result import Result
@@ -72,10 +72,13 @@ def of_treatments(people: Sequence[Sequence[Game]]) -> str:
     return _with_people(comparison("reward", _REWARD, samples))
 
 
-def _with_people(sentence: str) -> str:
-    """The sentence as a clause. A capital that is not the start of a word, as in "A's payoff", stays."""
+def _with_people(compared: Comparison | None) -> str:
+    """The comparison as a clause. A capital that is not the start of a word, as in "A's payoff", stays."""
+    if compared is None:
+        return ""
+    sentence = in_sentences([compared])
     clause = sentence[0].lower() + sentence[1:] if sentence[1:2].islower() else sentence
-    return clause and f"With people playing, {clause}"
+    return f"With people playing, {clause}"
 
 
 def _rewards(games: Sequence[Sequence[Game]], seats: Sequence[str]) -> np.ndarray:
