@@ -159,6 +159,22 @@ def test_a_cluster_with_no_shared_disk_gives_the_same_table_though_a_worker_dies
         'steps = 5\nseeds = 64\nworld = "query-market"\nagents = [{ kind = "far_agent:Far", price = 1 }]'
     )
     grid = {"agents.price": {"low": 1e-7, "high": 3e-6, "points": 40}}
+    (tmp_path / "far_model.py").write_text(MODEL)
+    plain = tmp_path / "model.toml"
+    plain.write_text('steps = 2\nseeds = 2\n[world]\nkind = "cadcad"\nmodel = "far_model"')
+    study = partial(tatonne.sensitivity, plain, "x_end", {"world.params.a": (0, 1)}, samples=16)
+    at_home = study().metrics  # before a scheduler shares this process, and its generator
+
+    def sizing_moves_the_global_generator():
+        import random
+
+        from dask.sizeof import sizeof
+
+        before = random.getstate()
+        sizeof(list(range(100)))
+        return random.getstate() != before
+
+    assert sizing_moves_the_global_generator()
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
         command += ["--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]
@@ -173,11 +189,8 @@ def test_a_cluster_with_no_shared_disk_gives_the_same_table_though_a_worker_dies
                 remote = sweeping.result(timeout=200)
             local = tatonne.sweep(scenario, grid)
 
-            (tmp_path / "far_model.py").write_text(MODEL)
-            plain = tmp_path / "model.toml"
-            plain.write_text('steps = 2\nseeds = 2\n[world]\nkind = "cadcad"\nmodel = "far_model"')
-            study = partial(tatonne.sensitivity, plain, "x_end", {"world.params.a": (0, 1)}, samples=16)
-            assert study(cluster=cluster.scheduler_address).metrics == study().metrics
+            assert study(cluster=cluster.scheduler_address).metrics == at_home
+            assert not any(client.run(sizing_moves_the_global_generator).values())
 
             # The worker that is left has the first edition of both modules.
             (tmp_path / "far_rates.py").write_text("SCALE = 0.25")

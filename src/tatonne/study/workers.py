@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import lru_cache
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import NamedTuple
@@ -150,6 +152,9 @@ def _unpacked(packed: bytes) -> tuple[TemporaryDirectory[str], Subject]:
                 f"a worker has {name} {theirs}, and this machine has {parcel.versions[name]}. "
                 "Its results could differ, so install the same versions on both."
             )
+    # Dask sizes each message by sampling it with Python's global generator, on its own thread. A plain model's seeded
+    # draws would then depend on when the heartbeats fell, so the sampling gets a generator of its own.
+    vars(import_module("dask.sizeof"))["random"] = Random()
     folder = TemporaryDirectory()
     sources = Sources(Path(folder.name))
     for name, source in parcel.modules.items():
