@@ -11,7 +11,8 @@ FRACTION = Metric(meaning="", unit="fraction")
 """Pass this as the metric to have any share shown as a percentage."""
 
 _FINEST_PLAIN_PERCENTAGE = 1e-3  # one decimal would show anything nearer to 0% or 100% as exactly that
-_SPOKEN_FIGURES = 3
+SPOKEN_FIGURES = 3
+"""The significant figures of a number in a sentence."""
 _SCALES = {"trillion": 1e12, "billion": 1e9, "million": 1e6}
 _LARGEST_NAMED = 1e15
 
@@ -73,7 +74,7 @@ def spoken(value: float, metric: Metric | None = None, *, unit: bool = True) -> 
 
 
 def _in_words(value: float) -> str:
-    rounded = float(f"{value:.{_SPOKEN_FIGURES}g}")
+    rounded = float(f"{value:.{SPOKEN_FIGURES}g}")
     if abs(rounded) >= _LARGEST_NAMED or abs(rounded) < 1000:
         return f"{rounded:zg}"
     for word, scale in _SCALES.items():

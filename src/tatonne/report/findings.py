@@ -7,11 +7,11 @@ from math import isfinite
 from typing import NamedTuple
 
 from tatonne.core.checks import Verdict
-from tatonne.core.numbers import counted, is_fraction, listed, show, show_interval, spoken
+from tatonne.core.numbers import SPOKEN_FIGURES, counted, is_fraction, listed, show, show_interval, spoken
 from tatonne.core.panels import Metric
 
 _BOUND = re.compile(r"-?\d[\d.]*(?:e[-+]\d+)?")
-_USUAL_FIGURES, _SPOKEN_FIGURES = 4, 3
+_USUAL_FIGURES = 4
 _FLAW_WORDS = {"pass": "flaw found", "fail": "flaw not found", "inconclusive": "inconclusive"}
 
 
@@ -36,7 +36,7 @@ def finding(check: Verdict, meanings: Mapping[str, Metric]) -> Finding:
     unit = f" {metric.unit}" if metric is not None and metric.unit and not sign else ""
     if sign:
         limits = _BOUND.sub(lambda bound: f"{scale * float(bound[0]):.10g}%", limits)
-    elif figures <= _SPOKEN_FIGURES:
+    elif figures <= SPOKEN_FIGURES:
         limits = _BOUND.sub(lambda bound: spoken(float(bound[0])), limits)
 
     is_fine = figures > _USUAL_FIGURES and isfinite(check.value)
@@ -48,10 +48,14 @@ def finding(check: Verdict, meanings: Mapping[str, Metric]) -> Finding:
         found += f" in {check.case}"
     return Finding(
         word=_FLAW_WORDS[check.verdict] if check.flaw else check.verdict,
-        tone="flaw" if check.flaw and check.verdict == "pass" else check.verdict,
+        tone=_tone(check),
         claim=_by_meaning(subject, check.metric, meanings) + is_ + limits + unit,
         found=found + _what_would_settle(check),
     )
+
+
+def _tone(check: Verdict) -> str:
+    return "flaw" if check.flaw and check.verdict == "pass" else check.verdict
 
 
 def _by_meaning(subject: str, metric: str, meanings: Mapping[str, Metric]) -> str:
@@ -80,7 +84,7 @@ def _what_would_settle(check: Verdict) -> str:
 
 def tally(checks: Sequence[Verdict]) -> str:
     """How the checks came out, as in "3 checks: 2 pass and 1 fails"."""
-    outcomes = [("flaw" if check.flaw and check.verdict == "pass" else check.verdict) for check in checks]
+    outcomes = list(map(_tone, checks))
     one_and_many = {
         "pass": ("passes", "pass"),
         "flaw": ("confirms a flaw", "confirm flaws"),

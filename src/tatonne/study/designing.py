@@ -20,7 +20,7 @@ from tatonne.core.spec import Spec, explained
 from tatonne.core.statistics import estimate
 from tatonne.scenario.running import run_scenario, validate
 from tatonne.study.deciding import setting_in_words
-from tatonne.study.evaluating import batch_size, check_axes, is_plain, prepare
+from tatonne.study.evaluating import batch_size, check_axes, is_plain, measuring, prepare
 from tatonne.study.ranges import Axes, Range, Setting, axes_of
 from tatonne.study.rows import Row
 from tatonne.study.searching import fresh_seeds, search
@@ -85,8 +85,7 @@ def design(
         has every setting that was tried, best first.
     """
     began = perf_counter()
-    changes = {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})}
-    base = prepare(scenario, agents, changes)[1]
+    subject, base = prepare(scenario, agents, {"steps": steps, "seeds": seeds, "seed": seed, **(set or {})})
     with located(base.source), explained("design"):
         goal = Goal.model_validate(base.document.design)
     goal = goal.replace(maximise=maximise, minimise=minimise) if maximise or minimise else goal
@@ -94,7 +93,7 @@ def design(
     if bool(goal.maximise) == bool(goal.minimise):
         raise InputError("give one of --maximise METRIC and --minimise METRIC, or a [design] table in the scenario.")
     checks = [*base.document.checks, *goal.checks]
-    subject = prepare(scenario, agents, changes, [objective])[0].changed({"checks": checks})
+    subject = subject.changed({**measuring([objective]), **subject.changes, "checks": checks})
     if base.document.compare:
         raise InputError(f"{base.source}: design needs one case. Remove the [compare] tables.")
     if (known := validate(subject.read({}))[""]) is not None and objective not in known:

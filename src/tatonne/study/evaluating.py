@@ -32,17 +32,19 @@ class Subject(NamedTuple):
         return Subject(self.written, {**self.changes, **changes})
 
 
+def measuring(metrics: Sequence[str]) -> dict[str, object]:
+    """The changes that some metrics need. Exploitability is costly, and so is measured only where it is named."""
+    is_wanted = any(metric.startswith("exploitability") for metric in metrics)
+    return {"training.exploitability": True} if is_wanted else {}
+
+
 def prepare(
     scenario: object, agents: Sequence[object] | None, changes: Mapping[str, object], metrics: Sequence[str] = ()
 ) -> tuple[Subject, Scenario]:
-    """The scenario to vary, and its validated self. No series is recorded.
-
-    Exploitability is costly, so it is measured only if a check or one of these `metrics` names it.
-    """
+    """The scenario to vary, and its validated self. No series is recorded, and these `metrics` are measured."""
     written = open_scenario(scenario)
     given = {key: value for key, value in {"agents": agents, **changes}.items() if value is not None}
-    if any(metric.startswith("exploitability") for metric in metrics):
-        given.setdefault("training.exploitability", True)
+    given = {**measuring(metrics), **given}
     base = read(written, given)
     refresh_parts([case.plan for case in base.cases])
     if not any(isinstance(case.plan.world, Experiment) for case in base.cases):

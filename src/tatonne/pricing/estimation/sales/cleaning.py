@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tatonne.core import numbers
 from tatonne.core.errors import InputError
 from tatonne.tables import refuse_rows
 
@@ -21,7 +22,7 @@ _LOW_END, _HIGH_END, _BUSY = 0.1, 0.9, 0.95
 
 def counted(rows: int) -> str:
     """A number of rows in words, such as "1 row" or "1,200 rows"."""
-    return f"{rows:,} row{'s' * (rows != 1)}"
+    return numbers.counted(rows, "row")
 
 
 def left_out(rows: pl.DataFrame, is_bad: pl.Expr, why: str, notes: list[str]) -> pl.DataFrame:
